@@ -1,0 +1,67 @@
+# RUN=regex narrows the test targets.
+RUN ?= .
+export RUN
+
+# The tests' own binaries, static where they can be, so that the virtual machine needs no Go.
+TEST_BIN := bin/test
+TEST_ENV = JAIL_TEST_BIN="$(CURDIR)/$(TEST_BIN)"
+STATIC := CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
+VM_PACKAGES := ./cgroup ./nsjail ./integration
+
+.PHONY: build demo test test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
+	test-vm-systemd bench soak lint cross clean
+# Tests with time limits must not compete for the CPUs.
+.NOTPARALLEL:
+
+build:
+	@scripts/packages build
+	$(STATIC) -o bin/jail ./cmd/jail
+	CGO_ENABLED=1 go build -trimpath -o bin/jail-seccomp ./cmd/jail-seccomp
+
+demo: build
+	@scripts/packages demo
+	@scripts/with-cgroups scripts/demo
+
+test-bin: build
+	@scripts/packages test
+	$(STATIC) -o $(TEST_BIN)/probe ./integration/probe
+	cp -f bin/jail bin/jail-seccomp $(TEST_BIN)/
+
+test: test-bin
+	$(TEST_ENV) scripts/go-test host ./...
+
+test-race: test-bin
+	$(TEST_ENV) scripts/go-test host -race ./...
+
+test-vm: test-vm-root test-vm-user test-vm-hosts test-vm-systemd
+
+test-vm-root: test-bin
+	$(TEST_ENV) scripts/go-test vm $(VM_PACKAGES)
+
+test-vm-user: test-bin
+	$(TEST_ENV) scripts/go-test vm-user $(VM_PACKAGES)
+
+test-vm-hosts: test-bin
+	$(TEST_ENV) scripts/go-test vm ./integration/hosts
+
+test-vm-systemd: test-bin
+	$(TEST_ENV) scripts/go-test vm-systemd ./integration/hosts
+
+soak: test-bin
+	$(TEST_ENV) JAIL_SOAK=full scripts/go-test host -run Soak -timeout 60m -v ./integration
+
+bench: build
+	@scripts/packages bench
+	cd integration/bench && go run -exec ../../scripts/with-cgroups .
+
+lint:
+	@scripts/packages build lint
+	scripts/lint
+
+# Whatever needs libseccomp is left out: that takes a C cross-compiler.
+cross:
+	GOARCH=arm64 $(STATIC) -o bin/arm64/jail ./cmd/jail
+	packages=$$(scripts/pure-go-packages) && CGO_ENABLED=0 GOARCH=arm64 go vet $$packages
+
+clean:
+	rm -rf bin

@@ -1,0 +1,71 @@
+package pid1
+
+import (
+	"bytes"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/wire"
+)
+
+// network is the sandbox's network namespace, which holds only a loopback.
+type network struct {
+	ns       int
+	devices  int // its /proc/net/dev
+	sockets  int // its /proc/net/sockstat
+	pristine []byte
+	buf      [4096]byte
+}
+
+// newNetwork moves the calling thread into a new namespace.
+func newNetwork(proc int) (n *network, err error) {
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		return nil, failure(wire.Namespaces, "create a network namespace", err)
+	}
+	if err := raiseLoopback(); err != nil {
+		return nil, failure(wire.Namespaces, "raise the loopback", err)
+	}
+	n = new(network)
+	for name, fd := range map[string]*int{"ns/net": &n.ns, "net/dev": &n.devices, "net/sockstat": &n.sockets} {
+		if *fd, err = unix.Openat(proc, "thread-self/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+			return nil, failure(wire.Namespaces, "open /proc/thread-self/"+name, err)
+		}
+	}
+	n.pristine = bytes.Clone(n.read(n.devices))
+	return n, nil
+}
+
+func raiseLoopback() error {
+	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(socket)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
+}
+
+// enter moves the calling thread in as well.
+func (n *network) enter() error {
+	defer unix.Close(n.ns)
+	if err := unix.Setns(n.ns, unix.CLONE_NEWNET); err != nil {
+		return failure(wire.Namespaces, "enter the network namespace", err)
+	}
+	return nil
+}
+
+// unused reports that no packet was ever sent and that no socket is left. A port
+// in TIME_WAIT outlives its program, and so does a socket in flight on another.
+func (n *network) unused() bool {
+	return len(n.pristine) > 0 && bytes.Equal(n.read(n.devices), n.pristine) &&
+		bytes.HasPrefix(n.read(n.sockets), []byte("sockets: used 0\n"))
+}
+
+func (n *network) read(fd int) []byte {
+	count, _ := unix.Pread(fd, n.buf[:], 0) // nothing read proves nothing
+	return n.buf[:max(count, 0)]
+}

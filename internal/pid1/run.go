@@ -1,0 +1,171 @@
+package pid1
+
+import (
+	"errors"
+	"strconv"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/script"
+	"github.com/jail/jail/internal/wire"
+)
+
+const (
+	stepChdir = "enter the working directory"
+	stepExec  = "execute"
+)
+
+// run hands the waiting child its program and reports how that ended.
+func (s *sandbox) run(m *wire.Exec, files []int) error {
+	c := s.child
+	program, err := findProgram(m)
+	if err == nil {
+		err = s.writeExec(m, program, files)
+	}
+	if err != nil {
+		wire.CloseAll(files)
+		s.discardChild()
+		return s.conn.Send(failure(wire.BadCommand, "", err))
+	}
+	if err := s.guard.set(m.Deadline); err != nil {
+		return failure(wire.Internal, "set the deadline", err)
+	}
+	c.setUp.Last().Then(c.exec.First())
+	if err := c.release.ring(); err != nil {
+		return err
+	}
+	rename(wire.BusyPrefix + strconv.FormatInt(wire.Now()/1e6, 36))
+	defer rename(wire.InitName)
+	if m.Confirm {
+		c.awaitExec()
+		// Only now has the child its own copies.
+		wire.CloseAll(files)
+		files = nil
+		if _, errno := c.exec.Failed(); errno == 0 {
+			if err := s.conn.Send(&wire.Started{}); err != nil {
+				return err
+			}
+		}
+	}
+	done := s.reap()
+	defer wire.CloseAll(files)
+	if err := s.guard.set(0); err != nil {
+		return err
+	}
+	switch step, errno := c.exec.Failed(); step {
+	case "":
+		return s.conn.Send(&done)
+	case stepExec:
+		return s.conn.Send(explain(program, errno))
+	case stepChdir:
+		return s.conn.Send(failure(wire.BadCommand, step+" "+strconv.Quote(m.Dir), errno))
+	default:
+		return s.conn.Send(failure(wire.BadCommand, step, errno))
+	}
+}
+
+func rename(name string) {
+	var buf [16]byte
+	copy(buf[:15], name)
+	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&buf)), 0) // cannot fail
+}
+
+// writeExec writes the child's last steps. It may renumber files.
+func (s *sandbox) writeExec(m *wire.Exec, program string, files []int) error {
+	steps := &s.child.exec
+	*steps = script.Script{Key: s.spawner.key, OnError: s.spawner.exit}
+	steps.Add("take a descriptor table", unix.SYS_UNSHARE, unix.CLONE_FILES)
+	for i, fd := range files {
+		if fd < len(files) { // placing an earlier one would overwrite it
+			moved, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, len(files))
+			if err != nil {
+				return err
+			}
+			unix.Close(fd)
+			files[i] = moved
+		}
+		steps.Add("place a descriptor", unix.SYS_DUP3, uintptr(files[i]), uintptr(i))
+	}
+	steps.Add("close other descriptors", unix.SYS_CLOSE_RANGE, uintptr(len(files)), uintptr(^uint32(0)))
+	if m.Terminal {
+		steps.Add("take the terminal", unix.SYS_IOCTL, 0, unix.TIOCSCTTY)
+	}
+	limit := func(name string, resource uintptr, value uint64) {
+		steps.Add(name, unix.SYS_PRLIMIT64, 0, resource, script.Pin(steps, &unix.Rlimit{Cur: value, Max: value}))
+	}
+	limit("limit the stack", unix.RLIMIT_STACK, m.Stack)
+	limit("limit open files", unix.RLIMIT_NOFILE, m.OpenFiles)
+	steps.Add(stepChdir, unix.SYS_CHDIR, steps.String(m.Dir))
+	steps.Add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, script.Pin(steps, new(uint64)), 0, 8)
+	steps.Add(stepExec, unix.SYS_EXECVE, steps.String(program), steps.Strings(m.Args), steps.Strings(m.Env)).Then(s.spawner.exit)
+	return nil
+}
+
+// inheritLimits sets the resource limits that every program gets: the caller's
+// soft limits are no part of a result, and nothing dumps core or runs real-time.
+func inheritLimits() error {
+	for resource := range unix.RLIMIT_RTTIME + 1 {
+		var limit unix.Rlimit
+		if err := unix.Prlimit(0, resource, nil, &limit); err != nil {
+			return failure(wire.Internal, "read resource limits", err)
+		}
+		switch resource {
+		case unix.RLIMIT_CORE:
+			// At 0 the kernel still feeds the host's crash handler. At 1 it does
+			// not, and no file is that small.
+			limit.Max = min(limit.Max, 1)
+		case unix.RLIMIT_RTPRIO, unix.RLIMIT_NICE:
+			limit.Max = 0
+		case unix.RLIMIT_STACK:
+			continue
+		}
+		limit.Cur = limit.Max
+		if err := unix.Prlimit(0, resource, &limit, nil); err != nil {
+			return failure(wire.Internal, "set resource limits", err)
+		}
+	}
+	return nil
+}
+
+// awaitExec returns when the child has replaced its memory or has ended.
+func (c *child) awaitExec() {
+	const futexWait = 0
+	for c.sharing.Load() != 0 {
+		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&c.sharing)), futexWait, 1, 0, 0, 0)
+	}
+}
+
+func (s *sandbox) discardChild() {
+	killAll()
+	s.reap()
+}
+
+// reap collects orphans until the child ends, then kills and collects whatever
+// is left.
+func (s *sandbox) reap() (done wire.Done) {
+	options := unix.WALL
+	for {
+		var status unix.WaitStatus
+		var usage unix.Rusage
+		pid, err := unix.Wait4(-1, &status, options, &usage)
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case err != nil: // ECHILD: the namespace is empty
+			unix.Close(int(s.child.release))
+			s.child = nil
+			return done
+		case pid == 0:
+			killAll()
+			options &^= unix.WNOHANG
+			continue
+		case pid == s.child.pid && done.Ended == 0:
+			done.WaitStatus, done.Ended = uint32(status), wire.Now()
+			// Killing walks every process of the host, so look first.
+			options |= unix.WNOHANG
+		}
+		done.CPUTime += usage.Utime.Nano() + usage.Stime.Nano()
+		done.MaxRSS = max(done.MaxRSS, usage.Maxrss<<10)
+	}
+}

@@ -1,0 +1,161 @@
+// Package wire is the protocol between a supervisor and its init.
+//
+//	Setup    →             once
+//	Prepare  →  ← Ready    a child waits in its leaf
+//	Exec     →  ← Started  only if Exec asked for it
+//	            ← Done     everything that the program started is gone
+//
+// The init may send Failure in place of any answer. Both ends are the same
+// binary, so there are no versions. The init imports this package: see package
+// pid1 for what that forbids.
+package wire
+
+import "github.com/jail/jail/mount"
+
+// How the init is started: its name, then one K=V argument for each label, with
+// the socket on a fixed descriptor.
+const (
+	InitName = "jail-init"
+	InitFD   = 3
+)
+
+// BusyPrefix opens the init's thread name while a program runs. The start
+// follows, in milliseconds on Now's clock, in base 36. It is how `jail ps` finds
+// runs without any file or daemon.
+const BusyPrefix = "jail:"
+
+// A Message is one of this file's structs.
+type Message interface {
+	// code writes the fields to c, or reads them from it.
+	code(c *codec)
+	kind() byte
+}
+
+// Setup describes the sandbox. It carries one detached tree for each entry of
+// the plan that is marked Held.
+type Setup struct {
+	Plan        mount.Plan
+	Filter      []byte
+	Key         uint64 // lets the init's own calls through Filter
+	CallerMntNS uint64 // the supervisor's mount namespace, which the init must not be in
+	OwnUID      bool   // the program's uid differs from the init's
+	HostNetwork bool
+}
+
+// Prepare asks for the next program's child. It carries the leaf: a cgroup v2
+// folder, or one open tasks file for each v1 tree.
+type Prepare struct {
+	Fresh   bool // forget the last run: new scratch space, and a network proved unused
+	Unified bool
+}
+
+// Ready carries the child's pidfd and /box. The first also carries the seccomp
+// listener and, if there is one, /dev/pts.
+type Ready struct{}
+
+// Exec starts the program. It carries the program's descriptors, in order.
+type Exec struct {
+	Args, Env        []string
+	Dir              string
+	Stack, OpenFiles uint64
+	Deadline         int64 // on CLOCK_MONOTONIC; zero for none
+	Terminal         bool  // descriptor 0 becomes the controlling terminal
+	Confirm          bool  // answer with Started
+}
+
+// Started says that execve has succeeded.
+type Started struct{}
+
+// Done says how the program ended.
+type Done struct {
+	WaitStatus uint32
+	Ended      int64 // on CLOCK_MONOTONIC
+	CPUTime    int64 // of the processes that were waited for, in nanoseconds
+	MaxRSS     int64 // of the largest of them, in bytes
+}
+
+// A Fault is the kind of a Failure.
+type Fault uint8
+
+// After the first three, the init can be used again.
+const (
+	NotFound Fault = iota
+	NotExecutable
+	BadCommand
+	Namespaces
+	Mounts
+	Seccomp
+	Cgroup
+	Dirty
+	Internal
+)
+
+// Failure says why the init could not do what was asked.
+type Failure struct {
+	Fault Fault
+	Text  string
+	Errno uint32 // the cause, if a system call failed
+}
+
+func (f *Failure) Error() string { return f.Text }
+
+var blank = [...]func() Message{
+	func() Message { return new(Setup) },
+	func() Message { return new(Prepare) },
+	func() Message { return new(Ready) },
+	func() Message { return new(Exec) },
+	func() Message { return new(Started) },
+	func() Message { return new(Done) },
+	func() Message { return new(Failure) },
+}
+
+func (*Setup) kind() byte   { return 0 }
+func (*Prepare) kind() byte { return 1 }
+func (*Ready) kind() byte   { return 2 }
+func (*Exec) kind() byte    { return 3 }
+func (*Started) kind() byte { return 4 }
+func (*Done) kind() byte    { return 5 }
+func (*Failure) kind() byte { return 6 }
+
+func (m *Setup) code(c *codec) {
+	list(c, (*[]mount.Entry)(&m.Plan), func(c *codec, e *mount.Entry) {
+		number(c, &e.Kind)
+		text(c, &e.Target)
+		text(c, &e.Source)
+		number(c, &e.Size)
+		c.flags(&e.Writable, &e.NoExec, &e.Granted, &e.Held)
+	})
+	text(c, &m.Filter)
+	number(c, &m.Key)
+	number(c, &m.CallerMntNS)
+	c.flags(&m.OwnUID, &m.HostNetwork)
+}
+
+func (m *Prepare) code(c *codec) { c.flags(&m.Fresh, &m.Unified) }
+
+func (*Ready) code(*codec) {}
+
+func (m *Exec) code(c *codec) {
+	list(c, &m.Args, text)
+	list(c, &m.Env, text)
+	text(c, &m.Dir)
+	number(c, &m.Stack)
+	number(c, &m.OpenFiles)
+	number(c, &m.Deadline)
+	c.flags(&m.Terminal, &m.Confirm)
+}
+
+func (*Started) code(*codec) {}
+
+func (m *Done) code(c *codec) {
+	number(c, &m.WaitStatus)
+	number(c, &m.Ended)
+	number(c, &m.CPUTime)
+	number(c, &m.MaxRSS)
+}
+
+func (m *Failure) code(c *codec) {
+	number(c, &m.Fault)
+	text(c, &m.Text)
+	number(c, &m.Errno)
+}

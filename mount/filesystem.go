@@ -1,0 +1,136 @@
+package mount
+
+import (
+	"errors"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+
+	// A tmpfs has one inode for every page, within these bounds.
+	minInodes = 1024
+	maxInodes = 1 << 20
+)
+
+// newFS returns a detached mount of a new file system. Options come in pairs.
+func newFS(fstype string, attrs int, options ...string) (int, error) {
+	fs, err := unix.Fsopen(fstype, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(fs)
+	for i := 0; i < len(options); i += 2 {
+		if err := unix.FsconfigSetString(fs, options[i], options[i+1]); err != nil {
+			return -1, &pathError{"set option", options[i] + "=" + options[i+1], err}
+		}
+	}
+	if err := unix.FsconfigCreate(fs); err != nil {
+		return -1, err
+	}
+	return unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, attrs)
+}
+
+// newScratch returns the tmpfs that e describes, owned by the program.
+func newScratch(e Entry) (int, error) {
+	size, inodes := int64(0), int64(maxInodes) // to tmpfs, size 0 is no bound
+	if e.Size >= 0 {
+		size, inodes = e.Size, min(max(e.Size>>12, minInodes), maxInodes)
+	}
+	attrs, mode, owner := inert, "755", strconv.Itoa(UID)
+	if e.NoExec {
+		attrs |= unix.MOUNT_ATTR_NOEXEC
+	}
+	if e.Target != Box {
+		mode = "1777"
+	}
+	return newFS("tmpfs", attrs, "size", strconv.FormatInt(size, 10), "nr_inodes", strconv.FormatInt(inodes, 10),
+		"mode", mode, "uid", owner, "gid", owner)
+}
+
+// NewProc returns a detached, writable /proc of the caller's pid namespace, in
+// which a process sees only those that it could trace. The host's /proc must
+// still be mounted, with nothing covering any part of it.
+func NewProc() (int, error) {
+	// The kernel insists on the access-time flags of the /proc that is there.
+	var host unix.Statfs_t
+	if err := unix.Statfs("/proc", &host); err != nil {
+		return -1, &pathError{"examine", "/proc", err}
+	}
+	attrs := inert | unix.MOUNT_ATTR_NOEXEC
+	if host.Flags&unix.ST_NOATIME != 0 {
+		attrs |= unix.MOUNT_ATTR_NOATIME
+	} else if host.Flags&unix.ST_RELATIME == 0 {
+		attrs |= unix.MOUNT_ATTR_STRICTATIME
+	}
+	if host.Flags&unix.ST_NODIRATIME != 0 {
+		attrs |= unix.MOUNT_ATTR_NODIRATIME
+	}
+	fd, err := newFS("proc", attrs, "hidepid", "ptraceable")
+	if err != nil {
+		return -1, &pathError{"mount", "/proc", err}
+	}
+	return fd, nil
+}
+
+// Open returns a detached copy of the tree at e.Source, with its submounts and
+// the restrictions that e asks for. It needs CAP_SYS_ADMIN over the caller's
+// mount namespace.
+func (e Entry) Open() (int, error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
+	if e.Granted {
+		// The path was checked when it had no links. One that has appeared since
+		// may be the work of a sandboxed program.
+		how.Resolve = unix.RESOLVE_NO_SYMLINKS
+	}
+	source, err := unix.Openat2(unix.AT_FDCWD, e.Source, &how)
+	if err != nil {
+		return -1, &pathError{"open", e.Source, err}
+	}
+	defer unix.Close(source)
+	tree, err := copyTree(source, "")
+	if err != nil {
+		return -1, &pathError{"bind", e.Source, err}
+	}
+	// Flags are only ever added: those that the host has locked stay as they are.
+	attr := unix.MountAttr{Attr_set: inert, Propagation: unix.MS_PRIVATE}
+	if e.Kind == KindDevice {
+		attr.Attr_set = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC
+	}
+	if !e.Writable {
+		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
+	}
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr); err != nil {
+		unix.Close(tree)
+		return -1, &pathError{"restrict the bind of", e.Source, err}
+	}
+	return tree, nil
+}
+
+func copyTree(dir int, name string) (int, error) {
+	return unix.OpenTree(dir, name,
+		unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func moveOnto(tree, point int) error {
+	return unix.MoveMount(tree, "", point, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+func makeReadOnly(fd int) error {
+	return unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+}
+
+func writeNew(dir int, name, content string) error {
+	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	n, err := unix.Write(fd, []byte(content))
+	if err == nil && n < len(content) {
+		return errors.New("short write")
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+// Package mount describes a sandbox's file system, checks the description,
+// builds it and pivots into it.
+//
+//	plan, err := mount.NewPlan(mount.Spec{Disk: 256 << 20})
+//
+// Most programs want package nsjail, which does all of this.
+package mount
+
+// The sandbox's init imports this package, so it uses neither os nor fmt.
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// Box is the program's working directory and home.
+	Box = "/box"
+	// UID is the program's user and group id inside the sandbox.
+	UID = 1000
+
+	maxGrants        = 200
+	defaultTmpfsSize = 64 << 20
+)
+
+// A Bind grants a file or folder of the host.
+type Bind struct {
+	// Source is the path on the host. It is required.
+	Source string
+	// Target is the absolute path inside. Empty means the absolute form of Source.
+	Target string
+	// Writable lets the program change it. False is read-only, submounts included.
+	Writable bool
+}
+
+// A Tmpfs is an empty, writable folder in memory.
+type Tmpfs struct {
+	// Target is the absolute path inside. It is required.
+	Target string
+	// Size bounds it, in bytes. Zero means 64 MiB, and a negative size no bound.
+	Size int64
+}
+
+// A Spec says how a root differs from the default one. Its host paths are
+// absolute and free of symbolic links: Build follows none.
+type Spec struct {
+	// RootFS replaces the host's system folders. Empty keeps them.
+	RootFS string
+	// Binds and Tmpfs are added to the root, and replace what it has at their targets.
+	Binds []Bind
+	Tmpfs []Tmpfs
+	// Disk bounds /box, as Tmpfs.Size does.
+	Disk int64
+	// Resolver adds the host's name resolution. False knows only localhost.
+	Resolver bool
+	// Terminals adds a /dev/pts of the sandbox's own. False leaves it out.
+	Terminals bool
+}
+
+// A Kind is what an Entry puts at its target.
+type Kind uint8
+
+// The kinds of Entry, and what Source holds for each.
+const (
+	KindBind   Kind = iota // a path on the host
+	KindDevice             // a device node on the host
+	KindTmpfs              // nothing
+	KindLink               // the link's text
+	KindFile               // the file's content
+	KindDevpts             // nothing
+)
+
+// An Entry is one step of a Plan.
+type Entry struct {
+	Kind           Kind
+	Target, Source string
+	Size           int64 // of a tmpfs; negative for no bound
+	Writable       bool
+	NoExec         bool
+	Granted        bool // the user asked for it by name
+	Held           bool // Build is handed the tree, and does not open Source
+}
+
+// A Plan lists a root's entries, parents before children.
+type Plan []Entry
+
+// NewPlan checks spec and returns the root that it describes on this host.
+func NewPlan(spec Spec) (Plan, error) {
+	grants, err := grantsOf(spec)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := baseOf(spec)
+	if err != nil {
+		return nil, err
+	}
+	plan = slices.DeleteFunc(plan, func(base Entry) bool {
+		return slices.ContainsFunc(grants, func(grant Entry) bool { return within(base.Target, grant.Target) })
+	})
+	plan = append(plan, grants...)
+	slices.SortStableFunc(plan, func(a, b Entry) int {
+		return strings.Count(a.Target, "/") - strings.Count(b.Target, "/")
+	})
+	return plan, nil
+}
+
+func grantsOf(spec Spec) (Plan, error) {
+	var grants Plan
+	for _, b := range spec.Binds {
+		grant := Entry{Kind: KindBind, Source: b.Source, Target: b.Target, Writable: b.Writable, Granted: true}
+		if grant.Target == "" {
+			grant.Target = b.Source
+		}
+		if path.Clean(grant.Target) != "/" {
+			grants = append(grants, grant)
+			continue
+		}
+		tree, err := treeOf(grant)
+		if err != nil {
+			return nil, err
+		}
+		grants = append(grants, tree...)
+	}
+	for _, t := range spec.Tmpfs {
+		grants = append(grants, tmpfs(t.Target, t.Size))
+	}
+	if len(grants) > maxGrants {
+		return nil, errors.New(strconv.Itoa(len(grants)) + " mounts are more than the limit of " +
+			strconv.Itoa(maxGrants) + ": grant a folder that holds several of them")
+	}
+	for i := range grants {
+		if err := checkTarget(grants[i].Target); err != nil {
+			return nil, &pathError{"mount at", grants[i].Target, err}
+		}
+		grants[i].Target = path.Clean(grants[i].Target)
+		if slices.ContainsFunc(grants[:i], func(e Entry) bool { return e.Target == grants[i].Target }) {
+			return nil, &pathError{"mount at", grants[i].Target, errors.New("two mounts have this path: drop or move one")}
+		}
+	}
+	return grants, nil
+}
+
+func checkTarget(target string) error {
+	switch clean := path.Clean(target); {
+	case strings.ContainsRune(target, 0):
+		return errors.New("the path holds a NUL byte")
+	case !path.IsAbs(target):
+		return errors.New("a path inside the sandbox must start with /")
+	case clean == "/" || clean == "/dev" || within(clean, "/proc"):
+		return errors.New("the sandbox needs its own: choose another path")
+	}
+	return nil
+}
+
+func tmpfs(target string, size int64) Entry {
+	if size == 0 {
+		size = defaultTmpfsSize
+	}
+	return Entry{Kind: KindTmpfs, Target: target, Size: size, Writable: true}
+}
+
+// within reports whether the clean path p is dir or lies beneath it.
+func within(p, dir string) bool {
+	rest, ok := strings.CutPrefix(p, dir)
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+// scratch reports whether e is a tmpfs or lies in one, and so is made anew for
+// each run.
+func (p Plan) scratch(e Entry) bool {
+	return slices.ContainsFunc(p, func(t Entry) bool { return t.Kind == KindTmpfs && within(e.Target, t.Target) })
+}
+
+type pathError struct {
+	op, path string
+	err      error
+}
+
+func (e *pathError) Error() string { return e.op + " " + strconv.Quote(e.path) + ": " + e.err.Error() }
+func (e *pathError) Unwrap() error { return e.err }

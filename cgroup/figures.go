@@ -1,0 +1,135 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+type counter int
+
+const (
+	cpuTime counter = iota
+	peakMemory
+	oomKills
+	refusedForks
+	counterCount
+)
+
+// A source is where the kernel shows a figure.
+type source struct {
+	in        controller
+	file, key string
+}
+
+// sources holds each counter's on v1, then on v2. Their files stay open, so
+// that a run's end costs one read for each.
+var sources = [counterCount][2]source{
+	cpuTime:      {{cpuacct, "cpuacct.usage", ""}, {cpuacct, "cpu.stat", "usage_usec "}},
+	peakMemory:   {{memory, "memory.max_usage_in_bytes", ""}, {memory, "memory.peak", ""}},
+	oomKills:     {{memory, "memory.oom_control", "oom_kill "}, {memory, "memory.events", "oom_kill "}},
+	refusedForks: {{pids, "pids.events", "max "}, {pids, "pids.events", "max "}},
+}
+
+func (l *Leaf) source(c counter) source {
+	if l.unified {
+		return sources[c][1]
+	}
+	return sources[c][0]
+}
+
+func (l *Leaf) openCounters(missing [controllers]error) (err error) {
+	for c := range counterCount {
+		s := l.source(c)
+		if l.dirs[s.in] < 0 || missing[s.in] != nil {
+			continue
+		}
+		l.counters[c], err = openAt(l.dirs[s.in], s.file, unix.O_RDONLY)
+		// memory.peak came with Linux 5.19, and of somebody else's leaf we do not
+		// know which controllers it has.
+		if err != nil && (!errors.Is(err, unix.ENOENT) || c != peakMemory && l.parent != nil) {
+			return err
+		}
+	}
+	return nil
+}
+
+// read returns -1 for a counter that the leaf does not have.
+func (l *Leaf) read(c counter) (int64, error) {
+	if l.counters[c] < 0 {
+		return -1, nil
+	}
+	var buf [512]byte
+	n, err := unix.Pread(l.counters[c], buf[:], 0)
+	var value int64
+	if err == nil {
+		value, err = field(string(buf[:n]), l.source(c).key)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("read %s of cgroup %s: %w", l.source(c).file, l.name, err)
+	}
+	return value, nil
+}
+
+// Figures are what a leaf's processes have used, living and dead.
+type Figures struct {
+	CPUTime      time.Duration // negative if the leaf does not count it
+	PeakMemory   int64         // bytes, file cache included; negative if the kernel keeps no peak
+	OOMKilled    bool          // the kernel killed a process for lack of memory
+	PidsLimitHit bool          // a fork or a thread was refused
+}
+
+// Figures reads them all.
+func (l *Leaf) Figures() (f Figures, err error) {
+	if f.CPUTime, err = l.CPUTime(); err != nil {
+		return f, err
+	}
+	if f.PeakMemory, err = l.read(peakMemory); err != nil {
+		return f, err
+	}
+	if f.OOMKilled, err = l.OOMKilled(); err != nil {
+		return f, err
+	}
+	refused, err := l.read(refusedForks)
+	f.PidsLimitHit = refused > 0
+	return f, err
+}
+
+// CPUTime reads that one figure.
+func (l *Leaf) CPUTime() (time.Duration, error) {
+	used, err := l.read(cpuTime)
+	if l.unified {
+		return time.Duration(used) * time.Microsecond, err
+	}
+	return time.Duration(used), err
+}
+
+// OOMKilled reads that one figure.
+func (l *Leaf) OOMKilled() (bool, error) {
+	kills, err := l.read(oomKills)
+	return kills > 0, err
+}
+
+// Memory returns the bytes that the leaf holds now: those that are its own, and
+// the cache of files on disk, which the kernel drops before it kills.
+func (l *Leaf) Memory() (own, cache int64, err error) {
+	file := "memory.usage_in_bytes"
+	if l.unified {
+		file = "memory.current"
+	}
+	current, err := readAt(l.dirs[memory], file)
+	if err != nil {
+		return 0, 0, err
+	}
+	stat, err := readAt(l.dirs[memory], "memory.stat")
+	if err != nil {
+		return 0, 0, err
+	}
+	total, errTotal := field(current, "")
+	active, errActive := field(stat, "active_file ")
+	inactive, errInactive := field(stat, "inactive_file ")
+	cache = min(active+inactive, total)
+	return total - cache, cache, errors.Join(errTotal, errActive, errInactive)
+}

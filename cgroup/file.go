@@ -1,0 +1,75 @@
+package cgroup
+
+import (
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Control files go through bare descriptors: an os.File would cost more calls
+// than the read itself, on every run.
+
+func openAt(dir int, name string, flags int) (int, error) {
+	fd, err := unix.Openat(dir, name, flags|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return fd, nil
+}
+
+func writeAt(dir int, name, value string) error {
+	fd, err := openAt(dir, name, unix.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if _, err := unix.Write(fd, []byte(value)); err != nil {
+		return &fs.PathError{Op: "write " + strconv.Quote(value) + " to", Path: name, Err: err}
+	}
+	return nil
+}
+
+func readAt(dir int, name string) (string, error) {
+	fd, err := openAt(dir, name, unix.O_RDONLY)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	var content []byte
+	for buf := [4096]byte{}; ; {
+		n, err := unix.Read(fd, buf[:])
+		if err != nil {
+			return "", &fs.PathError{Op: "read", Path: name, Err: err}
+		} else if n == 0 {
+			return string(content), nil
+		}
+		content = append(content, buf[:n]...)
+	}
+}
+
+func readFile(name string) (string, error) { return readAt(unix.AT_FDCWD, name) }
+func writeFile(name, value string) error   { return writeAt(unix.AT_FDCWD, name, value) }
+
+func exists(name string) bool { return unix.Access(name, unix.F_OK) == nil }
+
+// field returns the number that follows key at the start of a line. An empty
+// key takes the first line. A missing figure is an error, never a zero.
+func field(content, key string) (int64, error) {
+	for line := range strings.Lines(content) {
+		if value, ok := strings.CutPrefix(line, key); ok {
+			return strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+		}
+	}
+	return 0, fmt.Errorf("no %qfigure", key)
+}
+
+// shellQuote makes a path safe to paste into a command that we suggest.
+func shellQuote(text string) string {
+	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@,") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

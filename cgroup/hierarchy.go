@@ -1,0 +1,130 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A controller is an index into the arrays that hold something for each.
+type controller int
+
+const (
+	memory controller = iota
+	cpu
+	cpuacct // on v2, cpu.stat is always there
+	pids
+	cpuset
+	controllers
+)
+
+var controllerNames = [controllers]string{"memory", "cpu", "cpuacct", "pids", "cpuset"}
+
+// A place is one cgroup in each hierarchy that matters. On v2 they are all the
+// same; on v1 some may be.
+type place struct {
+	unified bool
+	mounts  [controllers]string // where the hierarchy is mounted; empty if it is not
+	dirs    [controllers]string
+}
+
+// placeOf finds the cgroups of a process, given by its name in /proc.
+func placeOf(process string) (place, error) {
+	membership, err := readFile("/proc/" + process + "/cgroup")
+	if err != nil {
+		return place{}, err
+	}
+	mountinfo, err := readFile("/proc/self/mountinfo")
+	if err != nil {
+		return place{}, err
+	}
+	return parsePlace(membership, mountinfo)
+}
+
+func parsePlace(membership, mountinfo string) (p place, err error) {
+	groups := map[string]string{} // by controller; v2 has the empty name
+	for line := range strings.Lines(membership) {
+		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); len(fields) == 3 {
+			for name := range strings.SplitSeq(fields[1], ",") {
+				groups[name] = fields[2]
+			}
+		}
+	}
+	// A hybrid host mounts v2 as well, without the controllers.
+	_, legacy := groups["memory"]
+	p.unified = !legacy
+	for line := range strings.Lines(mountinfo) {
+		before, after, _ := strings.Cut(line, " - cgroup")
+		if after == "" {
+			continue
+		}
+		mount, fs := strings.Fields(before), strings.Fields("cgroup"+after)
+		if len(mount) < 5 || len(fs) < 3 || p.unified != (fs[0] == "cgroup2") {
+			continue
+		}
+		root, point := unescape(mount[3]), unescape(mount[4])
+		for c, name := range controllerNames {
+			if p.unified {
+				name = ""
+			} else if !slices.Contains(strings.Split(fs[2], ","), name) {
+				continue
+			}
+			// A container's mount may show only part of the hierarchy. Of two
+			// mounts at one point, the later hides the earlier.
+			below, ok := beneath(groups[name], root)
+			if ok && (p.mounts[c] == "" || p.mounts[c] == point) {
+				p.mounts[c], p.dirs[c] = point, path.Join(point, below)
+			}
+		}
+	}
+	if p.dirs[memory] == "" {
+		return p, &UnusableError{
+			Cause: errors.New("no mounted cgroup file system shows this process's cgroup"),
+			Fix:   "mount -t cgroup2 cgroup2 /sys/fs/cgroup",
+		}
+	}
+	return p, nil
+}
+
+// unescape undoes mountinfo's octal escapes, which Go's own syntax covers.
+func unescape(field string) string {
+	if text, err := strconv.Unquote(`"` + strings.ReplaceAll(field, `"`, `\"`) + `"`); err == nil {
+		return text
+	}
+	return field
+}
+
+// beneath returns what follows dir in p. A path that starts with /.. lies
+// outside the cgroup namespace.
+func beneath(p, dir string) (string, bool) {
+	rest, ok := strings.CutPrefix(p, strings.TrimSuffix(dir, "/"))
+	return rest, ok && p != "" && (rest == "" || rest[0] == '/') && !strings.HasPrefix(rest+"/", "/../")
+}
+
+// at returns the place that the user has named: a folder of the cgroup file
+// system, a cgroup as /proc/PID/cgroup spells it, or a path relative to p.
+func (p place) at(name string) (place, error) {
+	from := p.dirs
+	if name = path.Clean(name); path.IsAbs(name) {
+		from = p.mounts
+		for _, point := range p.mounts {
+			if rest, ok := beneath(name, point); ok && point != "" {
+				name = rest
+				break
+			}
+		}
+	}
+	for c, dir := range from {
+		if dir == "" {
+			continue
+		}
+		p.dirs[c] = path.Join(dir, name)
+		if _, ok := beneath(p.dirs[c], p.mounts[c]); !ok {
+			return p, fmt.Errorf("cgroup parent %q lies outside %s", name, p.mounts[c])
+		}
+	}
+	return p, nil
+}

@@ -1,0 +1,177 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/containerd/cgroups/v3/cgroup2"
+	"golang.org/x/sys/unix"
+)
+
+// period is the kernel's default for CPU quotas, in microseconds.
+const period = 100_000
+
+// Limits bound a leaf. A zero field is no limit.
+type Limits struct {
+	Memory int64   // bytes, with no swap
+	CPUs   float64 // CPU seconds a second, at least 0.01
+	CPUSet string  // a list such as "0-1,4"
+	Pids   int     // tasks
+}
+
+func (l Limits) quota() int64 { return int64(math.Round(l.CPUs * period)) }
+
+// Fits reports whether Limit can change the leaf's limits to these. It cannot
+// lift the memory limit, nor change the CPU set.
+func (l *Leaf) Fits(limits Limits) bool {
+	return limits.CPUSet == l.limits.CPUSet && (limits.Memory != 0 || l.limits.Memory == 0)
+}
+
+// Limit writes those of the limits that differ from the leaf's.
+func (l *Leaf) Limit(limits Limits) (err error) {
+	if limits == l.limits {
+		return nil
+	}
+	p := l.parent
+	for c, wanted := range [controllers]bool{memory: limits.Memory != 0, cpu: limits.CPUs != 0, pids: limits.Pids != 0, cpuset: limits.CPUSet != ""} {
+		if wanted && p.missing[c] != nil {
+			return p.missing[c]
+		}
+	}
+	p.swapOnce.Do(p.examineSwap)
+	if l.unified {
+		err = l.limitUnified(limits)
+	} else {
+		err = l.limitLegacy(limits)
+	}
+	if err == nil && limits.CPUSet != l.limits.CPUSet {
+		err = l.pin(limits.CPUSet)
+	}
+	if err != nil {
+		return fmt.Errorf("limit cgroup %s: %w", l.name, err)
+	}
+	l.limits = limits
+	return nil
+}
+
+func (l *Leaf) limitUnified(limits Limits) error {
+	var changed cgroup2.Resources
+	if limits.Memory != l.limits.Memory {
+		changed.Memory = &cgroup2.Memory{Max: &limits.Memory}
+		if l.limits.Memory == 0 {
+			changed.Memory.OOMGroup = new(true)
+			if l.parent.hasSwapFile {
+				changed.Memory.Swap = new(int64(0))
+			}
+		}
+	}
+	if limits.CPUs != l.limits.CPUs {
+		changed.CPU = &cgroup2.CPU{Max: cgroup2.NewCPUMax(nil, nil)}
+		if limits.CPUs != 0 {
+			changed.CPU.Max = cgroup2.NewCPUMax(new(limits.quota()), nil)
+		}
+	}
+	if limits.Pids != l.limits.Pids {
+		changed.Pids = &cgroup2.Pids{Max: -1}
+		if limits.Pids != 0 {
+			changed.Pids.Max = int64(limits.Pids)
+		}
+	}
+	// Load, unlike NewManager, writes to no ancestor.
+	manager, err := cgroup2.Load("/"+l.name, cgroup2.WithMountpoint(l.parent.dirs[memory]))
+	if err != nil {
+		return err
+	}
+	return manager.Update(&changed)
+}
+
+// limitLegacy writes the files itself: containerd's v1 package expects each
+// tree at a fixed path, and importing it would slow down every start.
+func (l *Leaf) limitLegacy(limits Limits) error {
+	if limits.Memory != l.limits.Memory {
+		if err := l.limitLegacyMemory(limits.Memory); err != nil {
+			return err
+		}
+	}
+	if limits.CPUs != l.limits.CPUs {
+		// v1 refuses a quota above an ancestor's, which then binds instead.
+		err := writeAt(l.dirs[cpu], "cpu.cfs_quota_us", numberOr(limits.quota(), "-1"))
+		if errors.Is(err, unix.EINVAL) && limits.CPUs >= 0.01 && limits.CPUs <= 1e6 {
+			err = writeAt(l.dirs[cpu], "cpu.cfs_quota_us", "-1")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if limits.Pids != l.limits.Pids {
+		return writeAt(l.dirs[pids], "pids.max", numberOr(int64(limits.Pids), "max"))
+	}
+	return nil
+}
+
+func (l *Leaf) limitLegacyMemory(limit int64) error {
+	// The second is memory plus swap, and may never be below the first.
+	files := []string{"memory.limit_in_bytes", "memory.memsw.limit_in_bytes"}
+	if !l.parent.hasSwapFile {
+		files = files[:1]
+	} else if l.limits.Memory != 0 && limit > l.limits.Memory {
+		files[0], files[1] = files[1], files[0]
+	}
+	for _, file := range files {
+		if err := writeAt(l.dirs[memory], file, numberOr(limit, "-1")); err != nil {
+			return err
+		}
+	}
+	if l.parent.oomDisabled {
+		return writeAt(l.dirs[memory], "memory.oom_control", "0")
+	}
+	return nil
+}
+
+func numberOr(n int64, none string) string {
+	if n == 0 {
+		return none
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+// pin checks what it wrote, because v2 quietly runs a leaf on other CPUs when
+// the parent has none of those asked for.
+func (l *Leaf) pin(cpus string) error {
+	dir, parent, effective := l.dirs[cpuset], l.parent.fds[cpuset], "cpuset.cpus.effective"
+	if !l.unified {
+		effective = "cpuset.effective_cpus"
+		nodes, err := readAt(parent, "cpuset.effective_mems")
+		if err == nil {
+			err = writeAt(dir, "cpuset.mems", nodes)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if writeAt(dir, "cpuset.cpus", cpus) == nil {
+		asked, _ := readAt(dir, "cpuset.cpus")
+		if got, err := readAt(dir, effective); err == nil && got == asked {
+			return nil
+		}
+	}
+	available, err := readAt(parent, effective)
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("cannot pin to CPUs %q: choose among %s", cpus, strings.TrimSpace(available))
+}
+
+// Unthrottle lifts the CPU rate, since a killed process needs CPU time to die.
+func (l *Leaf) Unthrottle() error {
+	switch {
+	case l.limits.CPUs == 0:
+		return nil
+	case l.unified:
+		return writeAt(l.dirs[cpu], "cpu.max", "max")
+	}
+	return writeAt(l.dirs[cpu], "cpu.cfs_quota_us", "-1")
+}

@@ -1,0 +1,234 @@
+// Package cgroup gives each run a leaf of its own, on cgroup v2, v1 and hybrid
+// hosts: it creates, limits, measures and removes it.
+//
+//	parent, err := cgroup.Open("")
+//	leaf, err := parent.NewLeaf(cgroup.Limits{Memory: 64 << 20})
+//
+// Most programs want package nsjail, which does all of this.
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// An UnusableError says why no leaf can be made, or why a limit cannot be set.
+type UnusableError struct {
+	Cause error
+	// Fix is a shell command, or a sentence, that removes the cause.
+	Fix string
+}
+
+func (e *UnusableError) Error() string { return e.Cause.Error() }
+func (e *UnusableError) Unwrap() error { return e.Cause }
+
+// A Parent is the cgroup that leaves are made in. It is safe for concurrent use.
+type Parent struct {
+	place
+	name    string
+	users   int
+	fds     [controllers]int
+	missing [controllers]error // why a controller cannot be used
+	lodging *lodging           // where this process went to make room, on v2
+
+	oomDisabled bool // v1 leaves inherit that
+	swapOnce    sync.Once
+	swap        error // why swap cannot be ruled out
+	hasSwapFile bool
+}
+
+// parents holds the open ones by name, since opening one may move the process.
+var parents struct {
+	sync.Mutex
+	open map[string]*Parent
+}
+
+// Open finds the cgroup to make leaves in, and removes what dead processes have
+// left there. An empty name means the caller's own cgroup or, failing that, a
+// scope that systemd delegates to it.
+//
+// A cgroup v2 cannot hold both processes and limited children. If the caller is
+// the only process in the parent, it moves into a child until the last Close.
+// No other process is ever moved.
+func Open(name string) (*Parent, error) {
+	parents.Lock()
+	defer parents.Unlock()
+	if p := parents.open[name]; p != nil {
+		p.users++
+		return p, nil
+	}
+	p, err := find(name)
+	if err != nil {
+		return nil, err
+	}
+	if parents.open == nil {
+		parents.open = map[string]*Parent{}
+	}
+	p.name, p.users, parents.open[name] = name, 1, p
+	p.sweep()
+	return p, nil
+}
+
+func find(name string) (*Parent, error) {
+	own, err := placeOf("self")
+	if err != nil {
+		return nil, err
+	}
+	own = own.outsideLodging()
+	if name != "" {
+		named, err := own.at(name)
+		if err != nil {
+			return nil, err
+		}
+		return use(named)
+	}
+	if !own.unified || !systemdRuns() {
+		return use(own)
+	}
+	if delegated(own) {
+		if p, err := use(own); err == nil {
+			return p, nil
+		}
+	}
+	if err := joinNewScope(); err != nil {
+		return nil, err
+	}
+	if own, err = placeOf("self"); err != nil {
+		return nil, err
+	}
+	return use(own)
+}
+
+func use(at place) (*Parent, error) {
+	p := &Parent{place: at}
+	for c, dir := range at.dirs {
+		p.fds[c] = -1
+		if first := slices.Index(at.dirs[:], dir); first < c && dir != "" {
+			p.fds[c], p.missing[c] = p.fds[first], p.missing[first]
+		} else {
+			p.fds[c], p.missing[c] = at.openDir(controller(c))
+		}
+	}
+	err := p.missing[memory]
+	if err == nil && at.unified {
+		err = p.enableUnified()
+	} else if err == nil {
+		state, _ := readAt(p.fds[memory], "memory.oom_control") // the root's may be unreadable
+		p.oomDisabled = strings.Contains(state, "oom_kill_disable 1")
+	}
+	if err != nil {
+		p.closeDirs()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p place) openDir(c controller) (int, error) {
+	dir := p.dirs[c]
+	if dir == "" {
+		name := controllerNames[c]
+		return -1, &UnusableError{fmt.Errorf("the %s controller is not mounted", name),
+			fmt.Sprintf("mkdir -p /sys/fs/cgroup/%[1]s && mount -t cgroup -o %[1]s %[1]s /sys/fs/cgroup/%[1]s", name)}
+	}
+	err := unix.Faccessat(unix.AT_FDCWD, dir, unix.W_OK, unix.AT_EACCESS)
+	cause := fmt.Errorf("cannot create cgroups in %s: %w", dir, err)
+	switch {
+	case err == nil:
+		return openAt(unix.AT_FDCWD, dir, unix.O_RDONLY|unix.O_DIRECTORY)
+	case errors.Is(err, unix.ENOENT):
+		return -1, &UnusableError{cause, "mkdir -p " + shellQuote(dir)}
+	case errors.Is(err, unix.EROFS):
+		return -1, &UnusableError{cause, "mount -o remount,rw " + shellQuote(p.mounts[c])}
+	case p.unified:
+		return -1, &UnusableError{cause, delegateByHand(p.mounts[c])}
+	}
+	return -1, &UnusableError{cause, "run it as root, with sudo: cgroup v1 cannot be delegated safely"}
+}
+
+// Close undoes Open, once every leaf is removed.
+func (p *Parent) Close() error {
+	parents.Lock()
+	defer parents.Unlock()
+	if p.users--; p.users > 0 {
+		return nil
+	}
+	defer p.closeDirs()
+	delete(parents.open, p.name)
+	for _, other := range parents.open {
+		if other.dirs == p.dirs && p.lodging != nil {
+			other.lodging = p.lodging // the same cgroup by another name
+			return nil
+		}
+	}
+	return p.lodging.leave()
+}
+
+func (p *Parent) closeDirs() { closeDistinct(p.fds[:]) }
+
+func closeDistinct(fds []int) {
+	for i, fd := range fds {
+		if fd >= 0 && slices.Index(fds, fd) == i {
+			unix.Close(fd)
+		}
+	}
+}
+
+// String names the cgroup version and the parent's folder.
+func (p *Parent) String() string {
+	if p.unified {
+		return "cgroup v2 at " + p.dirs[memory]
+	}
+	return "cgroup v1 at " + p.dirs[memory]
+}
+
+// Lacks returns why the parent cannot enforce something, or nil if it can. The
+// limit is one of "memory", "swap", "cpus", "cpu_time", "pids" and "cpuset".
+func (p *Parent) Lacks(limit string) error {
+	switch limit {
+	case "memory":
+		return p.missing[memory]
+	case "swap":
+		p.swapOnce.Do(p.examineSwap)
+		return p.swap
+	case "cpus":
+		return p.missing[cpu]
+	case "cpu_time":
+		return p.missing[cpuacct]
+	case "pids":
+		return p.missing[pids]
+	case "cpuset":
+		return p.missing[cpuset]
+	}
+	return fmt.Errorf("no limit is called %q", limit)
+}
+
+func (p *Parent) examineSwap() {
+	if p.swap = p.missing[memory]; p.swap != nil {
+		return
+	}
+	file := "memory.memsw.limit_in_bytes"
+	if p.unified {
+		file = "memory.swap.max"
+	}
+	p.hasSwapFile = unix.Faccessat(p.fds[memory], file, unix.F_OK, 0) == nil
+	if !p.hasSwapFile && p.unified && p.isRoot() {
+		// The root has no limit files of its own: ask a child.
+		dir, name, err := makeLocked(p.fds[memory], "")
+		if p.swap = err; err != nil {
+			return
+		}
+		p.hasSwapFile = unix.Faccessat(dir, file, unix.F_OK, 0) == nil
+		p.swap = removeDir(p.fds[memory], name)
+		unix.Close(dir)
+	}
+	var host unix.Sysinfo_t
+	if !p.hasSwapFile && (unix.Sysinfo(&host) != nil || host.Totalswap > 0) {
+		p.swap = &UnusableError{errors.New("the host has swap, and the kernel does not account for it"),
+			"swapoff -a, or boot with swapaccount=1"}
+	}
+}

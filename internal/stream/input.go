@@ -1,0 +1,163 @@
+package stream
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxSealed is the largest input that is copied before the run. The program
+// then has a file that it can seek in and map, and nothing has to feed it.
+const maxSealed = 64 << 20
+
+// Input gives the program a descriptor that reads r. Nil is empty.
+func (s *Set) Input(r io.Reader) error {
+	switch r := r.(type) {
+	case nil:
+		return s.add(unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0))
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
+		if r.(interface{ Len() int }).Len() <= maxSealed {
+			return s.seal(r)
+		}
+	case *os.File:
+		info, err := r.Stat()
+		switch {
+		case err != nil:
+			return err
+		case info.IsDir():
+			return fmt.Errorf("%q is a folder", r.Name())
+		case info.Mode().IsRegular() && info.Size() > 0 && info.Size() <= maxSealed:
+			return s.seal(io.LimitReader(r, info.Size()))
+		}
+	}
+	pipe, err := s.pipe(false)
+	if err != nil {
+		return err
+	}
+	return s.feed(r, pipe, nil)
+}
+
+func (s *Set) seal(r io.Reader) error {
+	fd, err := unix.MemfdCreate("input", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return err
+	}
+	s.files = append(s.files, fd)
+	if _, err := io.Copy(&programWriter{set: s, fd: fd}, r); err != nil {
+		return err
+	}
+	if _, err := unix.Seek(fd, 0, io.SeekStart); err != nil {
+		return err
+	}
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
+	return err
+}
+
+// feed relays r to the descriptor to, which it takes over, and then writes last.
+func (s *Set) feed(r io.Reader, to int, last []byte) error {
+	w := &programWriter{set: s, fd: to}
+	relay := func() error {
+		if _, err := io.Copy(w, r); err != nil {
+			return fmt.Errorf("read input: %w", err)
+		}
+		_, err := w.Write(last)
+		return err
+	}
+	f, isFile := r.(*os.File)
+	if !isFile {
+		return s.relay(false, relay, to)
+	}
+	info, err := f.Stat()
+	from := -1
+	if err == nil {
+		from, err = duplicate(f)
+	}
+	if err != nil {
+		unix.Close(to)
+		return err
+	}
+	r = &fileReader{set: s, fd: from, terminal: info.Mode()&fs.ModeCharDevice != 0}
+	if last == nil && (info.Mode()&fs.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0) {
+		return s.relay(false, func() error { return s.spliceIn(from, to) }, from, to)
+	}
+	return s.relay(false, relay, from, to)
+}
+
+// spliceIn moves pages into the program's pipe without copying them.
+func (s *Set) spliceIn(from, to int) error {
+	for flow := (flow{}); ; {
+		n, err := unix.Splice(from, nil, to, nil, largePipe, unix.SPLICE_F_NONBLOCK)
+		switch {
+		case errors.Is(err, unix.EAGAIN):
+			if err = s.await(to, unix.POLLOUT); err == nil {
+				err = s.await(from, unix.POLLIN)
+			}
+		case err == nil && n == 0:
+			return nil
+		case err == nil:
+			flow.add(to, n)
+		}
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return fmt.Errorf("read input: %w", err)
+		}
+	}
+}
+
+// A fileReader reads only what is there, so that it takes nothing from a
+// terminal once the program is gone.
+type fileReader struct {
+	set      *Set
+	fd       int
+	terminal bool
+}
+
+func (r *fileReader) Read(p []byte) (int, error) {
+	for {
+		if err := r.set.await(r.fd, unix.POLLIN); err != nil {
+			return 0, err
+		}
+		n, err := unix.Read(r.fd, p)
+		switch {
+		case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR):
+			continue
+		case n == 0, errors.Is(err, unix.EBADF), r.terminal && errors.Is(err, unix.EIO):
+			return 0, io.EOF // also nohup's unreadable stdin, and a hang-up
+		case err != nil:
+			return 0, err
+		}
+		return n, nil
+	}
+}
+
+type programWriter struct {
+	set *Set
+	fd  int
+	flow
+}
+
+func (w *programWriter) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		var n int
+		switch n, err = unix.Write(w.fd, p[written:]); {
+		case err == nil:
+			written += n
+			w.add(w.fd, int64(n))
+		case errors.Is(err, unix.EAGAIN):
+			err = w.set.await(w.fd, unix.POLLOUT)
+		case errors.Is(err, unix.EINTR):
+			err = nil
+		case errors.Is(err, unix.EIO): // a terminal that the program has closed
+			err = errEnded
+		}
+	}
+	if err == nil && w.set.abandoned.Load() {
+		err = errEnded
+	}
+	return written, err
+}

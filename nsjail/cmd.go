@@ -1,0 +1,117 @@
+package nsjail
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/mount"
+)
+
+const maxExtraFiles = 200
+
+// A Cmd is one program to run. Only Args is required.
+type Cmd struct {
+	// Args holds the program and its arguments. The program is a path inside the
+	// sandbox, or a name on its PATH.
+	Args []string
+	// Env adds K=V entries to PATH, HOME and LANG, or replaces those. Nothing
+	// comes from the host, so nil means just these three.
+	Env []string
+	// Dir is the working directory inside, absolute or relative to /box. Empty
+	// means /box.
+	Dir string
+
+	// Stdin is the program's input. Nil is empty. It may be read further than the
+	// program reads. A Read that blocks does not hold up the result.
+	Stdin io.Reader
+	// Stdout and Stderr receive output as it comes. Nil captures it in the
+	// Result. If both are the same writer or file, they are one stream, in order.
+	// A writer that blocks past the wall time limit loses the rest.
+	Stdout, Stderr io.Writer
+	// ExtraFiles become descriptors 3 and up. Nil is none. A socket or unnamed
+	// pipe is handed over as it is. Any other file is streamed: to the program if
+	// it is open read-only, and otherwise from it.
+	ExtraFiles []*os.File
+	// Terminal runs the program on a terminal of its own, of this size, joined to
+	// Stdin and Stdout. It needs [Config.Terminals]. Nil uses pipes.
+	Terminal *WindowSize
+
+	// In is copied into /box before the program starts. Nil is nothing.
+	In []File
+	// Out is copied out of /box after it ends. Nil is nothing. A missing file is
+	// an error only if the status is OK.
+	Out []File
+
+	// Limits bounds the run. The zero value has a default for each.
+	Limits Limits
+}
+
+// A WindowSize is a terminal's, in characters. Zero means unknown.
+type WindowSize struct{ Rows, Columns uint16 }
+
+var baseEnv = []string{
+	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	"HOME=" + mount.Box,
+	"LANG=C.UTF-8",
+}
+
+// A job is a checked Cmd with its defaults filled in.
+type job struct {
+	Cmd
+	limits Limits
+}
+
+func newJob(cmd Cmd) (*job, error) {
+	j := &job{Cmd: cmd, limits: cmd.Limits.WithDefaults()}
+	if len(cmd.Args) == 0 || cmd.Args[0] == "" {
+		return nil, errors.New("no program to run")
+	}
+	if j.Dir = cmd.Dir; !path.IsAbs(j.Dir) {
+		j.Dir = path.Join(mount.Box, j.Dir)
+	}
+	for _, texts := range [][]string{cmd.Args, cmd.Env, {cmd.Dir}} {
+		if i := slices.IndexFunc(texts, func(s string) bool { return strings.ContainsRune(s, 0) }); i >= 0 {
+			return nil, fmt.Errorf("%.100q holds a NUL byte, which a program cannot be given", texts[i])
+		}
+	}
+	var err error
+	if j.Env, err = environment(cmd.Env); err != nil {
+		return nil, err
+	}
+	if len(cmd.ExtraFiles) > maxExtraFiles || slices.Contains(cmd.ExtraFiles, nil) {
+		return nil, fmt.Errorf("ExtraFiles must be at most %d open files", maxExtraFiles)
+	}
+	if j.In, err = checkFiles(cmd.In); err != nil {
+		return nil, err
+	}
+	if j.Out, err = checkFiles(cmd.Out); err != nil {
+		return nil, err
+	}
+	return j, j.limits.check()
+}
+
+// environment merges extra into the base. Of two values for a name, the later wins.
+func environment(extra []string) ([]string, error) {
+	if len(extra) == 0 {
+		return baseEnv, nil
+	}
+	var env []string
+	index := map[string]int{}
+	for _, entry := range slices.Concat(baseEnv, extra) {
+		name, _, ok := strings.Cut(entry, "=")
+		if !ok || name == "" {
+			return nil, fmt.Errorf("environment entry %.100q must be NAME=VALUE", entry)
+		}
+		if i, seen := index[name]; seen {
+			env[i] = entry
+		} else {
+			index[name], env = len(env), append(env, entry)
+		}
+	}
+	return env, nil
+}

@@ -1,0 +1,159 @@
+package nsjail
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/mount"
+	"github.com/jail/jail/seccomp"
+)
+
+const (
+	defaultDisk  = 256 << 20
+	maxLabels    = 32
+	maxLabelSize = 256
+)
+
+// A Config says what a sandbox can see. The zero value has the host's system
+// folders read-only, an empty /box and /tmp, and no network.
+type Config struct {
+	// RootFS is a folder that replaces the host's system folders, read-only.
+	// Empty keeps them.
+	RootFS string
+	// Binds grants files and folders of the host. Nil grants none. If the caller
+	// is root, the program stands in for the owner of each.
+	Binds []Bind
+	// Tmpfs adds writable folders in memory. Nil leaves /box, /tmp and /dev/shm.
+	Tmpfs []Tmpfs
+	// Disk bounds /box, in bytes. Zero means 256 MiB.
+	Disk int64
+	// HostNetwork shares the host's network, its loopback and abstract sockets
+	// included. False gives the sandbox a loopback of its own and nothing else.
+	HostNetwork bool
+	// Seccomp is the allowlist of system calls. The zero value is the default one.
+	Seccomp seccomp.Filter
+	// Terminals adds /dev/pts, which [Cmd.Terminal] needs. False leaves it out.
+	Terminals bool
+	// Labels are shown by `jail ps`, to every user of the host. Nil is none.
+	Labels map[string]string
+	// CgroupParent is the cgroup that leaves are made in. Empty means
+	// $JAIL_CGROUP_PARENT, or else the caller's own.
+	CgroupParent string
+	// BestEffort runs a command although a cgroup limit cannot be enforced, and
+	// lists that in [Result.Unenforced]. False makes it an error.
+	BestEffort bool
+	// AllowSensitive allows granting or copying in /, /etc, a whole home or
+	// credentials. False makes that an [ErrSensitive].
+	AllowSensitive bool
+}
+
+type (
+	// A Bind grants a file or folder of the host.
+	Bind = mount.Bind
+	// A Tmpfs is an empty, writable folder in memory.
+	Tmpfs = mount.Tmpfs
+)
+
+// A layout is a checked Config, with its host paths resolved once and for all.
+type layout struct {
+	Config
+	plan      mount.Plan
+	labels    []string // as K=V
+	writable  []string // host paths that programs can change
+	sensitive func() *hostpath.Sensitive
+}
+
+func newLayout(config Config) (l *layout, err error) {
+	l = &layout{Config: config, sensitive: sync.OnceValue(hostpath.FindSensitive)}
+	l.Disk = cmp.Or(config.Disk, defaultDisk)
+	l.CgroupParent = cmp.Or(config.CgroupParent, os.Getenv("JAIL_CGROUP_PARENT"))
+	if l.labels, err = labelList(config.Labels); err != nil {
+		return nil, err
+	}
+	if err := checkSize("disk", l.Disk); err != nil {
+		return nil, err
+	}
+	for _, t := range config.Tmpfs {
+		if err := checkSize("tmpfs size", t.Size); err != nil {
+			return nil, err
+		}
+	}
+	spec := mount.Spec{Tmpfs: config.Tmpfs, Disk: l.Disk, Resolver: config.HostNetwork, Terminals: config.Terminals}
+	if spec.Binds, err = l.resolveBinds(); err != nil {
+		return nil, err
+	}
+	if config.RootFS != "" {
+		if spec.RootFS, err = l.admit(config.RootFS); err != nil {
+			return nil, fmt.Errorf("root file system: %w", err)
+		}
+	}
+	l.plan, err = mount.NewPlan(spec)
+	return l, err
+}
+
+func (l *layout) resolveBinds() ([]Bind, error) {
+	var writable []string
+	for _, b := range l.Binds {
+		if b.Writable {
+			source, err := hostpath.Resolve(b.Source, nil)
+			if err != nil {
+				return nil, fmt.Errorf("grant: %w", err)
+			}
+			writable = append(writable, source)
+		}
+	}
+	l.writable = writable
+	binds := slices.Clone(l.Binds)
+	for i, b := range binds {
+		source, err := l.admit(b.Source)
+		if err == nil && b.Target == "" {
+			binds[i].Target, err = filepath.Abs(b.Source)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("grant: %w", err)
+		}
+		binds[i].Source = source
+	}
+	return binds, nil
+}
+
+// admit resolves a host path that the program is to see.
+func (l *layout) admit(name string) (string, error) {
+	resolved, err := hostpath.Resolve(name, l.writable)
+	if err != nil {
+		return "", err
+	}
+	if err := unix.Access(resolved, unix.F_OK); err != nil {
+		return "", fmt.Errorf("%q: %w", name, err)
+	}
+	if !l.AllowSensitive {
+		if what := l.sensitive().Holds(resolved); what != "" {
+			return "", fmt.Errorf("%q %w: it holds %s", name, ErrSensitive, what)
+		}
+	}
+	return resolved, nil
+}
+
+func labelList(labels map[string]string) (list []string, err error) {
+	if len(labels) > maxLabels {
+		return nil, fmt.Errorf("%d labels are more than the limit of %d", len(labels), maxLabels)
+	}
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		label := key + "=" + labels[key]
+		if key == "" || strings.Contains(key, "=") || len(label) > maxLabelSize || strings.ContainsFunc(label, unicode.IsControl) {
+			return nil, fmt.Errorf("label %.300q must be KEY=VALUE, in at most %d bytes and with no control characters", label, maxLabelSize)
+		}
+		list = append(list, label)
+	}
+	return list, nil
+}

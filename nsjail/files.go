@@ -1,0 +1,95 @@
+package nsjail
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/transfer"
+)
+
+// A File is a file or folder that is copied into or out of /box. No link that
+// the program made is followed. Only regular files come out: at most
+// [Config.Disk] bytes, 100,000 files and 64 levels.
+type File struct {
+	// Name is its path within /box. Empty means the last part of Host.
+	Name string
+	// Host is its path on the host. Empty means that the content is in memory: in
+	// Data on the way in, and in [Result.Files] on the way out.
+	Host string
+	// Data is the content of a file that has no Host. Nil is an empty file.
+	Data []byte
+	// Mode holds the permissions of a file on the way in. Zero means those of
+	// Host, or 0644.
+	Mode fs.FileMode
+}
+
+// checkFiles returns files with clean names.
+func checkFiles(files []File) (_ []File, err error) {
+	files = slices.Clone(files)
+	for i, f := range files {
+		if f.Host != "" && f.Data != nil {
+			return nil, fmt.Errorf("file %q has both Host and Data", f.Name)
+		}
+		if f.Name == "" && f.Host != "" {
+			f.Name = filepath.Base(f.Host)
+		}
+		if files[i].Name, err = transfer.CheckName(f.Name); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func (b *box) scratch() transfer.Box {
+	return transfer.Box{FD: b.boxDir, Owner: b.owner, Size: b.layout.Disk}
+}
+
+func (b *box) copyIn(files []File) error {
+	for _, f := range files {
+		var err error
+		if f.Host == "" {
+			err = b.scratch().Write(f.Name, f.Data, cmp.Or(f.Mode, 0o644))
+		} else if f.Host, err = b.layout.admit(f.Host); err == nil {
+			err = b.scratch().CopyIn(f.Name, f.Host, f.Mode)
+		}
+		if err != nil {
+			return fmt.Errorf("copy in: %w", err)
+		}
+	}
+	return nil
+}
+
+// copyOut goes on after a failure, so that one bad file does not lose the others.
+func (b *box) copyOut(files []File, required bool) (read []File, first error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
+	out := b.scratch().Out()
+	for _, f := range files {
+		var err error
+		if f.Host == "" {
+			err = out.Read(f.Name, func(name string, data []byte, mode fs.FileMode) {
+				read = append(read, File{Name: name, Data: data, Mode: mode})
+			})
+		} else if f.Host, err = b.layout.destination(f.Host); err == nil {
+			err = out.Save(f.Name, f.Host)
+		}
+		if err != nil && first == nil && (required || !errors.Is(err, fs.ErrNotExist)) {
+			first = fmt.Errorf("copy out: %w", err)
+		}
+	}
+	return read, first
+}
+
+// destination resolves all but the last part of a host path, which an earlier
+// run may have left as a link.
+func (l *layout) destination(host string) (string, error) {
+	dir, name := filepath.Split(host)
+	dir, err := hostpath.Resolve(cmp.Or(dir, "."), l.writable)
+	return filepath.Join(dir, name), err
+}

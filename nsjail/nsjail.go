@@ -1,0 +1,85 @@
+// Package nsjail runs untrusted programs in a Linux sandbox.
+//
+//	res, err := nsjail.Run(ctx, nsjail.Config{}, nsjail.Cmd{Args: []string{"echo", "hi"}})
+//
+// A [Config] says what a sandbox can see, and a [Cmd] is one program with its
+// streams, files and [Limits]. Zero values are the safe defaults. [Run] makes a
+// sandbox for one command, a [Sandbox] runs several over the same files, and a
+// [Pool] keeps sandboxes ready so that a run costs little more than an exec.
+//
+// The program's fate is a [Result]. An error means that the sandbox failed, or
+// that the program could not be started.
+//
+// # What it does to your process
+//
+// Each sandbox has an init, which is your own binary started again. Importing
+// this package is enough: its initialiser takes over there, ahead of every
+// package that imports os, and main never runs.
+//
+// Each run has a cgroup beneath your own. A cgroup v2 cannot hold both
+// processes and limited children, so a process that is alone in its cgroup moves
+// into a child of it until the last sandbox is closed. One whose cgroup is
+// shared or not delegated asks systemd for a scope, and stays there for good.
+// Setting [Config.CgroupParent] to an empty cgroup avoids both.
+//
+// # What it does not protect against
+//
+// Bugs in the kernel, hardware side channels, timing channels between
+// concurrent runs, and whatever a granted socket or writable folder allows.
+package nsjail
+
+import (
+	"context"
+	"errors"
+)
+
+// Run runs one command in a sandbox of its own.
+func Run(ctx context.Context, config Config, cmd Cmd) (Result, error) {
+	j, err := newJob(cmd)
+	if err != nil {
+		return Result{}, err
+	}
+	s, err := newSandbox(ctx, config, j.limits)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := run(ctx, s, j)
+	return result, errors.Join(err, s.Close())
+}
+
+// A lender is a Sandbox or a Pool: it lends out a box for one command.
+type lender interface {
+	// borrow waits for a box. The context ends when the lender is closed.
+	borrow(ctx context.Context) (*box, context.Context, error)
+	giveBack(*box)
+}
+
+func run(ctx context.Context, from lender, j *job) (Result, error) {
+	p, err := launch(ctx, from, j, false)
+	if err != nil {
+		return Result{}, err
+	}
+	p.supervise()
+	return p.result, p.err
+}
+
+func runCmd(ctx context.Context, from lender, cmd Cmd) (Result, error) {
+	j, err := newJob(cmd)
+	if err != nil {
+		return Result{}, err
+	}
+	return run(ctx, from, j)
+}
+
+func startCmd(ctx context.Context, from lender, cmd Cmd) (*Process, error) {
+	j, err := newJob(cmd)
+	if err != nil {
+		return nil, err
+	}
+	p, err := launch(ctx, from, j, true)
+	if err != nil {
+		return nil, err
+	}
+	go p.supervise()
+	return p, nil
+}

@@ -1,0 +1,112 @@
+package nsjail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+)
+
+const maxPoolSize = 10_000
+
+// A Pool keeps sandboxes ready, so that only execve is left when a command
+// arrives. Every run has fresh scratch space, a fresh IPC namespace and a fresh
+// cgroup, all made beforehand and cleared away after the result is returned. A
+// sandbox that cannot be proved clean is replaced.
+//
+// It is safe for concurrent use. A command waits while all sandboxes are busy.
+type Pool struct {
+	site *site
+	// Every place is either here or on its way back. Nil is a place whose box
+	// could not be replaced; the next command tries again and hears why.
+	idle   chan *box
+	ctx    context.Context
+	cancel context.CancelFunc
+	close  func() error
+
+	mu    sync.Mutex
+	leaks error // the first failure to clean up, for Close
+}
+
+// NewPool starts size sandboxes, which is how many commands run at once. The
+// caller must Close it.
+func NewPool(config Config, size int) (*Pool, error) {
+	if size < 1 || size > maxPoolSize {
+		return nil, fmt.Errorf("the pool size is %d: it must be between 1 and %d", size, maxPoolSize)
+	}
+	site, err := openSite(config)
+	if err != nil {
+		return nil, err
+	}
+	p := &Pool{site: site, idle: make(chan *box, size)}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.close = sync.OnceValue(p.drain)
+	for range size {
+		var b *box
+		if err == nil {
+			b, err = p.newBox(p.ctx)
+		}
+		p.idle <- b
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+// Run runs cmd and waits for it. If ctx ends while it runs, the status is Canceled.
+func (p *Pool) Run(ctx context.Context, cmd Cmd) (Result, error) { return runCmd(ctx, p, cmd) }
+
+// Start returns once the program runs. The context covers the whole run.
+func (p *Pool) Start(ctx context.Context, cmd Cmd) (*Process, error) { return startCmd(ctx, p, cmd) }
+
+// Close cancels running commands and returns once nothing of the pool is left.
+// Further calls do nothing.
+func (p *Pool) Close() error { return p.close() }
+
+func (p *Pool) drain() error {
+	p.cancel()
+	for range cap(p.idle) {
+		p.discard(<-p.idle)
+	}
+	return errors.Join(p.leaks, p.site.close())
+}
+
+func (p *Pool) newBox(ctx context.Context) (*box, error) {
+	return p.site.newBox(ctx, Limits{}.WithDefaults())
+}
+
+func (p *Pool) borrow(ctx context.Context) (*box, context.Context, error) {
+	b, err := takeBox(ctx, p.ctx, p.idle)
+	if err == nil && (b == nil || !b.alive()) {
+		p.discard(b)
+		if b, err = p.newBox(ctx); err != nil {
+			p.idle <- nil
+		}
+	}
+	return b, p.ctx, err
+}
+
+// giveBack makes b ready again, off the caller's path. The backlog is bounded by
+// the pool's size.
+func (p *Pool) giveBack(b *box) {
+	go func() {
+		if p.ctx.Err() != nil || b.broken != nil || b.prepare(true) != nil {
+			p.discard(b)
+			b, _ = p.newBox(p.ctx)
+		}
+		p.idle <- b
+	}()
+}
+
+func (p *Pool) discard(b *box) {
+	if b == nil {
+		return
+	}
+	err := b.close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.leaks == nil {
+		p.leaks = err
+	}
+}

@@ -1,0 +1,109 @@
+package nsjail
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+	"syscall"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Status says how a run ended.
+type Status string
+
+// The ways in which a run ends.
+const (
+	OK               Status = "ok"                // the program exited with 0
+	NonzeroExit      Status = "nonzero_exit"      // it exited with another code
+	Signaled         Status = "signaled"          // a signal ended it, and no limit did
+	WallTimeLimit    Status = "wall_time_limit"   // it ran past Limits.WallTime
+	CPUTimeLimit     Status = "cpu_time_limit"    // it used more than Limits.CPUTime
+	MemoryLimit      Status = "memory_limit"      // the kernel killed it, or a child, for lack of memory
+	OutputLimit      Status = "output_limit"      // it wrote more than Limits.Output to a stream
+	ForbiddenSyscall Status = "forbidden_syscall" // it made a call that the filter forbids
+	Canceled         Status = "canceled"          // by the context, by Close or by `jail kill`
+)
+
+// A Result is a program's fate. It marshals to JSON as its [Report].
+type Result struct {
+	// Status is empty only beside an error.
+	Status Status
+	// ExitCode is -1 if a signal ended the program.
+	ExitCode int
+	// Signal is zero if the program exited.
+	Signal syscall.Signal
+	// Syscall names the call with ForbiddenSyscall, and is empty otherwise.
+	Syscall string
+
+	// CPUTime, WallTime and PeakMemory (in bytes) are the program's own, with all
+	// its threads and children.
+	CPUTime, WallTime time.Duration
+	PeakMemory        int64
+	// PidsLimitHit is true if a fork or a thread was refused.
+	PidsLimitHit bool
+
+	// Stdout and Stderr are what was captured, and nil for a stream with a writer.
+	Stdout, Stderr []byte
+	// Files holds the files of [Cmd.Out] that have no Host, and is nil if there
+	// are none. It can be another command's In.
+	Files []File
+	// Unenforced names the limits that [Config.BestEffort] went without: memory,
+	// swap, cpus, cpuset, pids, cpu_time. Nil means that all held.
+	Unenforced []string
+}
+
+// A Report is the result object, as `jail run --json` prints it.
+type Report struct {
+	Status          Status   `json:"status"`
+	ExitCode        *int     `json:"exit_code"` // nil if a signal ended the program
+	Signal          *string  `json:"signal"`    // nil if it exited
+	Syscall         string   `json:"syscall,omitempty"`
+	CPUTimeMS       float64  `json:"cpu_time_ms"`
+	WallTimeMS      float64  `json:"wall_time_ms"`
+	PeakMemoryBytes int64    `json:"peak_memory_bytes"`
+	Stdout          string   `json:"stdout"`
+	StdoutBase64    []byte   `json:"stdout_base64,omitempty"` // nil if Stdout is UTF-8
+	Stderr          string   `json:"stderr"`
+	StderrBase64    []byte   `json:"stderr_base64,omitempty"` // nil if Stderr is UTF-8
+	PidsLimitHit    bool     `json:"pids_limit_hit"`
+	Unenforced      []string `json:"unenforced,omitempty"`
+}
+
+// Report returns the result object.
+func (r Result) Report() Report {
+	report := Report{
+		Status: r.Status, Syscall: r.Syscall, PidsLimitHit: r.PidsLimitHit, Unenforced: r.Unenforced,
+		CPUTimeMS: milliseconds(r.CPUTime), WallTimeMS: milliseconds(r.WallTime), PeakMemoryBytes: r.PeakMemory,
+		Stdout: string(r.Stdout), StdoutBase64: unlessText(r.Stdout),
+		Stderr: string(r.Stderr), StderrBase64: unlessText(r.Stderr),
+	}
+	if r.Signal == 0 {
+		report.ExitCode = &r.ExitCode
+	} else {
+		report.Signal = new(cmp.Or(unix.SignalName(r.Signal), "SIG"+strconv.Itoa(int(r.Signal))))
+	}
+	return report
+}
+
+// MarshalJSON encodes the result object.
+func (r Result) MarshalJSON() ([]byte, error) { return json.Marshal(r.Report()) }
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+func unlessText(output []byte) []byte {
+	if utf8.Valid(output) {
+		return nil
+	}
+	return output
+}
+
+// Usage is what a running program has used so far.
+type Usage struct {
+	CPUTime, WallTime time.Duration
+	// Memory is what it holds now, in bytes, less the cache of files on disk. It
+	// and CPUTime are zero where [Config.BestEffort] went without a cgroup.
+	Memory int64
+}

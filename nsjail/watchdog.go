@@ -1,0 +1,244 @@
+package nsjail
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/wire"
+	"github.com/jail/jail/seccomp"
+)
+
+const (
+	never = time.Duration(math.MaxInt64)
+
+	// The kernel adds to a running task's CPU time at each tick, so looking more
+	// often than this shows nothing new.
+	shortestCPUWait = 500 * time.Microsecond
+	// Listening for OOM events on v1 costs too much for the shortest runs, whose
+	// verdict comes from the counter alone.
+	oomWatchDelay = 20 * time.Millisecond
+	// How long a killed program may take to go before its init is killed too.
+	killPatience = 5 * time.Second
+)
+
+// A watchdog sleeps until a descriptor is ready or the next limit could be reached.
+type watchdog struct {
+	*Process
+	fds []unix.PollFd
+	// When each check is next due, counted from the start.
+	wall, cpu, oom time.Duration
+	oomBackoff     time.Duration
+}
+
+// The first entries of fds. Captured outputs follow.
+const (
+	initSlot = iota
+	listenerSlot
+	oomSlot
+	outputSlots
+)
+
+// watch returns once the program and all that it started are gone.
+func (p *Process) watch() (*wire.Done, error) {
+	w := watchdog{Process: p, wall: never, cpu: never, oom: never, fds: make([]unix.PollFd, outputSlots, outputSlots+2)}
+	w.fds[initSlot] = readable(p.box.init.conn.FD)
+	w.fds[listenerSlot] = readable(p.box.listener)
+	w.fds[oomSlot] = readable(-1)
+	for _, o := range p.streams.Captured() {
+		w.fds = append(w.fds, readable(o.FD()))
+	}
+	if limit := p.job.limits.WallTime; limit > 0 {
+		w.wall = limit
+	}
+	if p.box.leaf != nil {
+		w.oom = oomWatchDelay
+		if p.job.limits.CPUTime > 0 {
+			w.cpu = p.job.limits.CPUTime / time.Duration(hostCPUs())
+		}
+	}
+	err := w.loop()
+	if fd := w.fds[oomSlot].Fd; fd >= 0 {
+		unix.Close(int(fd))
+	}
+	var done *wire.Done
+	if err == nil {
+		done, _, err = receive[*wire.Done](p.box)
+	} else {
+		// We cannot watch it, so it must not run.
+		p.box.broken = err
+		p.box.init.kill()
+	}
+	if p.box.broken != nil {
+		_, _ = unix.Poll([]unix.PollFd{readable(p.box.init.pidfd)}, int(killPatience.Milliseconds()))
+	}
+	if errors.Is(err, errInitDied) && p.wasStopped() {
+		return &wire.Done{WaitStatus: uint32(unix.SIGKILL), Ended: wire.Now()}, nil
+	}
+	return done, err
+}
+
+func readable(fd int) unix.PollFd { return unix.PollFd{Fd: int32(fd), Events: unix.POLLIN} }
+
+// loop returns when the init has something to say.
+func (w *watchdog) loop() error {
+	for {
+		var timeout *unix.Timespec
+		if due := min(w.wall, w.cpu, w.oom); due != never {
+			// Linux lets a poll oversleep by a thousandth.
+			wait := max(due-w.elapsed(), 0)
+			timeout = new(unix.NsecToTimespec(int64(wait - wait/500)))
+		}
+		if _, err := unix.Ppoll(w.fds, timeout, nil); errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("watch the program: %w", err)
+		}
+		if w.fds[initSlot].Revents != 0 {
+			return nil
+		}
+		for i, o := range w.streams.Captured() {
+			if slot := &w.fds[outputSlots+i]; slot.Revents != 0 {
+				o.Read()
+				slot.Fd = int32(o.FD())
+			}
+		}
+		now := w.elapsed()
+		if now >= w.wall {
+			w.wall = never
+			w.stop(WallTimeLimit)
+		}
+		if err := errors.Join(w.checkSyscall(), w.checkCPU(now), w.checkOOM(now)); err != nil {
+			return err
+		}
+	}
+}
+
+// notification is the kernel's struct seccomp_notif.
+type notification struct {
+	id         uint64
+	pid, flags uint32
+	nr, arch   uint32
+	_          [7]uint64
+}
+
+// checkSyscall ends a run that is held in a forbidden call. The call gets no
+// answer, so it never runs.
+func (w *watchdog) checkSyscall() error {
+	slot := &w.fds[listenerSlot]
+	if slot.Revents&unix.POLLIN == 0 {
+		if slot.Revents&unix.POLLHUP != 0 { // the init is on its way out
+			slot.Fd = -1
+		}
+		return nil
+	}
+	var call notification
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(slot.Fd), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call)))
+	switch errno {
+	case 0:
+		w.result.Syscall, slot.Fd = seccomp.SyscallName(call.arch, call.nr), -1
+		w.stop(ForbiddenSyscall)
+	case unix.ENOENT, unix.EINTR: // a signal has withdrawn it
+	default:
+		return fmt.Errorf("read the seccomp listener: %w", errno)
+	}
+	return nil
+}
+
+// checkCPU is next due when the rest could be used up on every CPU at once.
+func (w *watchdog) checkCPU(now time.Duration) error {
+	if now < w.cpu {
+		return nil
+	}
+	used, err := w.box.leaf.CPUTime()
+	switch left := w.job.limits.CPUTime - used; {
+	case err != nil || used < 0:
+		w.cpu = never
+	case left < 0:
+		w.cpu = never
+		w.stop(CPUTimeLimit)
+	default:
+		w.cpu = now + max(left/time.Duration(hostCPUs()), shortestCPUWait)
+	}
+	return err
+}
+
+// checkOOM ends the whole run when the kernel has killed any part of it. An
+// event only says that it may be about to, so the counter is read again, less
+// and less often, for the next second.
+func (w *watchdog) checkOOM(now time.Duration) error {
+	slot := &w.fds[oomSlot]
+	if slot.Revents != 0 {
+		_, _ = unix.Read(int(slot.Fd), make([]byte, 8)) // only to clear it
+	} else if now < w.oom {
+		return nil
+	}
+	if slot.Fd < 0 {
+		fd, err := w.box.leaf.WatchOOM()
+		if w.oom, slot.Fd = never, int32(fd); fd < 0 {
+			return err
+		}
+		w.oomBackoff = time.Second
+	} else if slot.Revents != 0 {
+		w.oomBackoff = 100 * time.Microsecond
+	}
+	killed, err := w.box.leaf.OOMKilled()
+	if w.oom = never; killed {
+		w.stop(MemoryLimit)
+	} else if w.oomBackoff < time.Second {
+		w.oomBackoff *= 2
+		w.oom = now + w.oomBackoff
+	}
+	return err
+}
+
+// stop kills the program, from any goroutine. The init then kills the rest.
+func (p *Process) stop(cause Status) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.overflow = p.overflow || cause == OutputLimit
+	if p.ended || p.cause != "" {
+		return
+	}
+	p.cause = cause
+	_ = unix.PidfdSendSignal(p.box.child, unix.SIGKILL, nil, 0) // ESRCH: it has just ended
+	if p.box.leaf != nil {
+		_ = p.box.leaf.Unthrottle() // it dies without, only later
+	}
+	p.lastStop = time.AfterFunc(killPatience, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if !p.ended {
+			p.box.init.kill()
+		}
+	})
+}
+
+// wasStopped reports whether a limit explains the death of the init. The kernel
+// kills it too for a child that runs out of memory before execve is done.
+func (p *Process) wasStopped() bool {
+	if p.box.leaf != nil {
+		if killed, _ := p.box.leaf.OOMKilled(); killed {
+			return true
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cause != ""
+}
+
+// hostCPUs counts those that a program could move to, which may be more than ours.
+var hostCPUs = sync.OnceValue(func() int {
+	online, _ := os.ReadFile("/sys/devices/system/cpu/online")
+	last, _ := strconv.Atoi(string(bytes.TrimSpace(online[bytes.LastIndexAny(online, ",-")+1:])))
+	return max(last+1, runtime.NumCPU())
+})

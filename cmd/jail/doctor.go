@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/internal/doctor"
+)
+
+func doctorCommand() *cli.Command {
+	var parent string
+	var asJSON bool
+	return &cli.Command{
+		Name:   "doctor",
+		Usage:  "try each step of a run on this host, and say how to fix what fails",
+		Flags:  []cli.Flag{cgroupParentFlag("", &parent), switchFlag("", "json", "print one object", &asJSON)},
+		Before: noArguments,
+		Action: func(c *cli.Context) error {
+			report := doctor.Examine(c.Context, parent)
+			if !asJSON {
+				printChecklist(report)
+			} else if err := writeJSON(os.Stdout, report); err != nil {
+				return err
+			}
+			if !report.OK {
+				return exitStatus(1)
+			}
+			return nil
+		},
+	}
+}
+
+func printChecklist(report doctor.Report) {
+	for _, check := range report.Checks {
+		fmt.Printf("%-5s %-16s %s\n", check.Status, check.Name, printable(check.Detail))
+		if check.Fix != "" {
+			fmt.Println("      fix:")
+		}
+		// Not indented, so that it can be pasted as it stands.
+		for line := range strings.Lines(check.Fix) {
+			fmt.Println(printable(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	if report.OK {
+		fmt.Println("\n`jail run` works on this host.")
+	} else {
+		fmt.Println("\n`jail run` fails on this host until the failures above are fixed.")
+	}
+}

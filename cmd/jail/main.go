@@ -1,0 +1,114 @@
+// Command jail runs untrusted programs in a sandbox.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/nsjail"
+)
+
+// Exit statuses of jail's own, as the shell and env(1) use them.
+const (
+	exitFailure       = 125
+	exitNotExecutable = 126
+	exitNotFound      = 127
+)
+
+// An exitStatus ends jail with no further message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+func main() { os.Exit(statusOf(newApp().Run(os.Args))) }
+
+func newApp() *cli.App {
+	commands := []*cli.Command{runCommand(), doctorCommand(), psCommand(), killCommand(), pruneCommand()}
+	for _, command := range commands {
+		command.HideHelpCommand = true // or `jail run -- help` would not run it
+		command.OnUsageError = usageError
+	}
+	return &cli.App{
+		Name:                      "jail",
+		Usage:                     "run untrusted programs in a sandbox",
+		Version:                   version(),
+		Commands:                  commands,
+		DisableSliceFlagSeparator: true,
+		OnUsageError:              usageError,
+		ExitErrHandler:            func(*cli.Context, error) {},
+		Action: func(c *cli.Context) error {
+			if !c.Args().Present() {
+				return cli.ShowAppHelp(c)
+			}
+			return fmt.Errorf("there is no command %q: `jail run -- PROGRAM` runs a program, and `jail --help` lists the rest", c.Args().First())
+		},
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}
+
+func usageError(c *cli.Context, err error, _ bool) error {
+	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
+		if nearest := cli.SuggestFlag(c.Command.Flags, name, false); nearest != "" {
+			return fmt.Errorf("there is no flag --%s: did you mean %s? `%s --help` lists them", name, nearest, c.Command.HelpName)
+		}
+	}
+	// The flag package spells every flag with one dash.
+	text := strings.NewReplacer("for flag -", "for --", ": -", ": --").Replace(err.Error())
+	return fmt.Errorf("%s (see `%s --help`)", text, c.Command.HelpName)
+}
+
+func statusOf(err error) int {
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	text := err.Error()
+	if errors.Is(err, nsjail.ErrSensitive) {
+		text += "; grant a part of it, or add --allow-sensitive"
+	} else if errors.Is(err, syscall.ENOSPC) && strings.HasPrefix(text, "copy in") {
+		text += "; raise it with --disk"
+	} else if host, ok := errors.AsType[*nsjail.HostError](err); ok && host.Guard == "cgroup" && host.Fix != "" {
+		text = "cgroup: " + host.Err.Error() + "; --best-effort runs without; to fix it: " + host.Fix
+	}
+	say("%s", text)
+	switch {
+	case errors.Is(err, nsjail.ErrNotFound):
+		return exitNotFound
+	case errors.Is(err, nsjail.ErrNotExecutable):
+		return exitNotExecutable
+	}
+	return exitFailure
+}
+
+// say writes one line to stderr.
+func say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "jail:", printable(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")))
+}
+
+// printable escapes whatever a terminal might act on.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/nsjail"
+)
+
+const (
+	exitSignal    = 128
+	exitKilled    = 137 // as by SIGKILL
+	exitForbidden = 159 // as by SIGSYS
+)
+
+// openReport opens --report before the run, so that a bad path costs no run. The
+// file is nil without the flag.
+func (o *options) openReport() (*os.File, error) {
+	if o.report == "" {
+		return nil, nil
+	}
+	var writable []string
+	for _, b := range o.config.Binds {
+		if dir, err := hostpath.Resolve(b.Source, nil); err == nil && b.Writable {
+			writable = append(writable, dir)
+		}
+	}
+	resolved, err := hostpath.Resolve(o.report, writable)
+	if err != nil {
+		return nil, fmt.Errorf("--report: %w", err)
+	}
+	for _, dir := range writable {
+		if hostpath.Within(resolved, dir) {
+			return nil, fmt.Errorf("--report %q lies in %q, where the program could forge it: choose a path outside --rw", o.report, dir)
+		}
+	}
+	// Appending, in case it is /dev/stderr by another name.
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if !strings.HasPrefix(o.report, "/dev/") || strings.HasPrefix(o.report, "/dev/shm/") {
+		flags |= os.O_TRUNC
+	}
+	report, err := os.OpenFile(o.report, flags, 0o666)
+	if err != nil {
+		return nil, fmt.Errorf("--report: %w", err)
+	}
+	return report, nil
+}
+
+// publish tells the user about a result, whose JSON form is object.
+func (o *options) publish(result nsjail.Result, object any, report *os.File) (err error) {
+	if len(result.Unenforced) > 0 {
+		say("these limits were not enforced: %s (`jail doctor` says why)", strings.Join(result.Unenforced, ", "))
+	}
+	if line := explain(result, o.cmd.Limits.WithDefaults()); line != "" {
+		say("%s", line)
+	}
+	if o.json {
+		err = writeJSON(os.Stdout, object)
+	}
+	if report != nil {
+		err = errors.Join(err, writeJSON(report, object), report.Close())
+	}
+	return err
+}
+
+func writeJSON(w io.Writer, object any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(object)
+}
+
+// explain names the limit that ended a run and the flag that raises it.
+func explain(r nsjail.Result, limits nsjail.Limits) string {
+	switch r.Status {
+	case nsjail.WallTimeLimit:
+		return fmt.Sprintf("the wall time limit of %v was reached; raise it with --timeout", limits.WallTime)
+	case nsjail.CPUTimeLimit:
+		return fmt.Sprintf("the CPU time limit of %v was reached; raise it with --cpu-time", limits.CPUTime)
+	case nsjail.MemoryLimit:
+		return fmt.Sprintf("the memory limit of %s was reached; raise it with --memory", units.FormatSize(limits.Memory))
+	case nsjail.OutputLimit:
+		return fmt.Sprintf("the output limit of %s was reached; raise it with --output", units.FormatSize(limits.Output))
+	case nsjail.ForbiddenSyscall:
+		return fmt.Sprintf("the program made the forbidden system call %s; --seccomp chooses the policy", r.Syscall)
+	case nsjail.Canceled:
+		return "the run was canceled"
+	}
+	if r.PidsLimitHit && r.Status != nsjail.OK {
+		return fmt.Sprintf("a process or thread was refused at the limit of %d; raise it with --pids", limits.Pids)
+	}
+	return ""
+}
+
+func exitStatusOf(ctx context.Context, r nsjail.Result) exitStatus {
+	switch r.Status {
+	case nsjail.OK, nsjail.NonzeroExit:
+		return exitStatus(r.ExitCode)
+	case nsjail.Signaled:
+		return exitSignal + exitStatus(r.Signal)
+	case nsjail.ForbiddenSyscall:
+		return exitForbidden
+	}
+	if signal, ok := errors.AsType[interruption](context.Cause(ctx)); ok && r.Status == nsjail.Canceled {
+		return exitSignal + exitStatus(signal)
+	}
+	return exitKilled
+}

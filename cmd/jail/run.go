@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/mount"
+	"github.com/jail/jail/nsjail"
+)
+
+func runCommand() *cli.Command {
+	var o options
+	return &cli.Command{
+		Name:      "run",
+		Usage:     "run a program confined",
+		UsageText: "jail run [flags] [--] PROGRAM [ARG...]",
+		Description: "The program sees the host's system folders read-only, an empty /box to work in, and no network.\n" +
+			"A PROGRAM given as a relative path is taken from the host. Flags after PROGRAM are the program's.",
+		Flags:  o.flags(),
+		Action: func(c *cli.Context) error { return o.run(c.Args().Slice()) },
+	}
+}
+
+func (o *options) run(args []string) error {
+	if len(args) == 0 {
+		return errors.New("no program to run: try `jail run -- echo hello`")
+	}
+	o.cmd.Args = args
+	if err := o.bringProgram(); err != nil {
+		return err
+	}
+	report, err := o.openReport()
+	if err != nil {
+		return err
+	}
+	o.cmd.Stdin = os.Stdin
+	if !o.json {
+		o.cmd.Stdout, o.cmd.Stderr = os.Stdout, os.Stderr
+	}
+	execute := nsjail.Run
+	if o.tty {
+		execute = runOnTerminal
+	}
+	ctx := interruptible()
+	result, err := execute(ctx, o.config, o.cmd)
+	if result.Status == "" && ctx.Err() != nil {
+		result, err = nsjail.Result{Status: nsjail.Canceled, ExitCode: -1, Signal: syscall.SIGKILL}, nil
+	}
+	if result.Status == "" {
+		return withProgramHint(err, args[0])
+	}
+	if err := errors.Join(err, o.publish(result, result, report)); err != nil {
+		return err
+	}
+	return exitStatusOf(ctx, result)
+}
+
+// bringProgram copies in a program that is given as a relative path, unless the
+// flags already put it there.
+func (o *options) bringProgram() error {
+	program := o.cmd.Args[0]
+	if path.IsAbs(program) || !strings.Contains(program, "/") {
+		return nil
+	}
+	inside := path.Join(o.cmd.Dir, program)
+	if !path.IsAbs(inside) {
+		inside = path.Join(mount.Box, inside)
+	}
+	copied := func(f nsjail.File) bool { return hostpath.Within(inside, path.Join(mount.Box, f.Name)) }
+	granted := func(b nsjail.Bind) bool {
+		target, _ := filepath.Abs(cmp.Or(b.Target, b.Source)) // the library reports a bad one
+		return hostpath.Within(inside, target)
+	}
+	if slices.ContainsFunc(o.cmd.In, copied) || slices.ContainsFunc(o.config.Binds, granted) {
+		return nil
+	}
+	if !exists(program) {
+		if o.cmd.Dir != "" {
+			return nil // it may be there, in a system folder
+		}
+		return fmt.Errorf("%w: %q does not exist on the host", nsjail.ErrNotFound, program)
+	} else if isDir(program) {
+		return fmt.Errorf("%w: %q is a folder", nsjail.ErrNotExecutable, program)
+	}
+	name := path.Clean(program)
+	if !filepath.IsLocal(name) {
+		name = path.Base(name)
+	}
+	if o.cmd.Dir != "" || name != path.Clean(program) {
+		o.cmd.Args[0] = path.Join(mount.Box, name)
+	}
+	if slices.ContainsFunc(o.config.Binds, func(b nsjail.Bind) bool { return path.Clean(b.Target) == mount.Box }) {
+		return fmt.Errorf("%q would be copied into the host folder that is granted as /box: grant it with --ro, and give its path inside", program)
+	}
+	o.cmd.In = append(o.cmd.In, nsjail.File{Name: name, Host: program})
+	return nil
+}
+
+// withProgramHint says how to run a program that the host has and the sandbox lacks.
+func withProgramHint(err error, program string) error {
+	if !errors.Is(err, nsjail.ErrNotFound) {
+		return err
+	}
+	if !strings.Contains(program, "/") && exists(program) {
+		return fmt.Errorf("%w: write ./%s to take it from the host", err, program)
+	}
+	if found, missing := exec.LookPath(program); missing == nil && path.IsAbs(found) {
+		return fmt.Errorf("%w: to run the host's, add --ro %q and name it %q", err, path.Dir(found), found)
+	}
+	return fmt.Errorf("%w: check the name, or bring it in with --in or --ro", err)
+}
+
+// An interruption is the signal that canceled a run.
+type interruption syscall.Signal
+
+func (i interruption) Error() string { return syscall.Signal(i).String() }
+
+// interruptible returns a context that Ctrl-C and its like cancel.
+func interruptible() context.Context {
+	// A reader that goes away is the program's to find out about.
+	signal.Ignore(syscall.SIGPIPE)
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) { // nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, signals...)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() { cancel(interruption((<-caught).(syscall.Signal))) }()
+	return ctx
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/jail/jail/nsjail"
+)
+
+// runOnTerminal is nsjail.Run with a terminal of the sandbox's own, which
+// follows the size of ours. Keys, Ctrl-C included, go to the program.
+func runOnTerminal(ctx context.Context, config nsjail.Config, cmd nsjail.Cmd) (_ nsjail.Result, err error) {
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	defer close(resized)
+	defer signal.Stop(resized)
+
+	config.Terminals, cmd.Terminal = true, new(windowSize())
+	cmd.Env = append([]string{"TERM=" + cmp.Or(os.Getenv("TERM"), "xterm")}, cmd.Env...)
+	sandbox, err := nsjail.NewSandbox(ctx, config)
+	if err != nil {
+		return nsjail.Result{}, err
+	}
+	defer func() { err = errors.Join(err, sandbox.Close()) }()
+	if term.IsTerminal(syscall.Stdin) {
+		cooked, err := term.MakeRaw(syscall.Stdin)
+		if err != nil {
+			return nsjail.Result{}, err
+		}
+		defer term.Restore(syscall.Stdin, cooked) //nolint:errcheck // it fails only on a terminal that is gone
+	}
+	process, err := sandbox.Start(ctx, cmd)
+	if err != nil {
+		return nsjail.Result{}, err
+	}
+	go func() {
+		for range resized {
+			_ = process.Resize(windowSize()) // it may have just ended
+		}
+	}()
+	return process.Wait()
+}
+
+func windowSize() nsjail.WindowSize {
+	for _, fd := range []int{syscall.Stdout, syscall.Stdin} {
+		if columns, rows, err := term.GetSize(fd); err == nil && rows > 0 {
+			return nsjail.WindowSize{Rows: uint16(rows), Columns: uint16(columns)}
+		}
+	}
+	return nsjail.WindowSize{Rows: 24, Columns: 80}
+}

@@ -1,0 +1,169 @@
+// Package doctor tries each step of a run on this host, with real sandboxes.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jail/jail/cgroup"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/seccomp"
+)
+
+// The statuses of a Check. Only Fail stops `jail run`.
+const (
+	OK   = "ok"
+	Warn = "warn"
+	Fail = "fail"
+	Skip = "skip" // an earlier failure is in its way
+)
+
+// A Check is one line of the checklist.
+type Check struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// A Report is the checklist.
+type Report struct {
+	OK     bool    `json:"ok"`
+	Checks []Check `json:"checks"`
+}
+
+type examiner struct {
+	ctx    context.Context
+	parent string
+	checks []Check
+}
+
+// Examine runs every check. An empty parent is the default one.
+func Examine(ctx context.Context, parent string) Report {
+	e := &examiner{ctx: ctx, parent: cmp.Or(parent, os.Getenv("JAIL_CGROUP_PARENT"))}
+	isolated := e.isolation()
+	e.limits(isolated)
+	if !e.failed() {
+		e.try("default run", "a program runs with every guard and limit on", nsjail.Config{}, nsjail.Limits{}, ":", hasStatus(nsjail.OK))
+	}
+	return Report{OK: !e.failed(), Checks: append(e.checks, noise()...)}
+}
+
+func (e *examiner) failed() bool {
+	return slices.ContainsFunc(e.checks, func(c Check) bool { return c.Status == Fail })
+}
+
+func (e *examiner) add(name, status, detail string) {
+	e.checks = append(e.checks, Check{Name: name, Status: status, Detail: detail})
+}
+
+func (e *examiner) fail(name, status string, err error) {
+	check := Check{Name: name, Status: status, Detail: err.Error()}
+	if host, ok := errors.AsType[*nsjail.HostError](err); ok {
+		check.Detail, check.Fix = host.Err.Error(), host.Fix
+	} else if unusable, ok := errors.AsType[*cgroup.UnusableError](err); ok {
+		check.Fix = unusable.Fix
+	}
+	if cause, _, ok := strings.Cut(check.Fix, ":"); ok && strings.HasPrefix(cause, "AppArmor") {
+		check.Detail, check.Fix = check.Detail+" ("+cause+")", apparmorFix()
+	}
+	e.checks = append(e.checks, check)
+}
+
+func (e *examiner) shell(config nsjail.Config, limits nsjail.Limits, script string) (nsjail.Result, error) {
+	config.CgroupParent = e.parent
+	return nsjail.Run(e.ctx, config, nsjail.Cmd{Args: []string{"/bin/sh", "-c", script}, Limits: limits})
+}
+
+// try runs a script with only the guard in question at stake.
+func (e *examiner) try(name, proves string, config nsjail.Config, limits nsjail.Limits, script string, good func(nsjail.Result) bool) {
+	switch result, err := e.shell(config, limits, script); {
+	case err != nil:
+		e.fail(name, Fail, err)
+	case !good(result):
+		e.add(name, Fail, fmt.Sprintf("expected that %s, but the trial ended as %s", proves, result.Status))
+	default:
+		e.add(name, OK, proves)
+	}
+}
+
+func hasStatus(status nsjail.Status) func(nsjail.Result) bool {
+	return func(r nsjail.Result) bool { return r.Status == status }
+}
+
+var lenient = nsjail.Config{BestEffort: true}
+
+// isolation reports whether a sandbox can be built at all.
+func (e *examiner) isolation() bool {
+	names := []string{"user namespaces", "mounts", "seccomp"}
+	if _, err := e.shell(lenient, nsjail.Limits{}, ":"); err != nil {
+		failed := 0
+		if host, ok := errors.AsType[*nsjail.HostError](err); ok {
+			failed = slices.Index([]string{"namespaces", "mounts", "seccomp"}, host.Guard)
+		}
+		for i, name := range names {
+			if i == failed {
+				e.fail(name, Fail, err)
+			} else if i < failed {
+				e.add(name, OK, "set up without an error")
+			} else {
+				e.add(name, Skip, "not reached")
+			}
+		}
+		if failed < 0 {
+			e.fail("joining a cgroup", Fail, err)
+		}
+		return false
+	}
+	e.try(names[0], "a program has its own user and process ids", lenient, nsjail.Limits{},
+		`[ "$PPID" = 1 ] && [ -O /box ] && [ ! -e /proc/1 ]`, hasStatus(nsjail.OK))
+	e.try(names[1], "the root is read-only and /box is writable", lenient, nsjail.Limits{},
+		`[ ! -w /usr ] && echo > /box/file`, hasStatus(nsjail.OK))
+	e.try(names[2], "a forbidden call ends the run and is named", nsjail.Config{BestEffort: true, Seccomp: seccomp.Strict()}, nsjail.Limits{},
+		`: & wait`, func(r nsjail.Result) bool { return r.Syscall != "" })
+	return true
+}
+
+func (e *examiner) limits(isolated bool) {
+	parent, err := cgroup.Open(e.parent)
+	if err != nil {
+		e.fail("cgroup", Fail, err)
+		return
+	}
+	defer parent.Close()
+	e.add("cgroup", OK, parent.String())
+	for _, trial := range []struct {
+		limit, name, lacking, proves string
+		limits                       nsjail.Limits
+		script                       string
+		good                         func(nsjail.Result) bool
+	}{
+		{"memory", "memory", Fail, "a program is killed at its memory limit", nsjail.Limits{Memory: 4 << 20},
+			`x=x; i=0; while [ $i -lt 24 ]; do x=$x$x; i=$((i+1)); done`, hasStatus(nsjail.MemoryLimit)},
+		{"swap", "swap accounting", Fail, "a program cannot swap", nsjail.Limits{}, ":", enforced("swap")},
+		{"cpus", "cpu", Fail, "a CPU rate can be set", nsjail.Limits{CPUs: 0.5}, ":", enforced("cpus")},
+		{"cpu_time", "cpu time", Warn, "a program is killed at its CPU time limit", nsjail.Limits{CPUTime: 20 * time.Millisecond, WallTime: 10 * time.Second},
+			"while :; do :; done", hasStatus(nsjail.CPUTimeLimit)},
+		{"pids", "pids", Fail, "a fork is refused at the task limit", nsjail.Limits{Pids: 1},
+			": & wait", func(r nsjail.Result) bool { return r.PidsLimitHit }},
+		{"cpuset", "cpuset", Warn, "a program can be pinned", nsjail.Limits{CPUSet: firstCPU()}, ":", enforced("cpuset")},
+	} {
+		if err := parent.Lacks(trial.limit); err != nil {
+			e.fail(trial.name, trial.lacking, err)
+		} else if !isolated {
+			e.add(trial.name, Skip, "the controller is there; no sandbox to try it in")
+		} else if e.try(trial.name, trial.proves, lenient, trial.limits, trial.script, trial.good); e.checks[len(e.checks)-1].Status == Fail {
+			e.checks[len(e.checks)-1].Status = trial.lacking
+		}
+	}
+}
+
+func enforced(limit string) func(nsjail.Result) bool {
+	return func(r nsjail.Result) bool { return r.Status == nsjail.OK && !slices.Contains(r.Unenforced, limit) }
+}

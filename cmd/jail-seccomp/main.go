@@ -2,20 +2,83 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"runtime"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/policy"
 	"github.com/jail/jail/internal/syscalls"
 	"github.com/jail/jail/seccomp/compile"
 )
 
+const usage = "jail-seccomp [--arch ARCH] [--output FILE] POLICY.json"
+
 func main() {
-	if err := writeBuiltins(os.Args[2]); err != nil {
+	if err := run(os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "jail-seccomp:", err)
 		os.Exit(1)
 	}
+}
+
+func run(args []string) error {
+	var arch, output, builtins string
+	app := &cli.App{
+		Name:            "jail-seccomp",
+		Usage:           "compile a Docker/OCI seccomp policy to BPF for jail run --seccomp",
+		UsageText:       usage + "\n\nWith - as POLICY.json, it reads standard input.",
+		HideHelpCommand: true,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "arch", Value: runtime.GOARCH, Destination: &arch, Usage: "compile for `ARCH`: amd64 or arm64"},
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Destination: &output, Usage: "write to `FILE` instead of standard output"},
+			&cli.StringFlag{Name: "builtins", Hidden: true, Destination: &builtins}, // for go generate
+		},
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
+			return fmt.Errorf("%w; usage: %s", err, usage)
+		},
+		Action: func(c *cli.Context) error {
+			if builtins != "" {
+				return writeBuiltins(builtins)
+			}
+			if c.NArg() != 1 {
+				return errors.New("want one policy, after the flags; usage: " + usage)
+			}
+			return compileFile(c.Args().First(), arch, output)
+		},
+	}
+	return app.Run(args)
+}
+
+func compileFile(path, arch, output string) error {
+	input := os.Stdin
+	if path != "-" {
+		var err error
+		if input, err = os.Open(path); err != nil {
+			return err
+		}
+		defer func() { _ = input.Close() }()
+	}
+	data, err := io.ReadAll(io.LimitReader(input, compile.MaxSize+1))
+	if err != nil {
+		return err
+	}
+	program, err := compile.JSON(data, arch)
+	if err != nil {
+		return err
+	}
+	if output != "" {
+		return os.WriteFile(output, program, 0o644)
+	}
+	if _, err := unix.IoctlGetTermios(unix.Stdout, unix.TCGETS); err == nil {
+		return errors.New("the policy is valid, but BPF is binary: write it to a file with --output")
+	}
+	_, err = os.Stdout.Write(program)
+	return err
 }
 
 // writeBuiltins writes the files that package seccomp embeds, and the digest of their tables.

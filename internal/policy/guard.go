@@ -82,6 +82,8 @@ func otherFamilies() []Rule {
 		in := Condition{Arg: 0, Op: MaskedEqual, Mask: math.MaxUint32 &^ (block.size - 1), Value: block.first}
 		all = append(all, rules(action, "socket socketpair", in)...)
 	}
+	// This overlaps the rule for VSOCK when the high half is set. Both refuse, and compiling
+	// checks that the earlier one wins; a rule for each remaining bit would be far longer.
 	return append(all, rules(action, "socket socketpair", Condition{Arg: 0, Op: Greater, Value: unix.AF_VSOCK})...)
 }
 

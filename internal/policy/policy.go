@@ -42,8 +42,8 @@ func (a Action) String() string {
 	return fmt.Sprintf("action %#x", uint32(a))
 }
 
-// A Policy gives every call an action. Its rules have no order: those that can match the
-// same call must agree, which Check verifies. The zero value kills every call.
+// A Policy gives every call an action. libseccomp keeps no order among rules, so those
+// of a user that can match the same call must agree, which Check verifies. The zero value kills every call.
 type Policy struct {
 	Default Action // for a call that no rule matches
 	Rules   []Rule
@@ -119,6 +119,11 @@ func (p Policy) Probes(call string) []Args {
 	return probes
 }
 
-func (p Policy) mentions(call string) bool {
-	return slices.ContainsFunc(p.Rules, func(r Rule) bool { return r.Call == call })
+// WithFallbacks answers ENOSYS to the calls that libraries try first, unless p has a rule
+// for them. A policy written before those calls existed then still runs a new libc.
+func (p Policy) WithFallbacks() Policy {
+	fallbacks := slices.DeleteFunc(rules(Errno(unix.ENOSYS), probed), func(fallback Rule) bool {
+		return slices.ContainsFunc(p.Rules, func(r Rule) bool { return r.Call == fallback.Call })
+	})
+	return Policy{Default: p.Default, Rules: slices.Concat(p.Rules, fallbacks)}
 }

@@ -3,6 +3,7 @@ package seccomp
 import (
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,7 +24,11 @@ func TestGeneratedFiltersAreFresh(t *testing.T) {
 				if call == "" {
 					continue
 				}
-				for _, a := range append(list.Probes(call), guard.Probes(call)...) {
+				probes, err := policy.Policy{Rules: slices.Concat(list.Rules, guard.Rules)}.Probes(call)
+				if err != nil {
+					m.Fatal(err)
+				}
+				for _, a := range probes {
 					want := list.Decide(call, a)
 					if want == policy.Allow {
 						want = guard.Decide(call, a)

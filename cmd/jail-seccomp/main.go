@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
@@ -17,7 +18,10 @@ import (
 	"github.com/jail/jail/seccomp/compile"
 )
 
-const usage = "jail-seccomp [--arch ARCH] [--output FILE] POLICY.json"
+const (
+	usage   = "jail-seccomp [--arch ARCH] [--output FILE] POLICY.json"
+	timeout = 10 * time.Second
+)
 
 func main() {
 	if err := run(os.Args); err != nil {
@@ -67,7 +71,7 @@ func compileFile(path, arch, output string) error {
 	if err != nil {
 		return err
 	}
-	program, err := compile.JSON(data, arch)
+	program, err := compileWithin(timeout, data, arch)
 	if err != nil {
 		return err
 	}
@@ -79,6 +83,23 @@ func compileFile(path, arch, output string) error {
 	}
 	_, err = os.Stdout.Write(program)
 	return err
+}
+
+// compileWithin gives up on libseccomp, which loops for ever on some rules. Only exiting stops it.
+func compileWithin(limit time.Duration, data []byte, arch string) ([]byte, error) {
+	var program []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		program, err = compile.JSON(data, arch)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return program, err
+	case <-time.After(limit):
+		return nil, fmt.Errorf("libseccomp did not finish within %v: simplify the rules that test several arguments of one call", limit)
+	}
 }
 
 // writeBuiltins writes the files that package seccomp embeds, and the digest of their tables.

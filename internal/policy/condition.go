@@ -58,19 +58,6 @@ func (c Condition) bounds() (low, high uint64) {
 	return 0, math.MaxUint64
 }
 
-// edges returns the values at which a wrong translation of c would show. BPF compares
-// an argument's halves separately, so each half is varied.
-func (c Condition) edges() []uint64 {
-	var values []uint64
-	for _, v := range []uint64{c.Value, c.Value + 1<<32, c.Value - 1<<32} {
-		values = append(values, v, v+1, v-1, v|math.MaxUint32, v&^math.MaxUint32)
-	}
-	if c.Op == MaskedEqual {
-		values = append(values, c.Value|^c.Mask, c.Value^c.Mask)
-	}
-	return values
-}
-
 // excludes reports whether c and d surely cannot hold together.
 func (c Condition) excludes(d Condition) bool {
 	if c.Arg != d.Arg {

@@ -83,42 +83,6 @@ func (p Policy) Check() error {
 	return nil
 }
 
-// Probes returns arguments on both sides of every condition that p puts on call.
-func (p Policy) Probes(call string) []Args {
-	var edges [len(Args{})][]uint64
-	matches := []Args{{}}
-	for _, r := range p.Rules {
-		if r.Call != call || len(r.When) == 0 {
-			continue
-		}
-		var match Args
-		for _, c := range r.When {
-			near := c.edges()
-			edges[c.Arg] = append(edges[c.Arg], near...)
-			if i := slices.IndexFunc(near, c.holds); i >= 0 {
-				match[c.Arg] = near[i]
-			}
-		}
-		matches = append(matches, match)
-	}
-	probes := slices.Clone(matches)
-	for arg, values := range edges {
-		slices.Sort(values)
-		values = slices.Compact(values)
-		seen := map[Args]bool{}
-		for _, probe := range matches {
-			if probe[arg] = 0; seen[probe] {
-				continue
-			}
-			seen[probe] = true
-			for _, probe[arg] = range values {
-				probes = append(probes, probe)
-			}
-		}
-	}
-	return probes
-}
-
 // WithFallbacks answers ENOSYS to the calls that libraries try first, unless p has a rule
 // for them. A policy written before those calls existed then still runs a new libc.
 func (p Policy) WithFallbacks() Policy {

@@ -74,6 +74,20 @@ func TestVerifyNoticesALostRule(t *testing.T) {
 	}
 }
 
+// libseccomp 2.5.4 mistranslates these rules, but only where neither argument matches.
+func TestMistranslationIsRefused(t *testing.T) {
+	raw, err := JSON([]byte(`{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+		{"name": "read", "action": "SCMP_ACT_KILL", "args": [{"index": 0, "op": "SCMP_CMP_LT", "value": 1}]},
+		{"name": "read", "action": "SCMP_ACT_KILL", "args": [{"index": 1, "op": "SCMP_CMP_GT", "value": 8589934593}]},
+		{"name": "read", "action": "SCMP_ACT_KILL", "args": [{"index": 1, "op": "SCMP_CMP_LT", "value": 1}]}]}`), "amd64")
+	if err != nil && strings.Contains(err.Error(), "mistranslates the rules for read") {
+		return
+	}
+	if got, err := run(decodeBPF(t, raw, err), &[16]uint32{1: syscalls.AMD64.Audit, 4: 10, 5: 1, 6: 4}); got != policy.Allow {
+		t.Errorf("got %v (%v), want allow", got, err)
+	}
+}
+
 func TestJSON(t *testing.T) {
 	with := func(entries ...string) string {
 		return `{"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [` + strings.Join(entries, ",") + `]}`

@@ -23,6 +23,9 @@ const (
 //
 // Docker's includes and excludes are evaluated for a process without capabilities on the running
 // kernel. A rule that could not take effect as written is an error, and so is an unknown key.
+//
+// libseccomp loops for ever on some rules that compare several arguments. Give a policy
+// that you do not trust to seccomp.Load, which compiles in a process with a deadline.
 func JSON(data []byte, arch string) ([]byte, error) {
 	abi, err := syscalls.ForArch(arch)
 	if err != nil {

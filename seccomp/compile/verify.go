@@ -13,7 +13,11 @@ import (
 // libseccomp merges the rules of a call into one tree, and can lose some without an error.
 func verify(program []unix.SockFilter, p policy.Policy, abi *syscalls.ABI) error {
 	for nr, call := range abi.Names {
-		for _, args := range p.Probes(call) {
+		probes, err := p.Probes(call)
+		if err != nil {
+			return err
+		}
+		for _, args := range probes {
 			data := [16]uint32{uint32(nr), abi.Audit}
 			for i, arg := range args {
 				data[4+2*i], data[5+2*i] = uint32(arg), uint32(arg>>32)

@@ -29,6 +29,9 @@ type place struct {
 	unified bool
 	mounts  [controllers]string // where the hierarchy is mounted; empty if it is not
 	dirs    [controllers]string
+	// junction is the deepest v2 cgroup that holds both a named place and this
+	// process. It is empty for the process's own place.
+	junction string
 }
 
 // placeOf finds the cgroups of a process, given by its name in /proc.
@@ -74,19 +77,27 @@ func parsePlace(membership, mountinfo string) (p place, err error) {
 			}
 			// A container's mount may show only part of the hierarchy. Of two
 			// mounts at one point, the later hides the earlier.
-			below, ok := beneath(groups[name], root)
-			if ok && (p.mounts[c] == "" || p.mounts[c] == point) {
+			if p.mounts[c] == point {
+				p.mounts[c], p.dirs[c] = "", ""
+			}
+			if below, ok := beneath(groups[name], root); ok && p.mounts[c] == "" {
 				p.mounts[c], p.dirs[c] = point, path.Join(point, below)
 			}
 		}
 	}
 	if p.dirs[memory] == "" {
-		return p, &UnusableError{
-			Cause: errors.New("no mounted cgroup file system shows this process's cgroup"),
-			Fix:   "mount -t cgroup2 cgroup2 /sys/fs/cgroup",
-		}
+		return p, &UnusableError{errors.New("no mounted cgroup file system shows this process's cgroup"), mountAnother(p.unified)}
 	}
 	return p, nil
+}
+
+// mountAnother keeps clear of /sys/fs/cgroup, which may hold a mount from
+// another cgroup namespace: the kernel refuses a second one on top of it.
+func mountAnother(unified bool) string {
+	if unified {
+		return asRoot("mkdir -p /run/cgroup && mount -t cgroup2 cgroup2 /run/cgroup")
+	}
+	return "mount the memory, cpu, cpuacct and pids trees of cgroup v1 under /sys/fs/cgroup"
 }
 
 // unescape undoes mountinfo's octal escapes, which Go's own syntax covers.
@@ -107,7 +118,7 @@ func beneath(p, dir string) (string, bool) {
 // at returns the place that the user has named: a folder of the cgroup file
 // system, a cgroup as /proc/PID/cgroup spells it, or a path relative to p.
 func (p place) at(name string) (place, error) {
-	from := p.dirs
+	own, from := p.dirs[memory], p.dirs
 	if name = path.Clean(name); path.IsAbs(name) {
 		from = p.mounts
 		for _, point := range p.mounts {
@@ -126,5 +137,17 @@ func (p place) at(name string) (place, error) {
 			return p, fmt.Errorf("cgroup parent %q lies outside %s", name, p.mounts[c])
 		}
 	}
+	if p.unified {
+		p.junction = commonAncestor(own, p.dirs[memory])
+	}
 	return p, nil
+}
+
+func commonAncestor(a, b string) string {
+	for {
+		if _, ok := beneath(b, a); ok {
+			return a
+		}
+		a = path.Dir(a)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,10 +31,26 @@ func delegated(p place) bool {
 				return true
 			}
 		}
-		return ownerOf(name) > 0 // before version 251, systemd marks nothing
+		// Before version 251 an ordinary user sees no mark. The system's manager
+		// gives a unit's folder away only to delegate it; a user's own owns them all.
+		var folder unix.Stat_t
+		given := unix.Stat(dir, &folder) == nil && folder.Uid != 0 && !strings.Contains(dir, "/user@")
+		return given || ownerOf(name) > 0
 	}
 	// No unit: a cgroup made by hand, or the root of a container that sees the host's /run.
 	return !strings.HasSuffix(p.dirs[memory], ".slice")
+}
+
+func isOurScope(name string) bool {
+	return strings.HasSuffix(name, ".scope") && ownerOf(name) == os.Getpid()
+}
+
+// delegateToUsers is the command that gives every user's manager our controllers.
+// A running manager looks for them only when it starts again.
+func delegateToUsers() string {
+	const dir = "/etc/systemd/system/user@.service.d"
+	return asRoot("mkdir -p "+dir+` && printf "[Service]\nDelegate=cpu cpuset memory pids\n" > `+dir+"/jail.conf && systemctl daemon-reload") +
+		" && systemctl --user daemon-reexec"
 }
 
 // joinNewScope has systemd move this process into a delegated scope, which
@@ -41,9 +58,9 @@ func delegated(p place) bool {
 func joinNewScope() error {
 	ctx, cancel := context.WithTimeout(context.Background(), systemdTimeout)
 	defer cancel()
-	connect, fix := systemd.NewWithContext, "systemd-run --scope -p Delegate=yes COMMAND"
+	connect, fix := systemd.NewWithContext, "give the service Delegate=yes, or name an empty cgroup with --cgroup-parent"
 	if uid := os.Geteuid(); uid != 0 {
-		connect, fix = connectUser, fmt.Sprintf("sudo loginctl enable-linger %d", uid)
+		connect, fix = connectUser, asRoot(fmt.Sprintf("loginctl enable-linger %d && systemctl start user@%[1]d.service", uid))
 	}
 	conn, err := connect(ctx)
 	if err == nil {
@@ -59,16 +76,30 @@ func joinNewScope() error {
 // connectUser goes to the user's manager by its fixed address. The session bus
 // of the environment may be another user's, or none, after su.
 func connectUser(ctx context.Context) (*systemd.Conn, error) {
+	dir := fmt.Sprintf("/run/user/%d", os.Geteuid())
 	return systemd.NewConnection(func() (*dbus.Conn, error) {
-		return dbus.Connect(fmt.Sprintf("unix:path=/run/user/%d/bus", os.Geteuid()), dbus.WithContext(ctx))
+		if exists(dir+"/bus") || !exists(dir+"/systemd/private") {
+			return dbus.Connect("unix:path="+dir+"/bus", dbus.WithContext(ctx))
+		}
+		// A server may have no session bus. The manager's own socket takes no Hello.
+		conn, err := dbus.Dial("unix:path="+dir+"/systemd/private", dbus.WithContext(ctx))
+		if err != nil {
+			return nil, err
+		}
+		if err := conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))}); err != nil {
+			conn.Close()
+			return nil, err
+		}
+		return conn, nil
 	})
 }
 
 func startScope(ctx context.Context, conn *systemd.Conn) error {
 	ended := make(chan string, 1)
-	_, err := conn.StartTransientUnitContext(ctx, newName("0")+".scope", "fail", []systemd.Property{
+	_, err := conn.StartTransientUnitContext(ctx, newName("")+".scope", "fail", []systemd.Property{
 		systemd.PropDescription("jail sandboxes"),
-		systemd.PropPids(uint32(os.Getpid())),
+		// Zero is the sender. In a pid namespace, our number is somebody else's to systemd.
+		systemd.PropPids(0),
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "TasksMax", Value: dbus.MakeVariant(^uint64(0))}, // each leaf has its own
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},

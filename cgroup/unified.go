@@ -14,6 +14,8 @@ import (
 
 const lodgingSuffix = "self"
 
+var unifiedControllers = []controller{memory, cpu, pids, cpuset}
+
 // A lodging is the child cgroup that this process has moved into, so that its
 // own could become a parent.
 type lodging struct {
@@ -38,16 +40,19 @@ func (p place) isRoot() bool { return !exists(p.dirs[memory] + "/cgroup.type") }
 // enableUnified makes the parent hand its controllers down.
 func (p *Parent) enableUnified() error {
 	dir := p.dirs[memory]
-	offered, err := readFile(dir + "/cgroup.controllers")
-	if err != nil {
+	if err := p.reachable(); err != nil {
 		return err
 	}
-	enabled, err := readFile(dir + "/cgroup.subtree_control")
+	offered, err := readAt(p.fds[memory], "cgroup.controllers")
+	if err != nil {
+		return fmt.Errorf("%s is no cgroup: %w", dir, err)
+	}
+	enabled, err := readAt(p.fds[memory], "cgroup.subtree_control")
 	if err != nil {
 		return err
 	}
 	var request string
-	for _, c := range []controller{memory, cpu, pids, cpuset} {
+	for _, c := range unifiedControllers {
 		name := controllerNames[c]
 		if !slices.Contains(strings.Fields(offered), name) {
 			p.missing[c] = p.notOffered(name)
@@ -56,6 +61,11 @@ func (p *Parent) enableUnified() error {
 		}
 	}
 	if request == "" {
+		// A lodging that this process could not leave last time is its own again.
+		name := newName(lodgingSuffix)
+		if fd, err := lock(p.fds[memory], name); err == nil {
+			p.lodging = &lodging{dir, name, fd}
+		}
 		return nil
 	}
 	if !p.isRoot() {
@@ -69,16 +79,20 @@ func (p *Parent) enableUnified() error {
 	return nil
 }
 
-func (p place) notOffered(name string) error {
-	dir := p.dirs[memory]
-	fix := fmt.Sprintf("echo +%s > %s", name, shellQuote(path.Dir(dir)+"/cgroup.subtree_control"))
-	if strings.Contains(dir, "/user@") {
-		fix = `sudo sh -c 'mkdir -p /etc/systemd/system/user@.service.d && printf "[Service]\nDelegate=cpu cpuset memory pids\n" ` +
-			`> /etc/systemd/system/user@.service.d/delegate.conf && systemctl daemon-reload', then log in again`
-	} else if dir == p.mounts[memory] {
-		fix = "have the host enable it: for a container in the engine's settings, otherwise with cgroup_enable=" + name + " at boot"
+// reachable checks now what the kernel checks when a program is put into a leaf:
+// that the caller could move it out of every cgroup on the way.
+func (p place) reachable() error {
+	if p.junction == "" {
+		return nil
 	}
-	return &UnusableError{fmt.Errorf("%s is not offered the %s controller", dir, name), fix}
+	err := unix.Faccessat(unix.AT_FDCWD, p.junction+"/cgroup.procs", unix.W_OK, unix.AT_EACCESS)
+	if err == nil {
+		return nil
+	}
+	return &UnusableError{
+		fmt.Errorf("this process is outside the subtree of %s, and may not move others into it: %w", p.dirs[memory], err),
+		moveShell("", p.dirs[memory]),
+	}
 }
 
 // makeRoom empties the parent if this process alone is in it. The lodging is
@@ -92,8 +106,7 @@ func (p *Parent) makeRoom() (*lodging, error) {
 	if !onlyUs(members) {
 		return nil, &UnusableError{
 			fmt.Errorf("other processes share the cgroup %s, so it cannot have limited children", dir),
-			fmt.Sprintf("export JAIL_CGROUP_PARENT=%s; (cd \"$JAIL_CGROUP_PARENT\" && mkdir -p others && "+
-				"for pid in $(cat cgroup.procs); do echo $pid > others/cgroup.procs; done) 2>/dev/null", shellQuote(dir)),
+			exportParent(dir) + evacuate(dir),
 		}
 	}
 	l := &lodging{parent: dir}
@@ -108,12 +121,16 @@ func (p *Parent) makeRoom() (*lodging, error) {
 }
 
 // leave moves the process back. It stays if anything else has come to depend on
-// the parent's controllers: our own children, or another cgroup.
+// the parent's controllers: our own children, or another cgroup. It also stays
+// in a scope of its own, which systemd removes with all that is in it.
 func (l *lodging) leave() error {
 	if l == nil {
 		return nil
 	}
 	defer unix.Close(l.lock)
+	if isOurScope(path.Base(l.parent)) {
+		return nil
+	}
 	dir := path.Join(l.parent, l.name)
 	members, err := membersOf(dir)
 	if err != nil || !onlyUs(members) {
@@ -122,8 +139,15 @@ func (l *lodging) leave() error {
 	if children, err := subfolders(l.parent); err != nil || len(children) > 1 {
 		return err
 	}
-	if err := writeFile(l.parent+"/cgroup.subtree_control", "-memory -cpu -pids -cpuset"); err != nil {
+	// Naming a controller that the kernel lacks would fail the whole write.
+	enabled, err := readFile(l.parent + "/cgroup.subtree_control")
+	if err != nil {
 		return err
+	}
+	if names := strings.Fields(enabled); len(names) > 0 {
+		if err := writeFile(l.parent+"/cgroup.subtree_control", "-"+strings.Join(names, " -")); err != nil {
+			return err
+		}
 	}
 	if err := writeFile(l.parent+"/cgroup.procs", "0"); err != nil {
 		return err
@@ -140,10 +164,75 @@ func onlyUs(members []string) bool {
 	return len(members) == 1 && members[0] == strconv.Itoa(os.Getpid())
 }
 
-// delegateByHand is the command that gives the user's shell a subtree.
+// What follows writes the commands that errors suggest. Each can be pasted into
+// a shell as it stands.
+
+// asRoot spares root the sudo, which a container seldom has.
+func asRoot(script string) string {
+	if os.Geteuid() == 0 {
+		return script
+	}
+	return "sudo sh -c " + shellQuote(script)
+}
+
+func exportParent(dir string) string { return "export JAIL_CGROUP_PARENT=" + shellQuote(dir) + "; " }
+
+// evacuate moves every process of a cgroup into a child. Some of those listed,
+// such as the cat, are gone by their turn.
+func evacuate(dir string) string {
+	return "(cd " + shellQuote(dir) + " && mkdir -p others && " +
+		"for pid in $(cat cgroup.procs); do echo $pid > others/cgroup.procs || true; done 2>/dev/null)"
+}
+
+// moveShell runs a script as root, then moves the user's shell beneath dir.
+func moveShell(first, dir string) string {
+	shell := shellQuote(dir + "/shell")
+	script := first + "mkdir -p " + shell + " && echo $0 > " + shell + "/cgroup.procs"
+	if os.Geteuid() == 0 {
+		return "sh -c " + shellQuote(script) + " $$"
+	}
+	return asRoot(script) + " $$"
+}
+
+func lists(file, name string) bool {
+	names, _ := readFile(file) // what cannot be read lists nothing
+	return slices.Contains(strings.Fields(names), name)
+}
+
+// handDown offers dir all our controllers that the top of the mount has.
+func handDown(mount, dir string) string {
+	var request string
+	for _, c := range unifiedControllers {
+		if lists(mount+"/cgroup.controllers", controllerNames[c]) {
+			request += " +" + controllerNames[c]
+		}
+	}
+	var steps []string
+	for len(dir) > len(mount) {
+		dir = path.Dir(dir)
+		steps = append(steps, "echo"+request+" > "+shellQuote(dir+"/cgroup.subtree_control"))
+		if members, _ := membersOf(dir); len(members) > 0 && exists(dir+"/cgroup.type") {
+			steps = append(steps, evacuate(dir))
+		}
+	}
+	slices.Reverse(steps)
+	return strings.Join(steps, " && ")
+}
+
+func (p place) notOffered(name string) error {
+	mount, dir := p.mounts[memory], p.dirs[memory]
+	cause := fmt.Errorf("%s is not offered the %s controller", dir, name)
+	switch {
+	case !lists(mount+"/cgroup.controllers", name):
+		return &UnusableError{cause, "have the host enable it: for a container in the engine's settings, otherwise with cgroup_enable=" + name + " at boot"}
+	case strings.Contains(dir, "/user@"):
+		return &UnusableError{cause, delegateToUsers()}
+	}
+	return &UnusableError{cause, asRoot(handDown(mount, dir))}
+}
+
+// delegateByHand gives the user's shell a subtree.
 func delegateByHand(mount string) string {
-	return fmt.Sprintf("export JAIL_CGROUP_PARENT=%s; sudo sh -c 'mkdir -p \"$0/shell\" && "+
-		"echo +cpu +cpuset +memory +pids > \"$0/../cgroup.subtree_control\" && "+
-		"chown -R %d \"$0\" && echo $1 > \"$0/shell/cgroup.procs\"' \"$JAIL_CGROUP_PARENT\" $$",
-		shellQuote(fmt.Sprintf("%s/sandboxes-%d", mount, os.Geteuid())), os.Geteuid())
+	dir := fmt.Sprintf("%s/sandboxes-%d", mount, os.Geteuid())
+	return exportParent(dir) + moveShell(fmt.Sprintf("%s && mkdir -p %s && chown -R %d %[2]s && ", handDown(mount, dir), shellQuote(dir), os.Geteuid()), dir)
 }

@@ -61,7 +61,7 @@ func initError(f *wire.Failure) error {
 	case wire.Namespaces:
 		return &HostError{Guard: "namespaces", Err: f, Fix: namespaceFix(errno)}
 	case wire.Mounts:
-		return &HostError{Guard: "mounts", Err: f, Fix: mountFix(errno)}
+		return &HostError{Guard: "mounts", Err: f, Fix: mountFix(f)}
 	case wire.Seccomp:
 		return &HostError{Guard: "seccomp", Err: f, Fix: seccompFix(errno)}
 	case wire.Cgroup:
@@ -80,7 +80,7 @@ func namespaceFix(errno unix.Errno) string {
 	case errno == unix.ENOSPC:
 		for _, kind := range []string{"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"} {
 			if name := "max_" + kind + "_namespaces"; sysctl("user/"+name) == "0" {
-				return "sudo sysctl -w user." + name + "=15000"
+				return setSysctl("user/"+name, "15000")
 			}
 		}
 		return "raise the user.max_*_namespaces sysctls"
@@ -89,20 +89,24 @@ func namespaceFix(errno unix.Errno) string {
 	case errno != unix.EPERM && errno != unix.EACCES && errno != unix.ENOSYS:
 		return ""
 	case os.Geteuid() != 0 && sysctl("kernel/unprivileged_userns_clone") == "0":
-		return "sudo sysctl -w kernel.unprivileged_userns_clone=1"
+		return setSysctl("kernel/unprivileged_userns_clone", "1")
 	case apparmorRestricts():
 		return "AppArmor restricts user namespaces: install the profile that `jail doctor` prints"
+	case errno == unix.EACCES && apparmorConfines():
+		return "an AppArmor profile around jail refuses this; in a container, use --security-opt apparmor=unconfined"
 	case filtered():
 		return containerFix
 	}
 	return "run jail outside any chroot, and allow user namespaces in the host's security module"
 }
 
-func mountFix(errno unix.Errno) string {
-	switch {
-	case errno == unix.EPERM && !apparmorRestricts() && procMasked():
+func mountFix(f *wire.Failure) string {
+	switch errno := unix.Errno(f.Errno); {
+	case errno == unix.EPERM && strings.Contains(f.Text, "/proc") && !apparmorRestricts() && procMasked():
 		return "parts of /proc are masked; in a container, use --security-opt systempaths=unconfined or procMount: Unmasked"
 	case errno == unix.EPERM:
+		return namespaceFix(errno)
+	case errno == unix.EACCES && !strings.HasPrefix(f.Text, "open"): // not a grant that the caller may not read
 		return namespaceFix(errno)
 	case errno == unix.ENOSYS && filtered():
 		return containerFix
@@ -127,10 +131,27 @@ func sysctl(name string) string {
 	return strings.TrimSpace(string(value))
 }
 
-// apparmorRestricts is true on Ubuntu since 24.04, where creating a user
-// namespace succeeds and using it fails.
+// setSysctl needs neither the sysctl program nor, for root, sudo: small images
+// have none.
+func setSysctl(name, value string) string {
+	if os.Geteuid() == 0 {
+		return "echo " + value + " > /proc/sys/" + name
+	}
+	return "echo " + value + " | sudo tee /proc/sys/" + name
+}
+
+// apparmorLabel is "unconfined", or a profile's name and then its mode in brackets.
+func apparmorLabel() string {
+	label, _ := os.ReadFile("/proc/self/attr/apparmor/current") // absent without AppArmor
+	return strings.TrimSpace(string(label))
+}
+
+func apparmorConfines() bool { return strings.HasSuffix(apparmorLabel(), "(enforce)") }
+
+// apparmorRestricts is true on Ubuntu since 24.04, where a program that has no
+// profile can create a user namespace and cannot use it.
 func apparmorRestricts() bool {
-	return os.Geteuid() != 0 && sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1"
+	return os.Geteuid() != 0 && sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1" && !strings.HasSuffix(apparmorLabel(), ")")
 }
 
 func filtered() bool {

@@ -23,14 +23,20 @@ func noise() (checks []Check) {
 			checks = append(checks, Check{Name: "timing noise", Status: Warn, Detail: detail, Fix: fix})
 		}
 	}
+	set := func(files, value string) string {
+		if os.Geteuid() == 0 {
+			return "echo " + value + " | tee " + files
+		}
+		return "echo " + value + " | sudo tee " + files
+	}
 	governor := setting(cpu + "cpu0/cpufreq/scaling_governor")
 	warn(governor != "" && governor != "performance", "the CPU frequency governor is "+governor,
-		"echo performance | sudo tee "+cpu+"cpu*/cpufreq/scaling_governor")
-	warn(setting(cpu+"intel_pstate/no_turbo") == "0", "turbo boost is on", "echo 1 | sudo tee "+cpu+"intel_pstate/no_turbo")
-	warn(setting(cpu+"cpufreq/boost") == "1", "frequency boost is on", "echo 0 | sudo tee "+cpu+"cpufreq/boost")
-	warn(setting(cpu+"smt/active") == "1", "hardware threads share cores", "echo off | sudo tee "+cpu+"smt/control")
+		set(cpu+"cpu*/cpufreq/scaling_governor", "performance"))
+	warn(setting(cpu+"intel_pstate/no_turbo") == "0", "turbo boost is on", set(cpu+"intel_pstate/no_turbo", "1"))
+	warn(setting(cpu+"cpufreq/boost") == "1", "frequency boost is on", set(cpu+"cpufreq/boost", "0"))
+	warn(setting(cpu+"smt/active") == "1", "hardware threads share cores", set(cpu+"smt/control", "off"))
 	const hugePages = "/sys/kernel/mm/transparent_hugepage/enabled"
-	warn(strings.Contains(setting(hugePages), "[always]"), "transparent huge pages make memory and time vary", "echo madvise | sudo tee "+hugePages)
+	warn(strings.Contains(setting(hugePages), "[always]"), "transparent huge pages make memory and time vary", set(hugePages, "madvise"))
 	warn(strings.Contains(setting("/proc/cpuinfo"), " hypervisor"), "this is a virtual machine, whose neighbours affect its speed", "")
 	recent, _, _ := strings.Cut(setting("/proc/loadavg"), " ")
 	load, _ := strconv.ParseFloat(recent, 64)

@@ -1,0 +1,47 @@
+package nsjail
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// withWholeProc calls spawn, if it can, where a /proc is mounted with nothing
+// covering any part of it. The kernel lets a user namespace mount its own only
+// then, and container engines cover parts of theirs.
+//
+// That takes CAP_SYS_ADMIN. Without it the init fails, and its error names the cause.
+func withWholeProc(spawn func()) {
+	// Every engine that masks /proc makes this part read-only, and one call
+	// costs less than reading the mount table.
+	var sys unix.Statfs_t
+	if unix.Statfs("/proc/sys", &sys) != nil || sys.Flags&unix.ST_RDONLY == 0 {
+		spawn()
+		return
+	}
+	onSpareThread(func() {
+		// Each step guards the next: no mount may reach the caller's namespace.
+		if unix.Unshare(unix.CLONE_NEWNS) == nil && unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "") == nil {
+			_ = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "") // the init finds out
+		}
+		spawn()
+	})
+}
+
+// onSpareThread calls f on a thread that ends with it.
+func onSpareThread(f func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		if unix.Gettid() != unix.Getpid() {
+			f()
+			return
+		}
+		// The main thread never ends, and /proc/self shows its namespaces. While
+		// it is held here, the next goroutine gets another.
+		defer runtime.UnlockOSThread()
+		onSpareThread(f)
+	}()
+	<-done
+}

@@ -1,0 +1,264 @@
+package integration_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/nsjail"
+)
+
+// cliFile writes a file beneath dir and returns its path.
+func cliFile(t *testing.T, dir, name, content string, mode os.FileMode) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	err := os.MkdirAll(filepath.Dir(path), 0o755)
+	if err == nil {
+		err = os.WriteFile(path, []byte(content), mode)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func cliRead(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+// cliRunIn is `jail run` from the folder dir.
+func cliRunIn(t *testing.T, dir string, args ...string) harness.Outcome {
+	t.Helper()
+	cmd := harness.Command(t, append([]string{"run"}, args...)...)
+	cmd.Dir = dir
+	return harness.Finish(t, cmd)
+}
+
+func wantCLIOutput(t *testing.T, got harness.Outcome, stdout string) {
+	t.Helper()
+	if got != (harness.Outcome{Stdout: stdout}) {
+		t.Errorf("got %#v, want only the output %q", got, stdout)
+	}
+}
+
+// wantCLILine wants an empty stdout and one line of jail's on stderr, with all of words.
+func wantCLILine(t *testing.T, got harness.Outcome, exit int, words ...string) {
+	t.Helper()
+	line, rest, _ := strings.Cut(got.Stderr, "\n")
+	lacks := slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(line, word) })
+	if got.Exit != exit || got.Stdout != "" || rest != "" || lacks || !strings.HasPrefix(line, "jail: ") {
+		t.Errorf("got exit %d, stdout %.200q and stderr %.500q; want exit %d and one line with %q", got.Exit, got.Stdout, got.Stderr, exit, words)
+	}
+}
+
+func TestCLIPassesOnTheProgramsEnd(t *testing.T) {
+	for steps, exit := range map[string]int{
+		"exit 0": 0, "exit 1": 1, "exit 125": 125, "exit 137": 137, "exit 255": 255, "crash abort": 134, "crash null": 139, "raise 9": 137,
+	} {
+		if got := harness.Finish(t, workloadCLI(t, "", "say hi "+steps)); got != (harness.Outcome{Exit: exit, Stdout: "hi\n"}) {
+			t.Errorf("%s: got %+v, want exit %d and no word from jail", steps, got, exit)
+		}
+	}
+}
+
+func TestCLINamesTheLimitAndItsFlag(t *testing.T) {
+	for _, c := range []struct {
+		flags, steps string
+		exit         int
+		words        []string
+	}{
+		{"--timeout 0.05", "sleep " + workloadForever, 137, []string{"wall time", "50ms", "--timeout"}},
+		{"--cpu-time 50ms", "burn " + workloadForever, 137, []string{"CPU time", "50ms", "--cpu-time"}},
+		{"--memory 8m", "touch 32", 137, []string{"memory", "8 MiB", "--memory"}},
+		{"--output 1k", "stdout 1025", 137, []string{"output", "1 KiB", "--output"}},
+		{"--pids 1", "close 2 linger 1", 1, []string{"limit of 1", "--pids"}},
+		{"", fmt.Sprint("call ", syscall.SYS_MOUNT), 159, []string{"mount", "--seccomp"}},
+	} {
+		for _, mode := range []string{"", " --json"} {
+			jail := workloadCLI(t, c.flags+mode, c.steps)
+			jail.Stdout = new(strings.Builder)
+			wantCLILine(t, harness.Finish(t, jail), c.exit, c.words...)
+		}
+	}
+}
+
+func TestCLICanceled(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		path := filepath.Join(t.TempDir(), "report")
+		jail := workloadCLI(t, "--report "+path, "say ready sleep "+workloadForever)
+		jail.Stdout = libraryFunc(func([]byte) error { return jail.Process.Signal(signal) })
+		wantCLILine(t, harness.Finish(t, jail), 128+int(signal), "canceled")
+		var report nsjail.Report
+		if err := json.Unmarshal([]byte(cliRead(t, path)), &report); err != nil {
+			t.Fatal(err)
+		}
+		wantVerdict(t, report, "canceled SIGKILL")
+	}
+}
+
+// As in `jail run yes | head -n 1`.
+func TestCLIReaderThatGoesAway(t *testing.T) {
+	r, w := libraryOSPipe(t)
+	go func() {
+		_, _ = bufio.NewReader(r).ReadString('\n') // any end will do
+		r.Close()
+	}()
+	jail := harness.Command(t, "run", "yes")
+	jail.Stdout = w
+	if got := harness.Finish(t, jail); got != (harness.Outcome{Exit: 128 + int(syscall.SIGPIPE)}) {
+		t.Errorf("%+v", got)
+	}
+}
+
+// cliObject decodes a result object with no help from the library's types, and
+// takes out the figures after checking that they are numbers.
+func cliObject(t *testing.T, text string) map[string]any {
+	t.Helper()
+	var object map[string]any
+	if err := json.Unmarshal([]byte(text), &object); err != nil || strings.Count(text, "\n") != 1 {
+		t.Fatalf("%q is not one object on one line: %v", text, err)
+	}
+	for _, key := range []string{"cpu_time_ms", "wall_time_ms", "peak_memory_bytes"} {
+		if figure, _ := object[key].(float64); figure <= 0 {
+			t.Errorf("%s is %v", key, object[key])
+		}
+		delete(object, key)
+	}
+	return object
+}
+
+func TestCLIResultObject(t *testing.T) {
+	workload := workloadOnHost(t)
+	for script, differs := range map[string]map[string]any{
+		`printf 'é<\0'; echo err >&2`:                     {"stdout": "é<\x00", "stderr": "err\n"},
+		`printf 'a\377'; exit 3`:                          {"status": "nonzero_exit", "exit_code": 3.0, "stdout": "a\ufffd", "stdout_base64": "Yf8="},
+		`printf '\377' >&2`:                               {"stderr": "\ufffd", "stderr_base64": "/w=="},
+		`kill -ABRT $$`:                                   {"status": "signaled", "exit_code": nil, "signal": "SIGABRT"},
+		`exec ./workload linger 9 2>&-`:                   {"status": "nonzero_exit", "exit_code": 1.0, "pids_limit_hit": true},
+		fmt.Sprint("./workload call ", syscall.SYS_MOUNT): {"status": "forbidden_syscall", "exit_code": nil, "signal": "SIGKILL", "syscall": "mount"},
+	} {
+		want := map[string]any{"status": "ok", "exit_code": 0.0, "signal": nil, "stdout": "", "stderr": "", "pids_limit_hit": false}
+		maps.Copy(want, differs)
+		if got := cliObject(t, harness.Jail(t, "run", "--json", "--pids", "4", "--in", workload, "sh", "-c", script).Stdout); !maps.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", script, got, want)
+		}
+	}
+}
+
+func TestCLIReport(t *testing.T) {
+	path := cliFile(t, t.TempDir(), "report", strings.Repeat("an older, longer report\n", 100), 0o644)
+	got := harness.Jail(t, "run", "--report", path, "sh", "-c", "echo out; echo err >&2; exit 3")
+	if got != (harness.Outcome{Exit: 3, Stdout: "out\n", Stderr: "err\n"}) {
+		t.Errorf("%+v", got)
+	}
+	if object := cliObject(t, cliRead(t, path)); object["status"] != "nonzero_exit" || object["exit_code"] != 3.0 || object["stdout"] != "" {
+		t.Errorf("%v", object)
+	}
+}
+
+func TestCLITakesARelativeProgramFromTheHost(t *testing.T) {
+	dir := t.TempDir()
+	cliFile(t, dir, "a.out", string(workloadBinary(t)), 0o755)
+	cliFile(t, dir, "sub dir/a.out", string(workloadBinary(t)), 0o755)
+	cliFile(t, dir, "other", "#!/bin/sh\necho other\n", 0o755)
+	for _, args := range [][]string{{"./a.out"}, {"--", "sub dir/a.out"}, {"--in", "a.out", "./a.out"}, {"--workdir", "/tmp", "./a.out"}} {
+		wantCLIOutput(t, cliRunIn(t, dir, append(args, "say", "hi")...), "hi\n")
+	}
+	wantCLIOutput(t, cliRunIn(t, dir+"/sub dir", "../other"), "other\n")
+	wantCLIOutput(t, cliRunIn(t, dir, "--in", "other:a.out", "./a.out"), "other\n")
+	wantCLILine(t, cliRunIn(t, dir, "a.out"), 127, "./a.out")
+	wantCLILine(t, cliRunIn(t, dir, dir+"/a.out"), 127, "--ro")
+	wantCLILine(t, cliRunIn(t, dir, "./absent"), 127, "./absent")
+	wantCLILine(t, cliRunIn(t, dir, "./sub dir"), 126, "folder")
+}
+
+func TestCLIWordsAfterTheProgramAreItsOwn(t *testing.T) {
+	wantCLIOutput(t, harness.Jail(t, "run", "printf", "[%s]", "--json", "--help", "--", "-h", "", "a,b c"), "[--json][--help][--][-h][][a,b c]")
+	script := cliFile(t, t.TempDir(), "script", "#!/bin/sh\necho the program\n", 0o755)
+	for _, name := range []string{"help", "h", "run", "--help"} {
+		wantCLIOutput(t, harness.Jail(t, "run", "--in", script+":"+name, "--env", "PATH=/box", "--", name), "the program\n")
+	}
+	wantCLILine(t, harness.Jail(t, "run", "--", "help"), 127, `"help"`)
+}
+
+func TestCLIHelpAndManualListEveryFlag(t *testing.T) {
+	help, manual := harness.Jail(t, "run", "--help"), cliRead(t, "../docs/cli.md")
+	flags := regexp.MustCompile(`(?m)^ +(--[a-z-]+)`).FindAllStringSubmatch(help.Stdout, -1)
+	if help.Exit != 0 || help.Stderr != "" || len(flags) < 20 {
+		t.Fatalf("%+v", help)
+	}
+	for _, flag := range flags {
+		if !regexp.MustCompile("`" + flag[1] + "[ `]").MatchString(manual) {
+			t.Errorf("docs/cli.md lacks %s", flag[1])
+		}
+	}
+}
+
+func TestCLIMisuse(t *testing.T) {
+	dir := t.TempDir()
+	cliFile(t, dir, "file", strings.Repeat("x", 100<<10), 0o644)
+	cliFile(t, dir, "sub/file", "", 0o644)
+	for flags, words := range map[string][]string{
+		"--memroy 1g":               {"--memroy", "--memory"},
+		"--memory lots":             {"--memory", `"lots"`, "256m"},
+		"--memory 256":              {"--memory", "256m"},
+		"--memory 0":                {"--memory", "unlimited"},
+		"--memory 99999999999t":     {"--memory", "too large"},
+		"--disk -1":                 {"--disk", "unlimited"},
+		"--stack 1k":                {"stack", "at least"},
+		"--output 1.5":              {"--output", "256m"},
+		"--timeout soon":            {"--timeout", "2s"},
+		"--timeout 0":               {"--timeout", "unlimited"},
+		"--cpu-time -1s":            {"--cpu-time", "above zero"},
+		"--cpus 0,5":                {"--cpus", "0.5"},
+		"--cpus 0.001":              {"at least 0.01"},
+		"--cpuset all":              {`"all"`, "0-1"},
+		"--cpuset 9999":             {"9999"},
+		"--pids 1.5":                {"--pids", "whole number"},
+		"--open-files 2":            {"open file", "at least"},
+		"--net bridge":              {"--net", "none or host"},
+		"--seccomp stric":           {"--seccomp", "strict"},
+		"--seccomp file":            {"--seccomp", "JSON"},
+		"--env =x":                  {"--env", "NAME=VALUE"},
+		"--label x":                 {"--label", "KEY=VALUE"},
+		"--ro absent":               {"absent", "no such file"},
+		"--rw sub:inside":           {"--rw", "starts with /"},
+		"--ro /etc":                 {"/etc", "--allow-sensitive"},
+		"--tmpfs scratch":           {"--tmpfs", "starts with /"},
+		"--tmpfs /scratch:big":      {"--tmpfs", "256m"},
+		"--rootfs absent":           {"absent", "no such file"},
+		"--rootfs file":             {"file", "not a"},
+		"--workdir /absent":         {"working directory", "/absent"},
+		"--in absent":               {"absent", "no such file"},
+		"--in file:../up":           {"../up"},
+		"--in file --in sub/file":   {"HOST:NAME"},
+		"--in file --disk 64k":      {"file", "--disk"},
+		"--out absent":              {"absent", "no such file"},
+		"--report absent/report":    {"--report", "absent"},
+		"--rw sub --report sub/r":   {"--report", "outside --rw"},
+		"--cgroup-parent /absent/x": {"/absent/x"},
+	} {
+		t.Run(flags, func(t *testing.T) {
+			wantCLILine(t, cliRunIn(t, dir, append(strings.Fields(flags), "true")...), 125, words...)
+		})
+	}
+	wantCLILine(t, harness.Jail(t, "run"), 125, "no program")
+	wantCLILine(t, harness.Jail(t, "run", "--timeout"), 125, "--timeout")
+	wantCLILine(t, harness.Jail(t, "echo", "hi"), 125, "jail run")
+	wantCLILine(t, harness.Jail(t, "run", "two\nlines\x1b[2J"), 127, `two\nlines\x1b[2J`)
+	wantCLIOutput(t, cliRunIn(t, dir, "--in", "file", "true"), "")
+}

@@ -1,0 +1,224 @@
+package integration_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/nsjail"
+)
+
+// deadlineSlack is far more than a busy machine adds, and far less than the
+// programs here would go on for.
+const deadlineSlack = 20 * time.Second
+
+// deadlinePrompt fails if the rest of the test takes longer than deadlineSlack.
+func deadlinePrompt(t *testing.T) {
+	workloadBinary(t)
+	harness.Binary(t, "jail")
+	start := time.Now()
+	t.Cleanup(func() {
+		if took := time.Since(start); took > deadlineSlack {
+			t.Errorf("took %v", took)
+		}
+	})
+}
+
+func TestL1EveryProgramEndsByItsDeadline(t *testing.T) {
+	for name, steps := range map[string]string{
+		"stopped":        fmt.Sprint("raise ", int(syscall.SIGSTOP)),
+		"sleeping":       "ignore 15 ignore 14 ignore 24 sleep " + workloadForever,
+		"forking":        "hop 1000000 hop 1000000 linger 3 sleep " + workloadForever,
+		"streams closed": "close 0 close 2 close 1 sleep " + workloadForever,
+	} {
+		t.Run(name, func(t *testing.T) {
+			workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+				deadlinePrompt(t)
+				mark := workloadMark()
+				verdictUnhindered(t, "it start before its deadline", func() (nsjail.Report, bool) {
+					report := run(t, nsjail.Limits{WallTime: verdictTime(100), Pids: 1000}, "say "+mark+" "+steps)
+					wantVerdict(t, report, "wall_time_limit SIGKILL")
+					return report, report.Stdout == mark+"\n"
+				})
+				if n := workloadsAlive(mark); n != 0 {
+					t.Errorf("%d processes are left", n)
+				}
+			})
+		})
+	}
+}
+
+// deadlineFrozen returns a jail that has been stopped while its program sleeps,
+// or nil if the program was gone by then.
+func deadlineFrozen(t *testing.T, flags, mark string) *exec.Cmd {
+	t.Helper()
+	jail := workloadCLI(t, flags, "say "+mark+" sleep "+workloadForever)
+	stdout, err := jail.StdoutPipe()
+	if err == nil {
+		err = jail.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { deadlineThaw(jail, syscall.SIGTERM) })
+	_, _ = bufio.NewReader(stdout).ReadString('\n') // the check below covers a failure
+	if jail.Process.Signal(syscall.SIGSTOP) != nil || workloadsAlive(mark) == 0 {
+		deadlineThaw(jail, syscall.SIGTERM)
+		return nil
+	}
+	return jail
+}
+
+// deadlineThaw lets a stopped jail go on, and waits for it. It may have ended already.
+func deadlineThaw(jail *exec.Cmd, signals ...os.Signal) {
+	for _, signal := range append(signals, syscall.SIGCONT) {
+		_ = jail.Process.Signal(signal)
+	}
+	_ = jail.Wait()
+}
+
+func TestL1DeadlineHoldsWhileTheSupervisorIsStopped(t *testing.T) {
+	deadlinePrompt(t)
+	free, limited, path := workloadMark(), workloadMark(), filepath.Join(t.TempDir(), "report")
+	control := deadlineFrozen(t, "--timeout unlimited", free)
+	if control == nil {
+		t.Fatal("control: the program did not start")
+	}
+	defer deadlineThaw(control, syscall.SIGTERM)
+	var jail *exec.Cmd
+	for limit := verdictTime(300); jail == nil && limit < deadlineSlack; limit *= 2 {
+		jail = deadlineFrozen(t, fmt.Sprint("--report ", path, " --timeout ", limit), limited)
+	}
+	if jail == nil {
+		t.Fatal("the program never started")
+	}
+	harness.Eventually(t, "the program is gone", func() bool { return workloadsAlive(limited) == 0 })
+	if workloadsAlive(free) != 1 {
+		t.Error("control: a program with no deadline is gone too")
+	}
+	deadlineThaw(jail)
+	var report nsjail.Report
+	if err := json.Unmarshal([]byte(cliRead(t, path)), &report); err != nil || jail.ProcessState.ExitCode() != 137 {
+		t.Fatalf("jail ended with %v, and its report gives %v", jail.ProcessState, err)
+	}
+	wantVerdict(t, report, "wall_time_limit SIGKILL")
+}
+
+type deadlineEndless struct{}
+
+func (deadlineEndless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestL1StdinThatNeverEnds(t *testing.T) {
+	for kind, open := range map[string]func(*testing.T) io.Reader{
+		"endless": func(*testing.T) io.Reader { return deadlineEndless{} },
+		"silent pipe": func(t *testing.T) io.Reader {
+			r, _ := libraryOSPipe(t)
+			return r
+		},
+		"silent reader": func(t *testing.T) io.Reader {
+			r, w := io.Pipe()
+			t.Cleanup(func() { w.Close() })
+			return r
+		},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			deadlinePrompt(t)
+			reads := nsjail.Cmd{Args: []string{"wc", "-c"}, Stdin: open(t), Limits: nsjail.Limits{WallTime: verdictTime(100)}}
+			wantVerdict(t, harness.Run(t, nsjail.Config{}, reads).Report(), "wall_time_limit SIGKILL")
+			ignores := nsjail.Cmd{Args: []string{"true"}, Stdin: open(t)}
+			wantVerdict(t, harness.Run(t, nsjail.Config{}, ignores).Report(), "ok")
+		})
+	}
+	t.Run("CLI", func(t *testing.T) {
+		deadlinePrompt(t)
+		for args, want := range map[string]int{"--timeout 100ms cat": 137, "true": 0} {
+			jail := harness.Command(t, strings.Fields("run "+args)...)
+			jail.Stdin, _ = libraryOSPipe(t)
+			if got := harness.Finish(t, jail); got.Exit != want {
+				t.Errorf("%s: %+v", args, got)
+			}
+		}
+	})
+}
+
+func TestL1WriterThatBlocks(t *testing.T) {
+	limits := nsjail.Limits{WallTime: verdictTime(100)}
+	flood := []string{"head", "-c", "10000000", "/dev/zero"}
+	blocked := func(t *testing.T) io.Writer {
+		r, w := io.Pipe()
+		t.Cleanup(func() { r.Close() })
+		return w
+	}
+	for name, build := range map[string]func(*testing.T) nsjail.Cmd{
+		"writer": func(t *testing.T) nsjail.Cmd { return nsjail.Cmd{Args: flood, Stdout: blocked(t)} },
+		// Lost output must not pass for success.
+		"writer after exit": func(t *testing.T) nsjail.Cmd { return nsjail.Cmd{Args: []string{"echo"}, Stdout: blocked(t)} },
+		"full pipe": func(t *testing.T) nsjail.Cmd {
+			_, w := libraryOSPipe(t)
+			return nsjail.Cmd{Args: flood, Stdout: w}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			deadlinePrompt(t)
+			cmd := build(t)
+			cmd.Limits = limits
+			wantVerdict(t, harness.Run(t, nsjail.Config{}, cmd).Report(), "wall_time_limit")
+		})
+	}
+	t.Run("CLI", func(t *testing.T) {
+		deadlinePrompt(t)
+		jail := harness.Command(t, append([]string{"run", "--timeout", limits.WallTime.String()}, flood...)...)
+		_, jail.Stdout = libraryOSPipe(t)
+		wantCLILine(t, harness.Finish(t, jail), 137, "--timeout")
+	})
+	t.Run("CLI with stderr in the same pipe", func(t *testing.T) {
+		deadlinePrompt(t)
+		jail := harness.Command(t, append([]string{"run", "--timeout", limits.WallTime.String()}, flood...)...)
+		r, w := libraryOSPipe(t)
+		jail.Stdout, jail.Stderr = w, w
+		defer time.AfterFunc(deadlineSlack, func() { r.Close() }).Stop()
+		if got := harness.Finish(t, jail); got.Exit != 137 {
+			t.Errorf("%+v", got)
+		}
+	})
+}
+
+func TestL2NothingOutlivesTheProgram(t *testing.T) {
+	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+		deadlinePrompt(t)
+		// The children hold both output pipes, in sessions of their own.
+		for ending, want := range map[string]string{"exit 0": "ok", "hop 1000000 exit 4": "nonzero_exit 4", "crash abort": "signaled SIGABRT"} {
+			mark := workloadMark()
+			report := run(t, nsjail.Limits{}, "say "+mark+" linger 5 "+ending)
+			wantVerdict(t, report, want)
+			if n := workloadsAlive(mark); n != 0 || report.Stdout != mark+"\n" {
+				t.Errorf("%s: %d processes are left, and stdout is %q", ending, n, report.Stdout)
+			}
+		}
+	})
+}
+
+func TestL2ChildrenLiveAsLongAsTheProgram(t *testing.T) {
+	deadlinePrompt(t)
+	mark := workloadMark()
+	cmd := workloadCmd(t, nsjail.Limits{}, "say "+mark+" linger 5 drain /dev/stdin")
+	r, w := io.Pipe()
+	cmd.Stdin, cmd.Stdout = r, io.Discard
+	// The sandbox stays open, so its end is not what removes them.
+	process := libraryStart(t, librarySandbox(t, nsjail.Config{}), cmd)
+	harness.Eventually(t, "all six processes show on the host", func() bool { return workloadsAlive(mark) == 6 })
+	w.Close()
+	wantVerdict(t, libraryWait(t, process).Report(), "ok")
+	if n := workloadsAlive(mark); n != 0 {
+		t.Errorf("%d processes are left", n)
+	}
+}

@@ -201,3 +201,16 @@ func TestC14GrantsInScratchSpaceOutlastEachRun(t *testing.T) {
 	}
 	wantText(t, "the writable grant", contentOf(t, writable+"/log"), "run\nrun\nrun\n")
 }
+
+// Some images link /var/tmp to /tmp, which is mounted after the rest of the root.
+func TestC11AGrantBehindALinkIsNotLost(t *testing.T) {
+	root := t.TempDir()
+	plantLink(t, root, "var/tmp", "/tmp")
+	outcome := harness.Jail(t, "run", "--rootfs", root, probeGrant(t), "--ro", canaryFolder(t)+":/var/tmp/x",
+		harness.ProbePath, "show-files", "/var/tmp/x/canary")
+	if outcome.Exit == 0 {
+		wantText(t, "the grant", outcome.Stdout, "/var/tmp/x/canary: "+canaryText+"\n")
+	} else {
+		wantRefusal(t, outcome, "/var/tmp/x")
+	}
+}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -54,22 +54,16 @@ var traces = map[string]trace{
 		_, _, errno := unix.Syscall6(unix.SYS_MQ_OPEN, uintptr(unsafe.Pointer(unsafe.StringData("trace\x00"))), flags, 0o666, 0, 0, 0)
 		return errno
 	}, unix.O_CREAT),
-	"process": {leaveProcess, func() bool {
-		names, _ := filepath.Glob("/proc/[0-9]*/comm") // the pattern is sound
-		return slices.ContainsFunc(names, func(name string) bool { return fileHolds(name, "sleep") })
-	}},
-	"signal": {
-		func() error { signalProcess(1); return leavePendingSignal() },
-		func() bool { return !fileHolds("/proc/self/status", "SigQ:\t0/") },
-	},
-	"port":   {leavePort, func() bool { return addressTaken(unix.AF_INET, unix.SOCK_STREAM, tracePort()) }},
-	"socket": {leaveSocket, func() bool { return addressTaken(unix.AF_UNIX, unix.SOCK_DGRAM, traceName()) }},
+	"process": {leaveProcess, otherProcessRuns},
+	"signal":  {leaveSignals, signalsAreQueued},
+	"port":    {leavePort, func() bool { return addressTaken(unix.AF_INET, unix.SOCK_STREAM, tracePort()) }},
+	"socket":  {leaveSocket, func() bool { return addressTaken(unix.AF_UNIX, unix.SOCK_DGRAM, traceName()) }},
 }
 
 func fileTrace(dir string) trace {
 	return trace{
 		func() error { return os.WriteFile(dir+"/trace", []byte("trace"), 0o644) },
-		func() bool { return fileHolds(dir+"/trace", "trace") },
+		func() bool { _, err := os.Lstat(dir + "/trace"); return err == nil },
 	}
 }
 
@@ -85,19 +79,24 @@ func ipcTrace(get func(flags uintptr) unix.Errno, create uintptr) trace {
 	}
 }
 
-func fileHolds(name, text string) bool {
-	content, err := os.ReadFile(name)
-	return err == nil && bytes.Contains(content, []byte(text))
-}
-
 func leaveProcess() error {
 	_, err := os.StartProcess("/bin/sleep", []string{"sleep", "50"}, &os.ProcAttr{Sys: &unix.SysProcAttr{Setsid: true}})
 	return err
 }
 
-// leavePendingSignal queues a signal that nothing takes: its receiver is stopped.
-func leavePendingSignal() error {
-	const realTime = 40
+func otherProcessRuns() bool {
+	dirs, _ := filepath.Glob("/proc/[0-9]*") // the pattern is sound
+	return slices.ContainsFunc(dirs, func(dir string) bool { return dir != "/proc/1" && dir != fmt.Sprint("/proc/", os.Getpid()) })
+}
+
+// manySignals is more than Go's runtime ever has on their way.
+const manySignals = 16
+
+// leaveSignals queues signals for the init, and for a stopped child, which is
+// sure not to take them.
+func leaveSignals() error {
+	const realTime = unix.Signal(40)
+	signalProcess(1)
 	child, err := os.StartProcess("/bin/sleep", []string{"sleep", "50"}, &os.ProcAttr{})
 	if err == nil {
 		err = child.Signal(unix.SIGSTOP)
@@ -105,10 +104,18 @@ func leavePendingSignal() error {
 	if err == nil {
 		_, err = unix.Wait4(child.Pid, nil, unix.WUNTRACED, nil)
 	}
-	if err != nil {
-		return err
+	for i := 0; i < manySignals && err == nil; i++ {
+		err = child.Signal(realTime)
 	}
-	return child.Signal(unix.Signal(realTime))
+	return err
+}
+
+func signalsAreQueued() bool {
+	status, _ := os.ReadFile("/proc/self/status") // without it, the scan fails
+	_, line, _ := strings.Cut(string(status), "SigQ:")
+	var queued int
+	_, err := fmt.Sscanf(line, "%d/", &queued)
+	return err != nil || queued >= manySignals
 }
 
 func boundSocket(family, kind int, address unix.Sockaddr) (int, error) {

@@ -43,10 +43,10 @@ func (l *Leaf) source(c counter) source {
 func (l *Leaf) openCounters(missing [controllers]error) (err error) {
 	for c := range counterCount {
 		s := l.source(c)
-		if l.dirs[s.in] < 0 || missing[s.in] != nil {
+		if l.counters[c] >= 0 || l.dir(s.in) < 0 || missing[s.in] != nil {
 			continue
 		}
-		l.counters[c], err = openAt(l.dirs[s.in], s.file, unix.O_RDONLY)
+		l.counters[c], err = openAt(l.dir(s.in), s.file, unix.O_RDONLY)
 		// memory.peak came with Linux 5.19, and of somebody else's leaf we do not
 		// know which controllers it has.
 		if err != nil && (!errors.Is(err, unix.ENOENT) || c != peakMemory && l.parent != nil) {
@@ -93,7 +93,7 @@ func (l *Leaf) Figures() (f Figures, err error) {
 		return f, err
 	}
 	refused, err := l.read(refusedForks)
-	f.PidsLimitHit = refused > 0
+	f.PidsLimitHit = refused > l.refused
 	return f, err
 }
 
@@ -119,11 +119,11 @@ func (l *Leaf) Memory() (own, cache int64, err error) {
 	if l.unified {
 		file = "memory.current"
 	}
-	current, err := readAt(l.dirs[memory], file)
+	current, err := readAt(l.dir(memory), file)
 	if err != nil {
 		return 0, 0, err
 	}
-	stat, err := readAt(l.dirs[memory], "memory.stat")
+	stat, err := readAt(l.dir(memory), "memory.stat")
 	if err != nil {
 		return 0, 0, err
 	}

@@ -14,43 +14,116 @@ import (
 // A Leaf is the cgroup of one run. It is for one goroutine at a time, except
 // that any number may read its figures.
 type Leaf struct {
-	parent   *Parent // nil for somebody else's leaf
-	unified  bool
-	name     string
-	dirs     [controllers]int // -1 where it has no folder
-	counters [counterCount]int
-	limits   Limits
+	parent     *Parent // nil for somebody else's leaf
+	unified    bool
+	name, tags string
+	folders    [controllers]*folder // nil where it has none; co-mounted controllers share one
+	counters   [counterCount]int
+	refused    int64 // forks, before this run
+	limits     Limits
+	spoiled    bool // its files may not hold what limits says
+}
+
+// A folder is a leaf's part in one hierarchy.
+type folder struct {
+	parent        int
+	name          string
+	dir, entrance int
 }
 
 func blankLeaf(unified bool, name string) *Leaf {
 	l := &Leaf{unified: unified, name: name}
-	for c := range l.dirs {
-		l.dirs[c] = -1
-	}
 	for c := range l.counters {
 		l.counters[c] = -1
 	}
 	return l
 }
 
+// dir returns the leaf's folder for c, or -1.
+func (l *Leaf) dir(c controller) int {
+	if l.folders[c] == nil {
+		return -1
+	}
+	return l.folders[c].dir
+}
+
+// distinct yields each folder once, the memory controller's last.
+func (l *Leaf) distinct(yield func(*folder) bool) {
+	for c, f := range slices.Backward(l.folders[:]) {
+		if f != nil && slices.Index(l.folders[:], f) == c && !yield(f) {
+			return
+		}
+	}
+}
+
 // NewLeaf creates an empty leaf. A limit that the parent lacks is an error.
 // The labels, at most 32, are for Prune.
-func (p *Parent) NewLeaf(limits Limits, labels ...string) (_ *Leaf, err error) {
-	l := blankLeaf(p.unified, newName(""))
-	l.parent = p
+func (p *Parent) NewLeaf(limits Limits, labels ...string) (*Leaf, error) {
+	var tags string
 	for _, label := range labels {
-		l.name += tag(label)
+		tags += tag(label)
 	}
+	return p.blankLeaf(tags).complete(limits)
+}
+
+func (p *Parent) blankLeaf(tags string) *Leaf {
+	l := blankLeaf(p.unified, newName("")+tags)
+	l.parent, l.tags = p, tags
+	return l
+}
+
+// Successor creates the leaf of the next run, with limits that l Fits. All that
+// is left to do with l is to Remove it.
+//
+// On v2 that is NewLeaf. On v1, where a leaf is four folders that together cost
+// as much as the run itself, only the memory controller's is new. The others
+// hold nothing of a run but counters, which start again from zero.
+func (l *Leaf) Successor(limits Limits) (*Leaf, error) {
+	next := l.parent.blankLeaf(l.tags)
+	refused, err := l.read(refusedForks)
+	if l.spoiled = true; err != nil {
+		return nil, err
+	}
+	for c, f := range l.folders {
+		if f != l.folders[memory] {
+			next.folders[c], l.folders[c] = f, nil
+		}
+	}
+	for c := range counterCount {
+		if next.folders[l.source(c).in] != nil {
+			next.counters[c], l.counters[c] = l.counters[c], -1
+		}
+	}
+	if next.folders[pids] != nil {
+		next.refused, next.limits.Pids = refused, l.limits.Pids
+	}
+	if next.folders[cpuset] != nil {
+		next.limits.CPUSet = l.limits.CPUSet
+	}
+	if next.folders[cpu] != nil {
+		next.limits.CPUs = -1 // unlike any, so the quota is written, which refills it
+	}
+	if next.folders[cpuacct] != nil {
+		if err := writeAt(next.dir(cpuacct), "cpuacct.usage", "0"); err != nil {
+			return nil, errors.Join(err, next.Remove())
+		}
+	}
+	return next.complete(limits)
+}
+
+// complete makes the folders that l lacks and limits it, or else removes it.
+func (l *Leaf) complete(limits Limits) (_ *Leaf, err error) {
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, l.Remove())
 		}
 	}()
+	p := l.parent
 	for c, parent := range p.fds {
 		if first := slices.Index(p.fds[:], parent); first < c {
-			l.dirs[c] = l.dirs[first]
-		} else if parent >= 0 && (controller(c) != cpuset || limits.CPUSet != "") {
-			if l.dirs[c], err = makeNamed(parent, l.name); err != nil {
+			l.folders[c] = l.folders[first]
+		} else if l.folders[c] == nil && parent >= 0 && (controller(c) != cpuset || limits.CPUSet != "") {
+			if err := l.makeFolder(controller(c)); err != nil {
 				return nil, err
 			}
 		}
@@ -58,7 +131,21 @@ func (p *Parent) NewLeaf(limits Limits, labels ...string) (_ *Leaf, err error) {
 	if err := l.Limit(limits); err != nil {
 		return nil, err
 	}
-	return l, l.openCounters(p.missing)
+	if err := l.openCounters(p.missing); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Leaf) makeFolder(c controller) (err error) {
+	f := &folder{parent: l.parent.fds[c], name: l.name, entrance: -1}
+	if f.dir, err = makeNamed(f.parent, f.name); err != nil {
+		return err
+	}
+	if l.folders[c] = f; !l.unified {
+		f.entrance, err = openAt(f.dir, "tasks", unix.O_WRONLY)
+	}
+	return err
 }
 
 // LeafOf opens the leaf that a process is in, to read it or cancel its run.
@@ -73,8 +160,9 @@ func LeafOf(pid int) (*Leaf, error) {
 		return nil, nil
 	}
 	for c, dir := range at.dirs {
-		if path.Base(dir) == l.name && err == nil {
-			l.dirs[c], err = openAt(unix.AT_FDCWD, dir, unix.O_PATH)
+		if ownerOf(path.Base(dir)) != 0 && err == nil {
+			l.folders[c] = &folder{entrance: -1}
+			l.folders[c].dir, err = openAt(unix.AT_FDCWD, dir, unix.O_RDONLY)
 		}
 	}
 	if err == nil {
@@ -87,50 +175,41 @@ func LeafOf(pid int) (*Leaf, error) {
 	return l, nil
 }
 
-// Entrances opens the ways into the leaf, which the caller closes. On v2 that is
+// Entrances returns the ways into the leaf, which stay the leaf's. On v2 that is
 // its folder, for CLONE_INTO_CGROUP. On v1 a thread writes "0" to each.
-func (l *Leaf) Entrances() (fds []int, unified bool, err error) {
-	name, flags := "tasks", unix.O_WRONLY
+func (l *Leaf) Entrances() (fds []int, unified bool) {
 	if l.unified {
-		name, flags = ".", unix.O_RDONLY
+		return []int{l.dir(memory)}, true
 	}
-	for c, dir := range l.dirs {
-		if dir < 0 || slices.Index(l.dirs[:], dir) < c {
-			continue
-		}
-		fd, err := openAt(dir, name, flags)
-		if err != nil {
-			closeDistinct(fds)
-			return nil, false, err
-		}
-		fds = append(fds, fd)
+	for f := range l.distinct {
+		fds = append(fds, f.entrance)
 	}
-	return fds, l.unified, nil
+	return fds, false
 }
 
-// Cancel stops the leaf's processes from making more, which also marks the run
-// as canceled for its supervisor. It kills nothing.
-func (l *Leaf) Cancel() error { return writeAt(l.dirs[pids], "pids.max", "0") }
+// Cancel marks the run as canceled for its supervisor, with the sticky bit of
+// its folder. It kills nothing.
+func (l *Leaf) Cancel() error { return unix.Fchmod(l.dir(memory), unix.S_ISVTX|0o755) }
 
 // Canceled reports whether any process has called Cancel.
 func (l *Leaf) Canceled() bool {
-	limit, err := readAt(l.dirs[pids], "pids.max")
-	return err == nil && limit == "0\n"
+	var st unix.Stat_t
+	return unix.Fstat(l.dir(memory), &st) == nil && st.Mode&unix.S_ISVTX != 0
 }
 
 // Close releases the leaf's descriptors.
 func (l *Leaf) Close() {
 	closeDistinct(l.counters[:])
-	closeDistinct(l.dirs[:])
+	for f := range l.distinct {
+		closeDistinct([]int{f.entrance, f.dir})
+	}
 }
 
-// Remove closes and deletes a leaf from NewLeaf whose processes have ended.
+// Remove closes and deletes a leaf that we made, once its processes have ended.
 func (l *Leaf) Remove() (err error) {
 	defer l.Close()
-	for c, dir := range slices.Backward(l.dirs[:]) {
-		if dir >= 0 && slices.Index(l.dirs[:], dir) == c {
-			err = errors.Join(err, removeDir(l.parent.fds[c], l.name))
-		}
+	for f := range l.distinct {
+		err = errors.Join(err, removeDir(f.parent, f.name))
 	}
 	return err
 }
@@ -146,7 +225,7 @@ func (l *Leaf) WatchOOM() (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	if err := writeAt(l.dirs[memory], "cgroup.event_control", fmt.Sprint(event, l.counters[oomKills])); err != nil {
+	if err := writeAt(l.dir(memory), "cgroup.event_control", fmt.Sprint(event, l.counters[oomKills])); err != nil {
 		unix.Close(event)
 		return -1, err
 	}

@@ -25,9 +25,9 @@ type Limits struct {
 func (l Limits) quota() int64 { return int64(math.Round(l.CPUs * period)) }
 
 // Fits reports whether Limit can change the leaf's limits to these. It cannot
-// lift the memory limit, nor change the CPU set.
+// lift the memory limit, change the CPU set or follow a Limit that failed.
 func (l *Leaf) Fits(limits Limits) bool {
-	return limits.CPUSet == l.limits.CPUSet && (limits.Memory != 0 || l.limits.Memory == 0)
+	return !l.spoiled && limits.CPUSet == l.limits.CPUSet && (limits.Memory != 0 || l.limits.Memory == 0)
 }
 
 // Limit writes those of the limits that differ from the leaf's.
@@ -51,6 +51,7 @@ func (l *Leaf) Limit(limits Limits) (err error) {
 		err = l.pin(limits.CPUSet)
 	}
 	if err != nil {
+		l.spoiled = true
 		return fmt.Errorf("limit cgroup %s: %w", l.name, err)
 	}
 	l.limits = limits
@@ -98,16 +99,16 @@ func (l *Leaf) limitLegacy(limits Limits) error {
 	}
 	if limits.CPUs != l.limits.CPUs {
 		// v1 refuses a quota above an ancestor's, which then binds instead.
-		err := writeAt(l.dirs[cpu], "cpu.cfs_quota_us", numberOr(limits.quota(), "-1"))
+		err := writeAt(l.dir(cpu), "cpu.cfs_quota_us", numberOr(limits.quota(), "-1"))
 		if errors.Is(err, unix.EINVAL) && limits.CPUs >= 0.01 && limits.CPUs <= 1e6 {
-			err = writeAt(l.dirs[cpu], "cpu.cfs_quota_us", "-1")
+			err = writeAt(l.dir(cpu), "cpu.cfs_quota_us", "-1")
 		}
 		if err != nil {
 			return err
 		}
 	}
 	if limits.Pids != l.limits.Pids {
-		return writeAt(l.dirs[pids], "pids.max", numberOr(int64(limits.Pids), "max"))
+		return writeAt(l.dir(pids), "pids.max", numberOr(int64(limits.Pids), "max"))
 	}
 	return nil
 }
@@ -121,12 +122,12 @@ func (l *Leaf) limitLegacyMemory(limit int64) error {
 		files[0], files[1] = files[1], files[0]
 	}
 	for _, file := range files {
-		if err := writeAt(l.dirs[memory], file, numberOr(limit, "-1")); err != nil {
+		if err := writeAt(l.dir(memory), file, numberOr(limit, "-1")); err != nil {
 			return err
 		}
 	}
 	if l.parent.oomDisabled {
-		return writeAt(l.dirs[memory], "memory.oom_control", "0")
+		return writeAt(l.dir(memory), "memory.oom_control", "0")
 	}
 	return nil
 }
@@ -141,7 +142,7 @@ func numberOr(n int64, none string) string {
 // pin checks what it wrote, because v2 quietly runs a leaf on other CPUs when
 // the parent has none of those asked for.
 func (l *Leaf) pin(cpus string) error {
-	dir, parent, effective := l.dirs[cpuset], l.parent.fds[cpuset], "cpuset.cpus.effective"
+	dir, parent, effective := l.dir(cpuset), l.parent.fds[cpuset], "cpuset.cpus.effective"
 	if !l.unified {
 		effective = "cpuset.effective_cpus"
 		nodes, err := readAt(parent, "cpuset.effective_mems")
@@ -171,7 +172,7 @@ func (l *Leaf) Unthrottle() error {
 	case l.limits.CPUs == 0:
 		return nil
 	case l.unified:
-		return writeAt(l.dirs[cpu], "cpu.max", "max")
+		return writeAt(l.dir(cpu), "cpu.max", "max")
 	}
-	return writeAt(l.dirs[cpu], "cpu.cfs_quota_us", "-1")
+	return writeAt(l.dir(cpu), "cpu.cfs_quota_us", "-1")
 }

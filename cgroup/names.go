@@ -121,16 +121,27 @@ func removeIfDead(dir string) bool {
 }
 
 // sweep is the quick clean-up of every start. It passes over a folder whose pid
-// is in use, and looks into the other v1 trees only for what it finds in the
-// first, where a leaf is made first and removed last.
+// is in use, and looks into the other v1 trees only if it finds something in the
+// memory controller's, where a leaf is made first and removed last.
 func (p *Parent) sweep() {
-	names, _ := subfolders(p.dirs[memory]) // Prune reports errors
-	for _, name := range names {
-		if pid := ownerOf(name); pid == 0 || !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
-			continue
-		}
-		for _, dir := range slices.Backward(p.dirs[:]) {
-			if dir != "" {
+	suspects := func(dir string) []string {
+		names, _ := subfolders(dir) // Prune reports errors
+		alive := 0
+		return slices.DeleteFunc(names, func(name string) bool {
+			pid := ownerOf(name)
+			if pid != 0 && pid != alive && errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+				return false
+			}
+			alive = pid
+			return true
+		})
+	}
+	if len(suspects(p.dirs[memory])) == 0 {
+		return
+	}
+	for c, dir := range slices.Backward(p.dirs[:]) {
+		if dir != "" && slices.Index(p.dirs[:], dir) == c {
+			for _, name := range suspects(dir) {
 				removeIfDead(path.Join(dir, name))
 			}
 		}

@@ -140,10 +140,13 @@ func (p place) openDir(c controller) (int, error) {
 	switch {
 	case err == nil:
 		return openAt(unix.AT_FDCWD, dir, unix.O_RDONLY|unix.O_DIRECTORY)
+	case errors.Is(err, unix.ENOENT) && p.unified && unix.Geteuid() == 0:
+		return -1, &UnusableError{cause, "mkdir -p " + shellQuote(dir) + " && " + handDown(p.mounts[c], dir)}
 	case errors.Is(err, unix.ENOENT):
 		return -1, &UnusableError{cause, "mkdir -p " + shellQuote(dir)}
 	case errors.Is(err, unix.EROFS):
-		return -1, &UnusableError{cause, "mount -o remount,rw " + shellQuote(p.mounts[c])}
+		return -1, &UnusableError{fmt.Errorf("%w (a container needs --security-opt writable-cgroups=true)", cause),
+			asRoot("mount -o remount,rw " + shellQuote(p.mounts[c]))}
 	case p.unified:
 		return -1, &UnusableError{cause, delegateByHand(p.mounts[c])}
 	}
@@ -228,7 +231,7 @@ func (p *Parent) examineSwap() {
 	}
 	var host unix.Sysinfo_t
 	if !p.hasSwapFile && (unix.Sysinfo(&host) != nil || host.Totalswap > 0) {
-		p.swap = &UnusableError{errors.New("the host has swap, and the kernel does not account for it"),
-			"swapoff -a, or boot with swapaccount=1"}
+		p.swap = &UnusableError{errors.New("the host has swap, and the kernel does not account for it (swapaccount=1 at boot would)"),
+			asRoot("swapoff -a")}
 	}
 }

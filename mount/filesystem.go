@@ -79,18 +79,18 @@ func NewProc() (int, error) {
 // the restrictions that e asks for. It needs CAP_SYS_ADMIN over the caller's
 // mount namespace.
 func (e Entry) Open() (int, error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
+	dir, name := unix.AT_FDCWD, e.Source
 	if e.Granted {
 		// The path was checked when it had no links. One that has appeared since
 		// may be the work of a sandboxed program.
-		how.Resolve = unix.RESOLVE_NO_SYMLINKS
+		source, err := unix.Openat2(dir, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		if err != nil {
+			return -1, &pathError{"open", e.Source, err}
+		}
+		defer unix.Close(source)
+		dir, name = source, ""
 	}
-	source, err := unix.Openat2(unix.AT_FDCWD, e.Source, &how)
-	if err != nil {
-		return -1, &pathError{"open", e.Source, err}
-	}
-	defer unix.Close(source)
-	tree, err := copyTree(source, "")
+	tree, err := copyTree(dir, name)
 	if err != nil {
 		return -1, &pathError{"bind", e.Source, err}
 	}

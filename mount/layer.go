@@ -17,6 +17,12 @@ type layer struct {
 	root     int
 	own      []uint64 // devices of the tmpfs mounts that it made
 	unsealed []int    // those that become read-only
+	programs bool     // the folders that it makes are the program's
+	// Folders on the root's own tmpfs, with no link or mount on the way to them.
+	// Most entries go into one, and need no resolving.
+	plain []string
+
+	hidden, hiddenNames int // the folder that /proc covers, and how much is in it
 }
 
 func (l *layer) adopt(fd int, sealLater bool) error {
@@ -54,7 +60,7 @@ func (l *layer) open(target string) (int, error) {
 	return fd, err
 }
 
-// place puts e at its target. It closes tree, which is -1 unless e is a bind.
+// place puts e at its target. It closes tree, which is -1 unless e is a bind or a tmpfs.
 func (l *layer) place(e Entry, tree int) (err error) {
 	switch e.Kind {
 	case KindLink:
@@ -71,7 +77,22 @@ func (l *layer) place(e Entry, tree int) (err error) {
 	return l.attach(tree, e.Target)
 }
 
+// isPlain reports whether dir is in l.plain, after creating it there if it can.
+func (l *layer) isPlain(dir string) bool {
+	if slices.Contains(l.plain, dir) {
+		return true
+	}
+	if dir == "/" || !l.isPlain(path.Dir(dir)) || unix.Mkdirat(l.root, dir[1:], 0o755) != nil {
+		return false
+	}
+	l.plain = append(l.plain, dir)
+	return true
+}
+
 func (l *layer) placeFile(e Entry) error {
+	if l.isPlain(path.Dir(e.Target)) && writeNew(l.root, e.Target[1:], e.Source) == nil {
+		return nil
+	}
 	point, err := l.open(e.Target)
 	if errors.Is(err, unix.ENOENT) {
 		return l.create(e.Target, func(dir int, name string) error { return writeNew(dir, name, e.Source) })
@@ -79,12 +100,12 @@ func (l *layer) placeFile(e Entry) error {
 		return err
 	}
 	defer unix.Close(point)
-	// Cover the file that is there with one that has no name of its own.
-	const name = ".generated"
-	if err := writeNew(l.root, name, e.Source); err != nil {
+	// Cover the file that is there.
+	name := l.hiddenName()
+	if err := writeNew(l.hidden, name, e.Source); err != nil {
 		return err
 	}
-	tree, err := copyTree(l.root, name)
+	tree, err := copyTree(l.hidden, name)
 	if err != nil {
 		return err
 	}
@@ -92,10 +113,12 @@ func (l *layer) placeFile(e Entry) error {
 	if err := makeReadOnly(tree); err != nil {
 		return err
 	}
-	if err := moveOnto(tree, point); err != nil {
-		return err
-	}
-	return unix.Unlinkat(l.root, name, 0)
+	return moveOnto(tree, point)
+}
+
+func (l *layer) hiddenName() string {
+	l.hiddenNames++
+	return strconv.Itoa(l.hiddenNames)
 }
 
 func (l *layer) attach(tree int, target string) error {
@@ -103,11 +126,15 @@ func (l *layer) attach(tree int, target string) error {
 	if err := unix.Fstat(tree, &st); err != nil {
 		return err
 	}
+	if l.isPlain(path.Dir(target)) && makePoint(l.root, target[1:], isDir(&st)) == nil {
+		return unix.MoveMount(tree, "", l.root, target[1:], unix.MOVE_MOUNT_F_EMPTY_PATH)
+	}
 	point, err := l.point(target, isDir(&st))
 	if err != nil {
 		return err
 	}
 	defer unix.Close(point)
+	l.plain = l.plain[:min(len(l.plain), 1)] // the point could be any of them but the root
 	if err = moveOnto(tree, point); err != nil {
 		var there unix.Stat_t
 		if unix.Fstat(point, &there) == nil && isDir(&there) != isDir(&st) {
@@ -123,7 +150,13 @@ func (l *layer) point(target string, folder bool) (int, error) {
 	if !errors.Is(err, unix.ENOENT) {
 		return fd, err
 	}
-	if err := l.create(target, func(dir int, name string) error { return makePoint(dir, name, folder) }); err != nil {
+	err = l.create(target, func(dir int, name string) error {
+		if err := makePoint(dir, name, folder); err != nil || !l.programs {
+			return err
+		}
+		return unix.Fchownat(dir, name, UID, UID, unix.AT_SYMLINK_NOFOLLOW)
+	})
+	if err != nil {
 		return -1, err
 	}
 	return l.open(target)
@@ -138,6 +171,9 @@ func makePoint(dir int, name string, folder bool) error {
 
 // create calls add with a folder of the layer's own that stands at target's parent.
 func (l *layer) create(target string, add func(dir int, name string) error) error {
+	if l.isPlain(path.Dir(target)) && add(l.root, target[1:]) == nil {
+		return nil
+	}
 	dir, err := l.point(path.Dir(target), true)
 	if err != nil {
 		return err

@@ -6,7 +6,8 @@
 // Most programs want package nsjail, which does all of this.
 package mount
 
-// The sandbox's init imports this package, so it uses neither os nor fmt.
+// The sandbox's init uses this package before any package is initialised, so it
+// does without os, fmt and variables that need code to set them.
 
 import (
 	"errors"

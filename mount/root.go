@@ -2,7 +2,7 @@ package mount
 
 import (
 	"errors"
-	"strconv"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -10,11 +10,8 @@ import (
 // A Root is a built plan, which the calling process has pivoted into.
 type Root struct {
 	fd      int
-	fixed   layer   // built once
-	fresh   layer   // built on top of it for each run
-	scratch []Entry // what goes into fresh
-	staged  []int   // for each bind in scratch, the hidden mount to copy
-	mounted []int   // the mounts that lie directly on fixed
+	fixed   layer
+	scratch []*scratch
 }
 
 // Build makes the plan the root of the caller's mount namespace and detaches
@@ -34,13 +31,15 @@ func (p Plan) Build(held []int) (*Root, error) {
 	if err := unix.MoveMount(fd, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return nil, &pathError{"attach the new root at", "/", err}
 	}
-	r := &Root{fd: fd, fixed: layer{root: fd}}
+	r := &Root{fd: fd, fixed: layer{root: fd, plain: []string{"/"}}}
 	if err := r.fixed.adopt(fd, true); err != nil {
 		return nil, err
 	}
-	if err := unix.Mkdirat(fd, "proc", 0o555); err != nil {
+	if r.fixed.hidden, err = r.fixed.point("/proc", true); err != nil {
 		return nil, &pathError{"create", "/proc", err}
 	}
+	defer unix.Close(r.fixed.hidden)
+	wanted := map[string]unix.Stat_t{}
 	for _, e := range p {
 		tree := -1
 		if e.Held {
@@ -49,6 +48,13 @@ func (p Plan) Build(held []int) (*Root, error) {
 			if tree, err = e.Open(); err != nil {
 				return nil, err
 			}
+		}
+		if e.Granted {
+			var st unix.Stat_t
+			if err := unix.Fstat(tree, &st); err != nil {
+				return nil, &pathError{"examine", e.Source, err}
+			}
+			wanted[e.Target] = st
 		}
 		if p.scratch(e) {
 			err = r.stage(e, tree)
@@ -68,24 +74,42 @@ func (p Plan) Build(held []int) (*Root, error) {
 	if err := r.pivot(); err != nil {
 		return nil, &pathError{"pivot into", "/", err}
 	}
-	return r, r.Refresh()
+	if err := r.Refresh(); err != nil {
+		return nil, err
+	}
+	for _, s := range r.scratch {
+		wanted[s.entries[0].Target] = s.asNew.stat
+	}
+	return r, checkVisible(wanted)
+}
+
+// checkVisible makes sure that each path shows what was mounted there. The plan
+// is ordered by the paths' text, and a link can lead one beneath a later mount.
+func checkVisible(wanted map[string]unix.Stat_t) error {
+	for target, want := range wanted {
+		var got unix.Stat_t
+		err := unix.Stat(target, &got)
+		if errors.Is(err, unix.ENOENT) || err == nil && (got.Dev != want.Dev || got.Ino != want.Ino) {
+			return &pathError{"mount at", target, errors.New("a link on the way leads beneath another mount: give the path that it leads to")}
+		}
+	}
+	return nil
 }
 
 // stage prepares for an entry that Refresh places. A bind is parked where /proc
 // will cover it, because only an attached mount can be copied again and again.
 func (r *Root) stage(e Entry, tree int) error {
-	if e.Kind == KindTmpfs && !Plan(r.scratch).scratch(e) {
+	i := slices.IndexFunc(r.scratch, func(s *scratch) bool { return within(e.Target, s.entries[0].Target) })
+	if i < 0 {
 		point, err := r.fixed.point(e.Target, true)
-		if err != nil {
-			return err
-		}
-		unix.Close(point)
+		r.scratch = append(r.scratch, &scratch{point: point, entries: []Entry{e}, staged: []int{-1}})
+		return err
 	}
-	r.scratch, r.staged = append(r.scratch, e), append(r.staged, tree)
-	if tree < 0 {
+	s := r.scratch[i]
+	if s.entries, s.staged = append(s.entries, e), append(s.staged, tree); tree < 0 {
 		return nil
 	}
-	return r.fixed.attach(tree, "/proc/"+strconv.Itoa(len(r.staged)))
+	return r.fixed.attach(tree, "/proc/"+r.fixed.hiddenName())
 }
 
 // mountProc mounts /proc read-only, so that no kernel setting can be changed
@@ -125,50 +149,12 @@ func (r *Root) pivot() error {
 	return unix.Chdir("/")
 }
 
-// Refresh replaces every tmpfs with an empty one. No program may be running.
+// Refresh leaves every tmpfs empty and as new. No program may be running.
 func (r *Root) Refresh() error {
-	for _, fd := range r.mounted {
-		err := unix.Fchdir(fd)
-		if err == nil {
-			err = unix.Unmount(".", unix.MNT_DETACH)
-		}
-		unix.Close(fd)
-		if err != nil {
-			return &pathError{"unmount", "scratch space", err}
+	for _, s := range r.scratch {
+		if err := s.refresh(r.fd); err != nil {
+			return err
 		}
 	}
-	if err := unix.Fchdir(r.fd); err != nil {
-		return &pathError{"enter", "/", err}
-	}
-	r.mounted, r.fresh = r.mounted[:0], layer{root: r.fd}
-	for i, e := range r.scratch {
-		if err := r.placeFresh(i); err != nil {
-			return &pathError{"mount at", e.Target, err}
-		}
-	}
-	return r.fresh.seal()
-}
-
-func (r *Root) placeFresh(i int) (err error) {
-	e, tree := r.scratch[i], -1
-	if e.Kind != KindTmpfs {
-		if r.staged[i] >= 0 {
-			if tree, err = copyTree(r.staged[i], ""); err != nil {
-				return err
-			}
-		}
-		return r.fresh.place(e, tree)
-	}
-	if tree, err = newScratch(e); err != nil {
-		return err
-	}
-	if Plan(r.scratch[:i]).scratch(e) {
-		defer unix.Close(tree)
-	} else {
-		r.mounted = append(r.mounted, tree)
-	}
-	if err := r.fresh.adopt(tree, false); err != nil {
-		return err
-	}
-	return r.fresh.attach(tree, e.Target)
+	return nil
 }

@@ -2,7 +2,6 @@ package nsjail
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -12,45 +11,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/cgroup"
+	"github.com/jail/jail/internal/launch"
 	"github.com/jail/jail/internal/wire"
 )
 
 var errInitDied = errors.New("the sandbox's init was killed")
 
-// A site is what the boxes of one Sandbox or Pool share.
-type site struct {
-	*layout
-	parent   *cgroup.Parent // nil under BestEffort, if there is none
-	noParent error
-}
-
-func openSite(config Config) (*site, error) {
-	l, err := newLayout(config)
-	if err != nil {
-		return nil, err
-	}
-	s := &site{layout: l}
-	if s.parent, s.noParent = cgroup.Open(l.CgroupParent); s.noParent != nil && !l.BestEffort {
-		return nil, cgroupError(s.noParent)
-	}
-	return s, nil
-}
-
-func (s *site) close() error {
-	if s.parent == nil {
-		return nil
-	}
-	return s.parent.Close()
-}
-
 // A box is one init, seen from the supervisor. One goroutine uses it at a time.
 type box struct {
 	*site
-	init             *initProcess
+	init             *launch.Init
 	owner            int // the program's id on the host; -1 if it is the caller's
 	maxStack         uint64
 	maxOpenFiles     uint64
-	listener, devpts int
+	listener, devDir int
 	boxDir           int
 	broken           error // why the init cannot be used again
 
@@ -61,18 +35,26 @@ type box struct {
 }
 
 // newBox returns a box whose child waits in a leaf, most likely fit for limits.
-func (s *site) newBox(ctx context.Context, limits Limits) (_ *box, err error) {
+func (s *site) newBox(ctx context.Context, limits Limits) (*box, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	b := &box{site: s, listener: -1, devpts: -1, boxDir: -1, child: -1}
-	if b.init, err = spawnInit(s.labels); err != nil {
+	init, err := startInit(s.labels)
+	if err != nil {
 		return nil, err
 	}
-	// The rest overlaps with the start of the init's runtime.
+	return s.adopt(ctx, init, limits)
+}
+
+// adopt makes a box of an init whose runtime may still be starting.
+func (s *site) adopt(ctx context.Context, init *launch.Init, limits Limits) (_ *box, err error) {
+	b := &box{site: s, init: init, listener: -1, devDir: -1, boxDir: -1, child: -1}
 	interrupted := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() { b.init.kill(); close(interrupted) })
+	stop := context.AfterFunc(ctx, func() { init.Kill(); close(interrupted) })
 	if err = b.setUp(); err == nil {
+		err = s.findParent()
+	}
+	if err == nil {
 		b.limits, _, _ = limits.enforceable(s.parent, s.noParent)
 		err = b.prepare(false)
 	}
@@ -87,7 +69,7 @@ func (s *site) newBox(ctx context.Context, limits Limits) (_ *box, err error) {
 }
 
 func (b *box) setUp() (err error) {
-	if b.owner, err = mapIDs(b.init.pid); err != nil {
+	if b.owner, err = mapIDs(b.init.PID); err != nil {
 		errno, _ := errors.AsType[unix.Errno](err)
 		fix := namespaceFix(errno)
 		if unix.Geteuid() == 0 && errno == unix.EPERM {
@@ -95,11 +77,13 @@ func (b *box) setUp() (err error) {
 		}
 		return &HostError{Guard: "namespaces", Err: err, Fix: fix}
 	}
-	if b.maxStack, b.maxOpenFiles, err = b.init.liftLimits(); err != nil {
+	if b.maxStack, b.maxOpenFiles, err = b.init.LiftLimits(); err != nil {
 		return err
 	}
 	var key [8]byte
-	rand.Read(key[:])
+	if _, err := unix.Getrandom(key[:], 0); err != nil { // crypto/rand would slow down every start
+		return fmt.Errorf("make the filter's key: %w", err)
+	}
 	var ns unix.Stat_t
 	if err := unix.Stat("/proc/thread-self/ns/mnt", &ns); err != nil {
 		return fmt.Errorf("examine the mount namespace: %w", err)
@@ -127,15 +111,17 @@ func (b *box) prepare(fresh bool) (err error) {
 	var entrances []int
 	request := &wire.Prepare{Fresh: fresh}
 	if b.parent != nil {
-		if leaf, err = b.parent.NewLeaf(b.limits, b.labels...); err != nil {
+		if b.leaf != nil && b.leaf.Fits(b.limits) {
+			leaf, err = b.leaf.Successor(b.limits)
+		} else {
+			leaf, err = b.parent.NewLeaf(b.limits, b.labels...)
+		}
+		if err != nil {
 			return cgroupError(err)
 		}
-		if entrances, request.Unified, err = leaf.Entrances(); err != nil {
-			return cgroupError(errors.Join(err, leaf.Remove()))
-		}
+		entrances, request.Unified = leaf.Entrances()
 	}
 	err = b.send(request, entrances...)
-	wire.CloseAll(entrances)
 	// The init kills a child that still waits in the old leaf.
 	err = errors.Join(err, b.retire())
 	if b.leaf = leaf; err != nil {
@@ -145,7 +131,7 @@ func (b *box) prepare(fresh bool) (err error) {
 	if err != nil {
 		return err
 	}
-	for i, fd := range []*int{&b.child, &b.boxDir, &b.listener, &b.devpts}[:len(files)] {
+	for i, fd := range []*int{&b.child, &b.boxDir, &b.listener, &b.devDir}[:len(files)] {
 		closeFD(fd)
 		*fd = files[i]
 	}
@@ -168,7 +154,6 @@ func (b *box) fit(limits Limits) (unenforced []string, err error) {
 		err = b.prepare(false)
 	} else if b.leaf != nil {
 		if err = b.leaf.Limit(held); err != nil {
-			closeFD(&b.child) // half-limited: the next command starts over
 			err = cgroupError(err)
 		}
 	}
@@ -190,24 +175,26 @@ func (b *box) retire() error {
 
 // alive reports whether the init and its waiting child are both still there.
 func (b *box) alive() bool {
-	fds := [2]unix.PollFd{{Fd: int32(b.init.pidfd), Events: unix.POLLIN}, {Fd: int32(b.child), Events: unix.POLLIN}}
+	fds := [2]unix.PollFd{{Fd: int32(b.init.PIDFD), Events: unix.POLLIN}, {Fd: int32(b.child), Events: unix.POLLIN}}
 	n, err := unix.Poll(fds[:], 0)
 	return b.broken == nil && err == nil && n == 0
 }
 
 func (b *box) send(m wire.Message, files ...int) error {
-	err := b.init.conn.Send(m, files...)
+	err := b.init.Conn.Send(m, files...)
 	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
 		_, _, err = receive[*wire.Failure](b) // its last words say why
 	} else if errors.Is(err, wire.ErrTooLarge) {
 		err = errors.New("the arguments, environment or mounts are too many or too long")
+	} else if err != nil {
+		err = fmt.Errorf("write to the sandbox's init: %w", err)
 	}
 	return err
 }
 
 // receive waits for a message of type M. Anything else is an error.
 func receive[M wire.Message](b *box) (m M, files []int, err error) {
-	message, files, err := b.init.conn.Receive()
+	message, files, err := b.init.Conn.Receive()
 	failure, failed := message.(*wire.Failure)
 	m, expected := message.(M)
 	switch {
@@ -226,21 +213,21 @@ func receive[M wire.Message](b *box) (m M, files []int, err error) {
 		err = fmt.Errorf("the sandbox's init sent an unexpected %T", message)
 	}
 	b.broken = err
-	b.init.kill()
+	b.init.Kill()
 	return m, nil, err
 }
 
 // close returns once no process, mount or cgroup of the box is left.
 func (b *box) close() error {
-	b.init.kill()
-	for _, fd := range []*int{&b.listener, &b.devpts, &b.boxDir} {
+	b.init.Kill()
+	for _, fd := range []*int{&b.listener, &b.devDir, &b.boxDir} {
 		closeFD(fd)
 	}
 	if b.child < 0 && b.broken == nil {
 		// The leaf is empty, so it can go while the init is dying.
-		defer b.init.close()
+		defer b.init.Close()
 	} else {
-		b.init.close()
+		b.init.Close()
 	}
 	return b.retire()
 }

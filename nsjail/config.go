@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,13 +72,9 @@ type layout struct {
 	sensitive func() *hostpath.Sensitive
 }
 
-func newLayout(config Config) (l *layout, err error) {
-	l = &layout{Config: config, sensitive: sync.OnceValue(hostpath.FindSensitive)}
+func newLayout(config Config, labels []string) (l *layout, err error) {
+	l = &layout{Config: config, labels: labels, sensitive: sync.OnceValue(hostpath.FindSensitive)}
 	l.Disk = cmp.Or(config.Disk, defaultDisk)
-	l.CgroupParent = cmp.Or(config.CgroupParent, os.Getenv("JAIL_CGROUP_PARENT"))
-	if l.labels, err = labelList(config.Labels); err != nil {
-		return nil, err
-	}
 	if err := checkSize("disk", l.Disk); err != nil {
 		return nil, err
 	}

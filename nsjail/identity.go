@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/launch"
 	"github.com/jail/jail/internal/script"
 	"github.com/jail/jail/mount"
 )
@@ -134,7 +135,7 @@ func standIn(tree, program int) error {
 		return err
 	}
 	defer runtime.KeepAlive(exit)
-	defer reap(unix.P_PID, pid)
+	defer launch.Reap(unix.P_PID, pid)
 	if err := writeMaps(pid, swapped(int(st.Uid), program), swapped(int(st.Gid), program)); err != nil {
 		return err
 	}

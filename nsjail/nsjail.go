@@ -13,8 +13,8 @@
 // # What it does to your process
 //
 // Each sandbox has an init, which is your own binary started again. Importing
-// this package is enough: its initialiser takes over there, ahead of every
-// package that imports os, and main never runs.
+// this package is enough: its initialiser takes over there, ahead of nearly
+// all others, and main never runs.
 //
 // Each run has a cgroup beneath your own. A cgroup v2 cannot hold both
 // processes and limited children, so a process that is alone in its cgroup moves
@@ -55,7 +55,7 @@ type lender interface {
 }
 
 func run(ctx context.Context, from lender, j *job) (Result, error) {
-	p, err := launch(ctx, from, j, false)
+	p, err := begin(ctx, from, j, false)
 	if err != nil {
 		return Result{}, err
 	}
@@ -76,7 +76,7 @@ func startCmd(ctx context.Context, from lender, cmd Cmd) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := launch(ctx, from, j, true)
+	p, err := begin(ctx, from, j, true)
 	if err != nil {
 		return nil, err
 	}

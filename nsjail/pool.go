@@ -34,14 +34,15 @@ func NewPool(config Config, size int) (*Pool, error) {
 	if size < 1 || size > maxPoolSize {
 		return nil, fmt.Errorf("the pool size is %d: it must be between 1 and %d", size, maxPoolSize)
 	}
-	site, err := openSite(config)
+	site, first, err := openSite(context.Background(), config, Limits{}.WithDefaults())
 	if err != nil {
 		return nil, err
 	}
 	p := &Pool{site: site, idle: make(chan *box, size)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.close = sync.OnceValue(p.drain)
-	for range size {
+	p.idle <- first
+	for range size - 1 {
 		var b *box
 		if err == nil {
 			b, err = p.newBox(p.ctx)

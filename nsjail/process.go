@@ -46,15 +46,15 @@ type Process struct {
 	err    error
 }
 
-// launch borrows a box and starts j in it. With confirm, it returns only once
+// begin borrows a box and starts j in it. With confirm, it returns only once
 // execve has succeeded; without, supervise reports that it has not.
-func launch(ctx context.Context, from lender, j *job, confirm bool) (*Process, error) {
+func begin(ctx context.Context, from lender, j *job, confirm bool) (*Process, error) {
 	b, lenderCtx, err := from.borrow(ctx)
 	if err != nil {
 		return nil, err
 	}
 	p := &Process{job: j, lender: from, box: b, ctx: ctx, lenderCtx: lenderCtx, terminal: -1, done: make(chan struct{})}
-	p.streams.Limit = j.limits.Output
+	p.streams.Dev, p.streams.Limit = b.devDir, j.limits.Output
 	p.streams.Overflow = func() { p.stop(OutputLimit) }
 	if err := p.start(confirm || len(j.ExtraFiles) > 0); err != nil {
 		p.release()

@@ -25,13 +25,9 @@ func NewSandbox(ctx context.Context, config Config) (*Sandbox, error) {
 }
 
 func newSandbox(ctx context.Context, config Config, first Limits) (*Sandbox, error) {
-	site, err := openSite(config)
+	site, b, err := openSite(ctx, config, first)
 	if err != nil {
 		return nil, err
-	}
-	b, err := site.newBox(ctx, first)
-	if err != nil {
-		return nil, errors.Join(err, site.close())
 	}
 	s := &Sandbox{turn: make(chan *box, 1)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())

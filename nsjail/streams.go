@@ -89,10 +89,10 @@ func sameWriter(a, b io.Writer) bool {
 }
 
 func (p *Process) connectTerminal() (err error) {
-	if p.box.devpts < 0 {
+	if !p.box.Terminals {
 		return errors.New("a command with a Terminal needs Config.Terminals")
 	}
-	p.terminal, p.stdout, err = p.streams.Terminal(p.box.devpts, p.box.owner, p.job.Stdin, p.job.Stdout)
+	p.terminal, p.stdout, err = p.streams.Terminal(p.box.owner, p.job.Stdin, p.job.Stdout)
 	if err != nil {
 		p.terminal = -1
 		return fmt.Errorf("terminal: %w", err)

@@ -39,7 +39,7 @@ func (p *Process) measure(done *wire.Done) error {
 	case figures.OOMKilled:
 		r.Status = MemoryLimit
 	case r.Signal == unix.SIGKILL && leaf.Canceled():
-		r.Status, r.PidsLimitHit = Canceled, false
+		r.Status = Canceled
 	}
 	if figures.PeakMemory > smallPeak && !figures.OOMKilled {
 		// Whether a file was cached already is luck, so its cache is left out. The

@@ -51,7 +51,7 @@ const (
 // watch returns once the program and all that it started are gone.
 func (p *Process) watch() (*wire.Done, error) {
 	w := watchdog{Process: p, wall: never, cpu: never, oom: never, fds: make([]unix.PollFd, outputSlots, outputSlots+2)}
-	w.fds[initSlot] = readable(p.box.init.conn.FD)
+	w.fds[initSlot] = readable(p.box.init.Conn.FD)
 	w.fds[listenerSlot] = readable(p.box.listener)
 	w.fds[oomSlot] = readable(-1)
 	for _, o := range p.streams.Captured() {
@@ -76,10 +76,10 @@ func (p *Process) watch() (*wire.Done, error) {
 	} else {
 		// We cannot watch it, so it must not run.
 		p.box.broken = err
-		p.box.init.kill()
+		p.box.init.Kill()
 	}
 	if p.box.broken != nil {
-		_, _ = unix.Poll([]unix.PollFd{readable(p.box.init.pidfd)}, int(killPatience.Milliseconds()))
+		_, _ = unix.Poll([]unix.PollFd{readable(p.box.init.PIDFD)}, int(killPatience.Milliseconds()))
 	}
 	if errors.Is(err, errInitDied) && p.wasStopped() {
 		return &wire.Done{WaitStatus: uint32(unix.SIGKILL), Ended: wire.Now()}, nil
@@ -218,7 +218,7 @@ func (p *Process) stop(cause Status) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if !p.ended {
-			p.box.init.kill()
+			p.box.init.Kill()
 		}
 	})
 }

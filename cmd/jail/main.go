@@ -9,9 +9,12 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	_ "github.com/jail/jail/cmd/jail/internal/headstart" // starts the init early
+	"github.com/jail/jail/internal/launch"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -27,7 +30,11 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
-func main() { os.Exit(statusOf(newApp().Run(os.Args))) }
+func main() {
+	status := statusOf(newApp().Run(os.Args))
+	launch.DropSpare()
+	os.Exit(status)
+}
 
 func newApp() *cli.App {
 	commands := []*cli.Command{runCommand(), doctorCommand(), psCommand(), killCommand(), pruneCommand()}
@@ -95,9 +102,18 @@ func statusOf(err error) int {
 	return exitFailure
 }
 
-// say writes one line to stderr.
+// say writes one line to stderr. It gives up on a reader that has stopped, which
+// may be just what ended the run.
 func say(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "jail:", printable(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")))
+	said := make(chan struct{})
+	go func() {
+		fmt.Fprintln(os.Stderr, "jail:", printable(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")))
+		close(said)
+	}()
+	select {
+	case <-said:
+	case <-time.After(2 * time.Second):
+	}
 }
 
 // printable escapes whatever a terminal might act on.

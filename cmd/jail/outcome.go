@@ -55,6 +55,9 @@ func (o *options) openReport() (*os.File, error) {
 
 // publish tells the user about a result, whose JSON form is object.
 func (o *options) publish(result nsjail.Result, object any, report *os.File) (err error) {
+	if report != nil {
+		err = errors.Join(writeJSON(report, object), report.Close())
+	}
 	if len(result.Unenforced) > 0 {
 		say("these limits were not enforced: %s (`jail doctor` says why)", strings.Join(result.Unenforced, ", "))
 	}
@@ -62,10 +65,7 @@ func (o *options) publish(result nsjail.Result, object any, report *os.File) (er
 		say("%s", line)
 	}
 	if o.json {
-		err = writeJSON(os.Stdout, object)
-	}
-	if report != nil {
-		err = errors.Join(err, writeJSON(report, object), report.Close())
+		err = errors.Join(err, writeJSON(os.Stdout, object))
 	}
 	return err
 }

@@ -46,6 +46,7 @@ func (o *options) run(args []string) error {
 	if err != nil {
 		return err
 	}
+	liftFileSizeLimit()
 	o.cmd.Stdin = os.Stdin
 	if !o.json {
 		o.cmd.Stdout, o.cmd.Stderr = os.Stdout, os.Stderr
@@ -121,6 +122,16 @@ func withProgramHint(err error, program string) error {
 		return fmt.Errorf("%w: to run the host's, add --ro %q and name it %q", err, path.Dir(found), found)
 	}
 	return fmt.Errorf("%w: check the name, or bring it in with --in or --ro", err)
+}
+
+// liftFileSizeLimit keeps the caller's soft limit from failing a run: it is jail
+// that writes the copies in /box and of stdin.
+func liftFileSizeLimit() {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit) == nil && limit.Cur < limit.Max {
+		limit.Cur = limit.Max
+		_ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit) // a copy that it stops says so
+	}
 }
 
 // An interruption is the signal that canceled a run.

@@ -20,15 +20,15 @@ type network struct {
 // newNetwork moves the calling thread into a new namespace.
 func newNetwork(proc int) (n *network, err error) {
 	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-		return nil, failure(wire.Namespaces, "create a network namespace", err)
+		return nil, wire.Fail(wire.Namespaces, "create a network namespace", err)
 	}
 	if err := raiseLoopback(); err != nil {
-		return nil, failure(wire.Namespaces, "raise the loopback", err)
+		return nil, wire.Fail(wire.Namespaces, "raise the loopback", err)
 	}
 	n = new(network)
 	for name, fd := range map[string]*int{"ns/net": &n.ns, "net/dev": &n.devices, "net/sockstat": &n.sockets} {
 		if *fd, err = unix.Openat(proc, "thread-self/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
-			return nil, failure(wire.Namespaces, "open /proc/thread-self/"+name, err)
+			return nil, wire.Fail(wire.Namespaces, "open /proc/thread-self/"+name, err)
 		}
 	}
 	n.pristine = bytes.Clone(n.read(n.devices))
@@ -53,7 +53,7 @@ func raiseLoopback() error {
 func (n *network) enter() error {
 	defer unix.Close(n.ns)
 	if err := unix.Setns(n.ns, unix.CLONE_NEWNET); err != nil {
-		return failure(wire.Namespaces, "enter the network namespace", err)
+		return wire.Fail(wire.Namespaces, "enter the network namespace", err)
 	}
 	return nil
 }

@@ -1,10 +1,8 @@
 // Package pid1 is the sandbox's init. The supervisor starts its own binary
-// again in new namespaces, and this package's initialiser takes over, so main
-// never runs.
+// again in new namespaces, and package takeover calls Main.
 //
-// Go initialises packages in the order of their imports, then of their paths.
-// This one, and all that it imports, must not import os or fmt: it
-// then runs before every package that does.
+// No package but syscall has been initialised by then. This one and all that it
+// imports therefore do without os, fmt and variables that need code to set them.
 //
 // Three threads do the work:
 //
@@ -18,7 +16,6 @@ package pid1
 import (
 	"errors"
 	"runtime"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,16 +24,10 @@ import (
 	"github.com/jail/jail/mount"
 )
 
-// Env is the init's whole environment. The first entry asks for the takeover.
-// The runtime must do without signals, and has little to keep on its heap.
-var Env = []string{"_JAIL_INIT=1", "GOMAXPROCS=2", "GODEBUG=asyncpreemptoff=1", "GOGC=25"}
-
-func init() {
-	if marker, _ := syscall.Getenv("_JAIL_INIT"); marker != "1" || unix.Getpid() != 1 {
-		return
-	}
+// Main is the init's whole life.
+func Main() {
 	s := sandbox{conn: wire.NewConn(wire.InitFD), lastPID: -1}
-	_ = s.conn.Send(failure(wire.Internal, "", s.serve())) // nobody is left to tell if this fails
+	_ = s.conn.Send(wire.Fail(wire.Internal, "the sandbox's init", s.serve())) // nobody is left to tell if this fails
 	unix.Exit(0)
 }
 
@@ -48,7 +39,6 @@ type sandbox struct {
 	spawner *spawner
 	child   *child // waits for a program
 	lastPID int    // /proc/sys/kernel/ns_last_pid, if the kernel has it
-	once    []int  // descriptors for the first Ready
 }
 
 // serve answers the supervisor until something fails or it goes away.
@@ -77,7 +67,7 @@ func (s *sandbox) serve() error {
 func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 	var ns unix.Stat_t
 	if err := unix.Stat("/proc/self/ns/mnt", &ns); err != nil {
-		return failure(wire.Namespaces, "examine the mount namespace", err)
+		return wire.Fail(wire.Namespaces, "examine the mount namespace", err)
 	}
 	if ns.Ino == m.CallerMntNS {
 		return errors.New("the init is in its caller's mount namespace")
@@ -85,16 +75,17 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 	rename(wire.InitName)
 	unix.Umask(0o022)
 	if err := unix.Sethostname([]byte(mount.Hostname)); err != nil {
-		return failure(wire.Namespaces, "set the host name", err)
+		return wire.Fail(wire.Namespaces, "set the host name", err)
 	}
 	proc, err := mount.NewProc()
 	if err != nil {
-		return failure(wire.Mounts, "", err)
+		return wire.Fail(wire.Mounts, "", err)
 	}
 	defer unix.Close(proc)
 
-	// The network and the filter take as long as the root does.
-	guarding := make(chan error)
+	// The network, the filter and the first child take as long as the root does.
+	// The pivot moves that child along.
+	guarding := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread() // for good: the thread is changed
 		err := s.setUpGuardThread(m, proc)
@@ -103,26 +94,23 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 			s.guard.watch(s.conn.FD)
 		}
 	}()
-	runtime.Gosched()
-	if s.root, err = m.Plan.Build(trees); err != nil {
-		return failure(wire.Mounts, "", err)
-	}
-	if err := s.harden(proc); err != nil {
-		return err
-	}
+	s.root, err = m.Plan.Build(trees)
 	if err := <-guarding; err != nil {
 		return err
+	}
+	if err != nil {
+		return wire.Fail(wire.Mounts, "", err)
 	}
 	if s.network != nil {
 		if err := s.network.enter(); err != nil {
 			return err
 		}
 	}
-	s.once = []int{s.spawner.listener}
-	if pts, err := unix.Open("/dev/pts", unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-		s.once = append(s.once, pts)
+	dev, err := openFolder("/dev")
+	if err != nil {
+		return err
 	}
-	return nil
+	return s.ready(s.spawner.listener, dev)
 }
 
 func (s *sandbox) setUpGuardThread(m *wire.Setup, proc int) (err error) {
@@ -131,10 +119,25 @@ func (s *sandbox) setUpGuardThread(m *wire.Setup, proc int) (err error) {
 			return err
 		}
 	}
-	if err := s.guard.open(); err != nil {
+	if err := s.harden(proc); err != nil {
 		return err
 	}
-	s.spawner, err = newSpawner(m)
+	if err := s.guard.open(); err != nil {
+		return wire.Fail(wire.Internal, "create the deadline's timer", err)
+	}
+	if s.spawner, err = newSpawner(m); err != nil {
+		return err
+	}
+	message, leaf, err := s.conn.Receive()
+	if err != nil {
+		return err
+	}
+	defer wire.CloseAll(leaf)
+	first, ok := message.(*wire.Prepare)
+	if !ok {
+		return errors.New("unexpected message")
+	}
+	s.child, err = s.spawner.spawn(leaf, first.Unified)
 	return err
 }
 
@@ -148,33 +151,40 @@ func (s *sandbox) harden(proc int) error {
 		{"sys/user/max_inotify_watches", "8192"},
 	} {
 		if err := writeFile(proc, setting[0], setting[1]); err != nil && !errors.Is(err, unix.ENOENT) {
-			return failure(wire.Namespaces, "write /proc/"+setting[0], err)
+			return wire.Fail(wire.Namespaces, "write /proc/"+setting[0], err)
 		}
 	}
 	// At -1000 the kernel could not end a program that is out of memory. Only
 	// lowering the score can be refused, and a higher one does no harm.
 	if err := writeFile(proc, "self/oom_score_adj", "0"); err != nil && !errors.Is(err, unix.EACCES) {
-		return failure(wire.Internal, "reset the OOM score", err)
+		return wire.Fail(wire.Internal, "reset the OOM score", err)
 	}
 	s.lastPID, _ = unix.Openat(proc, "sys/kernel/ns_last_pid", unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return failure(wire.Internal, "make the init untraceable", err)
+		return wire.Fail(wire.Internal, "make the init untraceable", err)
 	}
-	// The kernel spares pid 1 only the signals that it does not handle, and Go
-	// handles them all. Ignoring SIGCHLD would discard exit statuses.
+	if err := ignoreSignals(); err != nil {
+		return err
+	}
+	return inheritLimits()
+}
+
+// ignoreSignals also discards those that are queued. The kernel spares pid 1 only
+// the signals that it does not handle, and Go handles them all.
+func ignoreSignals() error {
 	for signal := uintptr(1); signal <= lastSignal; signal++ {
 		action := sigaction{handler: sigIgnore}
 		if signal == uintptr(unix.SIGCHLD) {
-			action.handler = sigDefault
+			action.handler = sigDefault // ignoring it would discard exit statuses
 		}
 		if catchable(signal) {
 			_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
 			if errno != 0 {
-				return failure(wire.Internal, "ignore signals", errno)
+				return wire.Fail(wire.Internal, "ignore signals", errno)
 			}
 		}
 	}
-	return inheritLimits()
+	return nil
 }
 
 // prepare leaves a child waiting in the given leaf.
@@ -191,16 +201,26 @@ func (s *sandbox) prepare(m *wire.Prepare, leaf []int) (err error) {
 	if s.child, err = s.spawner.spawn(leaf, m.Unified); err != nil {
 		return err
 	}
-	defer unix.Close(s.child.pidfd)
-	box, err := unix.Open(mount.Box, unix.O_PATH|unix.O_CLOEXEC, 0)
+	return s.ready()
+}
+
+// ready announces the waiting child, and gives more away with it.
+func (s *sandbox) ready(more ...int) error {
+	box, err := openFolder(mount.Box)
 	if err != nil {
-		return failure(wire.Mounts, "open "+mount.Box, err)
+		return err
 	}
-	defer unix.Close(box)
-	once := s.once
-	s.once = nil
-	defer wire.CloseAll(once)
-	return s.conn.Send(&wire.Ready{}, append([]int{s.child.pidfd, box}, once...)...)
+	files := append([]int{s.child.pidfd, box}, more...)
+	defer wire.CloseAll(files)
+	return s.conn.Send(&wire.Ready{}, files...)
+}
+
+func openFolder(name string) (int, error) {
+	fd, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, wire.Fail(wire.Mounts, "open "+name, err)
+	}
+	return fd, nil
 }
 
 // forget removes all that the last program could have left.
@@ -208,28 +228,22 @@ func (s *sandbox) forget() error {
 	if s.network != nil && !s.network.unused() {
 		return &wire.Failure{Fault: wire.Dirty, Text: "the network has been used"}
 	}
+	if !s.spawner.ownUID {
+		// The program could signal the spawner, which blocks all and so queues them.
+		if err := ignoreSignals(); err != nil {
+			return err
+		}
+	}
 	if s.lastPID >= 0 {
 		// Otherwise its own pid tells a program how many came before it.
 		if _, err := unix.Pwrite(s.lastPID, []byte("1"), 0); err != nil {
-			return failure(wire.Dirty, "restart process ids", err)
+			return wire.Fail(wire.Dirty, "restart process ids", err)
 		}
 	}
 	if err := s.root.Refresh(); err != nil {
-		return failure(wire.Mounts, "", err)
+		return wire.Fail(wire.Mounts, "", err)
 	}
 	return nil
-}
-
-// failure describes err for the supervisor, unless it is described already.
-func failure(fault wire.Fault, step string, err error) *wire.Failure {
-	if f, ok := errors.AsType[*wire.Failure](err); ok {
-		return f
-	}
-	if step != "" {
-		step += ": "
-	}
-	errno, _ := errors.AsType[unix.Errno](err)
-	return &wire.Failure{Fault: fault, Text: step + err.Error(), Errno: uint32(errno)}
 }
 
 func writeFile(dir int, name, content string) error {

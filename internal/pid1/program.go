@@ -144,7 +144,7 @@ func readAt(fd int, buf []byte, offset uint64) []byte {
 
 // explain says why execve refused a program that findProgram had passed.
 func explain(program string, errno unix.Errno) *wire.Failure {
-	f := failure(wire.NotExecutable, strconv.Quote(program), errno)
+	f := wire.Fail(wire.NotExecutable, strconv.Quote(program), errno)
 	switch errno {
 	case unix.ENOEXEC:
 		f.Text += ": it is no program for this machine, and has no #! line"

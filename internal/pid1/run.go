@@ -26,10 +26,10 @@ func (s *sandbox) run(m *wire.Exec, files []int) error {
 	if err != nil {
 		wire.CloseAll(files)
 		s.discardChild()
-		return s.conn.Send(failure(wire.BadCommand, "", err))
+		return s.conn.Send(wire.Fail(wire.BadCommand, "", err))
 	}
 	if err := s.guard.set(m.Deadline); err != nil {
-		return failure(wire.Internal, "set the deadline", err)
+		return wire.Fail(wire.Internal, "set the deadline", err)
 	}
 	c.setUp.Last().Then(c.exec.First())
 	if err := c.release.ring(); err != nil {
@@ -59,9 +59,9 @@ func (s *sandbox) run(m *wire.Exec, files []int) error {
 	case stepExec:
 		return s.conn.Send(explain(program, errno))
 	case stepChdir:
-		return s.conn.Send(failure(wire.BadCommand, step+" "+strconv.Quote(m.Dir), errno))
+		return s.conn.Send(wire.Fail(wire.BadCommand, step+" "+strconv.Quote(m.Dir), errno))
 	default:
-		return s.conn.Send(failure(wire.BadCommand, step, errno))
+		return s.conn.Send(wire.Fail(wire.BadCommand, step, errno))
 	}
 }
 
@@ -108,7 +108,7 @@ func inheritLimits() error {
 	for resource := range unix.RLIMIT_RTTIME + 1 {
 		var limit unix.Rlimit
 		if err := unix.Prlimit(0, resource, nil, &limit); err != nil {
-			return failure(wire.Internal, "read resource limits", err)
+			return wire.Fail(wire.Internal, "read resource limits", err)
 		}
 		switch resource {
 		case unix.RLIMIT_CORE:
@@ -122,7 +122,7 @@ func inheritLimits() error {
 		}
 		limit.Cur = limit.Max
 		if err := unix.Prlimit(0, resource, &limit, nil); err != nil {
-			return failure(wire.Internal, "set resource limits", err)
+			return wire.Fail(wire.Internal, "set resource limits", err)
 		}
 	}
 	return nil

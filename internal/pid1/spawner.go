@@ -36,7 +36,10 @@ type bell int
 
 func newBell() (bell, error) {
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	return bell(fd), err
+	if err != nil {
+		return -1, wire.Fail(wire.Internal, "create an eventfd", err)
+	}
+	return bell(fd), nil
 }
 
 func (b bell) ring() error {
@@ -93,7 +96,7 @@ type child struct {
 // restrictions from the calling thread, which keeps them.
 func newSpawner(m *wire.Setup) (_ *spawner, err error) {
 	if err := forgoPrivileges(); err != nil {
-		return nil, failure(wire.Namespaces, "give up gaining privileges", err)
+		return nil, wire.Fail(wire.Namespaces, "give up gaining privileges", err)
 	}
 	s := &spawner{key: m.Key, ownUID: m.OwnUID, exit: script.Exit(m.Key, 127)}
 	if s.work, err = newBell(); err != nil {
@@ -124,13 +127,13 @@ func newSpawner(m *wire.Setup) (_ *spawner, err error) {
 
 	const thread = unix.CLONE_THREAD | unix.CLONE_SIGHAND | unix.CLONE_FILES | unix.CLONE_FS
 	if _, _, err := script.Clone(thread, load); err != nil {
-		return nil, failure(wire.Internal, "start the spawner", err)
+		return nil, wire.Fail(wire.Internal, "start the spawner", err)
 	}
 	if err := s.done.wait(); err != nil {
 		return nil, err
 	}
 	if step, errno := s.thread.Failed(); errno != 0 {
-		return nil, failure(wire.Seccomp, step, errno)
+		return nil, wire.Fail(wire.Seccomp, step, errno)
 	}
 	s.listener = load.Result()
 	return s, nil
@@ -166,7 +169,7 @@ func (s *spawner) spawn(leaf []int, unified bool) (*child, error) {
 	}
 	procs, err := unix.Openat(leaf[0], "cgroup.procs", unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, failure(wire.Cgroup, "open the leaf's cgroup.procs", err)
+		return nil, wire.Fail(wire.Cgroup, "open the leaf's cgroup.procs", err)
 	}
 	defer unix.Close(procs)
 	return s.clone([]int{procs}, -1)
@@ -207,13 +210,13 @@ func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 	}
 	runtime.KeepAlive(&request)
 	if step, errno := request.Failed(); errno != 0 {
-		err = failure(fault, step, errno)
+		err = wire.Fail(fault, step, errno)
 	} else if step, errno := s.signals.Failed(); errno != 0 {
-		err = failure(wire.Internal, step, errno)
+		err = wire.Fail(wire.Internal, step, errno)
 	} else if step, errno := c.setUp.Failed(); step == joinLeaf {
-		err = failure(wire.Cgroup, step, errno)
+		err = wire.Fail(wire.Cgroup, step, errno)
 	} else if errno != 0 {
-		err = failure(wire.Namespaces, step, errno)
+		err = wire.Fail(wire.Namespaces, step, errno)
 	}
 	if err != nil {
 		unix.Close(int(c.release))

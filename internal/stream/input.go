@@ -20,7 +20,7 @@ const maxSealed = 64 << 20
 func (s *Set) Input(r io.Reader) error {
 	switch r := r.(type) {
 	case nil:
-		return s.add(unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0))
+		return s.add(unix.Openat(s.Dev, "null", unix.O_RDONLY|unix.O_CLOEXEC, 0))
 	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
 		if r.(interface{ Len() int }).Len() <= maxSealed {
 			return s.seal(r)

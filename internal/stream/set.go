@@ -17,6 +17,8 @@ import (
 
 // A Set holds the streams of one run.
 type Set struct {
+	// Dev is the sandbox's own /dev.
+	Dev int
 	// Limit bounds each output, in bytes. Negative is no bound.
 	Limit int64
 	// Overflow is called, on any goroutine, when an output passes Limit.
@@ -117,7 +119,7 @@ func (s *Set) relay(writes bool, work func() error, fds ...int) (err error) {
 	s.undo = append(s.undo, fds...)
 	if s.holders.Load() == 0 {
 		if s.ended, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
-			return err
+			return os.NewSyscallError("eventfd", err)
 		}
 		s.holders.Store(1)
 	}

@@ -56,11 +56,20 @@ func Duration(text string) (time.Duration, error) {
 	if isUnlimited(text) {
 		return unlimited, nil
 	}
-	if number, unit, ok := split(text); ok && unit == "" {
+	number, unit, ok := split(text)
+	if ok && unit == "" {
 		nanoseconds, err := whole(number * 1e9)
 		return time.Duration(nanoseconds), err
 	}
-	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	// A space may stand beside a unit, but not within a number.
+	var joined string
+	for word := range strings.FieldsSeq(strings.ToLower(text)) {
+		if joined != "" && joined[len(joined)-1] < 'a' && word[0] < 'a' {
+			joined += " "
+		}
+		joined += word
+	}
+	d, err := time.ParseDuration(joined)
 	if err != nil {
 		return 0, errors.New("write a time such as 2s, 500ms, 1.5 (seconds) or unlimited")
 	} else if d <= 0 {

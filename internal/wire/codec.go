@@ -8,8 +8,8 @@ import (
 var errMalformed = errors.New("malformed message")
 
 // A codec moves fields in one direction or the other, so that each message
-// lists its fields once. The standard encodings import os, which
-// would put off the init's takeover.
+// lists its fields once. The standard encodings need their packages
+// initialised, which the init does not wait for.
 type codec struct {
 	buf      []byte
 	decoding bool

@@ -1,6 +1,6 @@
 // Package wire is the protocol between a supervisor and its init.
 //
-//	Setup    →             once
+//	Setup    →             once, with the first Prepare right behind it
 //	Prepare  →  ← Ready    a child waits in its leaf
 //	Exec     →  ← Started  only if Exec asked for it
 //	            ← Done     everything that the program started is gone
@@ -10,7 +10,12 @@
 // pid1 for what that forbids.
 package wire
 
-import "github.com/jail/jail/mount"
+import (
+	"errors"
+	"syscall"
+
+	"github.com/jail/jail/mount"
+)
 
 // How the init is started: its name, then one K=V argument for each label, with
 // the socket on a fixed descriptor.
@@ -50,7 +55,7 @@ type Prepare struct {
 }
 
 // Ready carries the child's pidfd and /box. The first also carries the seccomp
-// listener and, if there is one, /dev/pts.
+// listener and /dev.
 type Ready struct{}
 
 // Exec starts the program. It carries the program's descriptors, in order.
@@ -95,6 +100,18 @@ type Failure struct {
 	Fault Fault
 	Text  string
 	Errno uint32 // the cause, if a system call failed
+}
+
+// Fail describes err, which happened in step, unless it is a Failure already.
+func Fail(fault Fault, step string, err error) *Failure {
+	if f, ok := errors.AsType[*Failure](err); ok {
+		return f
+	}
+	if step != "" {
+		step += ": "
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return &Failure{Fault: fault, Text: step + err.Error(), Errno: uint32(errno)}
 }
 
 func (f *Failure) Error() string { return f.Text }

@@ -243,3 +243,12 @@ func TestC17AFolderIsNoStream(t *testing.T) {
 		}
 	}
 }
+
+// Whoever may write to a file may also set its times, if its mount allows.
+func TestC17EmptyInputIsNotTheHostsDevice(t *testing.T) {
+	const script = "grep ^mnt_id /proc/self/fdinfo/0"
+	outside := stdoutOfCLI(t, harness.Finish(t, exec.Command("sh", "-c", script)))
+	if inside := string(harness.Run(t, nsjail.Config{}, shellCmd(script)).Stdout); inside == outside || inside == "" {
+		t.Errorf("the input has %q inside, and the host's /dev/null %q", inside, outside)
+	}
+}

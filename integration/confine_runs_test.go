@@ -47,11 +47,11 @@ func TestC8NoRouteLeadsOut(t *testing.T) {
 	wantText(t, "with --net host", shared, testsNamespace(t, "net"))
 }
 
-// Using the network makes a pool replace its sandbox, which would hide the other
-// kinds. So each group has a turn of its own.
+// A pool replaces only what looks used, so one trace could take a subtler one
+// away with it. Each group has a turn of its own.
 var traceGroups = [][]string{
-	{"box", "box-mode", "tmp", "dev-shm", "tmpfs", "shm", "sem", "msg", "mqueue", "process"},
-	{"signal"}, {"port"}, {"socket"},
+	{"box", "tmp", "dev-shm", "tmpfs", "shm", "sem", "msg", "mqueue", "process"},
+	{"box-mode"}, {"box-time"}, {"inode-number"}, {"signal"}, {"port"}, {"socket"},
 }
 
 func tracePool(t *testing.T, size int) *nsjail.Pool {

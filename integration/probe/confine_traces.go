@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +39,11 @@ var traces = map[string]trace{
 		func() error { return os.Chmod("/box", 0o751) },
 		func() bool { info, err := os.Stat("/box"); return err == nil && info.Mode().Perm() == 0o751 },
 	},
+	"box-time": {
+		func() error { return os.Chtimes("/box", time.Unix(traceKey, 0), time.Time{}) },
+		func() bool { var st unix.Stat_t; return unix.Stat("/box", &st) != nil || st.Atim.Sec == traceKey },
+	},
+	"inode-number": {useInodeNumbers, func() bool { number, err := nextInodeNumber(); return err != nil || number > manyInodes }},
 	"shm": ipcTrace(func(flags uintptr) unix.Errno {
 		_, _, errno := unix.Syscall(unix.SYS_SHMGET, traceKey, 1, flags|0o666)
 		return errno
@@ -65,6 +71,27 @@ func fileTrace(dir string) trace {
 		func() error { return os.WriteFile(dir+"/trace", []byte("trace"), 0o644) },
 		func() bool { _, err := os.Lstat(dir + "/trace"); return err == nil },
 	}
+}
+
+const manyInodes = 100
+
+// nextInodeNumber makes a file that never has a name, and so leaves its folder as it was.
+func nextInodeNumber() (uint64, error) {
+	fd, err := unix.Open("/box", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	err = unix.Fstat(fd, &st)
+	return st.Ino, err
+}
+
+func useInodeNumbers() (err error) {
+	for i := 0; i < manyInodes && err == nil; i++ {
+		_, err = nextInodeNumber()
+	}
+	return err
 }
 
 func ipcTrace(get func(flags uintptr) unix.Errno, create uintptr) trace {

@@ -2,18 +2,11 @@ package mount
 
 import (
 	"errors"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
-
-	// A tmpfs has one inode for every page, within these bounds.
-	minInodes = 1024
-	maxInodes = 1 << 20
-)
+const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 
 // newFS returns a detached mount of a new file system. Options come in pairs.
 func newFS(fstype string, attrs int, options ...string) (int, error) {
@@ -31,23 +24,6 @@ func newFS(fstype string, attrs int, options ...string) (int, error) {
 		return -1, err
 	}
 	return unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, attrs)
-}
-
-// newScratch returns the tmpfs that e describes, owned by the program.
-func newScratch(e Entry) (int, error) {
-	size, inodes := int64(0), int64(maxInodes) // to tmpfs, size 0 is no bound
-	if e.Size >= 0 {
-		size, inodes = e.Size, min(max(e.Size>>12, minInodes), maxInodes)
-	}
-	attrs, mode, owner := inert, "755", strconv.Itoa(UID)
-	if e.NoExec {
-		attrs |= unix.MOUNT_ATTR_NOEXEC
-	}
-	if e.Target != Box {
-		mode = "1777"
-	}
-	return newFS("tmpfs", attrs, "size", strconv.FormatInt(size, 10), "nr_inodes", strconv.FormatInt(inodes, 10),
-		"mode", mode, "uid", owner, "gid", owner)
 }
 
 // NewProc returns a detached, writable /proc of the caller's pid namespace, in

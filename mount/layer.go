@@ -37,6 +37,15 @@ func (l *layer) adopt(fd int, sealLater bool) error {
 	return nil
 }
 
+func (l *layer) adoptAt(target string) error {
+	fd, err := l.open(target)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return l.adopt(fd, false)
+}
+
 func (l *layer) seal() error {
 	for _, fd := range l.unsealed {
 		if err := makeReadOnly(fd); err != nil {
@@ -60,7 +69,7 @@ func (l *layer) open(target string) (int, error) {
 	return fd, err
 }
 
-// place puts e at its target. It closes tree, which is -1 unless e is a bind or a tmpfs.
+// place puts e at its target. It closes tree, which is -1 unless e is a bind.
 func (l *layer) place(e Entry, tree int) (err error) {
 	switch e.Kind {
 	case KindLink:

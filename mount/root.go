@@ -39,7 +39,6 @@ func (p Plan) Build(held []int) (*Root, error) {
 		return nil, &pathError{"create", "/proc", err}
 	}
 	defer unix.Close(r.fixed.hidden)
-	wanted := map[string]unix.Stat_t{}
 	for _, e := range p {
 		tree := -1
 		if e.Held {
@@ -48,13 +47,6 @@ func (p Plan) Build(held []int) (*Root, error) {
 			if tree, err = e.Open(); err != nil {
 				return nil, err
 			}
-		}
-		if e.Granted {
-			var st unix.Stat_t
-			if err := unix.Fstat(tree, &st); err != nil {
-				return nil, &pathError{"examine", e.Source, err}
-			}
-			wanted[e.Target] = st
 		}
 		if p.scratch(e) {
 			err = r.stage(e, tree)
@@ -77,21 +69,27 @@ func (p Plan) Build(held []int) (*Root, error) {
 	if err := r.Refresh(); err != nil {
 		return nil, err
 	}
-	for _, s := range r.scratch {
-		wanted[s.entries[0].Target] = s.asNew.stat
-	}
-	return r, checkVisible(wanted)
+	return r, p.checkVisible()
 }
 
-// checkVisible makes sure that each path shows what was mounted there. The plan
-// is ordered by the paths' text, and a link can lead one beneath a later mount.
-func checkVisible(wanted map[string]unix.Stat_t) error {
-	for target, want := range wanted {
-		var got unix.Stat_t
-		err := unix.Stat(target, &got)
-		if errors.Is(err, unix.ENOENT) || err == nil && (got.Dev != want.Dev || got.Ino != want.Ino) {
-			return &pathError{"mount at", target, errors.New("a link on the way leads beneath another mount: give the path that it leads to")}
+// checkVisible makes sure that each grant and tmpfs has a mount of its own to
+// show. The plan is ordered by the paths' text, and a link can lead one beneath
+// a later mount.
+func (p Plan) checkVisible() error {
+	var seen []uint64
+	for _, e := range p {
+		if !e.Granted && e.Kind != KindTmpfs {
+			continue
 		}
+		var st unix.Statx_t
+		err := unix.Statx(unix.AT_FDCWD, e.Target, 0, unix.STATX_MNT_ID, &st)
+		if err != nil && !errors.Is(err, unix.ENOENT) {
+			return &pathError{"examine", e.Target, err}
+		}
+		if st.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 || slices.Contains(seen, st.Mnt_id) {
+			return &pathError{"mount at", e.Target, errors.New("a link on the way leads beneath another mount: give the path that it leads to")}
+		}
+		seen = append(seen, st.Mnt_id)
 	}
 	return nil
 }
@@ -149,12 +147,12 @@ func (r *Root) pivot() error {
 	return unix.Chdir("/")
 }
 
-// Refresh leaves every tmpfs empty and as new. No program may be running.
+// Refresh replaces every tmpfs with an empty one. No program may be running.
 func (r *Root) Refresh() error {
 	for _, s := range r.scratch {
 		if err := s.refresh(r.fd); err != nil {
 			return err
 		}
 	}
-	return nil
+	return unix.Fchdir(r.fd)
 }

@@ -26,6 +26,8 @@ type box struct {
 	maxOpenFiles     uint64
 	listener, devDir int
 	boxDir           int
+	sockets          *socketSource // nil without network grants
+	unpublish        []func()
 	broken           error // why the init cannot be used again
 
 	// The next program's:
@@ -57,6 +59,9 @@ func (s *site) adopt(ctx context.Context, init *launch.Init, limits Limits) (_ *
 	if err == nil {
 		b.limits, _, _ = limits.enforceable(s.parent, s.noParent)
 		err = b.prepare(false)
+	}
+	if err == nil {
+		err = b.publish()
 	}
 	if !stop() {
 		<-interrupted
@@ -101,7 +106,16 @@ func (b *box) setUp() (err error) {
 			return err
 		}
 	}
-	return b.send(setup, trees...)
+	if setup.Sockets = len(b.grants)+len(b.Publish) > 0; !setup.Sockets {
+		return b.send(setup, trees...)
+	}
+	sockets, theirs, err := newSocketSource()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(theirs)
+	b.sockets = sockets
+	return b.send(setup, append(trees, theirs)...)
 }
 
 // prepare gets a child waiting in a new leaf with b.limits. If fresh is set, the
@@ -220,6 +234,7 @@ func receive[M wire.Message](b *box) (m M, files []int, err error) {
 // close returns once no process, mount or cgroup of the box is left.
 func (b *box) close() error {
 	b.init.Kill()
+	defer b.closeNetwork()
 	for _, fd := range []*int{&b.listener, &b.devDir, &b.boxDir} {
 		closeFD(fd)
 	}

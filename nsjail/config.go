@@ -2,6 +2,7 @@ package nsjail
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/seccomp"
@@ -39,6 +41,14 @@ type Config struct {
 	// HostNetwork shares the host's network, its loopback and abstract sockets
 	// included. False gives the sandbox a loopback of its own and nothing else.
 	HostNetwork bool
+	// AllowHosts lists what the program may reach through an HTTP proxy, which the
+	// usual variables name: example.org, *.example.org or an address, each with an
+	// optional :PORT. A name may lead to a loopback, private or link-local address
+	// only if that is listed too. Nil grants nothing.
+	AllowHosts []string
+	// Publish forwards ports of the host into the sandbox. Nil forwards none. A
+	// [Pool] cannot publish.
+	Publish []Port
 	// Seccomp is the allowlist of system calls. The zero value is the default one.
 	Seccomp seccomp.Filter
 	// Terminals adds /dev/pts, which [Cmd.Terminal] needs. False leaves it out.
@@ -68,6 +78,7 @@ type layout struct {
 	Config
 	plan      mount.Plan
 	labels    []string // as K=V
+	grants    egress.Grants
 	writable  []string // host paths that programs can change
 	sensitive func() *hostpath.Sensitive
 }
@@ -75,6 +86,12 @@ type layout struct {
 func newLayout(config Config, labels []string) (l *layout, err error) {
 	l = &layout{Config: config, labels: labels, sensitive: sync.OnceValue(hostpath.FindSensitive)}
 	l.Disk = cmp.Or(config.Disk, defaultDisk)
+	if config.HostNetwork && len(config.AllowHosts)+len(config.Publish) > 0 {
+		return nil, errors.New("the host's network cannot be combined with granted hosts or published ports: choose one")
+	}
+	if l.grants, err = egress.ParseGrants(config.AllowHosts); err != nil {
+		return nil, err
+	}
 	if err := checkSize("disk", l.Disk); err != nil {
 		return nil, err
 	}

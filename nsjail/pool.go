@@ -34,6 +34,9 @@ func NewPool(config Config, size int) (*Pool, error) {
 	if size < 1 || size > maxPoolSize {
 		return nil, fmt.Errorf("the pool size is %d: it must be between 1 and %d", size, maxPoolSize)
 	}
+	if len(config.Publish) > 0 {
+		return nil, errors.New("a pool cannot publish ports, since each leads to one sandbox")
+	}
 	site, first, err := openSite(context.Background(), config, Limits{}.WithDefaults())
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/stream"
 	"github.com/jail/jail/internal/wire"
 )
@@ -30,6 +31,7 @@ type Process struct {
 
 	streams        stream.Set
 	stdout, stderr *stream.Output
+	proxy          *egress.Proxy
 
 	ctx, lenderCtx context.Context
 	unhook         [2]func() bool
@@ -65,7 +67,7 @@ func begin(ctx context.Context, from lender, j *job, confirm bool) (*Process, er
 
 func (p *Process) start(confirm bool) (err error) {
 	b, limits := p.box, p.job.limits
-	request := &wire.Exec{Args: p.job.Args, Env: p.job.Env, Dir: p.job.Dir, Terminal: p.job.Terminal != nil, Confirm: confirm}
+	request := &wire.Exec{Args: p.job.Args, Dir: p.job.Dir, Terminal: p.job.Terminal != nil, Confirm: confirm}
 	if request.Stack, err = rlimit("stack limit", limits.Stack, limits.defaultStack(), b.maxStack); err != nil {
 		return err
 	}
@@ -79,6 +81,9 @@ func (p *Process) start(confirm bool) (err error) {
 		return err
 	}
 	if err := p.connect(); err != nil {
+		return err
+	}
+	if request.Env, err = p.startProxy(); err != nil {
 		return err
 	}
 	if p.started = wire.Now(); limits.WallTime > 0 {
@@ -168,6 +173,9 @@ func (p *Process) deliver() bool {
 func (p *Process) release() error {
 	err := p.streams.Close()
 	closeFD(&p.terminal)
+	if p.proxy != nil {
+		p.result.RefusedHosts = p.proxy.Stop()
+	}
 	p.lender.giveBack(p.box)
 	return err
 }

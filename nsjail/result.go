@@ -50,6 +50,9 @@ type Result struct {
 	// Files holds the files of [Cmd.Out] that have no Host, and is nil if there
 	// are none. It can be another command's In.
 	Files []File
+	// RefusedHosts lists the first 100 HOST:PORT pairs that the proxy of
+	// [Config.AllowHosts] refused. Nil means none.
+	RefusedHosts []string
 	// Unenforced names the limits that [Config.BestEffort] went without: memory,
 	// swap, cpus, cpuset, pids, cpu_time. Nil means that all held.
 	Unenforced []string
@@ -69,13 +72,14 @@ type Report struct {
 	Stderr          string   `json:"stderr"`
 	StderrBase64    []byte   `json:"stderr_base64,omitempty"` // nil if Stderr is UTF-8
 	PidsLimitHit    bool     `json:"pids_limit_hit"`
+	RefusedHosts    []string `json:"refused_hosts,omitempty"`
 	Unenforced      []string `json:"unenforced,omitempty"`
 }
 
 // Report returns the result object.
 func (r Result) Report() Report {
 	report := Report{
-		Status: r.Status, Syscall: r.Syscall, PidsLimitHit: r.PidsLimitHit, Unenforced: r.Unenforced,
+		Status: r.Status, Syscall: r.Syscall, PidsLimitHit: r.PidsLimitHit, RefusedHosts: r.RefusedHosts, Unenforced: r.Unenforced,
 		CPUTimeMS: milliseconds(r.CPUTime), WallTimeMS: milliseconds(r.WallTime), PeakMemoryBytes: r.PeakMemory,
 		Stdout: string(r.Stdout), StdoutBase64: unlessText(r.Stdout),
 		Stderr: string(r.Stderr), StderrBase64: unlessText(r.Stderr),

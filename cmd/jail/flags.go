@@ -82,6 +82,8 @@ func (o *options) flags() []cli.Flag {
 
 		valueFlag(access, "env", "set `NAME=VALUE`; NAME alone passes the host's value", o.addEnv),
 		valueFlag(access, "net", "`MODE` none or host (default: none)", parsed(&o.config.HostNetwork, hostNetwork)),
+		valueFlag(access, "allow-host", "let HTTP and HTTPS reach `HOST[:PORT]`, such as example.org or *.example.org", o.addHost),
+		valueFlag(access, "publish", "forward `[ADDR:]PORT:PORT` from the host (default address: 127.0.0.1)", o.addPort),
 		valueFlag(access, "seccomp", "`POLICY` default, strict, or a file of Docker/OCI JSON or BPF", parsed(&o.config.Seccomp, filter)),
 		switchFlag(access, "allow-sensitive", "allow granting /, /etc, a whole home or credentials", &o.config.AllowSensitive),
 

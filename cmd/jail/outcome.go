@@ -61,6 +61,9 @@ func (o *options) publish(result nsjail.Result, object any, report *os.File) (er
 	if len(result.Unenforced) > 0 {
 		say("these limits were not enforced: %s (`jail doctor` says why)", strings.Join(result.Unenforced, ", "))
 	}
+	if len(result.RefusedHosts) > 0 {
+		say("refused to connect to %s; grant a host, and any private address that it has, with --allow-host", strings.Join(result.RefusedHosts, ", "))
+	}
 	if line := explain(result, o.cmd.Limits.WithDefaults()); line != "" {
 		say("%s", line)
 	}

@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,9 +14,6 @@ import (
 	"github.com/jail/jail/internal/takeover"
 	"github.com/jail/jail/internal/wire"
 )
-
-// answerTimeout bounds the wait for an init that has no program running.
-const answerTimeout = time.Minute
 
 var (
 	// The init's whole environment. Its runtime must do without signals, and has
@@ -75,19 +71,14 @@ func Start(labels []string) (*Init, error) {
 	} else if init := spare.Swap(nil); init != nil {
 		return init, nil
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	conn, theirs, err := wire.Pair()
 	if err != nil {
-		return nil, wire.Fail(wire.Internal, "create the init's socket", err)
+		return nil, err
 	}
-	defer unix.Close(pair[1])
-	timeout := unix.NsecToTimeval(int64(answerTimeout))
-	if err := unix.SetsockoptTimeval(pair[0], unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout); err != nil {
-		unix.Close(pair[0])
-		return nil, wire.Fail(wire.Internal, "set up the init's socket", err)
-	}
+	defer unix.Close(theirs)
 
 	const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWUTS
-	steps := initScript(pair[1], labels)
+	steps := initScript(theirs, labels)
 	var pid, pidfd int
 	withWholeProc(func() {
 		syscall.ForkLock.Lock()
@@ -96,10 +87,10 @@ func Start(labels []string) (*Init, error) {
 	})
 	runtime.KeepAlive(steps)
 	if err != nil {
-		unix.Close(pair[0])
+		unix.Close(conn.FD)
 		return nil, wire.Fail(wire.Namespaces, "create the namespaces", err)
 	}
-	init := &Init{PID: pid, PIDFD: pidfd, Conn: wire.NewConn(pair[0])}
+	init := &Init{PID: pid, PIDFD: pidfd, Conn: conn}
 	if step, errno := steps.Failed(); errno != 0 {
 		init.Close()
 		return nil, wire.Fail(wire.Namespaces, step, errno)

@@ -10,9 +10,10 @@ import (
 )
 
 // The guard stands behind the supervisor's watchdog, for when the supervisor is
-// stopped or dead.
+// stopped or dead. Its thread also makes the sockets that the supervisor asks for.
 type guard struct {
-	timer int
+	timer   int
+	sockets *wire.Conn // nil if it will ask for none
 
 	mu       sync.Mutex
 	deadline int64 // zero while no program with a deadline runs
@@ -37,11 +38,17 @@ func (g *guard) set(deadline int64) error {
 // watch never returns. The socket is the lifeline: PR_SET_PDEATHSIG would fire
 // when merely the thread that started us ends.
 func (g *guard) watch(lifeline int) {
-	fds := []unix.PollFd{{Fd: int32(lifeline), Events: unix.POLLRDHUP}, {Fd: int32(g.timer), Events: unix.POLLIN}}
+	fds := []unix.PollFd{{Fd: int32(lifeline), Events: unix.POLLRDHUP}, {Fd: int32(g.timer), Events: unix.POLLIN}, {Fd: -1, Events: unix.POLLIN}}
+	if g.sockets != nil {
+		fds[2].Fd = int32(g.sockets.FD)
+	}
 	for {
 		_, err := unix.Ppoll(fds, nil, nil)
 		if fds[0].Revents != 0 || err != nil && !errors.Is(err, unix.EINTR) {
 			unix.Exit(0) // the kernel kills the rest of the namespace
+		}
+		if fds[2].Revents != 0 && sendSocket(g.sockets) != nil {
+			fds[2].Fd = -1
 		}
 		var ticks [8]byte
 		_, _ = unix.Read(g.timer, ticks[:]) // only to clear it; set may have done that

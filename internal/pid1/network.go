@@ -25,6 +25,10 @@ func newNetwork(proc int) (n *network, err error) {
 	if err := raiseLoopback(); err != nil {
 		return nil, wire.Fail(wire.Namespaces, "raise the loopback", err)
 	}
+	// The program has no capability to bind port 80, and nobody here to fool.
+	if err := writeFile(proc, "sys/net/ipv4/ip_unprivileged_port_start", "0"); err != nil {
+		return nil, wire.Fail(wire.Namespaces, "open the low ports", err)
+	}
 	n = new(network)
 	for name, fd := range map[string]*int{"ns/net": &n.ns, "net/dev": &n.devices, "net/sockstat": &n.sockets} {
 		if *fd, err = unix.Openat(proc, "thread-self/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
@@ -68,4 +72,22 @@ func (n *network) unused() bool {
 func (n *network) read(fd int) []byte {
 	count, _ := unix.Pread(fd, n.buf[:], 0) // nothing read proves nothing
 	return n.buf[:max(count, 0)]
+}
+
+// sendSocket answers one request, with no descriptor if there is none to be had.
+func sendSocket(conn *wire.Conn) error {
+	request, _, err := conn.Receive()
+	if err != nil {
+		return err
+	}
+	family := unix.AF_INET
+	if m, ok := request.(*wire.Socket); ok && m.IPv6 {
+		family = unix.AF_INET6
+	}
+	socket, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return conn.Send(request)
+	}
+	defer unix.Close(socket)
+	return conn.Send(request, socket)
 }

@@ -72,6 +72,9 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 	if ns.Ino == m.CallerMntNS {
 		return errors.New("the init is in its caller's mount namespace")
 	}
+	if m.Sockets {
+		s.guard.sockets = wire.NewConn(trees[len(trees)-1])
+	}
 	rename(wire.InitName)
 	unix.Umask(0o022)
 	if err := unix.Sethostname([]byte(mount.Hostname)); err != nil {

@@ -32,6 +32,20 @@ func NewConn(fd int) *Conn {
 	return &Conn{FD: fd, buf: make([]byte, maxPacket), oob: make([]byte, unix.CmsgSpace(4*(MaxFiles+1)))}
 }
 
+// Pair returns the supervisor's end of a new connection, and the init's. A
+// Receive on the first gives up after a minute.
+func Pair() (*Conn, int, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, -1, Fail(Internal, "create the init's socket", err)
+	}
+	if err := unix.SetsockoptTimeval(pair[0], unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 60}); err != nil {
+		CloseAll(pair[:])
+		return nil, -1, Fail(Internal, "set up the init's socket", err)
+	}
+	return NewConn(pair[0]), pair[1], nil
+}
+
 // Send writes m and passes copies of files.
 func (c *Conn) Send(m Message, files ...int) error {
 	packet := encode(c.buf[:0], m)

@@ -37,7 +37,7 @@ type Message interface {
 }
 
 // Setup describes the sandbox. It carries one detached tree for each entry of
-// the plan that is marked Held.
+// the plan that is marked Held and, with Sockets, the connection for those.
 type Setup struct {
 	Plan        mount.Plan
 	Filter      []byte
@@ -45,6 +45,7 @@ type Setup struct {
 	CallerMntNS uint64 // the supervisor's mount namespace, which the init must not be in
 	OwnUID      bool   // the program's uid differs from the init's
 	HostNetwork bool
+	Sockets     bool
 }
 
 // Prepare asks for the next program's child. It carries the leaf: a cgroup v2
@@ -78,6 +79,10 @@ type Done struct {
 	CPUTime    int64 // of the processes that were waited for, in nanoseconds
 	MaxRSS     int64 // of the largest of them, in bytes
 }
+
+// Socket asks, on a connection of its own and at any time, for a TCP socket in
+// the sandbox's network. The answer is a Socket that carries it.
+type Socket struct{ IPv6 bool }
 
 // A Fault is the kind of a Failure.
 type Fault uint8
@@ -124,6 +129,7 @@ var blank = [...]func() Message{
 	func() Message { return new(Started) },
 	func() Message { return new(Done) },
 	func() Message { return new(Failure) },
+	func() Message { return new(Socket) },
 }
 
 func (*Setup) kind() byte   { return 0 }
@@ -133,6 +139,7 @@ func (*Exec) kind() byte    { return 3 }
 func (*Started) kind() byte { return 4 }
 func (*Done) kind() byte    { return 5 }
 func (*Failure) kind() byte { return 6 }
+func (*Socket) kind() byte  { return 7 }
 
 func (m *Setup) code(c *codec) {
 	list(c, (*[]mount.Entry)(&m.Plan), func(c *codec, e *mount.Entry) {
@@ -145,10 +152,12 @@ func (m *Setup) code(c *codec) {
 	text(c, &m.Filter)
 	number(c, &m.Key)
 	number(c, &m.CallerMntNS)
-	c.flags(&m.OwnUID, &m.HostNetwork)
+	c.flags(&m.OwnUID, &m.HostNetwork, &m.Sockets)
 }
 
 func (m *Prepare) code(c *codec) { c.flags(&m.Fresh, &m.Unified) }
+
+func (m *Socket) code(c *codec) { c.flags(&m.IPv6) }
 
 func (*Ready) code(*codec) {}
 

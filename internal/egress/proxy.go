@@ -1,0 +1,148 @@
+package egress
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	maxRefusals = 100
+	dialTimeout = 10 * time.Second // for each address
+)
+
+var errRefused = errors.New("is not granted")
+
+// An Outside is how the proxy finds and reaches hosts.
+type Outside struct {
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+}
+
+// HostNetwork is the real outside. It goes through no proxy of the host's, which
+// would choose the address itself.
+func HostNetwork() Outside {
+	return Outside{
+		Resolve: func(ctx context.Context, host string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+		},
+		Dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", to.String())
+		},
+	}
+}
+
+// A Proxy serves HTTP and CONNECT requests for one run.
+type Proxy struct {
+	server
+	grants  Grants
+	outside Outside
+
+	mu      sync.Mutex
+	refused []string
+}
+
+// NewProxy serves listener until Stop.
+func NewProxy(listener net.Listener, grants Grants, outside Outside) *Proxy {
+	p := &Proxy{grants: grants, outside: outside}
+	p.start(listener, p.handle)
+	return p
+}
+
+// Env returns the variables that send the usual clients to the proxy.
+func (p *Proxy) Env() []string {
+	url := "http://" + p.listener.Addr().String()
+	env := []string{"http_proxy=" + url, "https_proxy=" + url, "HTTP_PROXY=" + url, "HTTPS_PROXY=" + url, "NODE_USE_ENV_PROXY=1"}
+	if !p.grants.loopback() { // then localhost can only mean the sandbox's own
+		const own = "localhost,127.0.0.1,::1"
+		env = append(env, "no_proxy="+own, "NO_PROXY="+own)
+	}
+	return env
+}
+
+// Stop closes every connection, and returns the first of the HOST:PORT pairs that
+// were refused.
+func (p *Proxy) Stop() []string {
+	p.stop()
+	return p.refused
+}
+
+func (p *Proxy) handle(inside net.Conn) {
+	unhook := context.AfterFunc(p.ctx, func() { _ = inside.SetDeadline(time.Now().Add(flushTime)) })
+	defer unhook()
+	reader := bufio.NewReader(io.LimitReader(inside, maxHead))
+	request, err := readRequest(reader)
+	if err != nil {
+		answer(inside, "400 Bad Request", err)
+		return
+	}
+	outside, err := p.connect(request.to)
+	if errors.Is(err, errRefused) {
+		p.noteRefusal(request.to.String())
+		answer(inside, "403 Forbidden", err)
+		return
+	} else if err != nil {
+		answer(inside, "502 Bad Gateway", err)
+		return
+	}
+	defer outside.Close()
+	if request.head == "" {
+		if _, err := io.WriteString(inside, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+			return
+		}
+	}
+	p.join(inside, io.MultiReader(strings.NewReader(request.head), io.LimitReader(reader, int64(reader.Buffered()))), outside)
+}
+
+// connect looks up only granted names, and dials the very address that it checked.
+func (p *Proxy) connect(to target) (net.Conn, error) {
+	if !p.grants.name(to) {
+		return nil, fmt.Errorf("%s %w", to, errRefused)
+	}
+	addr, err := netip.ParseAddr(to.host)
+	addrs := []netip.Addr{addr}
+	if err != nil {
+		// The resolver's own words would describe the host's network.
+		if addrs, err = p.outside.Resolve(p.ctx, to.host); err != nil {
+			return nil, fmt.Errorf("cannot resolve %s", to.host)
+		}
+	}
+	failure := fmt.Errorf("%s resolves to a private address that %w", to.host, errRefused)
+	for _, addr := range addrs {
+		if !p.grants.address(addr, to.port) {
+			continue
+		}
+		conn, err := p.outside.Dial(p.ctx, netip.AddrPortFrom(addr.Unmap(), to.port))
+		if err == nil {
+			return conn, nil
+		}
+		failure = fmt.Errorf("cannot connect to %s", to)
+	}
+	return nil, failure
+}
+
+func (p *Proxy) noteRefusal(to string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.refused) < maxRefusals && !slices.Contains(p.refused, to) {
+		p.refused = append(p.refused, to)
+	}
+}
+
+// answer reads on for a moment: closing with a body unread would reset the
+// connection, and the client would not see why.
+func answer(to net.Conn, status string, cause error) {
+	body := "jail: " + cause.Error() + "\n"
+	_ = to.SetDeadline(time.Now().Add(flushTime))
+	pour(to, strings.NewReader(fmt.Sprintf(
+		"HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", status, len(body), body)))
+	_, _ = io.Copy(io.Discard, to)
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/internal/launch"
+	"github.com/jail/jail/internal/stream"
 	"github.com/jail/jail/internal/wire"
 )
 
@@ -20,15 +21,16 @@ var errInitDied = errors.New("the sandbox's init was killed")
 // A box is one init, seen from the supervisor. One goroutine uses it at a time.
 type box struct {
 	*site
-	init             *launch.Init
-	owner            int // the program's id on the host; -1 if it is the caller's
-	maxStack         uint64
-	maxOpenFiles     uint64
-	listener, devDir int
-	boxDir           int
-	sockets          *socketSource // nil without network grants
-	unpublish        []func()
-	broken           error // why the init cannot be used again
+	init         *launch.Init
+	owner        int // the program's id on the host; -1 if it is the caller's
+	maxStack     uint64
+	maxOpenFiles uint64
+	listener     int
+	stock        stream.Stock
+	boxDir       int
+	sockets      *socketSource // nil without network grants
+	unpublish    []func()
+	broken       error // why the init cannot be used again
 
 	// The next program's:
 	child  int // a pidfd; -1 if no child waits
@@ -50,7 +52,7 @@ func (s *site) newBox(ctx context.Context, limits Limits) (*box, error) {
 
 // adopt makes a box of an init whose runtime may still be starting.
 func (s *site) adopt(ctx context.Context, init *launch.Init, limits Limits) (_ *box, err error) {
-	b := &box{site: s, init: init, listener: -1, devDir: -1, boxDir: -1, child: -1}
+	b := &box{site: s, init: init, listener: -1, stock: stream.Stock{Dev: -1}, boxDir: -1, child: -1}
 	interrupted := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { init.Kill(); close(interrupted) })
 	if err = b.setUp(); err == nil {
@@ -145,10 +147,11 @@ func (b *box) prepare(fresh bool) (err error) {
 	if err != nil {
 		return err
 	}
-	for i, fd := range []*int{&b.child, &b.boxDir, &b.listener, &b.devDir}[:len(files)] {
+	for i, fd := range []*int{&b.child, &b.boxDir, &b.listener, &b.stock.Dev}[:len(files)] {
 		closeFD(fd)
 		*fd = files[i]
 	}
+	b.stock.Fill()
 	return nil
 }
 
@@ -235,7 +238,8 @@ func receive[M wire.Message](b *box) (m M, files []int, err error) {
 func (b *box) close() error {
 	b.init.Kill()
 	defer b.closeNetwork()
-	for _, fd := range []*int{&b.listener, &b.devDir, &b.boxDir} {
+	b.stock.Close()
+	for _, fd := range []*int{&b.listener, &b.stock.Dev, &b.boxDir} {
 		closeFD(fd)
 	}
 	if b.child < 0 && b.broken == nil {

@@ -56,7 +56,7 @@ func begin(ctx context.Context, from lender, j *job, confirm bool) (*Process, er
 		return nil, err
 	}
 	p := &Process{job: j, lender: from, box: b, ctx: ctx, lenderCtx: lenderCtx, terminal: -1, done: make(chan struct{})}
-	p.streams.Dev, p.streams.Limit = b.devDir, j.limits.Output
+	p.streams.Stock, p.streams.Limit = &b.stock, j.limits.Output
 	p.streams.Overflow = func() { p.stop(OutputLimit) }
 	if err := p.start(confirm || len(j.ExtraFiles) > 0); err != nil {
 		p.release()

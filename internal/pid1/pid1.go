@@ -85,6 +85,10 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 		return wire.Fail(wire.Mounts, "", err)
 	}
 	defer unix.Close(proc)
+	// The runtime's first thread, its monitor, polls every 20 µs after each wake-up
+	// and has nothing to find here. Letting its timers run late saves a tenth of a
+	// run's cost, and nothing depends on it.
+	_ = writeFile(proc, "2/timerslack_ns", "50000000")
 
 	// The network, the filter and the first child take as long as the root does.
 	// The pivot moves that child along.
@@ -161,6 +165,10 @@ func (s *sandbox) harden(proc int) error {
 	// lowering the score can be refused, and a higher one does no harm.
 	if err := writeFile(proc, "self/oom_score_adj", "0"); err != nil && !errors.Is(err, unix.EACCES) {
 		return wire.Fail(wire.Internal, "reset the OOM score", err)
+	}
+	// Such as running without address randomisation. The spawner inherits it from this thread.
+	if _, _, errno := unix.RawSyscall(unix.SYS_PERSONALITY, 0, 0, 0); errno != 0 {
+		return wire.Fail(wire.Internal, "reset the personality", errno)
 	}
 	s.lastPID, _ = unix.Openat(proc, "sys/kernel/ns_last_pid", unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {

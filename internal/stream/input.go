@@ -20,7 +20,7 @@ const maxSealed = 64 << 20
 func (s *Set) Input(r io.Reader) error {
 	switch r := r.(type) {
 	case nil:
-		return s.add(unix.Openat(s.Dev, "null", unix.O_RDONLY|unix.O_CLOEXEC, 0))
+		return s.add(s.Stock.null())
 	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
 		if r.(interface{ Len() int }).Len() <= maxSealed {
 			return s.seal(r)
@@ -33,7 +33,7 @@ func (s *Set) Input(r io.Reader) error {
 		case info.IsDir():
 			return fmt.Errorf("%q is a folder", r.Name())
 		case info.Mode().IsRegular() && info.Size() > 0 && info.Size() <= maxSealed:
-			return s.seal(io.LimitReader(r, info.Size()))
+			return s.sealFile(r, info.Size())
 		}
 	}
 	pipe, err := s.pipe(false)
@@ -57,6 +57,28 @@ func (s *Set) seal(r io.Reader) error {
 	}
 	_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
 	return err
+}
+
+// sealFile leaves f, once the run is over, just past what the program has read.
+func (s *Set) sealFile(f *os.File, size int64) error {
+	start, err := f.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	if err := s.seal(io.LimitReader(f, size)); err != nil {
+		return err
+	}
+	sealed, err := unix.FcntlInt(uintptr(s.files[len(s.files)-1]), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	s.rewinds = append(s.rewinds, func() {
+		if read, err := unix.Seek(sealed, 0, io.SeekCurrent); err == nil {
+			_, _ = f.Seek(start+min(read, size), io.SeekStart) // the caller may have closed it
+		}
+		unix.Close(sealed)
+	})
+	return nil
 }
 
 // feed relays r to the descriptor to, which it takes over, and then writes last.
@@ -122,6 +144,13 @@ func (r *fileReader) Read(p []byte) (int, error) {
 		if err := r.set.await(r.fd, unix.POLLIN); err != nil {
 			return 0, err
 		}
+		if r.terminal && inBackground(r.fd) {
+			// What was typed is the foreground's, and reading it would stop us.
+			if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(r.set.ended), Events: unix.POLLIN}}, 100); n > 0 {
+				return 0, errEnded
+			}
+			continue
+		}
 		n, err := unix.Read(r.fd, p)
 		switch {
 		case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR):
@@ -133,6 +162,12 @@ func (r *fileReader) Read(p []byte) (int, error) {
 		}
 		return n, nil
 	}
+}
+
+func inBackground(terminal int) bool {
+	foreground, err := unix.IoctlGetUint32(terminal, unix.TIOCGPGRP)
+	_, notMaster := unix.IoctlGetUint32(terminal, unix.TIOCGPTN) // a master reports its other side's
+	return err == nil && notMaster != nil && int(foreground) != unix.Getpgrp()
 }
 
 type programWriter struct {

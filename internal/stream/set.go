@@ -17,8 +17,8 @@ import (
 
 // A Set holds the streams of one run.
 type Set struct {
-	// Dev is the sandbox's own /dev.
-	Dev int
+	// Stock has the descriptors that were made beforehand.
+	Stock *Stock
 	// Limit bounds each output, in bytes. Negative is no bound.
 	Limit int64
 	// Overflow is called, on any goroutine, when an output passes Limit.
@@ -26,6 +26,7 @@ type Set struct {
 
 	files    []int // the program's descriptors, in order
 	captured []*Output
+	rewinds  []func() // of the caller's input files
 	pending  []func() // relays that Start sets going
 	undo     []int    // their descriptors, until then
 
@@ -83,35 +84,14 @@ func (s *Set) Extra(f *os.File) error {
 	return err
 }
 
-// Pipe returns a pipe that a program can also open by name, as /dev/stdin.
-func Pipe() (r, w int, err error) {
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-		return -1, -1, err
-	}
-	if err := unix.Fchmod(ends[0], 0o666); err != nil {
-		unix.Close(ends[0])
-		unix.Close(ends[1])
-		return -1, -1, err
-	}
-	return ends[0], ends[1], nil
-}
-
 // pipe gives the program one end and returns the other, which never blocks.
 func (s *Set) pipe(programWrites bool) (int, error) {
-	theirs, ours, err := Pipe()
+	p, err := s.Stock.pipe(programWrites)
 	if err != nil {
 		return -1, err
 	}
-	if programWrites {
-		theirs, ours = ours, theirs
-	}
-	s.files = append(s.files, theirs)
-	if _, err := unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK); err != nil {
-		unix.Close(ours)
-		return -1, err
-	}
-	return ours, nil
+	s.files = append(s.files, p.theirs)
+	return p.ours, nil
 }
 
 // relay arranges for work to run once the program does, and then for fds to be closed.
@@ -191,8 +171,11 @@ func (s *Set) Close() error {
 	s.abandoned.Store(true)
 	closeAll(s.files)
 	closeAll(s.undo)
+	for _, rewind := range s.rewinds {
+		rewind()
+	}
 	for _, o := range s.captured {
-		unix.Close(o.fd)
+		s.Stock.used = append(s.Stock.used, o.fd)
 	}
 	if s.holders.Load() > 0 {
 		s.letGo()

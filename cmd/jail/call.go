@@ -1,0 +1,208 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/internal/frame"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+// exitThrown is the status of a plugin that failed and has none of its own.
+const exitThrown = 1
+
+type callOptions struct {
+	options
+	language, context string
+	program           bool
+}
+
+func callCommand() *cli.Command {
+	var o callOptions
+	return &cli.Command{
+		Name:      "call",
+		Usage:     "evaluate a JavaScript or Python plugin and print its value as JSON",
+		UsageText: "jail call [flags] FILE [flags]\njail call [flags] --program PROGRAM [-- ARG...]",
+		Description: "The context's keys become globals, and the last expression gives the value.\n" +
+			"What the plugin prints goes to stderr. A FILE of - is stdin.",
+		// The flags are made on use, which spares every other command, and parsed
+		// here, since they may follow FILE.
+		SkipFlagParsing: true,
+		Action: func(c *cli.Context) error {
+			c.Command.Flags = o.flags()
+			args, err := parseAround(c.Command.Flags, c.Args().Slice())
+			if errors.Is(err, flag.ErrHelp) {
+				cli.HelpPrinter(c.App.Writer, cli.CommandHelpTemplate, c.Command)
+				return nil
+			} else if err != nil {
+				return usageError(c, err, false)
+			}
+			return o.call(args)
+		},
+	}
+}
+
+func (o *callOptions) flags() []cli.Flag {
+	const plugin = "Plugin"
+	flags := slices.DeleteFunc(o.options.flags(), func(f cli.Flag) bool {
+		return slices.Contains([]string{"tty", "out", "profile"}, f.Names()[0])
+	})
+	defaults := strings.NewReplacer("(default: 60s)", "(default: 5s)", "(default: 512m)", "(default: 128m)")
+	for _, f := range flags {
+		if f, ok := f.(*cli.GenericFlag); ok {
+			f.Usage = defaults.Replace(f.Usage)
+		}
+	}
+	return append(flags,
+		valueFlag(plugin, "context", "a `JSON` object of globals, or @FILE to read one", text(&o.context)),
+		valueFlag(plugin, "lang", "`NAME` javascript or python (default: by FILE's extension)", text(&o.language)),
+		switchFlag(plugin, "program", "run a program that speaks the plugin channel itself", &o.program),
+	)
+}
+
+// parseAround sets flags from either side of the other arguments, up to a "--".
+func parseAround(flags []cli.Flag, args []string) (others []string, err error) {
+	set := flag.NewFlagSet("", flag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	for _, f := range flags {
+		if err := f.Apply(set); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		if err := set.Parse(args); err != nil {
+			return nil, err
+		}
+		if parsed := len(args) - set.NArg(); set.NArg() == 0 || parsed > 0 && args[parsed-1] == "--" {
+			return append(others, set.Args()...), nil
+		}
+		others, args = append(others, set.Arg(0)), set.Args()[1:]
+	}
+}
+
+func (o *callOptions) call(args []string) error {
+	source, err := o.source(args)
+	if err != nil {
+		return err
+	}
+	globals, err := o.globals()
+	if err != nil {
+		return fmt.Errorf("--context: %w", err)
+	}
+	report, err := o.openReport()
+	if err != nil {
+		return err
+	}
+	liftFileSizeLimit()
+	o.cmd.Limits = runner.PluginLimits(o.cmd.Limits)
+	options := runner.PluginOptions{
+		Language: o.language, Program: o.cmd.Args, Config: o.config, Limits: o.cmd.Limits,
+		Env: o.cmd.Env, Dir: o.cmd.Dir, In: o.cmd.In,
+	}
+	if !o.json {
+		options.Output = os.Stderr
+	}
+	ctx := interruptible()
+	reply, err := runner.CallPlugin(ctx, options, source, globals)
+	return o.conclude(ctx, args[0], reply, err, report)
+}
+
+// source settles what is to run. A program has no source.
+func (o *callOptions) source(args []string) ([]byte, error) {
+	switch {
+	case len(args) == 0:
+		return nil, errors.New("no plugin to call: try `jail call plugin.js --context '{\"a\": 1}'`")
+	case o.program && o.language != "":
+		return nil, errors.New("give --program or --lang, not both")
+	case o.program:
+		o.cmd.Args = slices.Clone(args)
+		return nil, o.bringProgram()
+	case len(args) > 1:
+		return nil, fmt.Errorf("a plugin takes no arguments, such as %q: pass values in --context, with quotes around the JSON", args[1])
+	case args[0] == "-" && o.context == "@-":
+		return nil, errors.New("the plugin and its context cannot both come from stdin")
+	}
+	byExtension := map[string]string{".js": "javascript", ".cjs": "javascript", ".py": "python"}
+	if o.language = cmp.Or(o.language, byExtension[strings.ToLower(filepath.Ext(args[0]))]); o.language == "" {
+		return nil, fmt.Errorf("%q ends in neither .js nor .py: add --lang javascript, --lang python or --program", args[0])
+	}
+	return readForFrame(args[0])
+}
+
+func (o *callOptions) globals() (globals json.RawMessage, err error) {
+	text := []byte(cmp.Or(o.context, "{}"))
+	if name, isFile := strings.CutPrefix(o.context, "@"); isFile {
+		if text, err = readForFrame(name); err != nil {
+			return nil, err
+		}
+	}
+	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &globals)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("it is not JSON: %w, at byte %d; write an object such as '{\"a\": 1}', or @FILE", err, syntax.Offset)
+	}
+	return globals, err
+}
+
+// readForFrame reads a file, or stdin for "-", unless no frame could hold it.
+func readForFrame(name string) (data []byte, err error) {
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	if data, err = io.ReadAll(io.LimitReader(file, frame.MaxSize+1)); len(data) > frame.MaxSize {
+		return nil, fmt.Errorf("%q is larger than %d MiB", name, frame.MaxSize>>20)
+	}
+	return data, err
+}
+
+// conclude prints the value, or why there is none.
+func (o *callOptions) conclude(ctx context.Context, name string, reply runner.Reply, failure error, report *os.File) error {
+	result := reply.Result()
+	if result.Status == "" && ctx.Err() != nil {
+		result = nsjail.Result{Status: nsjail.Canceled, ExitCode: -1, Signal: syscall.SIGKILL}
+	}
+	thrown, _ := errors.AsType[*runner.PluginError](failure)
+	_, unanswered := errors.AsType[*runner.NoAnswerError](failure)
+	pluginsFault := thrown != nil || unanswered || errors.Is(failure, runner.ErrChannel)
+	if failure != nil && !pluginsFault && result.Status != nsjail.Canceled {
+		return withProgramHint(failure, name)
+	}
+	object := struct {
+		nsjail.Report
+		Value json.RawMessage     `json:"value,omitempty"`
+		Error *runner.PluginError `json:"error,omitempty"`
+	}{result.Report(), reply.Value, thrown}
+	if failure != nil && thrown == nil {
+		object.Error = &runner.PluginError{Message: failure.Error()}
+	}
+	// A limit's line is enough, unless it was the start that ran into it.
+	if _, plain := failure.(*runner.NoAnswerError); failure != nil && (!plain || explain(result, o.cmd.Limits) == "") { //nolint:errorlint // wrapped, it says more
+		say("%s: %.2000v", name, failure)
+	}
+	if err := o.publish(result, object, report); err != nil {
+		return err
+	}
+	if failure != nil {
+		return cmp.Or(exitStatusOf(ctx, result), exitThrown)
+	} else if !o.json {
+		return writeJSON(os.Stdout, reply.Value)
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/jail/jail/internal/frame"
+)
+
+// maxHostArgs keeps a frame of tiny arguments from costing many times its size.
+const maxHostArgs = 64
+
+// errHungUp means that the channel ended with no answer on it.
+var errHungUp = errors.New("the channel has ended")
+
+func (in *interpreter) receive() (kind string, value json.RawMessage, err error) {
+	if kind, value, err = in.frames.Read(); err == io.EOF {
+		err = errHungUp
+	} else if err != nil {
+		err = fmt.Errorf("%w: %w", ErrChannel, err)
+	}
+	return kind, value, err
+}
+
+func (in *interpreter) awaitReady() error {
+	kind, _, err := in.receive()
+	if err == nil && kind != "ready" {
+		err = fmt.Errorf("%w: the first frame is %q, not \"ready\"", ErrChannel, kind)
+	}
+	return err
+}
+
+// converse sends the request and serves the plugin until it answers.
+func (in *interpreter) converse(ctx context.Context, request []byte) (json.RawMessage, error) {
+	for next := request; ; {
+		// A program that no longer reads may have answered all the same.
+		_, _ = in.pipes.toPlugin.Write(next)
+		kind, value, err := in.receive()
+		if err != nil {
+			return nil, err
+		}
+		switch kind {
+		case "result":
+			return value, nil
+		case "error":
+			thrown := new(PluginError)
+			if err := json.Unmarshal(value, thrown); err != nil {
+				return nil, fmt.Errorf("%w: an error frame: %.200v", ErrChannel, err)
+			}
+			return nil, thrown
+		case "call":
+			if next, err = in.serve(ctx, value); err != nil {
+				return nil, err
+			}
+		default:
+			return nil, fmt.Errorf("%w: a frame is %q, not \"call\", \"result\" or \"error\"", ErrChannel, kind)
+		}
+	}
+}
+
+// serve runs the host function that a call frame names, and returns the frame
+// that answers it.
+func (in *interpreter) serve(ctx context.Context, value json.RawMessage) ([]byte, error) {
+	var call struct {
+		Name string
+		Args [maxHostArgs + 1]json.RawMessage // Unmarshal drops the rest
+	}
+	if err := json.Unmarshal(value, &call); err != nil {
+		return nil, fmt.Errorf("%w: a call frame must be {\"name\": NAME, \"args\": [...]}", ErrChannel)
+	}
+	function := in.plan.functions[call.Name]
+	count := slices.IndexFunc(call.Args[:], func(arg json.RawMessage) bool { return arg == nil })
+	switch {
+	case in.ctx.Err() != nil:
+		return nil, errHungUp
+	case function == nil:
+		return frame.Encode("throw", fmt.Sprintf("there is no host function %.100q", call.Name))
+	case count < 0:
+		return frame.Encode("throw", fmt.Sprintf("a host function takes at most %d arguments", maxHostArgs))
+	}
+
+	var answer []byte
+	failed := make(chan error, 1)
+	go func() {
+		err := errors.New("it ended its goroutine")
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic: %v", cause)
+			}
+			failed <- err
+		}()
+		if value, thrown := function(ctx, call.Args[:count]); thrown != nil {
+			answer, err = frame.Encode("throw", thrown.Error())
+		} else {
+			answer, err = frame.Encode("return", value)
+		}
+	}()
+	select {
+	case <-in.ctx.Done():
+		return nil, errHungUp
+	case err := <-failed:
+		if err != nil {
+			return nil, fmt.Errorf("host function %q: %w", call.Name, err)
+		}
+		return answer, nil
+	}
+}

@@ -1,0 +1,98 @@
+package runner
+
+import (
+	"cmp"
+	_ "embed" // for the shims
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jail/jail/nsjail"
+)
+
+const (
+	pluginMemory   = 128 << 20
+	pluginWallTime = 5 * time.Second
+	// pluginStartTime is the least that an interpreter gets to say that it is ready.
+	pluginStartTime = 10 * time.Second
+)
+
+var (
+	//go:embed plugin/shim.js
+	javascriptShim []byte
+	//go:embed plugin/shim.py
+	pythonShim []byte
+)
+
+// A pluginPlan is how to start an interpreter, worked out once.
+type pluginPlan struct {
+	config    nsjail.Config
+	cmd       nsjail.Cmd // its time limits are the backstop
+	shim      []byte
+	limits    nsjail.Limits // the call's
+	functions map[string]HostFunc
+
+	startTime, idleTime time.Duration
+	// awaitEnd is set where the caller waits for the interpreter's end anyway.
+	awaitEnd bool
+}
+
+// PluginLimits returns the limits that are in force for a plugin call when l is given.
+func PluginLimits(l nsjail.Limits) nsjail.Limits {
+	l.WallTime, l.Memory = cmp.Or(l.WallTime, pluginWallTime), cmp.Or(l.Memory, pluginMemory)
+	return l.WithDefaults()
+}
+
+// planPlugin takes an idleTime of zero for an interpreter whose call is waiting.
+func planPlugin(options PluginOptions, idleTime time.Duration) (*pluginPlan, error) {
+	limits := PluginLimits(options.Limits)
+	plan := &pluginPlan{
+		config: options.Config, limits: limits, functions: maps.Clone(options.Functions),
+		startTime: max(limits.WallTime, pluginStartTime), idleTime: idleTime,
+		awaitEnd: idleTime == 0 || options.Output != nil,
+		cmd: nsjail.Cmd{
+			Args: slices.Clone(options.Program), Env: slices.Clone(options.Env), Dir: options.Dir, In: slices.Clone(options.In),
+			Stdout: options.Output, Stderr: options.Output, Limits: limits,
+		},
+	}
+	// A negative limit is lifted, or left for the sandbox to refuse.
+	if limits.WallTime > 0 {
+		plan.cmd.Limits.WallTime += plan.startTime + idleTime
+	}
+	if limits.CPUTime > 0 {
+		plan.cmd.Limits.CPUTime += plan.startTime
+	}
+	for name, function := range plan.functions {
+		if function == nil {
+			return nil, fmt.Errorf("the host function %q is nil", name)
+		}
+	}
+	if (options.Language == "") == (len(options.Program) == 0) {
+		return nil, errors.New("a plugin needs either a language or a program")
+	} else if options.Language == "" {
+		return plan, nil
+	}
+	return plan, plan.addLanguage(options.Language)
+}
+
+func (p *pluginPlan) addLanguage(language string) error {
+	switch language {
+	case "javascript":
+		p.shim, p.cmd.Args = javascriptShim, []string{"node"}
+		if p.limits.Memory > 0 {
+			p.cmd.Args = append(p.cmd.Args, fmt.Sprint("--max-old-space-size=", p.limits.Memory>>20))
+		}
+	case "python":
+		// Buffered output would be lost in the kill.
+		p.shim, p.cmd.Args = pythonShim, []string{"python3", "-u"}
+	default:
+		return fmt.Errorf("a plugin is in javascript or python, not %q", language)
+	}
+	// The shim comes on stdin, so that it leaves no file in /box.
+	if p.cmd.Args = append(p.cmd.Args, "-"); p.idleTime > 0 {
+		p.cmd.Args = append(p.cmd.Args, "warm")
+	}
+	return nil
+}

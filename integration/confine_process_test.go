@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -319,4 +320,25 @@ func TestC16EnvironmentIsTheProgramsAlone(t *testing.T) {
 	if !strings.HasPrefix(nested.Stdout, "jail version") {
 		t.Errorf("with the init's marker: %+v", nested)
 	}
+}
+
+// The init builds the root while it makes the program's process, which must end
+// up in that root whichever is done first.
+func TestC4RootIsTheNewOneInEveryStart(t *testing.T) {
+	host, starts := canaryFolder(t), 200
+	if harness.InVM() {
+		starts = 20
+	}
+	cmd := nsjail.Cmd{Args: []string{"/bin/sh", "-c", `test ! -e "$1" && test -d /box`, "sh", host + "/canary"}, Dir: "/"}
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for range starts / 4 {
+				if result, err := nsjail.Run(t.Context(), nsjail.Config{}, cmd); err != nil || result.Status != nsjail.OK {
+					t.Errorf("got the status %q and the error %v", result.Status, err)
+				}
+			}
+		})
+	}
+	group.Wait()
 }

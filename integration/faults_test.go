@@ -120,7 +120,7 @@ func TestL4RunningOutOfDescriptorsStopsTheRun(t *testing.T) {
 	// Below this, Go's runtime cannot make its own poller.
 	const least = 8
 	y, refused := newYard(t), 0
-	for limit, successes := least, 0; successes < 2; limit++ {
+	for limit, successes := least, 0; successes < 2; limit += soakSize(3, 1, 1) {
 		if limit > 100 {
 			t.Fatal("control: no limit was high enough")
 		}

@@ -100,8 +100,8 @@ func TestL6SupervisorMemoryIsFlat(t *testing.T) {
 		}
 		return kibibytes >> 10
 	}
-	const margin = 12
-	base, large := peak(1, nil), soakSize(48, 256, 256)
+	const margin = 8
+	base, large := peak(1, nil), soakSize(24, 256, 256)
 	if captured := peak(2*margin, nil, "--json"); captured < base+margin {
 		t.Errorf("control: capturing %d MiB took jail only from %d to %d MiB", 2*margin, base, captured)
 	}

@@ -70,6 +70,16 @@ func TestL7CallersStateDoesNotReachTheProgram(t *testing.T) {
 	}
 }
 
+func TestL7PersonalityIsReset(t *testing.T) {
+	const fixedAddresses, file = "personality=0x40000", "/proc/self/personality"
+	if outcome := harness.Finish(t, commandInState(t, fixedAddresses, harness.Need(t, "cat"), file)); outcome.Stdout != "00040000\n" {
+		t.Fatalf("control: %+v", outcome)
+	}
+	if outcome := harness.Finish(t, commandInState(t, fixedAddresses, harness.Binary(t, "jail"), "run", "cat", file)); outcome.Stdout != "00000000\n" {
+		t.Errorf("%+v", outcome)
+	}
+}
+
 func TestL7VerdictsHoldWithSignalsIgnoredAndBlocked(t *testing.T) {
 	y := newYard(t)
 	for _, c := range []struct {

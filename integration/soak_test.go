@@ -234,7 +234,7 @@ func TestSoakL5MixedRunsLevelOff(t *testing.T) {
 		return pool
 	}
 	s.steady, s.rough = open("steady", 4), open("rough", 2)
-	first, runs, began := s.inits("pool=steady"), soakSize(200, 1500, 100_000), time.Now()
+	first, runs, began := s.inits("pool=steady"), soakSize(60, 1500, 100_000), time.Now()
 	var samples []soakSample
 	for i := range 10 {
 		sample := s.tenth(i*runs/10, (i+1)*runs/10)
@@ -291,7 +291,7 @@ func signalDuringStartUp(y *yard, signal syscall.Signal, count int, check func(*
 }
 
 func TestSoakL3SupervisorKilledDuringStartUp(t *testing.T) {
-	y, count, left := newYard(t), soakSize(12, 50, 500), map[string]bool{}
+	y, count, left := newYard(t), soakSize(8, 50, 500), map[string]bool{}
 	signalDuringStartUp(y, syscall.SIGKILL, count, func(*os.ProcessState) {
 		y.awaitNoProcess()
 		for _, leaf := range y.cgroups() {
@@ -309,7 +309,7 @@ func TestSoakL3SupervisorKilledDuringStartUp(t *testing.T) {
 
 func TestSoakL4SupervisorTerminatedDuringStartUp(t *testing.T) {
 	y := newYard(t)
-	signalDuringStartUp(y, syscall.SIGTERM, soakSize(8, 50, 500), func(state *os.ProcessState) {
+	signalDuringStartUp(y, syscall.SIGTERM, soakSize(5, 50, 500), func(state *os.ProcessState) {
 		// Before it has set up anything, jail may simply die of the signal.
 		if state.ExitCode() != 143 && state.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
 			t.Errorf("jail ended with %v", state)

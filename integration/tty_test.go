@@ -30,6 +30,12 @@ type ttySession struct {
 
 func startOnTTY(t *testing.T, args ...string) *ttySession {
 	t.Helper()
+	return startOnTTYThrough(t, nil, args...)
+}
+
+// startOnTTYThrough appends the jail command to another, which starts it.
+func startOnTTYThrough(t *testing.T, launcher []string, args ...string) *ttySession {
+	t.Helper()
 	s := &ttySession{yard: newYard(t), yardRun: yardRun{t: t, report: filepath.Join(t.TempDir(), "report")}}
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 	master, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
@@ -56,6 +62,9 @@ func startOnTTY(t *testing.T, args ...string) *ttySession {
 	s.resize(31, 97)
 	s.modes = s.currentModes()
 	s.Cmd = harness.Command(t, s.yard.runArgs(append([]string{"--report", s.report, "--timeout", "5m"}, args...)...)...)
+	if launcher != nil {
+		s.Path, s.Args = harness.Need(t, launcher[0]), append(launcher, s.Args...)
+	}
 	s.Stdin, s.Stdout, s.Stderr, s.Env = s.line, s.line, s.line, append(os.Environ(), "TERM=vt100")
 	s.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	if err := s.Start(); err != nil {
@@ -228,6 +237,14 @@ func TestCtrlCWithoutTTYCancelsTheRun(t *testing.T) {
 	s.press("\x03")
 	s.expect(nsjail.Canceled, 130)
 	s.checkRestored()
+}
+
+func TestTTYTypingDoesNotStopABackgroundRun(t *testing.T) {
+	// The line lies unread for as long as the job runs; wait returns early if that stops.
+	shell := []string{"bash", "--norc", "-mc", `read first; "$@" & wait $!; status=$?; read line; echo "kept $line"; exit $status`, "bash"}
+	s := startOnTTYThrough(t, shell, "sleep", "0.3")
+	s.press("\rtyped ahead\r", "kept typed ahead")
+	s.expect(nsjail.OK, 0)
 }
 
 func TestTTYWithPipedInput(t *testing.T) {

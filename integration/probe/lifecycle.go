@@ -61,6 +61,11 @@ func enterState(name string, n []uint64) error {
 	case "umask":
 		unix.Umask(int(n[0]))
 		return nil
+	case "personality":
+		if _, _, errno := unix.RawSyscall(unix.SYS_PERSONALITY, uintptr(n[0]), 0, 0); errno != 0 {
+			return errno
+		}
+		return nil
 	case "soft": // resource, value
 		var limit unix.Rlimit
 		if err := unix.Getrlimit(int(n[0]), &limit); err != nil {

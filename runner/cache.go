@@ -1,0 +1,148 @@
+package runner
+
+// A compiler's cache is a folder of layers that never change. No sandbox can
+// write to it. A layer is made by the profile's fill command, which is told the
+// names of what is missing and never sees the source; jail copies it out and
+// renames it into place.
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
+)
+
+const (
+	cacheTarget = "/cache"
+	maxMissing  = 1000
+	maxLayers   = 1000
+)
+
+func makeCache(key string) (string, error) {
+	base, err := os.UserCacheDir()
+	dir := filepath.Join(base, "jail", "compile", key)
+	if err == nil {
+		err = os.MkdirAll(filepath.Join(dir, "layers"), 0o755)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the compiler's cache: %w; set XDG_CACHE_HOME to a writable folder", err)
+	}
+	return dir, nil
+}
+
+func (l *language) cacheGrant() nsjail.Bind {
+	return nsjail.Bind{Source: filepath.Join(l.cache, "layers"), Target: cacheTarget}
+}
+
+// fillCache adds a layer with whatever the command ask says is missing.
+func (r *Runner) fillCache(ctx context.Context, l *language, ask nsjail.Cmd) error {
+	missing, err := l.missing(ctx, ask)
+	if err != nil || missing == nil {
+		return err
+	}
+	lock, err := r.lock(ctx, filepath.Join(l.cache, "lock"))
+	if err != nil {
+		return fmt.Errorf("the compiler's cache: %w", err)
+	}
+	defer lock.Close()
+	// Whoever held the lock may have built it.
+	if missing, err = l.missing(ctx, ask); err != nil || missing == nil {
+		return err
+	}
+	if err := r.addLayer(ctx, l, missing); err != nil {
+		return fmt.Errorf("fill the cache of %s: %w", l.Name, err)
+	}
+	return nil
+}
+
+// missing distrusts the answer, which comes from a sandbox that holds the source.
+// A failure there is left for the compiler to explain.
+func (l *language) missing(ctx context.Context, ask nsjail.Cmd) (names []string, err error) {
+	result, err := l.compilers.run(ctx, ask)
+	if err != nil {
+		return nil, fmt.Errorf("compile: %w", err)
+	} else if result.Status != nsjail.OK {
+		return nil, nil
+	}
+	for name := range strings.FieldsSeq(string(result.Stdout)) {
+		if isCacheName(name) && len(names) < maxMissing {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+func isCacheName(name string) bool {
+	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	return len(name) <= 200 && strings.Contains(alphanumeric, name[:1]) &&
+		strings.Trim(name, alphanumeric+"_-./") == "" && !strings.Contains(name, "..")
+}
+
+func (r *Runner) addLayer(ctx context.Context, l *language, missing []string) error {
+	layers, err := os.ReadDir(l.cacheGrant().Source)
+	if err != nil {
+		return err
+	} else if len(layers) >= maxLayers {
+		return fmt.Errorf("it has reached the limit of %d layers: remove %s", maxLayers, l.cache)
+	}
+	// What a killed process left here goes first.
+	draft := filepath.Join(l.cache, "draft")
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+
+	config := hostSettings(r.options.Config)
+	config.Binds = []nsjail.Bind{l.cacheGrant()}
+	var output bytes.Buffer
+	cmd := nsjail.Cmd{Stdout: &output, Stderr: &output, Out: []nsjail.File{{Name: "layer", Host: draft}}}
+	cmd = l.steps.Fill.Cmd(cmd, profiles.Inputs{Missing: missing})
+	result, err := r.runCold(ctx, l.steps.Fill.Config(config), cmd)
+	switch {
+	case result.Status == nsjail.Canceled:
+		return stopped(ctx)
+	case err != nil:
+		return err
+	case result.Status != nsjail.OK:
+		return fmt.Errorf("%s: %.2000s", result.Status, output.Bytes())
+	}
+	return os.Rename(draft, filepath.Join(l.cacheGrant().Source, strconv.FormatInt(time.Now().UnixNano(), 10)))
+}
+
+// lock polls, since a blocked flock cannot be canceled. The holder's own time
+// limit bounds the wait, unless it is stopped.
+func (r *Runner) lock(ctx context.Context, name string) (*os.File, error) {
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	patience := time.After(15 * time.Minute)
+	for {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			return file, nil
+		} else if errors.Is(err, syscall.EWOULDBLOCK) {
+			select {
+			case <-time.After(50 * time.Millisecond):
+				continue
+			case <-ctx.Done():
+				err = ctx.Err()
+			case <-r.closed.Done():
+				err = nsjail.ErrClosed
+			case <-patience:
+				err = fmt.Errorf("another process does not release %s", name)
+			}
+		}
+		file.Close()
+		return nil, err
+	}
+}

@@ -1,0 +1,129 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/mount"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
+)
+
+// A CompileError says that the source is at fault: the compiler refused it, or
+// ran into a limit.
+type CompileError struct {
+	// Output is what the compiler printed on both streams, and then a line that
+	// names the limit if one ended it.
+	Output []byte
+	// Result is the compiler's fate.
+	Result nsjail.Result
+}
+
+func (e *CompileError) Error() string {
+	return fmt.Sprintf("the source does not compile: %.1000s", bytes.TrimSpace(e.Output))
+}
+
+// Compile reads the source and, if its language has a compiler, compiles it. The
+// error is a [*CompileError] if the source is at fault, [profiles.ErrNotInstalled]
+// if the toolchain is missing, and [profiles.ErrUnknown] for an unknown language.
+func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
+	files, err := readFiles(source.Files, r.options.Config)
+	if err != nil {
+		return nil, err
+	}
+	if source.Language == "" {
+		if source.Language, err = r.detect(files, source.Entry); err != nil {
+			return nil, err
+		}
+	}
+	l, err := r.language(source.Language)
+	if err != nil {
+		return nil, err
+	}
+	project, err := l.arrange(files, source.Entry)
+	if err != nil {
+		return nil, err
+	}
+	// A program is given absolute paths, since it may start in any folder.
+	p := &Program{language: l, files: slices.Concat(project.others, project.sources)}
+	p.inputs = project.inputs(func(name string) string { return path.Join(mount.Box, name) })
+	if l.steps.Compile == nil {
+		if len(source.CompilerFlags) > 0 {
+			return nil, fmt.Errorf("%s has no compiler to give flags to", l.Name)
+		}
+		return p, nil
+	}
+	inputs := project.inputs(asArgument)
+	inputs.Flags = source.CompilerFlags
+	cmd := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
+	if l.cache != "" {
+		if err := r.fillCache(ctx, l, l.steps.Missing.Cmd(cmd, inputs)); err != nil {
+			return nil, err
+		}
+	}
+	var output bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &output, &output
+	for _, name := range l.steps.Output {
+		cmd.Out = append(cmd.Out, nsjail.File{Name: name})
+	}
+	cmd = l.steps.Compile.Cmd(cmd, inputs)
+	result, err := l.compilers.run(ctx, cmd)
+	switch {
+	case result.Status == "":
+		return nil, fmt.Errorf("compile: %w", err)
+	case result.Status == nsjail.Canceled:
+		return nil, stopped(ctx)
+	case result.Status != nsjail.OK || err != nil:
+		result.Files = nil
+		return nil, &CompileError{append(output.Bytes(), epitaph(result, cmd.Limits.WithDefaults(), err)...), result}
+	}
+	p.files, p.output = slices.Concat(project.others, result.Files), output.Bytes()
+	return p, nil
+}
+
+func (p project) inputs(spell func(string) string) (in profiles.Inputs) {
+	if p.entry != "" {
+		in.Entry, in.Stem = spell(p.entry), strings.TrimSuffix(p.entry, path.Ext(p.entry))
+	}
+	for _, f := range p.sources {
+		in.Sources = append(in.Sources, spell(f.Name))
+	}
+	return in
+}
+
+// stopped says why a step was canceled.
+func stopped(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return fmt.Errorf("the compiler was canceled: %w", nsjail.ErrClosed)
+}
+
+// epitaph says what ended a compiler that could not say so itself.
+func epitaph(result nsjail.Result, limits nsjail.Limits, copyErr error) string {
+	var what string
+	switch result.Status {
+	case nsjail.OK:
+		what = "left no program: " + copyErr.Error()
+	case nsjail.WallTimeLimit:
+		what = fmt.Sprint("reached its wall time limit of ", limits.WallTime)
+	case nsjail.CPUTimeLimit:
+		what = fmt.Sprint("reached its CPU time limit of ", limits.CPUTime)
+	case nsjail.MemoryLimit:
+		what = "reached its memory limit of " + units.FormatSize(limits.Memory)
+	case nsjail.OutputLimit:
+		what = "reached its output limit of " + units.FormatSize(limits.Output)
+	case nsjail.ForbiddenSyscall:
+		what = "made the forbidden system call " + result.Syscall
+	case nsjail.Signaled:
+		what = "was ended by a signal: " + result.Signal.String()
+	default:
+		return ""
+	}
+	return "\njail: the compiler " + what + "\n"
+}

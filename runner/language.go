@@ -1,0 +1,102 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/mount"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
+)
+
+// A language is a profile that has been found on this host, with its sandboxes.
+type language struct {
+	*profiles.Profile
+	steps               *profiles.Resolved
+	programs, compilers venue
+	cache               string // its folder on the host; empty if it has none
+}
+
+func (r *Runner) language(name string) (*language, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed.Err() != nil {
+		return nil, nsjail.ErrClosed
+	} else if l := r.languages[name]; l != nil {
+		return l, nil
+	}
+	profile, err := profiles.Load(name)
+	if err != nil {
+		return nil, err
+	} else if profile.Extensions == nil {
+		return nil, fmt.Errorf("%w for source code: %s is no language", profiles.ErrUnknown, profile.Name)
+	}
+	steps, err := profile.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	l := &language{Profile: profile, steps: steps}
+	l.programs = venue{runner: r, config: steps.Run.Config(r.options.Config)}
+	if l.programs.config.RootFS != "" && len(steps.Tools) > 0 {
+		return nil, fmt.Errorf("the toolchain of %s is the host's, so it cannot run in another root file system", profile.Name)
+	} else if slices.ContainsFunc(l.programs.config.Binds, func(b nsjail.Bind) bool { return path.Clean(b.Target) == mount.Box }) {
+		return nil, errors.New("the source is copied to /box, so no host folder can be granted there: choose another path")
+	}
+	if steps.Compile != nil {
+		base := hostSettings(r.options.Config)
+		base.Binds, base.Tmpfs = r.options.Config.Binds, r.options.Config.Tmpfs
+		if steps.Fill != nil {
+			if l.cache, err = makeCache(steps.CacheKey); err != nil {
+				return nil, err
+			}
+			base.Binds = append(slices.Clip(base.Binds), l.cacheGrant())
+		}
+		l.compilers = venue{runner: r, config: steps.Compile.Config(base)}
+	}
+	r.languages[name] = l
+	return l, nil
+}
+
+// hostSettings returns config without anything that it grants.
+func hostSettings(config nsjail.Config) nsjail.Config {
+	return nsjail.Config{
+		RootFS: config.RootFS, Labels: config.Labels, CgroupParent: config.CgroupParent,
+		BestEffort: config.BestEffort, AllowSensitive: config.AllowSensitive,
+	}
+}
+
+// detect names the language that the extensions point to.
+func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
+	if entry != "" {
+		files = []nsjail.File{{Name: entry}}
+	}
+	known, broken := r.known()
+	var found []string
+	for _, f := range files {
+		if name := languageOf(path.Ext(f.Name), known); name != "" && !slices.Contains(found, name) {
+			found = append(found, name)
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return "", fmt.Errorf("%w: the files are in %s, so name the language or the main file", profiles.ErrUnknown, strings.Join(found, " and "))
+	case broken != nil:
+		return "", broken // it may be the one
+	}
+	return "", fmt.Errorf("%w: the extension of %q belongs to no language, so name one", profiles.ErrUnknown, files[0].Name)
+}
+
+// languageOf prefers a user's profile to a built-in one.
+func languageOf(extension string, known []*profiles.Profile) (name string) {
+	for _, p := range known {
+		if p.Claims(extension) && (name == "" || p.File != "") {
+			name = p.Name
+		}
+	}
+	return name
+}

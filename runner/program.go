@@ -1,0 +1,88 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
+)
+
+// A Program is source code that is ready to run. It lives in memory, and no run
+// can change it. It is safe for concurrent use.
+type Program struct {
+	language *language
+	files    []nsjail.File
+	inputs   profiles.Inputs
+	output   []byte
+}
+
+// Run runs the program in a fresh sandbox, with cmd.Args as its arguments. /box
+// holds the program, the Source's files that are not source code, and cmd.In.
+func (p *Program) Run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
+	_, cmd = p.Command(cmd)
+	return p.language.programs.run(ctx, cmd)
+}
+
+// Start is like Run, and returns once the program runs. It always takes a warm sandbox.
+func (p *Program) Start(ctx context.Context, cmd nsjail.Cmd) (*nsjail.Process, error) {
+	pool, err := p.language.programs.warm()
+	if err != nil {
+		return nil, err
+	}
+	_, cmd = p.Command(cmd)
+	return pool.Start(ctx, cmd)
+}
+
+// Command returns what Run would hand to nsjail, for a caller that makes the sandbox itself.
+func (p *Program) Command(cmd nsjail.Cmd) (nsjail.Config, nsjail.Cmd) {
+	cmd.In = slices.Concat(p.files, cmd.In)
+	return p.language.programs.config, p.language.steps.Run.Cmd(cmd, p.inputs)
+}
+
+// CompileOutput returns the compiler's warnings, or nil.
+func (p *Program) CompileOutput() []byte { return bytes.Clone(p.output) }
+
+// CompileFailed is the status of source code that does not compile.
+const CompileFailed nsjail.Status = "compile_error"
+
+// A Result is the fate of source code. With [CompileFailed], the exit code and
+// the signal are the compiler's, and the figures are zero.
+type Result struct {
+	nsjail.Result
+	// CompileOutput is what the compiler printed, and nil if that was nothing.
+	CompileOutput []byte
+}
+
+// MarshalJSON encodes the result object, with compile_output added.
+func (r Result) MarshalJSON() ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(struct {
+		nsjail.Report
+		CompileOutput string `json:"compile_output"`
+	}{r.Report(), string(r.CompileOutput)})
+	return out.Bytes(), err
+}
+
+// AsResult returns the failure as [Runner.Exec] reports it.
+func (e *CompileError) AsResult() Result {
+	fate := e.Result
+	return Result{nsjail.Result{Status: CompileFailed, ExitCode: fate.ExitCode, Signal: fate.Signal, Unenforced: fate.Unenforced}, e.Output}
+}
+
+// Exec compiles the source and runs it once. A [CompileError] becomes a Result.
+func (r *Runner) Exec(ctx context.Context, source Source, cmd nsjail.Cmd) (Result, error) {
+	program, err := r.Compile(ctx, source)
+	if failure, ok := errors.AsType[*CompileError](err); ok {
+		return failure.AsResult(), nil
+	} else if err != nil {
+		return Result{}, err
+	}
+	result, err := program.Run(ctx, cmd)
+	return Result{result, program.CompileOutput()}, err
+}

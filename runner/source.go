@@ -1,0 +1,232 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/transfer"
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/nsjail"
+)
+
+const (
+	maxSourceFiles = 10_000
+	maxSourceSize  = 256 << 20
+)
+
+// A Source is a program's text.
+type Source struct {
+	// Language is a profile's name or path, so it must be trusted or checked
+	// against [profiles.List]. Empty goes by the files' extensions.
+	Language string
+	// Files are in memory or on the host, where they may be folders: at least one,
+	// and at most 10,000 with 256 MiB in all. They are read once, by Compile. One in
+	// memory that has no Name gets the language's usual one.
+	Files []nsjail.File
+	// Entry is the main file's name. Empty means the only source file, or else the
+	// one with the language's usual name, such as main.py.
+	Entry string
+	// CompilerFlags are added to the compiler's arguments, never through a shell.
+	// Nil adds none.
+	CompilerFlags []string
+}
+
+// A reader brings a Source's files into memory.
+type reader struct {
+	config    nsjail.Config
+	sensitive func() *hostpath.Sensitive
+	files     []nsjail.File
+	size      int64
+}
+
+func readFiles(files []nsjail.File, config nsjail.Config) ([]nsjail.File, error) {
+	r := reader{config: config, sensitive: sync.OnceValue(hostpath.FindSensitive)}
+	for _, f := range files {
+		var err error
+		switch {
+		case f.Host == "":
+			f.Data = bytes.Clone(f.Data)
+			err = r.add(f)
+		case f.Data != nil:
+			err = fmt.Errorf("file %q has both Host and Data", f.Name)
+		default:
+			err = r.addHost(f)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("source: %w", err)
+		}
+	}
+	if r.files == nil {
+		return nil, errors.New("source: there are no files")
+	}
+	return r.files, nil
+}
+
+func (r *reader) add(f nsjail.File) (err error) {
+	if r.size += int64(len(f.Data)); r.size > maxSourceSize || len(r.files) == maxSourceFiles {
+		return fmt.Errorf("it is past the limit of %d files or %s", maxSourceFiles, units.FormatSize(maxSourceSize))
+	}
+	if f.Name != "" {
+		f.Name, err = transfer.CheckName(f.Name)
+	}
+	r.files = append(r.files, f)
+	return err
+}
+
+// addHost applies the rules that nsjail has for what is copied in.
+func (r *reader) addHost(f nsjail.File) error {
+	var writable []string
+	for _, b := range r.config.Binds {
+		if dir, err := hostpath.Resolve(b.Source, nil); err == nil && b.Writable {
+			writable = append(writable, dir)
+		}
+	}
+	host, err := hostpath.Resolve(f.Host, writable)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(host)
+	if err != nil {
+		return err
+	}
+	if !r.config.AllowSensitive {
+		if what := r.sensitive().Holds(host); what != "" {
+			return fmt.Errorf("%q %w: it holds %s", f.Host, nsjail.ErrSensitive, what)
+		}
+	}
+	name := cmp.Or(f.Name, filepath.Base(f.Host))
+	dir := host
+	if !info.IsDir() {
+		dir = filepath.Dir(host)
+	}
+	// A Root follows no link out of the folder.
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if !info.IsDir() {
+		return r.addFile(root, filepath.Base(host), name)
+	}
+	return fs.WalkDir(root.FS(), ".", func(within string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		return r.addFile(root, within, path.Join(name, within))
+	})
+}
+
+func (r *reader) addFile(root *os.Root, within, name string) error {
+	file, err := root.OpenFile(within, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return fmt.Errorf("in %q: %w", root.Name(), err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	} else if !info.Mode().IsRegular() {
+		return fmt.Errorf("%q is not a regular file", file.Name())
+	} else if r.size+info.Size() > maxSourceSize {
+		return fmt.Errorf("%q takes it past the limit of %s", file.Name(), units.FormatSize(maxSourceSize))
+	}
+	data, err := io.ReadAll(io.LimitReader(file, info.Size()))
+	if err != nil {
+		return err
+	}
+	return r.add(nsjail.File{Name: name, Data: data, Mode: info.Mode().Perm()})
+}
+
+// A project is a Source's files, sorted out for one language.
+type project struct {
+	sources, others []nsjail.File
+	entry           string // empty if the language needs none
+}
+
+func (l *language) arrange(files []nsjail.File, entry string) (p project, err error) {
+	if entry != "" {
+		entry = path.Clean(entry)
+	} else if len(files) == 1 {
+		entry = files[0].Name
+	}
+	seen := map[string]bool{}
+	for _, f := range files {
+		isEntry := entry != "" && f.Name == entry
+		if f.Name = cmp.Or(f.Name, l.Main[0]); isEntry {
+			if !slices.Contains(l.Extensions, path.Ext(f.Name)) {
+				f.Name += l.Extensions[0] // compilers go by it
+			}
+			p.entry = f.Name
+		}
+		if seen[f.Name] {
+			return p, fmt.Errorf("source: two files are named %q", f.Name)
+		}
+		seen[f.Name] = true
+		if !slices.Contains(l.Extensions, path.Ext(f.Name)) {
+			p.others = append(p.others, f)
+			continue
+		}
+		if !l.Binary {
+			if f.Data, err = plainText(f); err != nil {
+				return p, err
+			}
+		}
+		p.sources = append(p.sources, f)
+	}
+	switch {
+	case entry != "" && p.entry == "":
+		return p, fmt.Errorf("source: the main file %q is not among the files", entry)
+	case p.sources == nil:
+		return p, fmt.Errorf("source: no file ends in %s", strings.Join(l.Extensions, " or "))
+	case p.entry == "":
+		p.entry = l.usualEntry(p.sources)
+	}
+	if p.entry == "" && (l.steps.Run.NeedsEntry() || l.steps.Compile != nil && l.steps.Compile.NeedsEntry()) {
+		return p, fmt.Errorf("source: there are %d source files and no %s, so name the main one", len(p.sources), l.Main[0])
+	}
+	return p, nil
+}
+
+// usualEntry prefers the file that is nearest to the top.
+func (l *language) usualEntry(sources []nsjail.File) (entry string) {
+	if len(sources) == 1 {
+		return sources[0].Name
+	}
+	for _, usual := range l.Main {
+		for _, f := range sources {
+			if path.Base(f.Name) == usual && (entry == "" || strings.Count(f.Name, "/") < strings.Count(entry, "/")) {
+				entry = f.Name
+			}
+		}
+	}
+	return entry
+}
+
+// plainText drops what editors add and some languages trip over: a shell takes
+// CR for part of a word, javac refuses a BOM, and PHP prints it.
+func plainText(f nsjail.File) ([]byte, error) {
+	if bytes.HasPrefix(f.Data, []byte("\xff\xfe")) || bytes.HasPrefix(f.Data, []byte("\xfe\xff")) {
+		return nil, fmt.Errorf("source: %q is UTF-16: save it as UTF-8", f.Name)
+	}
+	return bytes.ReplaceAll(bytes.TrimPrefix(f.Data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n")), nil
+}
+
+// asArgument keeps a compiler from taking a file's name for an option or an @file.
+func asArgument(name string) string {
+	if name != "" && strings.ContainsRune("-@+", rune(name[0])) {
+		return "./" + name
+	}
+	return name
+}

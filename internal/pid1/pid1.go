@@ -91,7 +91,6 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 	_ = writeFile(proc, "2/timerslack_ns", "50000000")
 
 	// The network, the filter and the first child take as long as the root does.
-	// The pivot moves that child along.
 	guarding := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread() // for good: the thread is changed

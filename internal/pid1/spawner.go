@@ -82,7 +82,7 @@ type spawner struct {
 	signals    script.Script // every child starts here
 }
 
-// A child is a process that shares the init's memory and descriptors, and has
+// A child is a process that shares the init's memory, root and descriptors, and has
 // nothing left to do but wait for its program.
 type child struct {
 	pid, pidfd int
@@ -188,7 +188,9 @@ func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 	s.signals.Last().Then(c.setUp.First())
 
 	request := script.Script{Key: s.key, OnError: s.report}
-	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
+	// CLONE_FS matters: the first child is made while the main thread pivots, and
+	// a root copied at that moment could stay the host's.
+	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_FS | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
 	pidfd := new(int32)
 	pidfdAt, sharingAt := script.Pin(&request, pidfd), script.Pin(&request, &c.sharing)
 	fault := wire.Namespaces

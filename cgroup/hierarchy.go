@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -100,12 +99,12 @@ func mountAnother(unified bool) string {
 	return "mount the memory, cpu, cpuacct and pids trees of cgroup v1 under /sys/fs/cgroup"
 }
 
-// unescape undoes mountinfo's octal escapes, which Go's own syntax covers.
+// unescape undoes the only escapes that mountinfo has.
 func unescape(field string) string {
-	if text, err := strconv.Unquote(`"` + strings.ReplaceAll(field, `"`, `\"`) + `"`); err == nil {
-		return text
+	if !strings.Contains(field, `\`) {
+		return field
 	}
-	return field
+	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(field)
 }
 
 // beneath returns what follows dir in p. A path that starts with /.. lies

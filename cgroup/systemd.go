@@ -31,14 +31,39 @@ func delegated(p place) bool {
 				return true
 			}
 		}
-		// Before version 251 an ordinary user sees no mark. The system's manager
-		// gives a unit's folder away only to delegate it; a user's own owns them all.
+		if ownerOf(name) > 0 {
+			return true
+		} else if strings.Contains(dir, "/user@") {
+			return userManagerDelegates(name, p.dirs[memory])
+		}
+		// Before version 251 an ordinary user sees no mark, but the system's manager
+		// gives a unit's folder away only to delegate it.
 		var folder unix.Stat_t
-		given := unix.Stat(dir, &folder) == nil && folder.Uid != 0 && !strings.Contains(dir, "/user@")
-		return given || ownerOf(name) > 0
+		return unix.Stat(dir, &folder) == nil && folder.Uid != 0
 	}
 	// No unit: a cgroup made by hand, or the root of a container that sees the host's /run.
 	return !strings.HasSuffix(p.dirs[memory], ".slice")
+}
+
+// userManagerDelegates asks, since a user's manager may mark nothing. A shared
+// cgroup, as a terminal's is, would be of no use and is not worth the round trip.
+func userManagerDelegates(unit, dir string) bool {
+	if members, err := membersOf(dir); err != nil || len(members) > 0 && !onlyUs(members) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), systemdTimeout)
+	defer cancel()
+	conn, err := connectUser(ctx)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	kind := "Service"
+	if strings.HasSuffix(unit, ".scope") {
+		kind = "Scope"
+	}
+	property, err := conn.GetUnitTypePropertyContext(ctx, unit, kind, "Delegate")
+	return err == nil && property.Value.Value() == true
 }
 
 func isOurScope(name string) bool {

@@ -73,7 +73,14 @@ func (p *Parent) enableUnified() error {
 			return err
 		}
 	}
-	if err := writeFile(dir+"/cgroup.subtree_control", request); err != nil {
+	err = writeFile(dir+"/cgroup.subtree_control", request)
+	// Older kernels refuse cpuset while a child holds another user's process, such
+	// as a sudo. Few runs need it.
+	if rest, asked := strings.CutSuffix(request, " +cpuset"); err != nil && asked {
+		p.missing[cpuset] = &UnusableError{err, asRoot("echo +cpuset > " + shellQuote(dir+"/cgroup.subtree_control"))}
+		err = writeFile(dir+"/cgroup.subtree_control", rest)
+	}
+	if err != nil {
 		return errors.Join(&UnusableError{err, delegateByHand(p.mounts[memory])}, p.lodging.leave())
 	}
 	return nil

@@ -158,6 +158,8 @@ func (e *examiner) limits(isolated bool) {
 			e.fail(trial.name, trial.lacking, err)
 		} else if !isolated {
 			e.add(trial.name, Skip, "the controller is there; no sandbox to try it in")
+		} else if trial.limit == "memory" && parent.Lacks("swap") != nil {
+			e.add(trial.name, Skip, "the controller is there; a program would swap and not be killed")
 		} else if e.try(trial.name, trial.proves, lenient, trial.limits, trial.script, trial.good); e.checks[len(e.checks)-1].Status == Fail {
 			e.checks[len(e.checks)-1].Status = trial.lacking
 		}

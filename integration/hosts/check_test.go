@@ -1,0 +1,184 @@
+package hosts_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/internal/doctor"
+	"github.com/jail/jail/nsjail"
+)
+
+// greedy asks for 8 more tasks, then for a string of 32 MiB.
+const greedy = `(for i in 1 2 3 4 5 6 7 8; do sleep 600 & done) 2>/dev/null
+x=x; i=0; while [ $i -lt 25 ]; do x=$x$x; i=$((i+1)); done`
+
+var (
+	tightFlags = []string{"--memory", "8m", "--pids", "4", "--cpus", "0.9"}
+	tightFiles = map[string]string{"memory.max": "8388608", "memory.swap.max": "0", "pids.max": "4", "cpu.max": "90000 100000"}
+)
+
+// census returns the cgroup of every process.
+func census() map[string]string {
+	homes := map[string]string{}
+	for _, dir := range cgroupsBeneath(cgroupRoot) {
+		for pid := range strings.FieldsSeq(read(dir + "/cgroup.procs")) {
+			homes[pid] = dir
+		}
+	}
+	return homes
+}
+
+func ours(dir string) bool { return strings.Contains(dir, "/jail-") }
+
+func checkNobodyMoved(t *testing.T, before, now map[string]string) {
+	t.Helper()
+	for pid, was := range before {
+		if is, alive := now[pid]; alive && is != was {
+			t.Errorf("process %s (%s) was moved from %s to %s", pid, read("/proc/"+pid+"/comm"), was, is)
+		}
+	}
+}
+
+func checkNothingLeft(t *testing.T) {
+	t.Helper()
+	// systemd removes a scope in its own time.
+	harness.Eventually(t, "jail's scopes are gone", func() bool {
+		return !slices.ContainsFunc(cgroupsBeneath(cgroupRoot), func(dir string) bool { return ours(dir) && strings.HasSuffix(dir, ".scope") })
+	})
+	for _, dir := range cgroupsBeneath(cgroupRoot) {
+		if ours(dir) {
+			t.Errorf("%s is left", dir)
+		}
+	}
+}
+
+// checkLimits runs the CLI under every limit, and returns the folder of its leaf.
+func checkLimits(t *testing.T, h host) (leaf string) {
+	t.Helper()
+	before, jail := census(), harness.Binary(t, "jail")
+	cmd := h.command(t, slices.Concat([]string{jail, "run", "--json"}, tightFlags, []string{"sh", "-c", "read line; " + greedy})...)
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	stdin, err := cmd.StdinPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+
+	var during map[string]string
+	harness.Eventually(t, "the program runs", func() bool {
+		during = census()
+		for pid, dir := range during {
+			if ours(dir) && strings.HasPrefix(read("/proc/"+pid+"/cmdline"), "sh\x00-c\x00read line") {
+				leaf = dir
+			}
+		}
+		return leaf != "" || len(ended) > 0
+	})
+	if leaf == "" {
+		t.Fatalf("jail ended early: %v\n%s%s", <-ended, &stdout, &stderr)
+	}
+	for file, want := range tightFiles {
+		if got := read(leaf + "/" + file); got != want {
+			t.Errorf("%s/%s is %q, want %q", leaf, file, got, want)
+		}
+	}
+	checkNobodyMoved(t, before, during)
+	for pid, dir := range during {
+		if exe, _ := os.Readlink("/proc/" + pid + "/exe"); ours(dir) && dir != leaf && path.Base(exe) != "jail" {
+			t.Errorf("%s holds %s", dir, exe)
+		}
+	}
+
+	stdin.Close()
+	<-ended
+	var report nsjail.Report
+	err = json.Unmarshal(stdout.Bytes(), &report)
+	if exit := cmd.ProcessState.ExitCode(); err != nil || exit != 137 || report.Status != nsjail.MemoryLimit || !report.PidsLimitHit || report.Unenforced != nil {
+		t.Errorf("want a refused fork, then a kill for memory; got exit %d\n%s%s", exit, &stdout, &stderr)
+	}
+	checkNobodyMoved(t, before, census())
+	checkNothingLeft(t)
+	return leaf
+}
+
+// checkWorks is what every supported host must pass. Its leaves are made in a
+// folder that matches parent.
+func checkWorks(t *testing.T, h host, parent string) {
+	t.Helper()
+	leaf := checkLimits(t, h)
+	if ok, err := path.Match(parent, path.Dir(leaf)); !ok {
+		t.Errorf("the leaf is %s, want one in %s (%v)", leaf, parent, err)
+	}
+	if report := examine(t, h); !report.OK {
+		t.Errorf("jail run works, and the doctor says %+v", report)
+	}
+	checkNothingLeft(t)
+}
+
+// examine runs the doctor, whose exit status must agree with its report.
+func examine(t *testing.T, at place) (report doctor.Report) {
+	t.Helper()
+	o := at.jail(t, "doctor", "--json")
+	if err := json.Unmarshal([]byte(o.Stdout), &report); err != nil || report.OK != (o.Exit == 0) {
+		t.Fatalf("jail doctor --json: %v: %+v", err, o)
+	}
+	return report
+}
+
+func checkNamed(t *testing.T, report doctor.Report, name string) doctor.Check {
+	t.Helper()
+	i := slices.IndexFunc(report.Checks, func(c doctor.Check) bool { return c.Name == name })
+	if i < 0 {
+		t.Fatalf("no check is called %q: %+v", name, report)
+	}
+	return report.Checks[i]
+}
+
+// refusal returns the fix that jail prints when it refuses for the given cause.
+func refusal(t *testing.T, at place, cause string) (fix string) {
+	t.Helper()
+	o := at.jail(t, "run", "echo", "it ran")
+	_, fix, ok := strings.Cut(strings.TrimSpace(o.Stderr), "to fix it: ")
+	if o.Exit != 125 || o.Stdout != "" || !ok || !strings.Contains(o.Stderr, cause) || strings.Contains(fix, "\n") {
+		t.Fatalf("want exit 125 and one line with %q and a fix; got %+v", cause, o)
+	}
+	return fix
+}
+
+// checkRefuses also wants the doctor to fail the named check, with the same fix.
+func checkRefuses(t *testing.T, at place, check, cause string) (fix string) {
+	t.Helper()
+	fix = refusal(t, at, cause)
+	report := examine(t, at)
+	if got := checkNamed(t, report, check); report.OK || got.Status != doctor.Fail || got.Fix != fix {
+		t.Errorf("want the doctor to fail %q with the fix %q; got %+v", check, fix, report)
+	}
+	return fix
+}
+
+// checkRuns relies on jail's refusing any limit that it cannot set.
+func checkRuns(t *testing.T, at place, flags ...string) {
+	t.Helper()
+	if o := at.jail(t, slices.Concat([]string{"run"}, flags, []string{"echo", "it ran"})...); o != (harness.Outcome{Stdout: "it ran\n"}) {
+		t.Fatalf("jail run: %+v", o)
+	}
+}
+
+// checkFix wants a refusal, and that its fix ends it.
+func checkFix(t *testing.T, s *shell, check, cause string) {
+	t.Helper()
+	before := census()
+	fix := checkRefuses(t, s, check, cause)
+	checkNobodyMoved(t, before, census())
+	t.Log(fix)
+	s.paste(t, fix)
+	checkRuns(t, s)
+	checkNothingLeft(t)
+}

@@ -1,0 +1,89 @@
+package hosts_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/internal/doctor"
+)
+
+func TestDoctorChecklist(t *testing.T) {
+	needVM(t, false)
+	const hugePages = "/sys/kernel/mm/transparent_hugepage/enabled"
+	must(t, os.WriteFile(hugePages, []byte("always"), 0))
+	s := host{}.shell(t)
+	o := s.jail(t, "doctor")
+	for _, name := range []string{"user namespaces", "mounts", "seccomp", "cgroup", "memory", "swap accounting", "cpu", "cpu time", "pids", "cpuset", "default run"} {
+		if line := fmt.Sprintf("ok    %-16s ", name); o.Exit != 0 || !strings.Contains(o.Stdout, line) {
+			t.Errorf("want exit 0 and %q; got %+v", line, o)
+		}
+	}
+	_, rest, _ := strings.Cut(o.Stdout, "huge pages make memory and time vary\n      fix:\n")
+	fix, _, _ := strings.Cut(rest, "\n")
+	if s.paste(t, fix); !strings.Contains(read(hugePages), "[madvise]") {
+		t.Errorf("after %q, huge pages are %s", fix, read(hugePages))
+	}
+	if o := s.jail(t, "doctor", "--cgroup-parent", "/missing"); o.Exit != 1 || strings.Contains(o.Stdout, "huge pages") || !strings.Contains(o.Stdout, "fail  cgroup ") {
+		t.Errorf("want exit 1, a failed cgroup and no word of huge pages; got %+v", o)
+	}
+}
+
+// A limit that the default run does not need fails neither it nor the doctor.
+func TestDoctorOnlyWarnsOfCpuset(t *testing.T) {
+	needVM(t, false)
+	h := host{cgroup: newCgroup(t, "+cpu +memory +pids")}
+	checkRuns(t, h)
+	if report := examine(t, h); !report.OK || checkNamed(t, report, "cpuset").Status != doctor.Warn {
+		t.Errorf("got %+v", report)
+	}
+	if o := h.jail(t, "run", "--cpuset", "0", "true"); o.Exit != 125 || !strings.Contains(o.Stderr, "cpuset controller") {
+		t.Errorf("--cpuset: %+v", o)
+	}
+}
+
+// The guest's kernel lacks Ubuntu's restriction. A file stands in for its sysctl,
+// and a filter refuses a call that it would refuse.
+func TestAppArmorRestriction(t *testing.T) {
+	needVM(t, false)
+	dir := publicDir(t)
+	// The second /proc keeps the stand-ins from counting as a mask.
+	ubuntu := "mkdir -p " + dir + "/proc; mount -t proc proc " + dir + "/proc; mount -t tmpfs tmpfs /proc/sys/kernel\n" +
+		"echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns\n"
+	restricted := func(t *testing.T, via []string) host {
+		h := userHost(t)
+		h.setUp, h.via = ubuntu, slices.Concat(via, h.via)
+		return h
+	}
+	t.Run("the sysctl alone refuses nothing", func(t *testing.T) { checkRuns(t, restricted(t, nil)) })
+	t.Run("another profile", func(t *testing.T) {
+		h := restricted(t, refusing(unix.SYS_MOVE_MOUNT, unix.EACCES))
+		h.setUp += "mount -t tmpfs tmpfs /proc/$$/attr; mkdir /proc/$$/attr/apparmor; echo 'docker-default (enforce)' > /proc/$$/attr/apparmor/current"
+		refusal(t, h, "apparmor=unconfined")
+	})
+	for check, via := range map[string][]string{
+		"user namespaces": refusing(unix.SYS_SETHOSTNAME, unix.EPERM),
+		"mounts":          refusing(unix.SYS_MOVE_MOUNT, unix.EACCES),
+	} {
+		t.Run(check, func(t *testing.T) {
+			h := restricted(t, via)
+			refusal(t, h, "AppArmor restricts")
+			report := examine(t, h)
+			got := checkNamed(t, report, check)
+			if report.OK || got.Status != doctor.Fail || !strings.Contains(got.Detail, "AppArmor") {
+				t.Fatalf("got %+v", report)
+			}
+			s := host{setUp: "mkdir -p /etc/apparmor.d; mount -t tmpfs -o mode=755 tmpfs /etc/apparmor.d", via: asUser}.shell(t)
+			must(t, os.WriteFile(s.dir+"/apparmor_parser", []byte("#!/bin/sh\ncat \"$2\"\n"), 0o755))
+			want := "abi <abi/4.0>,\ninclude <tunables/global>\nprofile jail \"" + harness.Binary(t, "jail") + "\" flags=(unconfined) {\n  userns,\n}\n"
+			if o := s.enter(t, got.Fix); o != (harness.Outcome{Stdout: want}) {
+				t.Errorf("the parser was given %+v, want %q", o, want)
+			}
+		})
+	}
+}

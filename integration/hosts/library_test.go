@@ -1,0 +1,106 @@
+package hosts_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/jail/jail/nsjail"
+)
+
+// A journey is the cgroups of an embedding process: before its first sandbox,
+// with one open, and after its last.
+type journey struct{ Before, During, After string }
+
+func greedyCmd() nsjail.Cmd {
+	return nsjail.Cmd{Args: []string{"sh", "-c", greedy}, Limits: nsjail.Limits{Memory: 8 << 20, Pids: 4, CPUs: 0.9}}
+}
+
+func wasLimited(result nsjail.Result, err error) error {
+	if err == nil && (result.Status != nsjail.MemoryLimit || !result.PidsLimitHit || result.Unenforced != nil) {
+		return fmt.Errorf("want a refused fork, then a kill for memory; got %+v", result)
+	}
+	return err
+}
+
+// embed makes one run, then two sandboxes of which the first is closed while the
+// second is in use, then another run.
+func embed([]string) error {
+	ctx, j := context.Background(), journey{Before: cgroupOf("self")}
+	if err := wasLimited(nsjail.Run(ctx, nsjail.Config{}, greedyCmd())); err != nil {
+		return fmt.Errorf("first run: %w", err)
+	}
+	first, err := nsjail.NewSandbox(ctx, nsjail.Config{})
+	if err != nil {
+		return err
+	}
+	second, err := nsjail.NewSandbox(ctx, nsjail.Config{})
+	if err = errors.Join(err, first.Close()); err != nil {
+		return err
+	}
+	j.During = cgroupOf("self")
+	if err := errors.Join(wasLimited(second.Run(ctx, greedyCmd())), second.Close()); err != nil {
+		return fmt.Errorf("overlapping sandbox: %w", err)
+	}
+	if err := wasLimited(nsjail.Run(ctx, nsjail.Config{}, greedyCmd())); err != nil {
+		return fmt.Errorf("last run: %w", err)
+	}
+	j.After = cgroupOf("self")
+	return json.NewEncoder(os.Stdout).Encode(j)
+}
+
+// embedWithChild runs while it has a child process of its own, and once more
+// afterwards. It starts the child with a sandbox "open", or "closed".
+func embedWithChild(args []string) error {
+	ctx, j := context.Background(), journey{Before: cgroupOf("self")}
+	sandbox, err := nsjail.NewSandbox(ctx, nsjail.Config{})
+	if err == nil && args[0] == "closed" {
+		err = sandbox.Close()
+	}
+	if err != nil {
+		return err
+	}
+	child := exec.Command("sleep", "1000")
+	if err := child.Start(); err != nil {
+		return err
+	}
+	err = errors.Join(sandbox.Close(), wasLimited(nsjail.Run(ctx, nsjail.Config{}, greedyCmd())), child.Process.Kill())
+	j.During = cgroupOf("self")
+	_ = child.Wait() // killed
+	if err := errors.Join(err, wasLimited(nsjail.Run(ctx, nsjail.Config{}, greedyCmd()))); err != nil {
+		return err
+	}
+	j.After = cgroupOf("self")
+	return json.NewEncoder(os.Stdout).Encode(j)
+}
+
+func stays(j journey) bool { return j.During == j.Before && j.After == j.Before }
+
+func lodgesAndReturns(j journey) bool {
+	return path.Dir(j.During) == j.Before && strings.HasSuffix(j.During, "-self") && j.After == j.Before
+}
+
+func movesToScope(j journey) bool {
+	return !ours(j.Before) && ours(path.Dir(j.During)) && strings.HasSuffix(path.Dir(j.During), ".scope") && j.After == j.During
+}
+
+func checkLibrary(t *testing.T, h host, expected func(journey) bool, role ...string) {
+	t.Helper()
+	if role == nil {
+		role = []string{"embed"}
+	}
+	before := census()
+	o := h.run(t, append([]string{self()}, role...)...)
+	var j journey
+	if err := json.Unmarshal([]byte(o.Stdout), &j); err != nil || o.Exit != 0 || !expected(j) {
+		t.Errorf("the embedding process: %+v", o)
+	}
+	checkNobodyMoved(t, before, census())
+	checkNothingLeft(t)
+}

@@ -16,6 +16,7 @@ import (
 // The limits' flags are tried beside the library's fields, in limits_test.go.
 
 func TestCLISizeSpellings(t *testing.T) {
+	cliNativeOnly(t)
 	for _, size := range []string{"2m", "2M", "2MB", "2MiB", "2048k", "2097152", "0.001953125g"} {
 		wantCLIOutput(t, harness.Jail(t, "run", "--stack="+size, "sh", "-c", "ulimit -s"), "2048\n")
 	}
@@ -137,6 +138,7 @@ func TestCLIBestEffortStillEnforcesWhatItCan(t *testing.T) {
 }
 
 func TestCLISeccompStrict(t *testing.T) {
+	cliNativeOnly(t)
 	for steps, call := range map[string]string{"children 1": "clone", fmt.Sprint("socket ", syscall.AF_INET): "socket"} {
 		wantCLILine(t, harness.Finish(t, workloadCLI(t, "--seccomp strict", steps)), 159, call)
 		wantCLIOutput(t, harness.Finish(t, workloadCLI(t, "--seccomp default", steps)), "")
@@ -166,6 +168,7 @@ func cliCompiledPolicy(t *testing.T) string {
 }
 
 func TestCLISeccompPolicyFile(t *testing.T) {
+	cliNativeOnly(t)
 	dir := t.TempDir()
 	call := func(t *testing.T, policy string, number int) harness.Outcome {
 		return harness.Finish(t, workloadCLI(t, "--seccomp "+policy, fmt.Sprint("call ", number)))

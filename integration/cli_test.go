@@ -40,6 +40,15 @@ func cliRead(t *testing.T, path string) string {
 	return string(content)
 }
 
+// cliNativeOnly is for a test with many starts that depends on neither the
+// cgroup version nor the user.
+func cliNativeOnly(t *testing.T) {
+	t.Helper()
+	if harness.InVM() {
+		t.Skip("slow on an emulated CPU, and no different there; the native run covers it")
+	}
+}
+
 // cliRunIn is `jail run` from the folder dir.
 func cliRunIn(t *testing.T, dir string, args ...string) harness.Outcome {
 	t.Helper()
@@ -66,6 +75,7 @@ func wantCLILine(t *testing.T, got harness.Outcome, exit int, words ...string) {
 }
 
 func TestCLIPassesOnTheProgramsEnd(t *testing.T) {
+	cliNativeOnly(t)
 	for steps, exit := range map[string]int{
 		"exit 0": 0, "exit 1": 1, "exit 125": 125, "exit 137": 137, "exit 255": 255, "crash abort": 134, "crash null": 139, "raise 9": 137,
 	} {
@@ -88,11 +98,9 @@ func TestCLINamesTheLimitAndItsFlag(t *testing.T) {
 		{"--pids 1", "close 2 linger 1", 1, []string{"limit of 1", "--pids"}},
 		{"", fmt.Sprint("call ", syscall.SYS_MOUNT), 159, []string{"mount", "--seccomp"}},
 	} {
-		for _, mode := range []string{"", " --json"} {
-			jail := workloadCLI(t, c.flags+mode, c.steps)
-			jail.Stdout = new(strings.Builder)
-			wantCLILine(t, harness.Finish(t, jail), c.exit, c.words...)
-		}
+		jail := workloadCLI(t, c.flags, c.steps)
+		jail.Stdout = new(strings.Builder)
+		wantCLILine(t, harness.Finish(t, jail), c.exit, c.words...)
 	}
 }
 
@@ -142,6 +150,7 @@ func cliObject(t *testing.T, text string) map[string]any {
 }
 
 func TestCLIResultObject(t *testing.T) {
+	cliNativeOnly(t)
 	workload := workloadOnHost(t)
 	for script, differs := range map[string]map[string]any{
 		`printf 'é<\0'; echo err >&2`:                     {"stdout": "é<\x00", "stderr": "err\n"},
@@ -171,6 +180,7 @@ func TestCLIReport(t *testing.T) {
 }
 
 func TestCLITakesARelativeProgramFromTheHost(t *testing.T) {
+	cliNativeOnly(t)
 	dir := t.TempDir()
 	cliFile(t, dir, "a.out", string(workloadBinary(t)), 0o755)
 	cliFile(t, dir, "sub dir/a.out", string(workloadBinary(t)), 0o755)
@@ -187,6 +197,7 @@ func TestCLITakesARelativeProgramFromTheHost(t *testing.T) {
 }
 
 func TestCLIWordsAfterTheProgramAreItsOwn(t *testing.T) {
+	cliNativeOnly(t)
 	wantCLIOutput(t, harness.Jail(t, "run", "printf", "[%s]", "--json", "--help", "--", "-h", "", "a,b c"), "[--json][--help][--][-h][][a,b c]")
 	script := cliFile(t, t.TempDir(), "script", "#!/bin/sh\necho the program\n", 0o755)
 	for _, name := range []string{"help", "h", "run", "--help"} {

@@ -178,7 +178,7 @@ func TestLibraryCancelWhileWaitingForATurn(t *testing.T) {
 // libraryCrowd calls work from eight goroutines, with a different number each time.
 func libraryCrowd(t *testing.T, each int, work func(n int) error) {
 	if harness.InVM() {
-		each = max(each/5, 1)
+		each = max(each/10, 2)
 	}
 	var crowd sync.WaitGroup
 	for worker := range 8 {
@@ -262,6 +262,7 @@ func TestLibraryCancelAtAnyMoment(t *testing.T) {
 }
 
 func TestLibraryLongArgumentLists(t *testing.T) {
+	cliNativeOnly(t)
 	libraryRunners(t, func(t *testing.T, runner libraryRunner) {
 		// The kernel takes 128 KiB in one argument, and 6 MiB in all.
 		longest := strings.Repeat("x", 128<<10-1)

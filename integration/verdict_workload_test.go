@@ -141,10 +141,14 @@ func workloadByCLI(t *testing.T, limits nsjail.Limits, steps string) nsjail.Repo
 	return report
 }
 
+// workloadRoutes leaves out the CLI on an emulated CPU, where it is slow to start
+// and adds only flags to Run.
 func workloadRoutes(t *testing.T, test func(*testing.T, workloadRoute)) {
 	t.Run("Run", func(t *testing.T) { test(t, workloadByRun) })
 	t.Run("Pool", func(t *testing.T) { test(t, workloadByPool(t)) })
-	t.Run("CLI", func(t *testing.T) { test(t, workloadByCLI) })
+	if !harness.InVM() {
+		t.Run("CLI", func(t *testing.T) { test(t, workloadByCLI) })
+	}
 }
 
 // verdictOf spells how a run ended, such as "nonzero_exit 3" or "signaled SIGSEGV".

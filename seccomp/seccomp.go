@@ -18,13 +18,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Filter is a policy for system calls. The zero value is [Default].
+// A Filter is a policy for system calls. The zero value acts as [Default].
 type Filter struct {
 	policy string // valid BPF; empty means defaultPolicy
 }
 
 // Default returns the allowlist under which ordinary programs run unchanged.
-func Default() Filter { return Filter{} }
+func Default() Filter { return Filter{policy: defaultPolicy} }
 
 // Strict returns the default allowlist less new processes and sockets. Threads still work.
 func Strict() Filter { return Filter{policy: strictPolicy} }

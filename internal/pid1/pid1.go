@@ -16,7 +16,6 @@ package pid1
 import (
 	"errors"
 	"runtime"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -145,56 +144,6 @@ func (s *sandbox) setUpGuardThread(m *wire.Setup, proc int) (err error) {
 	}
 	s.child, err = s.spawner.spawn(leaf, first.Unified)
 	return err
-}
-
-// harden puts the init out of the program's reach, and undoes what the caller's
-// own state would pass on.
-func (s *sandbox) harden(proc int) error {
-	for _, setting := range [][2]string{
-		{"sys/user/max_user_namespaces", "0"},
-		// These count against the caller too, which must not run out.
-		{"sys/user/max_inotify_instances", "16"},
-		{"sys/user/max_inotify_watches", "8192"},
-	} {
-		if err := writeFile(proc, setting[0], setting[1]); err != nil && !errors.Is(err, unix.ENOENT) {
-			return wire.Fail(wire.Namespaces, "write /proc/"+setting[0], err)
-		}
-	}
-	// At -1000 the kernel could not end a program that is out of memory. Only
-	// lowering the score can be refused, and a higher one does no harm.
-	if err := writeFile(proc, "self/oom_score_adj", "0"); err != nil && !errors.Is(err, unix.EACCES) {
-		return wire.Fail(wire.Internal, "reset the OOM score", err)
-	}
-	// Such as running without address randomisation. The spawner inherits it from this thread.
-	if _, _, errno := unix.RawSyscall(unix.SYS_PERSONALITY, 0, 0, 0); errno != 0 {
-		return wire.Fail(wire.Internal, "reset the personality", errno)
-	}
-	s.lastPID, _ = unix.Openat(proc, "sys/kernel/ns_last_pid", unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return wire.Fail(wire.Internal, "make the init untraceable", err)
-	}
-	if err := ignoreSignals(); err != nil {
-		return err
-	}
-	return inheritLimits()
-}
-
-// ignoreSignals also discards those that are queued. The kernel spares pid 1 only
-// the signals that it does not handle, and Go handles them all.
-func ignoreSignals() error {
-	for signal := uintptr(1); signal <= lastSignal; signal++ {
-		action := sigaction{handler: sigIgnore}
-		if signal == uintptr(unix.SIGCHLD) {
-			action.handler = sigDefault // ignoring it would discard exit statuses
-		}
-		if catchable(signal) {
-			_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
-			if errno != 0 {
-				return wire.Fail(wire.Internal, "ignore signals", errno)
-			}
-		}
-	}
-	return nil
 }
 
 // prepare leaves a child waiting in the given leaf.

@@ -102,32 +102,6 @@ func (s *sandbox) writeExec(m *wire.Exec, program string, files []int) error {
 	return nil
 }
 
-// inheritLimits sets the resource limits that every program gets: the caller's
-// soft limits are no part of a result, and nothing dumps core or runs real-time.
-func inheritLimits() error {
-	for resource := range unix.RLIMIT_RTTIME + 1 {
-		var limit unix.Rlimit
-		if err := unix.Prlimit(0, resource, nil, &limit); err != nil {
-			return wire.Fail(wire.Internal, "read resource limits", err)
-		}
-		switch resource {
-		case unix.RLIMIT_CORE:
-			// At 0 the kernel still feeds the host's crash handler. At 1 it does
-			// not, and no file is that small.
-			limit.Max = min(limit.Max, 1)
-		case unix.RLIMIT_RTPRIO, unix.RLIMIT_NICE:
-			limit.Max = 0
-		case unix.RLIMIT_STACK:
-			continue
-		}
-		limit.Cur = limit.Max
-		if err := unix.Prlimit(0, resource, &limit, nil); err != nil {
-			return wire.Fail(wire.Internal, "set resource limits", err)
-		}
-	}
-	return nil
-}
-
 // awaitExec returns when the child has replaced its memory or has ended.
 func (c *child) awaitExec() {
 	const futexWait = 0

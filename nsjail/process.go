@@ -59,7 +59,7 @@ func begin(ctx context.Context, from lender, j *job, confirm bool) (*Process, er
 	p.streams.Stock, p.streams.Limit = &b.stock, j.limits.Output
 	p.streams.Overflow = func() { p.stop(OutputLimit) }
 	if err := p.start(confirm || len(j.ExtraFiles) > 0); err != nil {
-		p.release()
+		_ = p.release() // no stream has been started
 		return nil, err
 	}
 	return p, nil

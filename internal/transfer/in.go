@@ -93,12 +93,12 @@ func (b Box) makeDir(parent int, name string) error {
 		return b.explain(err)
 	}
 	// Through a descriptor: the caller's umask is no part of a run, and chmod follows links.
-	dir, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	dir, err := unix.Openat(parent, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(dir)
-	if err := unix.Fchmod(dir, 0o755); err != nil {
+	if err := unix.Chmod(pathOf(dir), 0o755); err != nil {
 		return err
 	}
 	return b.give(dir, "")

@@ -73,7 +73,7 @@ func openNode(dir int, untrustedName string) (node, error) {
 		return node{}, errors.New("is not a regular file or a folder")
 	}
 	// Through the handle, in case another sandbox shares the folder and swaps the name.
-	fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(pathOf(handle), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return node{}, err
 	}
@@ -83,6 +83,8 @@ func openNode(dir int, untrustedName string) (node, error) {
 	}
 	return n, err
 }
+
+func pathOf(handle int) string { return fmt.Sprint("/proc/self/fd/", handle) }
 
 // enter opens the folder rel beneath dir, and creates what is missing of it.
 func enter(dir int, rel string, made func(parent int, name string) error) (int, error) {

@@ -97,11 +97,11 @@ func checkLimits(t *testing.T, h host) (leaf string) {
 	}
 
 	stdin.Close()
-	<-ended
+	waited := <-ended
 	var report nsjail.Report
 	err = json.Unmarshal(stdout.Bytes(), &report)
-	if exit := cmd.ProcessState.ExitCode(); err != nil || exit != 137 || report.Status != nsjail.MemoryLimit || !report.PidsLimitHit || report.Unenforced != nil {
-		t.Errorf("want a refused fork, then a kill for memory; got exit %d\n%s%s", exit, &stdout, &stderr)
+	if err != nil || cmd.ProcessState.ExitCode() != 137 || report.Status != nsjail.MemoryLimit || !report.PidsLimitHit || report.Unenforced != nil {
+		t.Errorf("want a refused fork, then a kill for memory; got %v\n%s%s", waited, &stdout, &stderr)
 	}
 	checkNobodyMoved(t, before, census())
 	checkNothingLeft(t)

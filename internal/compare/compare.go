@@ -1,0 +1,130 @@
+// Package compare checks a program's output against an answer, token by token,
+// as the output arrives and in constant memory.
+package compare
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+)
+
+// maxToken is how much of a token a Difference shows.
+const maxToken = 40
+
+// A Difference is the first place where an output is wrong.
+type Difference struct {
+	Message       string
+	Expected, Got Excerpt
+}
+
+// An Excerpt is a token within its line. Token is empty at the end of the text.
+type Excerpt struct{ Before, Token, After string }
+
+// A Comparer is written the output, and then asked for the Result.
+type Comparer struct {
+	rules     Rules
+	want, got splitter
+
+	answer      io.Reader
+	buf, unread []byte
+	err         error // from answer
+
+	differs bool
+	after   []byte // the output that follows the difference
+}
+
+// New returns a Comparer that reads answer as far as it needs to.
+func New(answer io.Reader, rules Rules) *Comparer {
+	return &Comparer{rules: rules, answer: answer, buf: make([]byte, 512)}
+}
+
+// Write never fails, so that a wrong program still runs to its own end, which
+// may be a crash or a limit.
+func (c *Comparer) Write(p []byte) (int, error) {
+	rest := p
+	for !c.differs {
+		if rest = c.got.fill(rest); len(rest) == 0 {
+			break
+		}
+		c.match(rest)
+	}
+	c.after = append(c.after, rest[:min(len(rest), around+1-len(c.after))]...)
+	return len(p), nil
+}
+
+// match settles the output's complete piece, which is empty at its end.
+func (c *Comparer) match(rest []byte) {
+	if c.rules.SpaceSensitive || !c.got.space() {
+		for c.readPiece(); !c.rules.SpaceSensitive && c.want.space(); c.readPiece() {
+			c.want.advance(c.unread)
+		}
+		if c.differs = !c.rules.equal(&c.want, &c.got); c.differs {
+			return
+		}
+		c.want.advance(c.unread)
+	}
+	c.got.advance(rest)
+}
+
+func (c *Comparer) readPiece() {
+	for {
+		if c.unread = c.want.fill(c.unread); len(c.unread) > 0 || c.err != nil {
+			return
+		}
+		var n int
+		n, c.err = c.answer.Read(c.buf)
+		// Most answers are tiny, so the buffer grows only with use.
+		if c.unread = c.buf[:n]; n == len(c.buf) && n < 32<<10 {
+			c.buf = make([]byte, 4*n)
+		}
+	}
+}
+
+// Result ends the output. It returns nil if that matches. An error is the answer's.
+func (c *Comparer) Result() (*Difference, error) {
+	if !c.differs && len(c.got.piece) > 0 {
+		c.match(nil)
+	}
+	if !c.differs {
+		c.match(nil)
+	}
+	if c.err != nil && c.err != io.EOF {
+		return nil, c.err
+	} else if !c.differs {
+		return nil, nil
+	}
+	d := &Difference{Expected: c.want.excerpt(c.unread), Got: c.got.excerpt(c.after)}
+	focus(&d.Expected, &d.Got)
+	line := c.got.line
+	if d.Got.Token == "" {
+		line = c.want.line
+	}
+	d.Message = fmt.Sprintf("line %d: expected %s, got %s", line+1, describe(&c.want, d.Expected, &c.got), describe(&c.got, d.Got, &c.want))
+	return d, nil
+}
+
+// focus cuts long tokens down to where they part.
+func focus(a, b *Excerpt) {
+	same := 0
+	for same < min(len(a.Token), len(b.Token)) && a.Token[same] == b.Token[same] {
+		same++
+	}
+	for _, e := range []*Excerpt{a, b} {
+		if same > maxToken*3/4 {
+			e.Before, e.Token = "", "..."+e.Token[same-maxToken/4:]
+		}
+		if len(e.Token) > maxToken {
+			e.Token, e.After = shorten(e.Token, maxToken), ""
+		}
+	}
+}
+
+func describe(s *splitter, e Excerpt, other *splitter) string {
+	switch {
+	case e.Token == "":
+		return "the end of the output"
+	case other.continued && !s.continued:
+		return "the end of the token"
+	}
+	return strconv.Quote(e.Token)
+}

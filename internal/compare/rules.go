@@ -1,0 +1,89 @@
+package compare
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strconv"
+)
+
+// Rules say what counts as equal. The zero value is the Kattis default: tokens
+// are text, and ASCII case is ignored.
+type Rules struct {
+	CaseSensitive, SpaceSensitive bool
+	// Numeric compares as numbers wherever the answer has one. Meeting either
+	// tolerance is enough.
+	Numeric            bool
+	Absolute, Relative float64
+}
+
+// ParseFlags reads the arguments of the Kattis default validator.
+func ParseFlags(flags []string) (r Rules, err error) {
+	for i := 0; i < len(flags); i++ {
+		switch flag := flags[i]; flag {
+		case "case_sensitive":
+			r.CaseSensitive = true
+		case "space_change_sensitive":
+			r.SpaceSensitive = true
+		case "float_tolerance", "float_absolute_tolerance", "float_relative_tolerance":
+			if i++; i == len(flags) {
+				return r, fmt.Errorf("%s needs a number after it", flag)
+			}
+			tolerance, ok := Number([]byte(flags[i]))
+			if !ok || tolerance < 0 {
+				return r, fmt.Errorf("%s needs a number such as 1e-6, not %q", flag, flags[i])
+			}
+			if r.Numeric = true; flag != "float_relative_tolerance" {
+				r.Absolute = tolerance
+			}
+			if flag != "float_absolute_tolerance" {
+				r.Relative = tolerance
+			}
+		default:
+			return r, fmt.Errorf("the default validator has no flag %q", flag)
+		}
+	}
+	return r, nil
+}
+
+// Number reads a finite decimal number. ParseFloat alone would also take
+// hexadecimal, "inf" and "nan".
+func Number(token []byte) (float64, bool) {
+	for _, c := range token {
+		if (c < '0' || c > '9') && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
+			return 0, false
+		}
+	}
+	value, err := strconv.ParseFloat(string(token), 64)
+	return value, err == nil
+}
+
+func (r Rules) equal(want, got *splitter) bool {
+	if want.continued != got.continued {
+		return false
+	} else if bytes.Equal(want.piece, got.piece) {
+		return true
+	}
+	if r.Numeric && want.whole() {
+		if a, isNumber := Number(want.piece); isNumber {
+			s, ok := Number(got.piece)
+			return ok && got.whole() && math.Abs(s-a) <= max(r.Absolute, r.Relative*math.Abs(a))
+		}
+	}
+	if r.CaseSensitive || len(want.piece) != len(got.piece) {
+		return false
+	}
+	for i, c := range want.piece {
+		if lower(c) != lower(got.piece[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func lower(c byte) byte {
+	if 'A' <= c && c <= 'Z' {
+		return c | 0x20
+	}
+	return c
+}

@@ -1,0 +1,232 @@
+package problem
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/compare"
+)
+
+// A dataLoader reads a package's data folder.
+type dataLoader struct {
+	*Problem
+	flags   []string // from problem.yaml, ahead of each group's own
+	scoring bool
+	groups  map[string]*Group
+}
+
+func (p *Problem) loadData(top listing, flags []string, scoring bool) error {
+	data, ok := top.find("data")
+	if !ok {
+		return errors.New("it has no data folder")
+	}
+	l := &dataLoader{p, flags, scoring, map[string]*Group{}}
+	settings, err := l.settle(Settings{ValidatorArgs: flags}, "problem.yaml")
+	if err != nil {
+		return err
+	}
+	root := &Group{grading: grading{aggregation: "sum", accept: 1, stops: true, bounds: [2]float64{math.Inf(-1), math.Inf(1)}}}
+	if err := l.loadFolder(data, "", root, settings); err != nil {
+		return err
+	} else if len(p.Tests) == 0 {
+		return fmt.Errorf("it has no tests in %s/sample or %[1]s/secret", data.path)
+	} else if !scoring {
+		return nil
+	}
+	if p.Groups = root; p.Modern {
+		if p.Groups = l.groups["secret"]; p.Groups == nil {
+			return fmt.Errorf("it has no %s/secret to score", data.path)
+		}
+	}
+	return nil
+}
+
+// settle works out what the default validator makes of s.
+func (l *dataLoader) settle(s Settings, file string) (_ *Settings, err error) {
+	if l.Validator == nil {
+		if s.Rules, err = compare.ParseFlags(s.ValidatorArgs); err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return &s, nil
+}
+
+// readSettings finishes a group's or a test's YAML file.
+func (l *dataLoader) readSettings(t table, inherited *Settings) (*Settings, error) {
+	if t.file == "" {
+		return inherited, nil
+	}
+	s := *inherited
+	var own []string
+	t.words("args", &s.Args)
+	t.words("output_validator_flags", &own)
+	if t.words("output_validator_args", &own); own != nil {
+		s.ValidatorArgs = slices.Concat(l.flags, own)
+	}
+	if t.take("static_validation_score") != nil {
+		t.refuse("static validation")
+	}
+	if err := t.done("input_validator_flags", "input_validator_args", "input_visualizer_args", "output_visualizer_args",
+		"static_validator_args", "full_feedback", "hint", "description"); err != nil {
+		return nil, err
+	}
+	return l.settle(s, t.file)
+}
+
+// loadFolder adds the tests beneath dir, whose name is empty for data itself.
+func (l *dataLoader) loadFolder(dir entry, name string, group *Group, settings *Settings) error {
+	entries, err := l.list(dir.path)
+	if err != nil {
+		return err
+	}
+	file, _ := entries.find("test_group.yaml", "testdata.yaml")
+	t := l.readTable(file)
+	if !l.Modern {
+		l.readLegacyGrading(t, group)
+	} else if group.Name == name && name != "" {
+		l.readModernGrading(t, group)
+	}
+	if settings, err = l.readSettings(t, settings); err != nil {
+		return err
+	}
+	byName := make(map[string]entry, len(entries))
+	for _, e := range entries {
+		byName[stem(e)+extension(e)] = e
+	}
+	// The format orders by name, so that a comes before a-b although a-b.in sorts before a.in.
+	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(stem(a), stem(b)) })
+	for _, e := range entries {
+		_, hasInput := byName[stem(e)+".in"]
+		switch {
+		case e.folder && extension(e) == ".files" && hasInput:
+		case e.folder:
+			err = l.loadSubfolder(e, name, group, settings)
+		case extension(e) == ".in" && name == "":
+			err = fmt.Errorf("%s must be in sample or secret", e.path)
+		case extension(e) == ".in":
+			err = l.loadTest(e, path.Join(name, stem(e)), byName, group, settings)
+		case extension(e) == ".ans" && !hasInput:
+			err = fmt.Errorf("the answer %s has no input", e.path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func extension(e entry) string { return strings.ToLower(path.Ext(e.path)) }
+
+func stem(e entry) string { return strings.TrimSuffix(e.name(), path.Ext(e.path)) }
+
+func (l *dataLoader) loadSubfolder(dir entry, parentName string, parent *Group, settings *Settings) error {
+	name := path.Join(parentName, dir.name())
+	if parentName == "" {
+		switch name = strings.ToLower(name); {
+		case strings.HasPrefix(name, "invalid_"), strings.HasPrefix(name, "valid_"), name == "bad":
+			return nil // these test the validators
+		case name != "sample" && name != "secret":
+			return fmt.Errorf("%s must be in sample or secret", dir.path)
+		}
+	}
+	if l.Modern && parentName != "" && parentName != "secret" {
+		return l.loadFolder(dir, name, parent, settings) // a folder, but no group
+	}
+	group := &Group{Name: name, grading: parent.grading, first: len(l.Tests)}
+	group.ignoreSample = false
+	if err := l.loadFolder(dir, name, group, settings); err != nil {
+		return err
+	}
+	group.end, l.groups[name] = len(l.Tests), group
+	if group.end > group.first {
+		parent.members = append(parent.members, member{group: group})
+	}
+	return nil
+}
+
+func (l *dataLoader) loadTest(input entry, name string, beside map[string]entry, group *Group, settings *Settings) (err error) {
+	answer, ok := beside[stem(input)+".ans"]
+	if !ok {
+		return fmt.Errorf("the input %s has no answer: add %s.ans", input.path, stem(input))
+	}
+	test := Test{Name: name, Input: input.data(), Answer: answer.data(), Settings: settings}
+	if l.Modern {
+		if test.Settings, err = l.readSettings(l.readTable(beside[stem(input)+".yaml"]), settings); err != nil {
+			return err
+		}
+		if extras, ok := beside[stem(input)+".files"]; ok {
+			if test.Extras, err = l.collect(extras); err != nil {
+				return err
+			}
+		}
+	}
+	if l.scoring && !(l.Modern && group.Name == "sample") {
+		test.Group = group
+	}
+	group.members = append(group.members, member{test: len(l.Tests)})
+	l.Tests = append(l.Tests, test)
+	return nil
+}
+
+func (l *dataLoader) readLegacyGrading(t table, g *Group) {
+	var onReject, grader string
+	if t.text("on_reject", &onReject, "break", "continue"); onReject != "" {
+		g.stops = onReject == "break"
+	}
+	if t.text("grading", &grader, "default", "custom"); grader == "custom" {
+		t.refuse("a custom grader")
+	}
+	t.number("accept_score", &g.accept)
+	t.number("reject_score", &g.reject)
+	t.interval("range", &g.bounds)
+	var flags []string
+	if t.words("grader_flags", &flags); flags != nil {
+		g.aggregation, g.alwaysAccept, g.acceptIfAny = "sum", false, false
+	}
+	for _, flag := range flags {
+		switch flag {
+		case "sum", "avg", "min", "max":
+			g.aggregation = flag
+		case "worst_error", "first_error", "always_accept":
+			g.alwaysAccept = flag == "always_accept"
+		case "accept_if_any_accepted":
+			g.acceptIfAny = true
+		case "ignore_sample":
+			g.ignoreSample = true
+		default:
+			t.fail("grader_flags", "has the unknown flag %q", flag)
+		}
+	}
+	if !l.scoring && (g.alwaysAccept || g.acceptIfAny || g.ignoreSample) {
+		t.refuse("a pass-fail problem whose grader_flags excuse failed tests")
+	}
+}
+
+func (l *dataLoader) readModernGrading(t table, g *Group) {
+	g.grading = grading{aggregation: "pass-fail", bounds: [2]float64{0, math.Inf(1)}}
+	if g.Name == "secret" {
+		g.aggregation, g.bounds[1] = "sum", 100
+	}
+	if t.values["max_score"] == "unbounded" {
+		t.take("max_score")
+		g.bounds[1] = math.Inf(1)
+	}
+	t.number("max_score", &g.bounds[1])
+	t.text("score_aggregation", &g.aggregation, "pass-fail", "sum", "min")
+	if l.scoring && g.Name != "sample" && g.aggregation == "pass-fail" && math.IsInf(g.bounds[1], 1) && *t.err == nil {
+		*t.err = fmt.Errorf("data/%s/test_group.yaml must give a max_score", g.Name)
+	}
+	var required []string
+	t.words("require_pass", &required)
+	for _, name := range required {
+		if other := l.groups[name]; other != nil {
+			g.requires = append(g.requires, other)
+		} else if name != "sample" {
+			t.fail("require_pass", "names %q, which is not an earlier group", name)
+		}
+	}
+}

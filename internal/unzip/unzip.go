@@ -1,0 +1,108 @@
+// Package unzip reads zip archives that nobody vouches for. It writes nothing
+// to disk.
+package unzip
+
+import (
+	"archive/zip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/jail/jail/internal/units"
+)
+
+const (
+	maxName  = 1024
+	maxDepth = 32
+
+	// What an entry may take of the archive's index, on average, and what finding
+	// the index may take.
+	indexPerEntry = 512
+	indexSlack    = 256 << 10
+)
+
+// Limits bound an archive. Zero allows nothing.
+type Limits struct {
+	// Bytes is for all files together, unpacked.
+	Bytes int64
+	// Entries counts files and folders.
+	Entries int
+}
+
+// Open checks an archive's index and returns its content: only files and
+// folders, each named once and beneath the root. A file that turns out longer
+// than the index says fails when it is read.
+func Open(r io.ReaderAt, size int64, limits Limits) (fs.FS, error) {
+	tooMany := fmt.Errorf("the zip has more than %d entries", limits.Entries)
+	// The library holds the whole index in memory before anything can be counted.
+	metered := &meter{ReaderAt: r, left: int64(limits.Entries)*indexPerEntry + indexSlack, spent: tooMany}
+	archive, err := zip.NewReader(metered, size)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return nil, err
+	}
+	metered.spent = nil
+	if len(archive.File) > limits.Entries {
+		return nil, tooMany
+	}
+	left, isFolder := uint64(max(limits.Bytes, 0)), map[string]bool{}
+	for _, f := range archive.File {
+		if err := admit(f, isFolder); err != nil {
+			return nil, fmt.Errorf("the zip's entry %.100q %w", f.Name, err)
+		} else if len(isFolder) > limits.Entries {
+			return nil, tooMany
+		} else if f.UncompressedSize64 > left {
+			return nil, fmt.Errorf("the zip unpacks to more than %s", units.FormatSize(limits.Bytes))
+		}
+		left -= f.UncompressedSize64
+	}
+	return archive, nil
+}
+
+// admit checks an entry against those before it, and records it with the
+// folders that it implies.
+func admit(f *zip.File, isFolder map[string]bool) error {
+	// Some Windows tools write backslashes.
+	f.Name = strings.ReplaceAll(f.Name, `\`, "/")
+	name, folder := strings.CutSuffix(strings.TrimPrefix(f.Name, "./"), "/")
+	switch {
+	case f.Name == "./":
+		return nil
+	case len(name) > maxName || strings.Count(name, "/") >= maxDepth:
+		return fmt.Errorf("is longer than %d bytes or deeper than %d levels", maxName, maxDepth)
+	case !fs.ValidPath(name) || name == "." || strings.ContainsRune(name, 0):
+		return errors.New("is not a UTF-8 path within the archive")
+	case f.Mode().Type()&^fs.ModeDir != 0:
+		return errors.New("is a link or a special file")
+	case f.Flags&1 != 0:
+		return errors.New("is encrypted")
+	}
+	for {
+		if wasFolder, seen := isFolder[name]; seen && !(folder && wasFolder) {
+			return fmt.Errorf("clashes with another at %.100q", name)
+		}
+		isFolder[name] = folder
+		slash := strings.LastIndexByte(name, '/')
+		if slash < 0 {
+			return nil
+		}
+		name, folder = name[:slash], true
+	}
+}
+
+// A meter fails with spent once too much has been read. A nil spent lifts that.
+type meter struct {
+	io.ReaderAt
+	left  int64
+	spent error
+}
+
+func (m *meter) ReadAt(p []byte, offset int64) (int, error) {
+	if m.spent != nil {
+		if m.left -= int64(len(p)); m.left < 0 {
+			return 0, m.spent
+		}
+	}
+	return m.ReaderAt.ReadAt(p, offset)
+}

@@ -1,0 +1,121 @@
+package judge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+// The Kattis format's usual limits for validators and their compilers, and room
+// for a test's files.
+const (
+	checkerTime   = 60 * time.Second
+	checkerMemory = 2 << 30
+	checkerDisk   = 2 << 30
+)
+
+// buildCheckers compiles what the options and the problem ask for. One that does
+// not compile becomes j.fault.
+func (j *Judge) buildCheckers(ctx context.Context) (err error) {
+	o, p := j.options, j.problem
+	if len(o.Checker.Files)+len(o.Interactor.Files)+len(p.Validator) == 0 {
+		return nil
+	}
+	config := o.CheckerConfig
+	config.Disk = cmp.Or(config.Disk, checkerDisk)
+	// Not the solutions' runner: an interactor would hold the very sandbox that its
+	// solution is waiting for.
+	jury := runner.New(runner.Options{Config: config, Concurrency: o.Jobs + 1})
+	j.closers = append(j.closers, jury.Close)
+
+	limits := p.ValidatorLimits
+	limits.CPUTime, limits.Memory = cmp.Or(limits.CPUTime, checkerTime), cmp.Or(limits.Memory, checkerMemory)
+	limits.WallTime = (limits.CPUTime + time.Second) * j.crowding()
+	build := func(role string, source runner.Source, testlib bool) *checker {
+		if len(source.Files) == 0 || err != nil {
+			return nil
+		}
+		c := &checker{role: role, testlib: testlib, limits: limits.WithDefaults()}
+		if !testlib && (has(source.Files, "build") || has(source.Files, "run")) {
+			c.program, err = j.buildByScript(ctx, config, source.Files)
+		} else {
+			c.program, err = jury.Compile(ctx, source)
+		}
+		if failed, ok := errors.AsType[*runner.CompileError](err); ok && ctx.Err() == nil {
+			j.fault, err = Result{Verdict: JudgeError, Message: "the " + role + " does not compile", CompileOutput: string(failed.Output)}, nil
+		} else if err != nil {
+			err = fmt.Errorf("the %s: %w", role, err)
+		}
+		return c
+	}
+	j.checker, j.interactor = build("checker", o.Checker, true), build("interactor", o.Interactor, true)
+	if j.checker != nil || j.interactor != nil {
+		return err
+	}
+	source := runner.Source{Files: p.Validator}
+	if has(source.Files, "__main__.py") {
+		source.Entry = "__main__.py"
+	}
+	if validator := build("validator", source, false); p.Interactive {
+		j.interactor = validator
+	} else {
+		j.checker = validator
+	}
+	return err
+}
+
+func has(files []nsjail.File, name string) bool {
+	return slices.ContainsFunc(files, func(f nsjail.File) bool { return f.Name == name })
+}
+
+// A scripted program is a folder with a file called run.
+type scripted struct {
+	pool  *nsjail.Pool
+	files []nsjail.File
+}
+
+// buildByScript runs a validator's own build script, if it has one.
+func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files []nsjail.File) (program, error) {
+	pool, err := nsjail.NewPool(config, j.options.Jobs+1)
+	if err != nil {
+		return nil, err
+	}
+	j.closers = append(j.closers, pool.Close)
+	if !has(files, "build") {
+		return scripted{pool, files}, nil
+	}
+	// Through the shell, which also runs a script that has no #! line.
+	run, err := finished(pool.Run(ctx, nsjail.Cmd{
+		Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}},
+		Limits: nsjail.Limits{WallTime: checkerTime, Memory: checkerMemory},
+	}))
+	if err != nil {
+		return nil, err
+	}
+	if output := slices.Concat(run.Stdout, run.Stderr); run.Status != nsjail.OK {
+		return nil, &runner.CompileError{Output: output, Result: run}
+	} else if !has(run.Files, "run") {
+		return nil, &runner.CompileError{Output: append(output, "build made no file called run\n"...), Result: run}
+	}
+	return scripted{pool, run.Files}, nil
+}
+
+func (s scripted) command(cmd nsjail.Cmd) nsjail.Cmd {
+	cmd.Args = slices.Concat([]string{"sh", "-c", `exec ./run "$@"`, "run"}, cmd.Args)
+	cmd.In = slices.Concat(s.files, cmd.In)
+	return cmd
+}
+
+func (s scripted) Run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
+	return s.pool.Run(ctx, s.command(cmd))
+}
+
+func (s scripted) Start(ctx context.Context, cmd nsjail.Cmd) (*nsjail.Process, error) {
+	return s.pool.Start(ctx, s.command(cmd))
+}

@@ -1,0 +1,152 @@
+package judge
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/nsjail"
+)
+
+// A Verdict is how a test or a solution fared.
+type Verdict string
+
+// The verdicts.
+const (
+	Accepted     Verdict = "AC"
+	WrongAnswer  Verdict = "WA"
+	TimeLimit    Verdict = "TLE" // of CPU time or wall time
+	MemoryLimit  Verdict = "MLE"
+	OutputLimit  Verdict = "OLE"
+	RuntimeError Verdict = "RE" // a signal, an exit code other than 0, or a forbidden call
+	CompileError Verdict = "CE"
+	JudgeError   Verdict = "JE"      // a fault of the problem or its checker
+	Skipped      Verdict = "skipped" // from [Judge.Review] only: the language is not installed
+)
+
+// A Result is a solution's. It marshals to JSON as `jail judge --json` prints it.
+type Result struct {
+	// Solution is the name given to [Judge.Run], and may be empty.
+	Solution string `json:"solution"`
+	// Verdict is JudgeError if any test's is, and otherwise that of the first test
+	// that failed. It is empty only beside an error.
+	Verdict Verdict `json:"verdict"`
+	// Message gives the reason for a verdict that no test does. It is empty otherwise.
+	Message string `json:"message,omitempty"`
+	// CompileOutput is the compiler's, and empty if that said nothing.
+	CompileOutput string `json:"compile_output"`
+	// Tests are in the problem's order. It is empty if none was run.
+	Tests []TestResult `json:"tests"`
+	// Score is nil unless the problem is scored and every test was judged.
+	Score *Score `json:"score,omitempty"`
+	// Unexpected says how a solution of [Judge.Review] differs from what its
+	// folder promises. It is empty if it does not.
+	Unexpected string `json:"unexpected,omitempty"`
+}
+
+// A TestResult is one run's. Message and Excerpt hold bytes of the program's
+// choosing: escape them before they reach a terminal or a page.
+type TestResult struct {
+	// Name and Verdict are never empty.
+	Name    string  `json:"name"`
+	Verdict Verdict `json:"verdict"`
+	// The figures are the solution's own, and zero if it was not started.
+	CPUTimeMS       float64 `json:"cpu_time_ms"`
+	WallTimeMS      float64 `json:"wall_time_ms"`
+	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
+	// Message is the reason, and may be empty for Accepted. It can quote the answer.
+	Message string `json:"message"`
+	// Expected and Got are nil unless the comparison of tokens found a difference.
+	Expected *Excerpt `json:"-"`
+	Got      *Excerpt `json:"-"`
+
+	points float64
+}
+
+// An Excerpt is a token with a little of its line. Token is empty at the end of
+// the text, and the others at the ends of the line.
+type Excerpt struct{ Before, Token, After string }
+
+// A Score is a problem's or a test group's.
+type Score struct {
+	// Name is the group's path under data, and empty for the whole problem.
+	Name string `json:"name,omitempty"`
+	// Points may be zero, or negative in the legacy format.
+	Points float64 `json:"points"`
+	// Max is zero if the problem states none.
+	Max float64 `json:"max,omitempty"`
+	// Groups lists those at every depth, in order. It is nil within a group.
+	Groups []Score `json:"groups,omitempty"`
+}
+
+const maxMessage = 500
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+// outcome judges how a solution ended. Accepted means only that it ended well.
+func outcome(run nsjail.Result, limits nsjail.Limits) TestResult {
+	r := TestResult{CPUTimeMS: milliseconds(run.CPUTime), WallTimeMS: milliseconds(run.WallTime), PeakMemoryBytes: run.PeakMemory}
+	switch run.Status {
+	case nsjail.OK:
+		r.Verdict = Accepted
+		return r
+	case nsjail.CPUTimeLimit, nsjail.WallTimeLimit:
+		r.Verdict = TimeLimit
+	case nsjail.MemoryLimit:
+		r.Verdict = MemoryLimit
+	case nsjail.OutputLimit:
+		r.Verdict = OutputLimit
+	default:
+		r.Verdict = RuntimeError
+	}
+	if r.Message = ending(run, limits); r.Verdict == RuntimeError {
+		r.Message = withDetail(r.Message, lastLine(run.Stderr))
+	}
+	return r
+}
+
+// ending says how a program ended.
+func ending(run nsjail.Result, limits nsjail.Limits) string {
+	switch run.Status {
+	case nsjail.CPUTimeLimit:
+		return fmt.Sprintf("over the CPU time limit of %v", limits.CPUTime)
+	case nsjail.WallTimeLimit:
+		return fmt.Sprintf("over the wall time limit of %v", limits.WallTime)
+	case nsjail.MemoryLimit:
+		return "over the memory limit of " + units.FormatSize(limits.Memory)
+	case nsjail.OutputLimit:
+		return "over the output limit of " + units.FormatSize(limits.Output)
+	case nsjail.ForbiddenSyscall:
+		return "forbidden system call " + run.Syscall
+	case nsjail.Signaled:
+		if name := unix.SignalName(run.Signal); name != "" {
+			return name
+		}
+		return fmt.Sprintf("signal %d", run.Signal)
+	}
+	return fmt.Sprintf("exit code %d", run.ExitCode)
+}
+
+func withDetail(message, detail string) string {
+	if detail == "" {
+		return message
+	}
+	return message + ": " + detail
+}
+
+// lastLine is where most runtimes name an exception.
+func lastLine(text []byte) string {
+	text = bytes.TrimSpace(text)
+	return brief(text[bytes.LastIndexByte(text, '\n')+1:])
+}
+
+func brief(text []byte) string {
+	if text = bytes.TrimSpace(text); len(text) > maxMessage {
+		return strings.ToValidUTF8(string(text[:maxMessage]), "") + "..."
+	}
+	return string(text)
+}

@@ -1,0 +1,209 @@
+package judge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
+	"github.com/jail/jail/runner"
+)
+
+// trialTime bounds the runs from which a time limit is derived.
+const trialTime = 30 * time.Second
+
+// runExample is run for a solution of the package's own, which may be in a
+// language that this host lacks.
+func (j *Judge) runExample(ctx context.Context, s problem.Submission, plan plan) (Result, error) {
+	result, err := j.run(ctx, s.Name, runner.Source{Files: s.Files, Language: s.Language, Entry: s.Entry}, plan)
+	if errors.Is(err, profiles.ErrNotInstalled) || errors.Is(err, profiles.ErrUnknown) {
+		return Result{Solution: s.Name, Verdict: Skipped, Message: err.Error(), Tests: []TestResult{}}, nil
+	} else if err != nil {
+		return Result{}, fmt.Errorf("submissions/%s: %w", s.Name, err)
+	}
+	return result, nil
+}
+
+// examples returns the package's solutions. It refuses a path as a language,
+// which would let a package write its own grants.
+func (j *Judge) examples() ([]problem.Submission, error) {
+	all, err := j.problem.Submissions()
+	for _, s := range all {
+		if strings.ContainsAny(s.Language, "/.") {
+			return nil, fmt.Errorf("submissions.yaml: %q is not the name of a language", s.Language)
+		}
+	}
+	return all, err
+}
+
+// deriveTimeLimit returns zero if no example solution can be run.
+func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
+	examples, err := j.examples()
+	if err != nil {
+		return 0, err
+	}
+	j.timed = map[string]Result{}
+	slowest := -1.0
+	for _, s := range examples {
+		if !slices.ContainsFunc(s.Demands, problem.Demand.Fast) {
+			continue
+		}
+		counts := func(t TestResult) bool {
+			return slices.ContainsFunc(s.Demands, func(d problem.Demand) bool { return d.Fast() && d.Covers(t.Name) })
+		}
+		last := -1 // a solution that is fast on easy tests only is not run past them
+		for i, t := range j.problem.Tests {
+			if counts(TestResult{Name: t.Name}) {
+				last = i
+			}
+		}
+		stop := func(t TestResult) bool {
+			return t.Verdict == TimeLimit && counts(t) || t.Name == j.problem.Tests[last].Name
+		}
+		result, err := j.runExample(ctx, s, plan{j.limitsFor(trialTime), stop})
+		if err != nil {
+			return 0, err
+		}
+		j.timed[s.Name] = result
+		for _, t := range result.Tests {
+			if counts(t) && t.Verdict == TimeLimit {
+				j.fault = Result{Verdict: JudgeError, Message: fmt.Sprintf("no time limit can be derived: on %s, submissions/%s is %s", t.Name, s.Name, t.Message)}
+				return 0, nil
+			} else if counts(t) {
+				slowest = max(slowest, t.CPUTimeMS)
+			}
+		}
+	}
+	if slowest < 0 {
+		return 0, nil
+	}
+	timing := j.problem.Timing
+	steps := math.Ceil(slowest * timing.Multiplier / milliseconds(max(timing.Resolution, time.Millisecond)))
+	return time.Duration(max(steps, 1)) * max(timing.Resolution, time.Millisecond), nil
+}
+
+// Review judges the solutions in the problem's submissions folder, and hands over
+// each result as it comes. [Result.Unexpected] marks those that differ from what
+// their folder promises. An error from report ends it.
+func (j *Judge) Review(ctx context.Context, report func(Result) error) error {
+	examples, err := j.examples()
+	if err != nil {
+		return err
+	} else if len(examples) == 0 {
+		return errors.New("the problem has no solutions of its own, in submissions/accepted and the like: name one to judge")
+	}
+	for _, s := range examples {
+		result, err := j.review(ctx, s)
+		if err == nil {
+			err = report(result)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result, err error) {
+	// A slow solution gets the margin too, to show that it is not a near miss.
+	limits := j.limits
+	if j.options.Limits.CPUTime == 0 && slices.ContainsFunc(s.Demands, problem.Demand.Slow) {
+		limits = j.limitsFor(time.Duration(float64(limits.CPUTime) * max(j.problem.Timing.Margin, 1)))
+	}
+	cpuMS, wallMS := milliseconds(j.limits.CPUTime), milliseconds(j.limits.WallTime)
+	late := func(t TestResult) bool { return cpuMS > 0 && t.CPUTimeMS > cpuMS }
+	result, timed := j.timed[s.Name]
+	if !timed || j.options.FailFast || len(result.Tests) < len(j.problem.Tests) ||
+		slices.ContainsFunc(result.Tests, func(t TestResult) bool { return late(t) || wallMS > 0 && t.WallTimeMS > wallMS }) {
+		stop := func(t TestResult) bool { return j.stopsAt(t) || j.options.FailFast && late(t) }
+		if result, err = j.runExample(ctx, s, plan{limits, stop}); err != nil {
+			return result, err
+		}
+	}
+	clearMiss := slices.ContainsFunc(result.Tests, func(t TestResult) bool { return t.Verdict == TimeLimit })
+	for i, t := range result.Tests {
+		if late(t) && t.Verdict != JudgeError {
+			t.Verdict, t.Message = TimeLimit, ending(nsjail.Result{Status: nsjail.CPUTimeLimit}, j.limits)
+			result.Tests[i] = t
+		}
+	}
+	if len(result.Tests) > 0 {
+		j.conclude(&result)
+	}
+	if result.Verdict == Skipped || result.Verdict == JudgeError {
+		return result, nil
+	}
+	for _, d := range s.Demands {
+		if result.Unexpected = j.differs(result, d); result.Unexpected != "" {
+			return result, nil
+		}
+	}
+	if s.Demands == nil {
+		result.Unexpected = "its folder names no verdict"
+	} else if limits.CPUTime > j.limits.CPUTime && !clearMiss && !j.options.FailFast {
+		result.Unexpected = fmt.Sprintf("it is too close to the time limit: it must take over %v", limits.CPUTime)
+	}
+	return result, nil
+}
+
+// among reports whether v is in a list of the format's verdicts, which has no
+// names for running out of memory or output.
+func among(v Verdict, list []string) bool {
+	names := []string{string(v)}
+	switch v {
+	case RuntimeError, MemoryLimit:
+		names = append(names, "RTE")
+	case OutputLimit:
+		names = append(names, "RTE", "WA")
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(list, name) })
+}
+
+// differs says how a result fails a demand, or returns the empty string.
+func (j *Judge) differs(r Result, d problem.Demand) string {
+	if r.Verdict == CompileError {
+		if among(r.Verdict, d.Required) || d.Permitted == nil && d.Required == nil && !d.Partial {
+			return ""
+		}
+		return "it does not compile"
+	}
+	either := func(list []string) string { return strings.ReplaceAll(strings.Join(list, " or "), "RTE", "RE") }
+	found, said := d.Required == nil, d.Message == ""
+	for _, t := range r.Tests {
+		if !d.Covers(t.Name) {
+			continue
+		} else if d.Permitted != nil && !among(t.Verdict, d.Permitted) {
+			return fmt.Sprintf("%s is %s, and should be %s", t.Name, t.Verdict, either(d.Permitted))
+		}
+		found, said = found || among(t.Verdict, d.Required), said || strings.Contains(t.Message, d.Message)
+	}
+	switch {
+	case len(r.Tests) < len(j.problem.Tests):
+		return "" // the tests that were not run may hold the rest
+	case !found:
+		return "no test is " + either(d.Required)
+	case !said:
+		return fmt.Sprintf("no test's message has %q", d.Message)
+	case !d.Partial && d.Score == nil:
+		return ""
+	case r.Score == nil:
+		return "it should have a score, but the problem is not scored"
+	}
+	groups, _ := j.groupScores(r.Tests) // conclude has seen any error
+	if d.Partial && (!groups[0].Passed || j.problem.Best(groups[0].Score)) {
+		return fmt.Sprintf("its score of %v is not a partial one", groups[0].Score)
+	}
+	for i, g := range groups {
+		const slack = 1e-6
+		if d.Score != nil && (d.Tests == "" && i == 0 || d.Tests != "" && d.Names(g.Name)) && (g.Score < d.Score[0]-slack || g.Score > d.Score[1]+slack) {
+			return fmt.Sprintf("a score of %v should be from %v to %v", g.Score, d.Score[0], d.Score[1])
+		}
+	}
+	return ""
+}

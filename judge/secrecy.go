@@ -1,0 +1,97 @@
+package judge
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/mount"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+// checkers returns where the testlib programs are on the host.
+func (j *Judge) checkers() (paths []string) {
+	for _, source := range []runner.Source{j.options.Checker, j.options.Interactor} {
+		// Headers are shared between checkers and solutions, and give nothing away.
+		paths = append(paths, hostPaths(slices.DeleteFunc(slices.Clone(source.Files), func(f nsjail.File) bool {
+			return filepath.Ext(f.Host) == ".h"
+		}))...)
+	}
+	return paths
+}
+
+// hostPaths leaves out what does not exist, which the runner reports.
+func hostPaths(files []nsjail.File) (paths []string) {
+	for _, f := range files {
+		if f.Host == "" {
+			continue
+		} else if name, err := problem.Locate(f.Host); err == nil {
+			paths = append(paths, name)
+		}
+	}
+	return paths
+}
+
+// checkHidden refuses a problem that lies in a folder that every sandbox has.
+func (j *Judge) checkHidden() error {
+	secrets := j.checkers()
+	if j.problem.Path != "" {
+		secrets = append(secrets, j.problem.Path)
+	} else if secrets == nil {
+		return nil
+	}
+	root, err := mount.NewPlan(mount.Spec{Disk: 1 << 20})
+	if err != nil {
+		return err
+	}
+	for _, entry := range root {
+		for _, secret := range secrets {
+			if entry.Kind == mount.KindBind && hostpath.Within(secret, entry.Source) {
+				return fmt.Errorf("%s is in %s, which solutions can read: move it elsewhere", secret, entry.Source)
+			}
+		}
+	}
+	return nil
+}
+
+// checkApart refuses a solution whose folder would bring tests or the checker
+// into its sandbox.
+func (j *Judge) checkApart(solution runner.Source) error {
+	for _, dir := range hostPaths(solution.Files) {
+		held := func(secret string) bool { return hostpath.Within(secret, dir) }
+		leaks := slices.ContainsFunc(j.checkers(), held)
+		if root := j.problem.Path; root != "" && !leaks {
+			leaks = held(root) || hostpath.Within(dir, root) && slices.ContainsFunc(j.problem.Tests, func(t problem.Test) bool {
+				return held(filepath.Join(root, t.Input.Path)) || held(filepath.Join(root, t.Answer.Path))
+			})
+		}
+		if leaks {
+			return fmt.Errorf("the solution %s holds tests or the checker, and could read them: name its source file alone, or move them apart", dir)
+		}
+	}
+	return nil
+}
+
+// sizeOf adds up a source's files. What cannot be read is the runner's to report.
+func sizeOf(source runner.Source) (size int64) {
+	for _, f := range source.Files {
+		size += int64(len(f.Data))
+	}
+	for _, name := range hostPaths(source.Files) {
+		_ = filepath.WalkDir(name, func(_ string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.Type().IsRegular() {
+				return err
+			}
+			info, err := entry.Info()
+			if err == nil {
+				size += info.Size()
+			}
+			return err
+		})
+	}
+	return size
+}

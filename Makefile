@@ -8,7 +8,7 @@ TEST_ENV = JAIL_TEST_BIN="$(CURDIR)/$(TEST_BIN)"
 STATIC := CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
 VM_PACKAGES := ./cgroup ./nsjail ./integration
 
-.PHONY: build demo test test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
+.PHONY: build demo test test-all test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
 	test-vm-systemd bench soak lint cross clean
 # Tests with time limits must not compete for the CPUs.
 .NOTPARALLEL:
@@ -29,6 +29,11 @@ test-bin: build
 
 test: test-bin
 	$(TEST_ENV) scripts/go-test host ./...
+	@echo "Skipped: the tests of every language and boxed tool, which 'make test-all' runs."
+
+test-all: test-bin
+	@scripts/packages all
+	$(TEST_ENV) JAIL_TEST_ALL=1 scripts/go-test host ./integration/languages $(wildcard ./integration/tools)
 
 test-race: test-bin
 	$(TEST_ENV) scripts/go-test host -race ./...
@@ -57,6 +62,7 @@ bench: build
 lint:
 	@scripts/packages build lint
 	scripts/lint
+	scripts/lint-shims
 
 # Whatever needs libseccomp is left out: that takes a C cross-compiler.
 cross:

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )
@@ -20,7 +21,6 @@ type spec struct {
 	binds   []grant
 	tmpfs   []nsjail.Tmpfs
 	hosts   []string
-	passEnv []string
 	seccomp string
 
 	program, compiler stage
@@ -257,11 +257,12 @@ func (p *Profile) addTmpfs(text string) (err error) {
 
 func (p *Profile) addHost(host string) error {
 	p.hosts = append(p.hosts, host)
-	return nil
+	_, err := egress.ParseGrants([]string{host})
+	return err
 }
 
 func (p *Profile) addPassed(name string) error {
-	p.passEnv = append(p.passEnv, name)
+	p.PassEnv = append(p.PassEnv, name)
 	return checkEnvName(name)
 }
 

@@ -60,6 +60,8 @@ type Profile struct {
 	Main []string
 	// Binary is true if source files are not text.
 	Binary bool
+	// PassEnv names the host's variables that the program gets. Nil is none.
+	PassEnv []string
 
 	spec
 	claimed []string

@@ -85,7 +85,7 @@ func (p *Profile) Resolve() (*Resolved, error) {
 		return nil, err
 	}
 	r.Command, r.Run = step(append([]string{}, p.command...), p.program, config), step(p.run, p.program, config)
-	for _, name := range p.passEnv {
+	for _, name := range p.PassEnv {
 		if value, set := os.LookupEnv(name); set {
 			r.Command.passed = append(r.Command.passed, name+"="+value)
 		}

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -110,6 +111,8 @@ func (r *Runner) addLayer(ctx context.Context, l *language, missing []string) er
 	switch {
 	case result.Status == nsjail.Canceled:
 		return stopped(ctx)
+	case result.Status == nsjail.OK && errors.Is(err, fs.ErrNotExist):
+		return nil // nothing that was asked for belongs in the cache
 	case err != nil:
 		return err
 	case result.Status != nsjail.OK:

@@ -118,17 +118,17 @@ func (r *reader) addHost(f nsjail.File) error {
 	}
 	defer root.Close()
 	if !info.IsDir() {
-		return r.addFile(root, filepath.Base(host), name)
+		return r.addFile(root, filepath.Base(host), name, f.Mode)
 	}
 	return fs.WalkDir(root.FS(), ".", func(within string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		return r.addFile(root, within, path.Join(name, within))
+		return r.addFile(root, within, path.Join(name, within), 0)
 	})
 }
 
-func (r *reader) addFile(root *os.Root, within, name string) error {
+func (r *reader) addFile(root *os.Root, within, name string, mode fs.FileMode) error {
 	file, err := root.OpenFile(within, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return fmt.Errorf("in %q: %w", root.Name(), err)
@@ -146,7 +146,7 @@ func (r *reader) addFile(root *os.Root, within, name string) error {
 	if err != nil {
 		return err
 	}
-	return r.add(nsjail.File{Name: name, Data: data, Mode: info.Mode().Perm()})
+	return r.add(nsjail.File{Name: name, Data: data, Mode: cmp.Or(mode, info.Mode().Perm())})
 }
 
 // A project is a Source's files, sorted out for one language.
@@ -194,7 +194,7 @@ func (l *language) arrange(files []nsjail.File, entry string) (p project, err er
 		p.entry = l.usualEntry(p.sources)
 	}
 	if p.entry == "" && (l.steps.Run.NeedsEntry() || l.steps.Compile != nil && l.steps.Compile.NeedsEntry()) {
-		return p, fmt.Errorf("source: there are %d source files and no %s, so name the main one", len(p.sources), l.Main[0])
+		return p, fmt.Errorf("source: there are %d source files and no %s, so name one as the entry", len(p.sources), l.Main[0])
 	}
 	return p, nil
 }

@@ -20,11 +20,12 @@ import (
 // options holds what the flags of a run say. A flag that is not given leaves
 // its zero value, which is the library's default.
 type options struct {
-	config nsjail.Config
-	cmd    nsjail.Cmd
-	tty    bool
-	json   bool
-	report string
+	config  nsjail.Config
+	cmd     nsjail.Cmd
+	tty     bool
+	json    bool
+	report  string
+	profile string
 }
 
 // A setter is a flag's value. It is called for each use, in order.

@@ -37,7 +37,7 @@ func main() {
 }
 
 func newApp() *cli.App {
-	commands := []*cli.Command{runCommand(), callCommand(), doctorCommand(), psCommand(), killCommand(), pruneCommand()}
+	commands := []*cli.Command{runCommand(), execCommand(), profilesCommand(), callCommand(), judgeCommand(), doctorCommand(), psCommand(), killCommand(), pruneCommand()}
 	for _, command := range commands {
 		command.HideHelpCommand = true // or `jail run -- help` would not run it
 		command.OnUsageError = usageError

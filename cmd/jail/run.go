@@ -19,6 +19,7 @@ import (
 	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
 )
 
 func runCommand() *cli.Command {
@@ -29,24 +30,42 @@ func runCommand() *cli.Command {
 		UsageText: "jail run [flags] [--] PROGRAM [ARG...]",
 		Description: "The program sees the host's system folders read-only, an empty /box to work in, and no network.\n" +
 			"A PROGRAM given as a relative path is taken from the host. Flags after PROGRAM are the program's.",
-		Flags:  o.flags(),
+		Flags:  append(o.flags(), o.profileFlag()),
 		Action: func(c *cli.Context) error { return o.run(c.Args().Slice()) },
 	}
 }
 
 func (o *options) run(args []string) error {
-	if len(args) == 0 {
+	o.cmd.Args = args
+	if o.profile != "" {
+		profile, err := profiles.Load(o.profile)
+		if err == nil {
+			err = o.adopt(profile)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(o.cmd.Args) == 0 {
 		return errors.New("no program to run: try `jail run -- echo hello`")
 	}
-	o.cmd.Args = args
+	program := o.cmd.Args[0]
 	if err := o.bringProgram(); err != nil {
 		return err
 	}
+	liftFileSizeLimit()
+	return withProgramHint(o.execute(interruptible(), func(result nsjail.Result) any { return result }), program)
+}
+
+// canceled is the fate of a program that was never started.
+var canceled = nsjail.Result{Status: nsjail.Canceled, ExitCode: -1, Signal: syscall.SIGKILL}
+
+// execute runs o.cmd on jail's own streams, and reports it as the given object.
+func (o *options) execute(ctx context.Context, object func(nsjail.Result) any) error {
 	report, err := o.openReport()
 	if err != nil {
 		return err
 	}
-	liftFileSizeLimit()
 	o.cmd.Stdin = os.Stdin
 	if !o.json {
 		o.cmd.Stdout, o.cmd.Stderr = os.Stdout, os.Stderr
@@ -55,15 +74,14 @@ func (o *options) run(args []string) error {
 	if o.tty {
 		execute = runOnTerminal
 	}
-	ctx := interruptible()
 	result, err := execute(ctx, o.config, o.cmd)
 	if result.Status == "" && ctx.Err() != nil {
-		result, err = nsjail.Result{Status: nsjail.Canceled, ExitCode: -1, Signal: syscall.SIGKILL}, nil
+		result, err = canceled, nil
 	}
 	if result.Status == "" {
-		return withProgramHint(err, args[0])
+		return err
 	}
-	if err := errors.Join(err, o.publish(result, result, report)); err != nil {
+	if err := errors.Join(err, o.publish(result, object(result), report)); err != nil {
 		return err
 	}
 	return exitStatusOf(ctx, result)

@@ -26,6 +26,9 @@ var sections = []section{
 	{"overshoot", overshoot},
 	{"memory", idleMemory},
 	{"scale", scale},
+	{"judge", judging},
+	{"exec", execSource},
+	{"plugin", pluginCalls},
 }
 
 func main() {

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
+	"github.com/jail/jail/runner"
+)
+
+type execOptions struct {
+	options
+	source        runner.Source
+	code          *string // nil without -c
+	compileLimits nsjail.Limits
+}
+
+func execCommand() *cli.Command {
+	var o execOptions
+	return &cli.Command{
+		Name:      "exec",
+		Usage:     "compile and run source code confined",
+		UsageText: "jail exec [flags] FILE... [-- ARG...]\njail exec [flags] --lang NAME -c CODE [-- ARG...]",
+		Description: "A FILE may be a folder. The language goes by the extension; `jail profiles` lists them.\n" +
+			"The limits are the program's. The compiler has its own.",
+		Flags:  o.flags(),
+		Action: func(c *cli.Context) error { return o.exec(c.Args().Slice()) },
+	}
+}
+
+func (o *execOptions) flags() []cli.Flag {
+	const source = "Source"
+	return append(o.options.flags(), o.profileFlag(),
+		valueFlag(source, "lang", "the language's `NAME`, or a profile's file", text(&o.source.Language)),
+		valueFlag(source, "c", "run `CODE` in place of a file", func(code string) error {
+			o.code = &code
+			return nil
+		}),
+		valueFlag(source, "entry", "the main `FILE` among several (default: such as main.py)", text(&o.source.Entry)),
+		valueFlag(source, "compiler-flag", "give the compiler one more `ARG`, such as -DDEBUG", func(flag string) error {
+			o.source.CompilerFlags = append(o.source.CompilerFlags, flag)
+			return nil
+		}),
+		valueFlag(source, "compile-timeout", "the compiler's wall `TIME` (default: 30s)", parsed(&o.compileLimits.WallTime, units.Duration)),
+		valueFlag(source, "compile-memory", "the compiler's `SIZE` of memory (default: 1g)", parsed(&o.compileLimits.Memory, memorySize)),
+	)
+}
+
+func (o *execOptions) exec(args []string) error {
+	if err := o.takeArguments(args); err != nil {
+		return err
+	}
+	if err := o.takeProfile(); err != nil {
+		return err
+	}
+	if o.code != nil && o.source.Language == "" {
+		return errors.New("-c needs a language: try `jail exec --lang python -c 'print(1)'`")
+	}
+	liftFileSizeLimit()
+	ctx := interruptible()
+	r := runner.New(runner.Options{Config: o.config, CompileLimits: o.compileLimits, Cold: true})
+	defer r.Close()
+	program, err := r.Compile(ctx, o.source)
+	if err != nil {
+		return o.notCompiled(ctx, err)
+	}
+	o.config, o.cmd = program.Command(o.cmd)
+	warnings := program.CompileOutput()
+	o.showCompiler(warnings)
+	return o.execute(ctx, func(result nsjail.Result) any { return runner.Result{Result: result, CompileOutput: warnings} })
+}
+
+func (o *execOptions) takeArguments(args []string) error {
+	if o.code != nil {
+		o.source.Files, o.cmd.Args = []nsjail.File{{Data: []byte(*o.code)}}, args
+		return nil
+	}
+	if i := slices.Index(args, "--"); i >= 0 {
+		args, o.cmd.Args = args[:i], args[i+1:]
+	}
+	if len(args) == 0 {
+		return errors.New("no source to run: try `jail exec hello.py`")
+	}
+	for i, host := range args {
+		if _, err := os.Stat(host); i > 0 && errors.Is(err, os.ErrNotExist) {
+			return fmt.Errorf("there is no file %q: jail's flags go before the files, and the program's arguments after --", host)
+		}
+		// Several files keep their places, so that they find one another.
+		name := filepath.Base(host)
+		if len(args) > 1 && filepath.IsLocal(host) {
+			name = filepath.Clean(host)
+		} else if len(args) == 1 && isDir(host) {
+			name = "."
+		}
+		o.source.Files = append(o.source.Files, nsjail.File{Name: name, Host: host})
+		if within, err := filepath.Rel(host, o.source.Entry); err == nil && o.source.Entry != "" && filepath.IsLocal(within) && exists(o.source.Entry) {
+			o.source.Entry = filepath.Join(name, within) // it was spelled as on the host
+		}
+	}
+	return nil
+}
+
+// takeProfile lets --profile be the language, or else add its grants to one.
+func (o *execOptions) takeProfile() error {
+	if o.profile == "" {
+		return nil
+	}
+	profile, err := profiles.Load(o.profile)
+	if err != nil {
+		return err
+	}
+	if profile.Extensions != nil {
+		if o.source.Language != "" && o.source.Language != o.profile {
+			return fmt.Errorf("the profile %s is a language itself: drop --lang", profile.Name)
+		}
+		o.source.Language = o.profile
+		return nil
+	}
+	args := len(o.cmd.Args)
+	if err := o.adopt(profile); err != nil {
+		return err
+	} else if len(o.cmd.Args) > args {
+		return fmt.Errorf("the profile %s has a command of its own: use `jail run --profile`", profile.Name)
+	}
+	return nil
+}
+
+// notCompiled ends a run that did not get as far as the program.
+func (o *execOptions) notCompiled(ctx context.Context, err error) error {
+	var result runner.Result
+	status := canceled
+	if failure, ok := errors.AsType[*runner.CompileError](err); ok {
+		result, status = failure.AsResult(), failure.Result
+	} else if ctx.Err() != nil {
+		result.Result = canceled
+	} else if errors.Is(err, profiles.ErrUnknown) {
+		return fmt.Errorf("%w (--lang takes the names that `jail profiles` lists)", err)
+	} else {
+		return err
+	}
+	o.showCompiler(result.CompileOutput)
+	switch status.Status {
+	case nsjail.WallTimeLimit:
+		say("raise the compiler's time limit with --compile-timeout")
+	case nsjail.MemoryLimit:
+		say("raise the compiler's memory limit with --compile-memory")
+	case nsjail.OK: // it left no program
+		status.ExitCode = 1
+	}
+	report, err := o.openReport()
+	if err == nil {
+		err = o.publish(result.Result, result, report)
+	}
+	if err != nil {
+		return err
+	}
+	return exitStatusOf(ctx, status)
+}
+
+// showCompiler gives up on a reader that has stopped, as say does. The output
+// quotes the source, which must not act on the terminal.
+func (o *execOptions) showCompiler(output []byte) {
+	if o.json || len(output) == 0 {
+		return
+	}
+	lines := strings.Split(strings.ReplaceAll(string(output), "\t", "        "), "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	shown := make(chan struct{})
+	go func() {
+		fmt.Fprint(os.Stderr, strings.Join(lines, "\n"))
+		close(shown)
+	}()
+	select {
+	case <-shown:
+	case <-time.After(10 * time.Second):
+	}
+}

@@ -36,8 +36,9 @@ type PluginOptions struct {
 	In  []nsjail.File
 	// Functions become globals that the plugin can call. Nil grants none.
 	Functions map[string]HostFunc
-	// Output receives what plugins print, on either stream, as it comes. A call
-	// then also waits for its interpreter's end. Nil captures it in the Reply.
+	// Output receives what plugins print, on either stream, as it comes, and from
+	// several at once in a pool. A call then also waits for its interpreter's end.
+	// Nil captures it in the Reply.
 	Output io.Writer
 }
 

@@ -74,6 +74,9 @@ func startInterpreter(ctx context.Context, start startFunc, plan *pluginPlan) (*
 	defer time.AfterFunc(plan.startTime, func() { in.stop(nsjail.WallTimeLimit) }).Stop()
 	if err := in.awaitReady(); err != nil {
 		reply, err := in.finish(nil, err)
+		if time.Since(in.begun) >= plan.startTime {
+			err = fmt.Errorf("%w, after %v", err, plan.startTime)
+		}
 		if complaint := bytes.TrimSpace(reply.Stderr); len(complaint) > 0 {
 			err = fmt.Errorf("%w: it printed %.500q", err, complaint)
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
 )
 
 const (
@@ -77,22 +78,38 @@ func planPlugin(options PluginOptions, idleTime time.Duration) (*pluginPlan, err
 	return plan, plan.addLanguage(options.Language)
 }
 
-func (p *pluginPlan) addLanguage(language string) error {
-	switch language {
+func (p *pluginPlan) addLanguage(name string) error {
+	switch name {
 	case "javascript":
-		p.shim, p.cmd.Args = javascriptShim, []string{"node"}
-		if p.limits.Memory > 0 {
-			p.cmd.Args = append(p.cmd.Args, fmt.Sprint("--max-old-space-size=", p.limits.Memory>>20))
+		p.shim = javascriptShim
+		if mb := p.limits.Memory >> 20; mb > 0 {
+			// With a smaller heap, V8 would abort before the kernel's limit, and that
+			// reads as a crash. Its young generation is on top, so that is kept small.
+			p.cmd.Args = []string{fmt.Sprint("--max-old-space-size=", mb), fmt.Sprint("--max-semi-space-size=", min(max(mb/64, 1), 16))}
 		}
 	case "python":
 		// Buffered output would be lost in the kill.
-		p.shim, p.cmd.Args = pythonShim, []string{"python3", "-u"}
+		p.shim, p.cmd.Args = pythonShim, []string{"-u"}
 	default:
-		return fmt.Errorf("a plugin is in javascript or python, not %q", language)
+		return fmt.Errorf("%w for a plugin, %q: write javascript or python", profiles.ErrUnknown, name)
 	}
 	// The shim comes on stdin, so that it leaves no file in /box.
 	if p.cmd.Args = append(p.cmd.Args, "-"); p.idleTime > 0 {
 		p.cmd.Args = append(p.cmd.Args, "warm")
 	}
+	profile, err := profiles.Load(name)
+	if err != nil {
+		return err
+	}
+	found, err := profile.Resolve()
+	switch {
+	case err != nil:
+		return err
+	case found.Run == nil:
+		return fmt.Errorf("the profile %s has no command to run source code", name)
+	case p.config.RootFS != "":
+		return fmt.Errorf("the interpreter of %s is the host's, so it cannot run in another root file system", name)
+	}
+	p.config, p.cmd = found.Run.Config(p.config), found.Run.Cmd(p.cmd, profiles.Inputs{})
 	return nil
 }

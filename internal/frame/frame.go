@@ -24,7 +24,7 @@ const (
 	maxKind = 16
 )
 
-var errTooLarge = fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
+func tooLarge() error { return fmt.Errorf("it is larger than %d MiB", MaxSize>>20) }
 
 // Encode returns the frame that carries value.
 func Encode(kind string, value any) ([]byte, error) {
@@ -69,7 +69,7 @@ func (r *Reader) line() (line []byte, err error) {
 	for {
 		part, err := r.from.ReadSlice('\n')
 		if line = append(line, part...); len(line) > maxKind+MaxSize+len(" \r\n") {
-			return nil, errTooLarge
+			return nil, tooLarge()
 		} else if err != bufio.ErrBufferFull {
 			return line, err
 		}
@@ -92,7 +92,7 @@ func split(line []byte) (kind string, value []byte, err error) {
 
 func checkBounds(value []byte) error {
 	if len(value) > MaxSize {
-		return errTooLarge
+		return tooLarge()
 	} else if !utf8.Valid(value) {
 		return errors.New("it is not UTF-8")
 	}

@@ -162,6 +162,7 @@
    * @returns {(source: string) => Promise<unknown>}
    */
   function openInspector() {
+    /** @type {import("node:inspector").Session} */
     const session = new (require("node:inspector").Session)();
     session.connect();
     // The inspector speaks of values by id. Pushing one onto this array gives us the value itself.
@@ -184,8 +185,9 @@
     return (source) =>
       new Promise((resolve) => {
         const request = { expression: `${source}\n//# sourceURL=${FILE}`, replMode: true, awaitPromise: true };
-        session.post("Runtime.evaluate", request, (error, reply) => {
+        session.post("Runtime.evaluate", request, (error, answered) => {
           if (error) return fail(new Error(error.message));
+          const reply = /** @type {import("node:inspector").Runtime.EvaluateReturnType} */ (answered);
           const details = reply.exceptionDetails;
           if (!details) return resolve(fetch(reply.result));
           // Only an error in parsing comes with no stack trace, and has the plugin's line here.

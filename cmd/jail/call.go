@@ -13,12 +13,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/internal/frame"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
 )
 
@@ -59,7 +59,7 @@ func callCommand() *cli.Command {
 func (o *callOptions) flags() []cli.Flag {
 	const plugin = "Plugin"
 	flags := slices.DeleteFunc(o.options.flags(), func(f cli.Flag) bool {
-		return slices.Contains([]string{"tty", "out", "profile"}, f.Names()[0])
+		return f.Names()[0] == "tty" || f.Names()[0] == "out"
 	})
 	defaults := strings.NewReplacer("(default: 60s)", "(default: 5s)", "(default: 512m)", "(default: 128m)")
 	for _, f := range flags {
@@ -68,6 +68,7 @@ func (o *callOptions) flags() []cli.Flag {
 		}
 	}
 	return append(flags,
+		o.profileFlag(),
 		valueFlag(plugin, "context", "a `JSON` object of globals, or @FILE to read one", text(&o.context)),
 		valueFlag(plugin, "lang", "`NAME` javascript or python (default: by FILE's extension)", text(&o.language)),
 		switchFlag(plugin, "program", "run a program that speaks the plugin channel itself", &o.program),
@@ -97,6 +98,9 @@ func parseAround(flags []cli.Flag, args []string) (others []string, err error) {
 func (o *callOptions) call(args []string) error {
 	source, err := o.source(args)
 	if err != nil {
+		return err
+	}
+	if err := o.addProfile(); err != nil {
 		return err
 	}
 	globals, err := o.globals()
@@ -143,6 +147,21 @@ func (o *callOptions) source(args []string) ([]byte, error) {
 	return readForFrame(args[0])
 }
 
+// addProfile takes the grants and limits of --profile, and leaves its command.
+func (o *callOptions) addProfile() error {
+	if o.profile == "" {
+		return nil
+	}
+	profile, err := profiles.Load(o.profile)
+	if err != nil {
+		return err
+	}
+	args := o.cmd.Args
+	err = o.adopt(profile)
+	o.cmd.Args = args
+	return err
+}
+
 func (o *callOptions) globals() (globals json.RawMessage, err error) {
 	text := []byte(cmp.Or(o.context, "{}"))
 	if name, isFile := strings.CutPrefix(o.context, "@"); isFile {
@@ -176,7 +195,7 @@ func readForFrame(name string) (data []byte, err error) {
 func (o *callOptions) conclude(ctx context.Context, name string, reply runner.Reply, failure error, report *os.File) error {
 	result := reply.Result()
 	if result.Status == "" && ctx.Err() != nil {
-		result = nsjail.Result{Status: nsjail.Canceled, ExitCode: -1, Signal: syscall.SIGKILL}
+		result = canceled
 	}
 	thrown, _ := errors.AsType[*runner.PluginError](failure)
 	_, unanswered := errors.AsType[*runner.NoAnswerError](failure)

@@ -143,6 +143,7 @@ func (b *box) prepare(fresh bool) (err error) {
 	if b.leaf = leaf; err != nil {
 		return err
 	}
+	b.stock.Fill()
 	_, files, err := receive[*wire.Ready](b)
 	if err != nil {
 		return err
@@ -151,7 +152,6 @@ func (b *box) prepare(fresh bool) (err error) {
 		closeFD(fd)
 		*fd = files[i]
 	}
-	b.stock.Fill()
 	return nil
 }
 

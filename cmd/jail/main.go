@@ -1,4 +1,6 @@
 // Command jail runs untrusted programs in a sandbox.
+//
+//go:debug updatemaxprocs=0
 package main
 
 import (

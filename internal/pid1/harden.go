@@ -10,7 +10,7 @@ import (
 )
 
 // harden puts the init out of the program's reach, and undoes what the caller's
-// own state would pass on. It runs on the thread that the spawner inherits from.
+// own state would pass on.
 func (s *sandbox) harden(proc int) error {
 	for _, setting := range [][2]string{
 		{"sys/user/max_user_namespaces", "0"},
@@ -27,6 +27,18 @@ func (s *sandbox) harden(proc int) error {
 	if err := writeFile(proc, "self/oom_score_adj", "0"); err != nil && !errors.Is(err, unix.EACCES) {
 		return wire.Fail(wire.Internal, "reset the OOM score", err)
 	}
+	s.lastPID, _ = unix.Openat(proc, "sys/kernel/ns_last_pid", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return wire.Fail(wire.Internal, "make the init untraceable", err)
+	}
+	if err := ignoreSignals(); err != nil {
+		return err
+	}
+	return inheritLimits()
+}
+
+// resetThread does the same for what belongs to a thread. The spawner inherits it.
+func resetThread() error {
 	// Such as running without address randomisation.
 	if _, _, errno := unix.RawSyscall(unix.SYS_PERSONALITY, 0, 0, 0); errno != 0 {
 		return wire.Fail(wire.Internal, "reset the personality", errno)
@@ -37,14 +49,7 @@ func (s *sandbox) harden(proc int) error {
 			return wire.Fail(wire.Internal, "leave real-time scheduling", err)
 		}
 	}
-	s.lastPID, _ = unix.Openat(proc, "sys/kernel/ns_last_pid", unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return wire.Fail(wire.Internal, "make the init untraceable", err)
-	}
-	if err := ignoreSignals(); err != nil {
-		return err
-	}
-	return inheritLimits()
+	return nil
 }
 
 // ignoreSignals also discards those that are queued. The kernel spares pid 1 only

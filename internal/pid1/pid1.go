@@ -14,6 +14,7 @@
 package pid1
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 
@@ -25,6 +26,7 @@ import (
 
 // Main is the init's whole life.
 func Main() {
+	runtime.GOMAXPROCS(2) // starting with one spares the runtime some threads
 	s := sandbox{conn: wire.NewConn(wire.InitFD), lastPID: -1}
 	_ = s.conn.Send(wire.Fail(wire.Internal, "the sandbox's init", s.serve())) // nobody is left to tell if this fails
 	unix.Exit(0)
@@ -38,6 +40,7 @@ type sandbox struct {
 	spawner *spawner
 	child   *child // waits for a program
 	lastPID int    // /proc/sys/kernel/ns_last_pid, if the kernel has it
+	once    []int  // descriptors for the first Ready
 }
 
 // serve answers the supervisor until something fails or it goes away.
@@ -89,22 +92,24 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 	// run's cost, and nothing depends on it.
 	_ = writeFile(proc, "2/timerslack_ns", "50000000")
 
-	// The network, the filter and the first child take as long as the root does.
+	// The network and the filter take as long as the root does.
 	guarding := make(chan error, 1)
+	busy := currentCPU()
 	go func() {
 		runtime.LockOSThread() // for good: the thread is changed
-		err := s.setUpGuardThread(m, proc)
+		err := s.setUpGuardThread(m, proc, busy)
 		guarding <- err
 		if err == nil {
 			s.guard.watch(s.conn.FD)
 		}
 	}()
-	s.root, err = m.Plan.Build(trees)
-	if err := <-guarding; err != nil {
-		return err
+	if s.root, err = m.Plan.Build(trees); err != nil {
+		err = wire.Fail(wire.Mounts, "", err)
+	} else {
+		err = s.harden(proc)
 	}
-	if err != nil {
-		return wire.Fail(wire.Mounts, "", err)
+	if err := cmp.Or(<-guarding, err); err != nil {
+		return err
 	}
 	if s.network != nil {
 		if err := s.network.enter(); err != nil {
@@ -112,37 +117,26 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 		}
 	}
 	dev, err := openFolder("/dev")
-	if err != nil {
-		return err
-	}
-	return s.ready(s.spawner.listener, dev)
+	s.once = []int{s.spawner.listener, dev}
+	return err
 }
 
-func (s *sandbox) setUpGuardThread(m *wire.Setup, proc int) (err error) {
+func (s *sandbox) setUpGuardThread(m *wire.Setup, proc, busyCPU int) (err error) {
+	if err := leaveCPU(busyCPU); err != nil {
+		return err
+	}
 	if !m.HostNetwork {
 		if s.network, err = newNetwork(proc); err != nil {
 			return err
 		}
 	}
-	if err := s.harden(proc); err != nil {
+	if err := resetThread(); err != nil {
 		return err
 	}
 	if err := s.guard.open(); err != nil {
 		return wire.Fail(wire.Internal, "create the deadline's timer", err)
 	}
-	if s.spawner, err = newSpawner(m); err != nil {
-		return err
-	}
-	message, leaf, err := s.conn.Receive()
-	if err != nil {
-		return err
-	}
-	defer wire.CloseAll(leaf)
-	first, ok := message.(*wire.Prepare)
-	if !ok {
-		return errors.New("unexpected message")
-	}
-	s.child, err = s.spawner.spawn(leaf, first.Unified)
+	s.spawner, err = newSpawner(m)
 	return err
 }
 
@@ -160,16 +154,12 @@ func (s *sandbox) prepare(m *wire.Prepare, leaf []int) (err error) {
 	if s.child, err = s.spawner.spawn(leaf, m.Unified); err != nil {
 		return err
 	}
-	return s.ready()
-}
-
-// ready announces the waiting child, and gives more away with it.
-func (s *sandbox) ready(more ...int) error {
 	box, err := openFolder(mount.Box)
 	if err != nil {
 		return err
 	}
-	files := append([]int{s.child.pidfd, box}, more...)
+	files := append([]int{s.child.pidfd, box}, s.once...)
+	s.once = nil
 	defer wire.CloseAll(files)
 	return s.conn.Send(&wire.Ready{}, files...)
 }

@@ -75,7 +75,7 @@ func rename(name string) {
 func (s *sandbox) writeExec(m *wire.Exec, program string, files []int) error {
 	steps := &s.child.exec
 	*steps = script.Script{Key: s.spawner.key, OnError: s.spawner.exit}
-	steps.Add("take a root and descriptors of its own", unix.SYS_UNSHARE, unix.CLONE_FS|unix.CLONE_FILES)
+	steps.Add("take a descriptor table", unix.SYS_UNSHARE, unix.CLONE_FILES)
 	for i, fd := range files {
 		if fd < len(files) { // placing an earlier one would overwrite it
 			moved, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, len(files))

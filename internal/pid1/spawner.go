@@ -82,7 +82,7 @@ type spawner struct {
 	signals    script.Script // every child starts here
 }
 
-// A child is a process that shares the init's memory, root and descriptors, and has
+// A child is a process that shares the init's memory and descriptors, and has
 // nothing left to do but wait for its program.
 type child struct {
 	pid, pidfd int
@@ -155,7 +155,8 @@ func forgoPrivileges() error {
 	}
 }
 
-// spawn returns a child that waits in the leaf.
+// spawn returns a child that waits in the leaf. The pivot must be over: a clone
+// that overlaps with it can keep the old root.
 func (s *spawner) spawn(leaf []int, unified bool) (*child, error) {
 	if !unified {
 		return s.clone(leaf, -1)
@@ -188,9 +189,7 @@ func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 	s.signals.Last().Then(c.setUp.First())
 
 	request := script.Script{Key: s.key, OnError: s.report}
-	// CLONE_FS matters: the first child is made while the main thread pivots, and
-	// a root copied at that moment could stay the host's.
-	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_FS | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
+	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
 	pidfd := new(int32)
 	pidfdAt, sharingAt := script.Pin(&request, pidfd), script.Pin(&request, &c.sharing)
 	fault := wire.Namespaces

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,6 +31,8 @@ func (s *Set) Input(r io.Reader) error {
 		switch {
 		case err != nil:
 			return err
+		case info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == unix.Mkdev(1, 3):
+			return s.Input(nil) // the null device
 		case info.IsDir():
 			return fmt.Errorf("%q is a folder", r.Name())
 		case info.Mode().IsRegular() && info.Size() > 0 && info.Size() <= maxSealed:

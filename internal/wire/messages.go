@@ -1,6 +1,6 @@
 // Package wire is the protocol between a supervisor and its init.
 //
-//	Setup    →             once, with the first Prepare right behind it
+//	Setup    →             once
 //	Prepare  →  ← Ready    a child waits in its leaf
 //	Exec     →  ← Started  only if Exec asked for it
 //	            ← Done     everything that the program started is gone

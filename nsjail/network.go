@@ -1,7 +1,6 @@
 package nsjail
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -16,7 +15,7 @@ import (
 
 // A Port forwards TCP connections from the host into the sandbox.
 type Port struct {
-	// Address is where the host listens. Empty means 127.0.0.1.
+	// Address is the IP address where the host listens. Empty means 127.0.0.1.
 	Address string
 	// Host is the port there, and Sandbox the port on the sandbox's loopback.
 	// Both are required.
@@ -48,6 +47,7 @@ func (s *socketSource) open(ipv6 bool, use func(fd int, file *os.File) error) er
 	if err != nil {
 		return err
 	} else if len(files) != 1 {
+		wire.CloseAll(files)
 		return errors.New("the init could not create a socket")
 	}
 	file := os.NewFile(uintptr(files[0]), "socket")
@@ -101,7 +101,7 @@ func (b *box) publish() error {
 		if port.Host == 0 || port.Sandbox == 0 {
 			return errors.New("publish: a port must be a number from 1 to 65535")
 		}
-		listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(port.Address, "127.0.0.1"), fmt.Sprint(port.Host)))
+		listener, err := egress.Listen(port.Address, port.Host)
 		if err != nil {
 			return fmt.Errorf("publish: %w", err)
 		}

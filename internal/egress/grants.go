@@ -46,6 +46,9 @@ func parseTarget(text string, defaultPort uint16) (target, error) {
 			return t, errors.New("write a name such as example.org or *.example.org (in its ASCII form) or an address, and then :PORT if you like")
 		}
 	}
+	if last := t.host[strings.LastIndex(t.host, ".")+1:]; strings.Trim(last, "0123456789") == "" {
+		return t, errors.New("it is neither a name nor a whole address") // a resolver may read 127.1 as one
+	}
 	t.host = strings.ToLower(t.host)
 	return t, nil
 }
@@ -105,7 +108,7 @@ func (grants Grants) address(addr netip.Addr, port uint16) bool {
 func (grants Grants) loopback() bool {
 	return slices.ContainsFunc(grants, func(g grant) bool {
 		addr, _ := netip.ParseAddr(g.host)
-		return addr.IsLoopback()
+		return addr.IsLoopback() || g.host == "localhost"
 	})
 }
 
@@ -122,5 +125,6 @@ func public(addr netip.Addr) bool {
 	if addr.Is6() {
 		return in("2000::/3") && !in("2001::/32") // Teredo hides another address
 	}
-	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !in("0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4")
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !in("0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4",
+		"168.63.129.16/32") // where Azure's machines reach their own host
 }

@@ -78,8 +78,8 @@ func (p *Proxy) Stop() []string {
 func (p *Proxy) handle(inside net.Conn) {
 	unhook := context.AfterFunc(p.ctx, func() { _ = inside.SetDeadline(time.Now().Add(flushTime)) })
 	defer unhook()
-	reader := bufio.NewReader(io.LimitReader(inside, maxHead))
-	request, err := readRequest(reader)
+	fromInside := bufio.NewReader(inside)
+	request, err := readRequest(fromInside)
 	if err != nil {
 		answer(inside, "400 Bad Request", err)
 		return
@@ -94,12 +94,16 @@ func (p *Proxy) handle(inside net.Conn) {
 		return
 	}
 	defer outside.Close()
-	if request.head == "" {
-		if _, err := io.WriteString(inside, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-			return
+	p.join(inside, outside, func() {
+		fromOutside := bufio.NewReader(outside)
+		if request.head == "" {
+			pour(inside, io.MultiReader(strings.NewReader("HTTP/1.1 200 Connection established\r\n\r\n"), fromOutside))
+		} else if relayHeads(inside, fromOutside) == nil {
+			pour(inside, fromOutside)
+		} else {
+			pour(inside, response("502 Bad Gateway", fmt.Errorf("%s sent no HTTP response", request.to)))
 		}
-	}
-	p.join(inside, io.MultiReader(strings.NewReader(request.head), io.LimitReader(reader, int64(reader.Buffered()))), outside)
+	}, func() { pour(outside, io.MultiReader(strings.NewReader(request.head), fromInside)) })
 }
 
 // connect looks up only granted names, and dials the very address that it checked.
@@ -111,7 +115,7 @@ func (p *Proxy) connect(to target) (net.Conn, error) {
 	addrs := []netip.Addr{addr}
 	if err != nil {
 		// The resolver's own words would describe the host's network.
-		if addrs, err = p.outside.Resolve(p.ctx, to.host); err != nil {
+		if addrs, err = p.outside.Resolve(p.ctx, to.host); err != nil || len(addrs) == 0 {
 			return nil, fmt.Errorf("cannot resolve %s", to.host)
 		}
 	}
@@ -140,9 +144,13 @@ func (p *Proxy) noteRefusal(to string) {
 // answer reads on for a moment: closing with a body unread would reset the
 // connection, and the client would not see why.
 func answer(to net.Conn, status string, cause error) {
-	body := "jail: " + cause.Error() + "\n"
 	_ = to.SetDeadline(time.Now().Add(flushTime))
-	pour(to, strings.NewReader(fmt.Sprintf(
-		"HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", status, len(body), body)))
+	pour(to, response(status, cause))
 	_, _ = io.Copy(io.Discard, to)
+}
+
+func response(status string, cause error) io.Reader {
+	body := "jail: " + cause.Error() + "\n"
+	return strings.NewReader(fmt.Sprintf(
+		"HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", status, len(body), body))
 }

@@ -3,9 +3,12 @@ package egress
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -55,25 +58,45 @@ func (s *server) stop() {
 	s.running.Wait()
 }
 
-// join copies both ways until both have ended or the server stops. What was
-// read from inside already is in early.
-func (s *server) join(inside net.Conn, early io.Reader, outside net.Conn) {
+// join runs the copies in both directions, until both have ended or the server
+// stops.
+func (s *server) join(inside, outside net.Conn, inward, outward func()) {
 	defer context.AfterFunc(s.ctx, func() {
 		now := time.Now()
 		_ = errors.Join(outside.SetReadDeadline(now), inside.SetWriteDeadline(now), // they fail only once closed
 			inside.SetReadDeadline(now.Add(flushTime)), outside.SetWriteDeadline(now.Add(flushTime)))
 	})()
-	var inward sync.WaitGroup
-	inward.Go(func() { pour(inside, outside) })
-	pour(outside, io.MultiReader(early, inside))
-	inward.Wait()
+	var other sync.WaitGroup
+	other.Go(inward)
+	outward()
+	other.Wait()
 }
 
-// pour passes on the end of a stream too, however it came about.
+// pour passes on a stream and the way that it ended, so that one which was cut
+// off does not look whole. After a failed write it leaves the connection open:
+// the peer's last words are still to be read. It is not io.Copy, which would keep
+// pipes for splicing long after the run.
 func pour(to net.Conn, from io.Reader) {
-	_, _ = io.Copy(to, from)
-	if half, ok := to.(interface{ CloseWrite() error }); !ok || half.CloseWrite() != nil {
-		to.Close()
+	tcp, _ := to.(*net.TCPConn)
+	for buf := make([]byte, 32<<10); ; {
+		n, err := from.Read(buf)
+		if n > 0 {
+			if _, err := to.Write(buf[:n]); err != nil {
+				return
+			}
+		}
+		switch {
+		case err == nil:
+			continue
+		case tcp == nil:
+			to.Close()
+		case errors.Is(err, syscall.ECONNRESET):
+			_ = tcp.SetLinger(0) // it fails only once closed
+			tcp.Close()
+		default:
+			_ = tcp.CloseWrite() // the peer may be gone
+		}
+		return
 	}
 }
 
@@ -84,8 +107,30 @@ func Forward(listener net.Listener, dial func() (net.Conn, error)) (stop func())
 	s.start(listener, func(outside net.Conn) {
 		if inside, err := dial(); err == nil {
 			defer inside.Close()
-			s.join(inside, io.MultiReader(), outside)
+			s.join(inside, outside, func() { pour(inside, outside) }, func() { pour(outside, inside) })
 		}
 	})
 	return s.stop
+}
+
+// Listen opens a port to publish. An empty address is 127.0.0.1.
+func Listen(address string, port uint16) (net.Listener, error) {
+	network, addr, err := listenAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	return net.Listen(network, netip.AddrPortFrom(addr, port).String())
+}
+
+// listenAddress names the family, or 0.0.0.0 would open the port to IPv6 as well.
+func listenAddress(address string) (network string, addr netip.Addr, err error) {
+	if address == "" || address == "localhost" {
+		address = "127.0.0.1"
+	}
+	if addr, err = netip.ParseAddr(address); err != nil {
+		return "", addr, fmt.Errorf("%q is no IP address, such as 127.0.0.1, 0.0.0.0 or ::1", address)
+	} else if addr = addr.Unmap(); addr.Is4() {
+		return "tcp4", addr, nil
+	}
+	return "tcp6", addr, nil
 }

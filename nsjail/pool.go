@@ -28,8 +28,9 @@ type Pool struct {
 	leaks error // the first failure to clean up, for Close
 }
 
-// NewPool starts size sandboxes, which is how many commands run at once. The
-// caller must Close it.
+// NewPool starts size sandboxes, which is how many commands can run at once. A
+// sandbox is busy for about a millisecond after its run, so a pool that is never
+// idle is fastest with twice as many as it has callers. The caller must Close it.
 func NewPool(config Config, size int) (*Pool, error) {
 	if size < 1 || size > maxPoolSize {
 		return nil, fmt.Errorf("the pool size is %d: it must be between 1 and %d", size, maxPoolSize)

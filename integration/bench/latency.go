@@ -33,18 +33,22 @@ func latency() {
 
 func throughput() {
 	const workers, rounds, slice = 2, 15, 300 * time.Millisecond
-	pool := newPool(workers)
+	// A sandbox is reset after its result is returned, so a busy pool should have
+	// more of them than there are workers.
+	pool, tight := newPool(2*workers), newPool(workers)
 	defer pool.Close()
+	defer tight.Close()
 	var peers [workers]goSandbox
 	for i := range peers {
 		peers[i] = newGoSandbox()
 		defer peers[i].close()
 	}
-	names := []string{bareName, poolName, goSandboxName}
+	names := []string{bareName, poolName + ", 4 sandboxes", goSandboxName, poolName + ", 2 sandboxes"}
 	runs := []func(worker int){
 		func(int) { bare(nil, truePath) },
 		func(int) { ok(pool.Run(ctx, limited(truePath))) },
 		func(worker int) { peers[worker].run(truePath) },
+		func(int) { ok(tight.Run(ctx, limited(truePath))) },
 	}
 	rates := make([][]float64, len(runs))
 	for range rounds {

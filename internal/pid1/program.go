@@ -12,6 +12,8 @@ import (
 	"github.com/jail/jail/internal/wire"
 )
 
+const loader = "loader"
+
 // maxInterpreters is how deep the kernel lets interpreters nest, plus a loader.
 const maxInterpreters = 6
 
@@ -23,27 +25,41 @@ func findProgram(m *wire.Exec) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	subject, file := strconv.Quote(program), program
+	file, role, neededBy := program, "", ""
 	for range maxInterpreters {
-		next, role, err := inspect(inDir(m.Dir, file))
-		switch {
-		case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR):
-			if file == program {
-				return "", &wire.Failure{Fault: wire.NotFound, Text: subject + " does not exist in the sandbox"}
-			} else if strings.HasSuffix(file, "\r") {
-				return "", &wire.Failure{Fault: wire.NotExecutable, Text: subject + " ends in a carriage return: save the script with Unix line endings"}
-			}
-			return "", &wire.Failure{Fault: wire.NotExecutable, Text: subject + " does not exist in the sandbox: install it or grant its folder"}
-		case errors.Is(err, unix.ELOOP):
-			return "", &wire.Failure{Fault: wire.NotExecutable, Text: subject + " is a loop of links, or a link into /proc"}
-		case err != nil:
-			return "", &wire.Failure{Fault: wire.NotExecutable, Text: subject + ": " + err.Error()}
-		case next == "":
+		next, nextRole, err := inspect(inDir(m.Dir, file), role != loader)
+		if err != nil {
+			return "", refusal(file, role, neededBy, err)
+		} else if next == "" {
 			return program, nil
 		}
-		subject, file = strconv.Quote(file)+" needs the "+role+" "+strconv.Quote(next)+", which", next
+		file, role, neededBy = next, nextRole, file
 	}
 	return "", &wire.Failure{Fault: wire.NotExecutable, Text: strconv.Quote(program) + " has too many levels of interpreters"}
+}
+
+// refusal explains err about file, which is the program if it has no role.
+func refusal(file, role, neededBy string, err error) *wire.Failure {
+	f := &wire.Failure{Fault: wire.NotExecutable, Text: strconv.Quote(file)}
+	if role != "" {
+		f.Text = strconv.Quote(neededBy) + " needs the " + role + " " + f.Text + ", which"
+	}
+	switch missing := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR); {
+	case missing && role == "":
+		f.Fault, f.Text = wire.NotFound, f.Text+" does not exist in the sandbox"
+	case missing && strings.HasSuffix(file, "\r"):
+		f.Text += " ends in a carriage return: save the script with Unix line endings"
+	case missing:
+		f.Text += " does not exist in the sandbox: install it or grant its folder"
+	case errors.Is(err, unix.ELOOP):
+		f.Text += " is a loop of links, or a link into /proc"
+	default:
+		if _, isErrno := errors.AsType[unix.Errno](err); isErrno {
+			f.Text += " cannot be opened:"
+		}
+		f.Text += " " + err.Error()
+	}
+	return f
 }
 
 func inDir(dir, file string) string {
@@ -84,8 +100,9 @@ func searchPath(m *wire.Exec) (string, error) {
 	return "", &wire.Failure{Fault: wire.NotFound, Text: strconv.Quote(name) + " is not on the sandbox's PATH"}
 }
 
-// inspect returns the interpreter or loader that file asks for, if any.
-func inspect(file string) (next, role string, err error) {
+// inspect returns the interpreter or loader that file asks for, if any. The
+// kernel asks a loader for nothing further.
+func inspect(file string, further bool) (next, role string, err error) {
 	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
 	fd, err := unix.Openat2(unix.AT_FDCWD, file, &how)
 	if err != nil {
@@ -100,6 +117,8 @@ func inspect(file string) (next, role string, err error) {
 		return "", "", errors.New("is not a regular file")
 	} else if st.Mode&0o111 == 0 {
 		return "", "", errors.New("has no execute permission: chmod +x it")
+	} else if !further {
+		return "", "", nil
 	}
 	var buf [256]byte // as much as the kernel reads
 	head := readAt(fd, buf[:], 0)
@@ -115,7 +134,7 @@ func inspect(file string) (next, role string, err error) {
 	case bytes.HasPrefix(head, []byte("\x7fELF")):
 		next, err = loaderOf(fd, &buf)
 	}
-	return next, "loader", err
+	return next, loader, err
 }
 
 // loaderOf returns the PT_INTERP of an ELF file.

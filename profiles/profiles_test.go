@@ -277,3 +277,12 @@ func FuzzProfile(f *testing.F) {
 		}
 	})
 }
+
+// `jail exec` lists the profiles to find a file's language.
+func BenchmarkList(b *testing.B) {
+	for b.Loop() {
+		if _, err := List(); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -76,7 +77,8 @@ func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
 	known, broken := r.known()
 	var found []string
 	for _, f := range files {
-		if name := languageOf(path.Ext(f.Name), known); name != "" && !slices.Contains(found, name) {
+		extension := path.Ext(f.Name) // its case counts first: .C is C++
+		if name := cmp.Or(languageOf(extension, known), languageOf(strings.ToLower(extension), known)); name != "" && !slices.Contains(found, name) {
 			found = append(found, name)
 		}
 	}

@@ -81,9 +81,10 @@ int main(int n, char **args) {
 	group.Wait()
 }
 
-func TestSeveralFiles(t *testing.T) {
+func TestHowFilesAreNamedAndSaved(t *testing.T) {
 	r := openRunner(t, runner.Options{})
 	wantPrinted(t, r, sourceOf("lib/main.py", "x = 5", "main.py", "from lib.main import x; print(x)"), "5\n")
+	wantPrinted(t, r, sourceOf("OLD.SH", "# a comment\recho a\r"), "a\n")
 	source := sourceOf("a.sh", "echo a", "b.py", "print('b')")
 	source.Entry = "./b.py"
 	wantPrinted(t, r, source, "b\n")

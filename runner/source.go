@@ -220,7 +220,11 @@ func plainText(f nsjail.File) ([]byte, error) {
 	if bytes.HasPrefix(f.Data, []byte("\xff\xfe")) || bytes.HasPrefix(f.Data, []byte("\xfe\xff")) {
 		return nil, fmt.Errorf("source: %q is UTF-16: save it as UTF-8", f.Name)
 	}
-	return bytes.ReplaceAll(bytes.TrimPrefix(f.Data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n")), nil
+	lineEnd := "\r\n"
+	if !bytes.Contains(f.Data, []byte("\n")) {
+		lineEnd = "\r"
+	}
+	return bytes.ReplaceAll(bytes.TrimPrefix(f.Data, []byte("\uFEFF")), []byte(lineEnd), []byte("\n")), nil
 }
 
 // asArgument keeps a compiler from taking a file's name for an option or an @file.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"time"
 
@@ -130,11 +129,11 @@ func standIn(tree, program int) error {
 	// A user namespace is the only way to state a mapping. This one's sole
 	// process exits at once, and its zombie is enough to set it up.
 	exit := script.Exit(0, 0)
-	pid, _, err := script.Clone(unix.CLONE_NEWUSER|unix.CLONE_FILES|unix.CLONE_VFORK, exit)
+	task, err := script.Clone(unix.CLONE_NEWUSER|unix.CLONE_FILES|unix.CLONE_VFORK, exit)
 	if err != nil {
 		return err
 	}
-	defer runtime.KeepAlive(exit)
+	pid := task.PID
 	defer launch.Reap(unix.P_PID, pid)
 	if err := writeMaps(pid, swapped(int(st.Uid), program), swapped(int(st.Gid), program)); err != nil {
 		return err

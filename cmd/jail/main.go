@@ -39,7 +39,10 @@ func main() {
 }
 
 func newApp() *cli.App {
-	commands := []*cli.Command{runCommand(), execCommand(), profilesCommand(), callCommand(), judgeCommand(), doctorCommand(), psCommand(), killCommand(), pruneCommand()}
+	commands := []*cli.Command{runCommand()}
+	if len(os.Args) < 2 || os.Args[1] != "run" { // which is not to pay for the others' flags
+		commands = append(commands, execCommand(), profilesCommand(), callCommand(), judgeCommand(), doctorCommand(), psCommand(), killCommand(), pruneCommand())
+	}
 	for _, command := range commands {
 		command.HideHelpCommand = true // or `jail run -- help` would not run it
 		command.OnUsageError = usageError

@@ -3,7 +3,6 @@ package launch
 
 import (
 	"errors"
-	"runtime"
 	"sync/atomic"
 	"syscall"
 
@@ -29,8 +28,9 @@ var (
 
 // An Init is a started init and the socket to it.
 type Init struct {
-	PID, PIDFD int
-	Conn       *wire.Conn
+	*script.Task
+	Conn  *wire.Conn
+	steps *script.Script
 }
 
 var spare atomic.Pointer[Init]
@@ -43,13 +43,21 @@ func Early(namedParent bool) bool {
 	return namedParent || unix.Statfs("/sys/fs/cgroup", &fs) == nil && fs.Type != unix.CGROUP2_SUPER_MAGIC
 }
 
-// KeepSpare starts an init for the next Start. It may be called before any
-// package but os has been initialised.
+// KeepSpare starts an init for the next Start, and does not wait for it. It may
+// be called before any package but os has been initialised.
 func KeepSpare(namedParent bool) {
-	if Early(namedParent) {
-		init, _ := Start(nil) // that Start meets the error again
-		spare.Store(init)
+	if !Early(namedParent) {
+		return
 	}
+	init, err := clone(nil)
+	if err != nil {
+		return // that Start meets it again
+	}
+	if script.MoveOff(init.PID, script.CurrentCPU()) != nil {
+		init.Close()
+		return
+	}
+	spare.Store(init)
 }
 
 // DropSpare ends a spare init that no Start has taken.
@@ -64,36 +72,44 @@ func DropSpare() {
 //
 // os/exec would copy the caller's page tables, as it must write the id maps
 // before execve. Ambient capabilities carry the init across execve unmapped, so
-// this can be a vfork.
-func Start(labels []string) (*Init, error) {
+// the child can share our memory.
+func Start(labels []string) (init *Init, err error) {
 	if len(labels) > 0 {
 		DropSpare()
-	} else if init := spare.Swap(nil); init != nil {
-		return init, nil
 	}
+	// Until its execve, the child holds copies of all our descriptors.
+	syscall.ForkLock.Lock()
+	if init = spare.Swap(nil); init == nil {
+		init, err = clone(labels)
+	}
+	if err == nil {
+		init.Await()
+	}
+	syscall.ForkLock.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if step, errno := init.steps.Failed(); errno != 0 {
+		init.Close()
+		return nil, wire.Fail(wire.Namespaces, step, errno)
+	}
+	return init, nil
+}
+
+func clone(labels []string) (*Init, error) {
 	conn, theirs, err := wire.Pair()
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(theirs)
-
 	const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWUTS
-	steps := initScript(theirs, labels)
-	var pid, pidfd int
+	init := &Init{Conn: conn, steps: initScript(theirs, labels)}
 	withWholeProc(func() {
-		syscall.ForkLock.Lock()
-		defer syscall.ForkLock.Unlock()
-		pid, pidfd, err = script.Clone(namespaces|unix.CLONE_VFORK|unix.CLONE_PIDFD|uintptr(unix.SIGCHLD), steps.First())
+		init.Task, err = script.Clone(namespaces|unix.CLONE_PIDFD|uintptr(unix.SIGCHLD), init.steps.First())
 	})
-	runtime.KeepAlive(steps)
 	if err != nil {
 		unix.Close(conn.FD)
 		return nil, wire.Fail(wire.Namespaces, "create the namespaces", err)
-	}
-	init := &Init{PID: pid, PIDFD: pidfd, Conn: conn}
-	if step, errno := steps.Failed(); errno != 0 {
-		init.Close()
-		return nil, wire.Fail(wire.Namespaces, step, errno)
 	}
 	return init, nil
 }

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/script"
 	"github.com/jail/jail/internal/wire"
 	"github.com/jail/jail/mount"
 )
@@ -94,7 +95,7 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 
 	// The network and the filter take as long as the root does.
 	guarding := make(chan error, 1)
-	busy := currentCPU()
+	busy := script.CurrentCPU()
 	go func() {
 		runtime.LockOSThread() // for good: the thread is changed
 		err := s.setUpGuardThread(m, proc, busy)
@@ -122,8 +123,8 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 }
 
 func (s *sandbox) setUpGuardThread(m *wire.Setup, proc, busyCPU int) (err error) {
-	if err := leaveCPU(busyCPU); err != nil {
-		return err
+	if err := script.MoveOff(0, busyCPU); err != nil {
+		return wire.Fail(wire.Internal, "restore the CPU affinity", err)
 	}
 	if !m.HostNetwork {
 		if s.network, err = newNetwork(proc); err != nil {

@@ -38,7 +38,7 @@ func (s *sandbox) run(m *wire.Exec, files []int) error {
 	rename(wire.BusyPrefix + strconv.FormatInt(wire.Now()/1e6, 36))
 	defer rename(wire.InitName)
 	if m.Confirm {
-		c.awaitExec()
+		c.lease.Await()
 		// Only now has the child its own copies.
 		wire.CloseAll(files)
 		files = nil
@@ -100,14 +100,6 @@ func (s *sandbox) writeExec(m *wire.Exec, program string, files []int) error {
 	steps.Add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, script.Pin(steps, new(uint64)), 0, 8)
 	steps.Add(stepExec, unix.SYS_EXECVE, steps.String(program), steps.Strings(m.Args), steps.Strings(m.Env)).Then(s.spawner.exit)
 	return nil
-}
-
-// awaitExec returns when the child has replaced its memory or has ended.
-func (c *child) awaitExec() {
-	const futexWait = 0
-	for c.sharing.Load() != 0 {
-		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&c.sharing)), futexWait, 1, 0, 0, 0)
-	}
 }
 
 func (s *sandbox) discardChild() {

@@ -3,7 +3,6 @@ package pid1
 import (
 	"errors"
 	"runtime"
-	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -73,6 +72,7 @@ type spawner struct {
 	ownUID   bool
 	noClone3 bool
 
+	task       *script.Task
 	work, done bell
 	exit       *script.Step
 	thread     script.Script // load the filter, report, wait for work
@@ -87,7 +87,7 @@ type spawner struct {
 type child struct {
 	pid, pidfd int
 	release    bell
-	sharing    atomic.Uint32 // the kernel clears it when the child leaves our memory
+	lease      script.Lease
 	setUp      script.Script
 	exec       script.Script
 }
@@ -126,7 +126,7 @@ func newSpawner(m *wire.Setup) (_ *spawner, err error) {
 	s.idle = s.work.waitIn(&s.thread)
 
 	const thread = unix.CLONE_THREAD | unix.CLONE_SIGHAND | unix.CLONE_FILES | unix.CLONE_FS
-	if _, _, err := script.Clone(thread, load); err != nil {
+	if s.task, err = script.Clone(thread, load); err != nil {
 		return nil, wire.Fail(wire.Internal, "start the spawner", err)
 	}
 	if err := s.done.wait(); err != nil {
@@ -180,7 +180,6 @@ func (s *spawner) spawn(leaf []int, unified bool) (*child, error) {
 // that writes itself into each of the files join.
 func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 	c := &child{setUp: script.Script{Key: s.key, OnError: s.abort.First()}}
-	c.sharing.Store(1)
 	// A bell of its own: one rung for a child that died would release the next.
 	if c.release, err = newBell(); err != nil {
 		return nil, err
@@ -191,16 +190,16 @@ func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 	request := script.Script{Key: s.key, OnError: s.report}
 	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
 	pidfd := new(int32)
-	pidfdAt, sharingAt := script.Pin(&request, pidfd), script.Pin(&request, &c.sharing)
+	pidfdAt, leaseAt := script.Pin(&request, pidfd), c.lease.Take(&request)
 	fault := wire.Namespaces
 	if into >= 0 {
 		fault = wire.Cgroup
 		args := &cloneArgs{flags: flags | unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD),
-			pidfd: uint64(pidfdAt), childTID: uint64(sharingAt), cgroup: uint64(into)}
+			pidfd: uint64(pidfdAt), childTID: uint64(leaseAt), cgroup: uint64(into)}
 		request.Add("start a process in the leaf", unix.SYS_CLONE3, script.Pin(&request, args), unsafe.Sizeof(*args))
 	} else {
 		// amd64 and arm64 disagree on which of the last two is the TLS, unused here.
-		request.Add("start a process in a new IPC namespace", unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, pidfdAt, sharingAt, sharingAt)
+		request.Add("start a process in a new IPC namespace", unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, pidfdAt, leaseAt, leaseAt)
 	}
 	request.First().Fork(s.signals.First())
 	request.First().Then(s.idle)

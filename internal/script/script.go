@@ -7,12 +7,13 @@
 // interpreter is therefore a few lines of assembly that use only registers, and
 // a task starts with every signal blocked.
 //
-// The collector cannot see such a task. Keep its Script reachable until the
-// task has called execve or has been reaped.
+// The collector cannot see such a task. Keep its Script and its Lease reachable
+// until the task has called execve or has ended.
 package script
 
 import (
 	"runtime"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -119,22 +120,48 @@ func Exit(key uint64, status uintptr) *Step {
 	return step
 }
 
-// Clone starts a task at first, with every signal blocked, and returns its id.
-// With CLONE_PIDFD among the flags it returns a descriptor for the task too.
-func Clone(flags uintptr, first *Step) (pid, pidfd int, err error) {
+// A Lease says whether a task still runs on our memory.
+type Lease struct{ held atomic.Uint32 }
+
+// Take returns the address to clone with, under CLONE_CHILD_CLEARTID.
+func (l *Lease) Take(s *Script) uintptr {
+	l.held.Store(1)
+	return Pin(s, &l.held)
+}
+
+// Await returns when the task has called execve or has ended.
+func (l *Lease) Await() {
+	const futexWait = 0
+	for l.held.Load() != 0 {
+		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&l.held)), futexWait, 1, 0, 0, 0)
+	}
+}
+
+// A Task is what Clone has started.
+type Task struct {
+	Lease
+	PID   int
+	PIDFD int // with CLONE_PIDFD
+}
+
+// Clone starts a task at first, with every signal blocked.
+func Clone(flags uintptr, first *Step) (*Task, error) {
 	var s Script
-	all, old, fd := new(uint64), new(uint64), new(int32)
-	*all, *fd = ^uint64(0), -1
+	task := new(Task)
+	all, old, fd := new(^uint64(0)), new(uint64), new(int32(-1))
+	lease := task.Take(&s)
 	s.Add("block signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, Pin(&s, all), Pin(&s, old), 8)
-	clone := s.Add("clone", unix.SYS_CLONE, flags|unix.CLONE_VM, 0, Pin(&s, fd))
+	// amd64 and arm64 disagree on which of the last two is the TLS, unused here.
+	clone := s.Add("clone", unix.SYS_CLONE, flags|unix.CLONE_VM|unix.CLONE_CHILD_CLEARTID, 0, Pin(&s, fd), lease, lease)
 	clone.Fork(first)
 	clone.Else(s.Add("restore signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, Pin(&s, old), 0, 8))
 	run(s.First())
 	runtime.KeepAlive(&s)
 	if _, errno := s.Failed(); errno != 0 {
-		return 0, -1, errno
+		return nil, errno
 	}
-	return clone.Result(), int(*fd), nil
+	task.PID, task.PIDFD = clone.Result(), int(*fd)
+	return task, nil
 }
 
 // run interprets steps until it reaches a nil one.

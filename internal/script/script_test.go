@@ -11,10 +11,12 @@ import (
 // finish runs s in a process of its own, and returns that and its exit status.
 func finish(t *testing.T, s *Script) (pid, status int) {
 	t.Helper()
-	pid, pidfd, err := Clone(unix.CLONE_PIDFD|uintptr(unix.SIGCHLD), s.First())
+	task, err := Clone(unix.CLONE_PIDFD|uintptr(unix.SIGCHLD), s.First())
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer task.Await()
+	pid, pidfd := task.PID, task.PIDFD
 	if err := unix.Close(pidfd); err != nil {
 		t.Errorf("no pidfd: %v", err)
 	}
@@ -74,7 +76,7 @@ func TestOnlyTheTaskHasItsSignalsBlocked(t *testing.T) {
 	if unblockable := uint64(1<<(unix.SIGKILL-1) | 1<<(unix.SIGSTOP-1)); *blocked != ^unblockable {
 		t.Errorf("the task's mask is %#x", *blocked)
 	}
-	if _, _, err := Clone(unix.CLONE_THREAD, Exit(0, 0)); !errors.Is(err, unix.EINVAL) {
+	if _, err := Clone(unix.CLONE_THREAD, Exit(0, 0)); !errors.Is(err, unix.EINVAL) {
 		t.Errorf("a thread without CLONE_SIGHAND: %v", err)
 	}
 	if after := mask(); after != before {

@@ -143,6 +143,9 @@ func (s *scorer) score(g *Group, blocked bool) Outcome {
 		result.Passed = passes == len(counted) || g.alwaysAccept || g.acceptIfAny && passes > 0
 		result.Score = math.Round(g.aggregate(counted, result.Passed)*1e9) / 1e9
 	}
+	if !result.Passed && !s.modern {
+		result.Score = g.reject
+	}
 	if (result.Passed || s.modern) && (result.Score < g.bounds[0]-rounding || result.Score > g.bounds[1]+rounding) && s.err == nil {
 		s.err = fmt.Errorf("the score of data/%s is %v, outside its range of %v to %v", g.Name, result.Score, g.bounds[0], g.bounds[1])
 	}

@@ -1,0 +1,210 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/jail/jail/internal/scoreboard"
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/judge"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+const exitRejected = 1
+
+// judging holds what the flags of `jail judge` say, and how it has gone so far.
+type judging struct {
+	options  judge.Options
+	language string
+	json     bool
+
+	board  *scoreboard.Board
+	status exitStatus
+}
+
+func judgeCommand() *cli.Command {
+	var j judging
+	return &cli.Command{
+		Name:      "judge",
+		Usage:     "judge solutions against a problem's tests",
+		UsageText: "jail judge [flags] PROBLEM [SOLUTION...]",
+		Description: "PROBLEM is a folder or a zip: a Kattis package, or pairs of files such as 1.in and 1.out.\n" +
+			"A SOLUTION is a source file or a folder. With none, those under the problem's submissions/ are judged.",
+		Flags: j.flags(),
+		Action: func(c *cli.Context) error {
+			args, err := withoutLateFlags(c)
+			if err != nil {
+				return err
+			}
+			return j.run(args)
+		},
+	}
+}
+
+func (j *judging) flags() []cli.Flag {
+	const limits, checking, running = "Limits", "Checking", "Running"
+	o := &j.options
+	return []cli.Flag{
+		valueFlag(limits, "cpu-time", "CPU `TIME` for each test (default: the problem's, or 2s)", parsed(&o.Limits.CPUTime, units.Duration)),
+		valueFlag(limits, "timeout", "wall `TIME` for each test (default: twice the CPU time and a second)", parsed(&o.Limits.WallTime, units.Duration)),
+		valueFlag(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", parsed(&o.Limits.Memory, memorySize)),
+		valueFlag(limits, "output", "`SIZE` of the output (default: the problem's, or 64m)", parsed(&o.Limits.Output, units.Size)),
+
+		valueFlag(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", parsed(&o.Tolerance, tolerance)),
+		valueFlag(checking, "checker", "a testlib checker's source `FILE`", parsed(&o.Checker, testlibSource)),
+		valueFlag(checking, "interactor", "a testlib interactor's source `FILE`", parsed(&o.Interactor, testlibSource)),
+
+		valueFlag(running, "language", "the solutions' `LANGUAGE` (default: by their extensions)", text(&j.language)),
+		valueFlag(running, "jobs", "run `COUNT` tests at once (default: 1)", parsed(&o.Jobs, units.Count)),
+		switchFlag(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
+		switchFlag(running, "json", "print one object a line, a solution each", &j.json),
+		cgroupParentFlag(running, &o.CheckerConfig.CgroupParent),
+	}
+}
+
+func (j *judging) run(args []string) error {
+	if len(args) == 0 {
+		return errors.New("no problem to judge: try `jail judge PROBLEM SOLUTION`")
+	} else if len(args) == 1 && j.language != "" {
+		return errors.New("--language is for solutions that you name: the problem's own go by their extensions")
+	}
+	solutions := args[1:]
+	for _, name := range solutions {
+		if !exists(name) {
+			return fmt.Errorf("the solution %q does not exist", name)
+		}
+	}
+	problem, err := judge.Load(args[0])
+	if err != nil {
+		return err
+	}
+	defer problem.Close()
+	liftFileSizeLimit()
+	ctx := interruptible()
+	j.board = scoreboard.New(os.Stdout, j.columns())
+	j.options.Progress = j.board.Progress
+
+	// The spare sandbox is in use while the last one is reset.
+	r := runner.New(runner.Options{
+		Config: j.options.CheckerConfig, CompileLimits: problem.CompileLimits(), Concurrency: max(j.options.Jobs, 1) + 1,
+	})
+	err = errors.Join(j.judge(ctx, r, problem, solutions), r.Close())
+	j.board.Clear()
+	if signal, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
+		return exitSignal + exitStatus(signal)
+	} else if errors.Is(err, syscall.EPIPE) {
+		return exitSignal + exitStatus(syscall.SIGPIPE)
+	} else if err != nil {
+		return err
+	}
+	return j.status
+}
+
+// columns is zero where the output should be plain.
+func (j *judging) columns() int {
+	if j.json || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || !term.IsTerminal(syscall.Stdout) {
+		return 0
+	}
+	return int(windowSize().Columns)
+}
+
+func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Problem, solutions []string) (err error) {
+	j.board.Status("preparing the problem")
+	bench, err := judge.New(ctx, r, problem, j.options)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, bench.Close()) }()
+	if len(solutions) == 0 {
+		return j.review(ctx, bench)
+	}
+	for _, name := range solutions {
+		j.board.Status("compiling " + name)
+		result, err := bench.Run(ctx, name, runner.Source{Language: j.language, Files: []nsjail.File{sourceFile(name)}})
+		if err != nil && ctx.Err() == nil {
+			// One odd file among a class's worth must not cost the others their verdicts.
+			j.board.Clear()
+			say("%s: %v", name, err)
+			j.status = exitFailure
+			continue
+		} else if err == nil && j.json {
+			err = writeJSON(os.Stdout, result)
+		} else if err == nil {
+			err = j.board.Table(result, bench.Limits())
+		}
+		if err != nil {
+			return err
+		}
+		j.note(result, result.Verdict == judge.Accepted)
+	}
+	return nil
+}
+
+func (j *judging) review(ctx context.Context, bench *judge.Judge) error {
+	var results []judge.Result
+	judged := false
+	err := bench.Review(ctx, func(result judge.Result) error {
+		j.note(result, result.Unexpected == "")
+		if judged = judged || result.Verdict != judge.Skipped; j.json {
+			return writeJSON(os.Stdout, result)
+		}
+		results = append(results, result)
+		return nil
+	})
+	if err == nil && !j.json {
+		err = j.board.Grid(results, bench.Limits())
+	}
+	if err == nil && !judged {
+		err = errors.New("every solution was skipped, so nothing was judged")
+	}
+	return err
+}
+
+func (j *judging) note(result judge.Result, fine bool) {
+	if result.Verdict == judge.JudgeError {
+		j.status = exitFailure
+	} else if !fine {
+		j.status = max(j.status, exitRejected)
+	}
+}
+
+// withoutLateFlags applies the flags that follow the first argument, where the
+// flag package stops, and returns the rest.
+func withoutLateFlags(c *cli.Context) (args []string, err error) {
+	for rest := c.Args().Slice(); len(rest) > 0; rest = rest[1:] {
+		if rest[0] == "--" {
+			return append(args, rest[1:]...), nil
+		} else if !strings.HasPrefix(rest[0], "-") || exists(rest[0]) {
+			args = append(args, rest[0])
+			continue
+		}
+		name, value, joined := strings.Cut(strings.TrimLeft(rest[0], "-"), "=")
+		i := slices.IndexFunc(c.Command.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })
+		if i < 0 {
+			return nil, usageError(c, errors.New("flag provided but not defined: -"+name), true)
+		} else if c.Command.Flags[i] == cli.HelpFlag {
+			return nil, errors.Join(cli.ShowSubcommandHelp(c), exitStatus(0))
+		}
+		if _, isSwitch := c.Command.Flags[i].(*cli.BoolFlag); isSwitch && !joined {
+			value = "true"
+		} else if !joined && len(rest) == 1 {
+			return nil, fmt.Errorf("--%s needs a value", name)
+		} else if !joined {
+			rest = rest[1:]
+			value = rest[0]
+		}
+		if err := c.Set(name, value); err != nil {
+			return nil, fmt.Errorf("invalid value %q for --%s: %w", value, name, err)
+		}
+	}
+	return args, nil
+}

@@ -1,0 +1,6 @@
+"""Expects a whole radius."""
+
+import math
+
+radius: int = int(input())
+print(math.pi * radius**2, math.tau * radius)

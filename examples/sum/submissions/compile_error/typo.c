@@ -1,0 +1,6 @@
+#include <stdio.h>
+
+int main(void) {
+    long long sum = 0;
+    printf("%lld\n", summ);
+}

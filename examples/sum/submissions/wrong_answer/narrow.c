@@ -1,0 +1,9 @@
+// Keeps only 32 bits of the sum.
+#include <stdio.h>
+
+int main(void) {
+    long long count, value, sum = 0;
+    if (scanf("%lld", &count) != 1) return 1;
+    while (count-- > 0 && scanf("%lld", &value) == 1) sum += value;
+    printf("%d\n", (int)sum);
+}

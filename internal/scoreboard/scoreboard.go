@@ -1,0 +1,205 @@
+// Package scoreboard shows verdicts to people. Nothing that a program or a
+// problem chose reaches the terminal unescaped.
+package scoreboard
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/judge"
+	"github.com/jail/jail/nsjail"
+)
+
+// The parameters of the terminal's SGR sequence.
+const (
+	bold    = "1"
+	faint   = "2"
+	red     = "31"
+	green   = "32"
+	yellow  = "33"
+	magenta = "35"
+	cyan    = "36"
+)
+
+const (
+	plainWidth      = 100
+	redrawEvery     = 50 * time.Millisecond
+	maxCompileLines = 30
+	eraseLine       = "\r\x1b[K"
+)
+
+// A Board writes to one stream.
+type Board struct {
+	out   *bufio.Writer
+	fancy bool
+	width int
+
+	drawn  time.Time // when the progress line was; zero if there is none
+	failed int
+}
+
+// New returns a Board for a terminal with so many columns. Zero gives plain text.
+func New(w io.Writer, columns int) *Board {
+	b := &Board{out: bufio.NewWriter(w), fancy: columns > 0, width: columns}
+	if !b.fancy {
+		b.width = plainWidth
+	}
+	return b
+}
+
+// Status puts text on the progress line.
+func (b *Board) Status(text string) {
+	if b.fancy {
+		b.draw(clip(escape(text), b.width-1))
+	}
+}
+
+// Progress is a [judge.Options] Progress.
+func (b *Board) Progress(solution string, done, total int, test judge.TestResult) {
+	if done == 1 {
+		b.failed = 0
+	}
+	if test.Verdict != judge.Accepted {
+		b.failed++
+	}
+	if !b.fancy || done > 1 && time.Since(b.drawn) < redrawEvery {
+		return
+	}
+	count, colour := fmt.Sprintf(" %d/%d ", done, total), green
+	if b.failed > 0 {
+		count, colour = count+fmt.Sprintf("(%d failed) ", b.failed), red
+	}
+	// A line that wraps could not be erased. Half the room allows for wide characters.
+	cells := min(20, b.width/4)
+	b.draw(b.bar(float64(done)/float64(total), cells, colour) + clip(count+escape(solution), max(len(count), (b.width-cells+len(count))/2-1)))
+}
+
+func (b *Board) draw(line string) {
+	b.out.WriteString(eraseLine + line)
+	b.out.Flush()
+	b.drawn = time.Now()
+}
+
+// Clear removes the progress line.
+func (b *Board) Clear() {
+	if !b.drawn.IsZero() {
+		b.draw("")
+		b.drawn = time.Time{}
+	}
+}
+
+func (b *Board) line(format string, args ...any) {
+	b.out.WriteString(strings.TrimRight(fmt.Sprintf(format, args...), " ") + "\n")
+}
+
+func (b *Board) paint(style, text string) string {
+	if !b.fancy || text == "" {
+		return text
+	}
+	return "\x1b[" + style + "m" + text + "\x1b[0m"
+}
+
+func colourOf(v judge.Verdict) string {
+	switch v {
+	case judge.Accepted:
+		return green
+	case judge.WrongAnswer:
+		return red
+	case judge.RuntimeError, judge.CompileError:
+		return magenta
+	case judge.JudgeError:
+		return cyan
+	case judge.Skipped:
+		return faint
+	}
+	return yellow
+}
+
+func (b *Board) verdict(v judge.Verdict, width int) string {
+	return b.paint(bold+";"+colourOf(v), string(v)) + strings.Repeat(" ", max(width-len(v), 0))
+}
+
+func (b *Board) bar(share float64, cells int, colour string) string {
+	full := min(max(int(share*float64(cells)+0.5), 0), cells)
+	return b.paint(colour, strings.Repeat("━", full)) + b.paint(faint, strings.Repeat("─", cells-full))
+}
+
+// timeBar shows CPU time against the limit. It is empty in plain text.
+func (b *Board) timeBar(ms float64, limits nsjail.Limits) string {
+	if !b.fancy || limits.CPUTime <= 0 {
+		return ""
+	}
+	share, colour := ms/1000/limits.CPUTime.Seconds(), green
+	if share >= 1 {
+		colour = red
+	} else if share >= 0.5 {
+		colour = yellow
+	}
+	return b.bar(share, 10, colour) + " "
+}
+
+// text prints lines of somebody else's, indented.
+func (b *Board) text(text string) {
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	for _, line := range lines[:min(len(lines), maxCompileLines)] {
+		b.line("    %s", clip(escape(strings.ReplaceAll(line, "\t", "    ")), 400))
+	}
+	if more := len(lines) - maxCompileLines; more > 0 {
+		b.line("    %s", b.paint(faint, fmt.Sprintf("and %d more lines, which --json has", more)))
+	}
+}
+
+func describeLimits(l nsjail.Limits) string {
+	cpu, memory := l.CPUTime.String(), units.FormatSize(l.Memory)
+	if l.CPUTime < 0 {
+		cpu = "unlimited"
+	}
+	if l.Memory < 0 {
+		memory = "unlimited"
+	}
+	return "CPU time " + cpu + ", memory " + memory
+}
+
+func points(s judge.Score) string {
+	if s.Max == 0 {
+		return strconv.FormatFloat(s.Points, 'g', 8, 64)
+	}
+	return fmt.Sprintf("%.8g/%.8g", s.Points, s.Max)
+}
+
+func slowest(tests []judge.TestResult) (index int) {
+	for i, t := range tests {
+		if t.CPUTimeMS > tests[index].CPUTimeMS {
+			index = i
+		}
+	}
+	return index
+}
+
+// escape spells out whatever a terminal might act on.
+func escape(text string) string {
+	var out strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			out.WriteString(text[:size])
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+func clip(text string, width int) string {
+	if utf8.RuneCountInString(text) <= width {
+		return text
+	}
+	return string([]rune(text)[:max(width-3, 0)]) + "..."
+}

@@ -1,0 +1,107 @@
+package scoreboard
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/judge"
+	"github.com/jail/jail/nsjail"
+)
+
+const (
+	// A terminal is shown no more rows than this, and then the failures and the
+	// slowest test come first.
+	maxRows     = 40
+	maxExcerpts = 3
+)
+
+// Table shows one solution, a test to a row.
+func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
+	b.Clear()
+	b.line("%s  %s", b.paint(bold, escape(r.Solution)), b.paint(faint, "("+describeLimits(limits)+")"))
+	if len(r.Tests) == 0 && r.CompileOutput != "" {
+		b.text(r.CompileOutput)
+	}
+	rows, nameWidth := b.rows(r.Tests), 0
+	for _, t := range rows {
+		nameWidth = max(nameWidth, min(utf8.RuneCountInString(escape(t.Name)), 40))
+	}
+	excerpts := 0
+	for _, t := range rows {
+		b.row(t, nameWidth, limits)
+		if t.Expected != nil && excerpts < maxExcerpts {
+			excerpts++
+			b.excerpt("expected", t.Expected, green)
+			b.excerpt("got", t.Got, red)
+		}
+	}
+	if hidden := len(r.Tests) - len(rows); hidden > 0 {
+		b.line("  %s", b.paint(faint, fmt.Sprintf("and %d more tests, which --json or a pipe gets", hidden)))
+	}
+	if r.Score != nil {
+		for _, g := range r.Score.Groups {
+			b.line("  group %-*s  %s", nameWidth, escape(g.Name), points(g))
+		}
+	}
+	b.line("%s  %s\n", b.verdict(r.Verdict, 0), summary(r))
+	return b.out.Flush()
+}
+
+func (b *Board) rows(tests []judge.TestResult) (rows []judge.TestResult) {
+	if !b.fancy || len(tests) <= maxRows {
+		return tests
+	}
+	slow := slowest(tests)
+	for i, t := range tests {
+		if i == slow || t.Verdict != judge.Accepted && len(rows) < maxRows/2 {
+			rows = append(rows, t)
+		}
+	}
+	return rows
+}
+
+func (b *Board) row(t judge.TestResult, nameWidth int, limits nsjail.Limits) {
+	figures := fmt.Sprintf("%7.0f ms %s%9s", t.CPUTimeMS, b.timeBar(t.CPUTimeMS, limits), units.FormatSize(t.PeakMemoryBytes))
+	row := fmt.Sprintf("  %-*s  %s%s", nameWidth, escape(t.Name), b.verdict(t.Verdict, 3), figures)
+	message := escape(strings.ReplaceAll(t.Message, "\n", "; "))
+	const fixed = 40 // the row's other columns
+	if room := b.width - nameWidth - fixed; !b.fancy || utf8.RuneCountInString(message) <= room {
+		b.line("%s  %s", row, message)
+	} else if t.Verdict == judge.Accepted {
+		b.line("%s  %s", row, clip(message, room))
+	} else {
+		b.line("%s\n      %s", row, message)
+	}
+}
+
+func (b *Board) excerpt(label string, e *judge.Excerpt, colour string) {
+	token := escape(e.Token)
+	if token == "" {
+		token = "(the end)"
+	}
+	b.line("      %s %s%s%s", b.paint(faint, fmt.Sprintf("%-9s", label+":")), escape(e.Before), b.paint(bold+";"+colour, token), escape(e.After))
+}
+
+func summary(r judge.Result) string {
+	var parts []string
+	if r.Message != "" {
+		parts = append(parts, escape(r.Message))
+	} else if r.Verdict == judge.CompileError {
+		parts = append(parts, "it does not compile")
+	}
+	if len(r.Tests) > 0 {
+		passed := 0
+		for _, t := range r.Tests {
+			if t.Verdict == judge.Accepted {
+				passed++
+			}
+		}
+		parts = append(parts, fmt.Sprintf("%d of %d passed, slowest %.0f ms", passed, len(r.Tests), r.Tests[slowest(r.Tests)].CPUTimeMS))
+	}
+	if r.Score != nil {
+		parts = append(parts, "score "+points(*r.Score))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -16,6 +16,7 @@ VM_PACKAGES := ./cgroup ./nsjail ./integration
 build:
 	@scripts/packages build
 	$(STATIC) -o bin/jail ./cmd/jail
+	$(STATIC) -o bin/jaild ./cmd/jaild
 	CGO_ENABLED=1 go build -trimpath -o bin/jail-seccomp ./cmd/jail-seccomp
 
 demo: build
@@ -25,7 +26,7 @@ demo: build
 test-bin: build
 	@scripts/packages test
 	$(STATIC) -o $(TEST_BIN)/probe ./integration/probe
-	cp -f bin/jail bin/jail-seccomp $(TEST_BIN)/
+	cp -f bin/jail bin/jaild bin/jail-seccomp $(TEST_BIN)/
 
 test: test-bin
 	$(TEST_ENV) scripts/go-test host ./...
@@ -67,6 +68,7 @@ lint:
 # Whatever needs libseccomp is left out: that takes a C cross-compiler.
 cross:
 	GOARCH=arm64 $(STATIC) -o bin/arm64/jail ./cmd/jail
+	GOARCH=arm64 $(STATIC) -o bin/arm64/jaild ./cmd/jaild
 	packages=$$(scripts/pure-go-packages) && CGO_ENABLED=0 GOARCH=arm64 go vet $$packages
 
 clean:

@@ -22,7 +22,7 @@ func main() {
 }
 
 func newApp() *cli.App {
-	commands := []*cli.Command{}
+	commands := []*cli.Command{serveCommand(), workerCommand()}
 	for _, command := range commands {
 		command.HideHelpCommand = true
 		command.OnUsageError = usageError

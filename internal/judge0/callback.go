@@ -1,0 +1,66 @@
+package judge0
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+const (
+	callbackTries = 3
+	callbackTime  = 5 * time.Second
+	callbackPause = 500 * time.Millisecond
+)
+
+// CallBack sends a finished submission to its callback_url. It follows no
+// redirect and uses no proxy, so it reaches nothing but a granted host.
+func (r Rules) CallBack(ctx context.Context, v *View) (err error) {
+	object, _ := v.Render(DefaultFields, true) // base64 takes any bytes
+	body, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	client := &http.Client{
+		Timeout:       callbackTime,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10, TLSHandshakeTimeout: callbackTime,
+			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return r.Callbacks.Dial(ctx, address) },
+		},
+	}
+	for try := 1; ; try++ {
+		if err = put(ctx, client, *v.Submission.CallbackURL, body); err == nil || try == callbackTries {
+			return err
+		}
+		select {
+		case <-time.After(callbackPause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func put(ctx context.Context, client *http.Client, to string, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, to, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err // the URL may hold a secret, and this is logged
+	} else if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusInternalServerError {
+		return fmt.Errorf("the answer was %d", response.StatusCode)
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package queue
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	neturl "net/url"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+// Connect reaches a NATS server, and finds it again whenever it is lost.
+// credentials is a NATS credentials file, or empty.
+func Connect(url, credentials string) (*nats.Conn, error) {
+	var options []nats.Option
+	if credentials != "" {
+		options = append(options, nats.UserCredentials(credentials))
+	}
+	return connect(url, options...)
+}
+
+func connect(url string, options ...nats.Option) (*nats.Conn, error) {
+	conn, err := nats.Connect(url, append(options,
+		nats.Name("jaild"), nats.MaxReconnects(-1), nats.Timeout(lease), nats.PingInterval(lease),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				slog.Warn("NATS is lost", "error", err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { slog.Info("NATS is back") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("NATS", "error", err) }),
+	)...)
+	if parse, ok := errors.AsType[*neturl.Error](err); ok {
+		err = fmt.Errorf("the URL is malformed: %w", parse.Err) // it may hold a password
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	return conn, nil
+}
+
+// Embed runs a NATS server within this process, with no port open and its files
+// in dir, until stop.
+func Embed(dir string) (conn *nats.Conn, stop func(), err error) {
+	lock, err := lockFolder(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	embedded, err := server.NewServer(&server.Options{
+		ServerName: "jaild", DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir,
+		JetStreamMaxStore: math.MaxInt64 / 2, // Settings.Storage is the bound
+	})
+	if err != nil {
+		return nil, nil, errors.Join(err, lock.Close())
+	}
+	var log natsLog
+	embedded.SetLogger(&log, false, false)
+	shutDown := func() {
+		embedded.Shutdown()
+		embedded.WaitForShutdown()
+		lock.Close()
+	}
+	embedded.Start()
+	if fatal := log.fatal.Load(); fatal != nil {
+		err = fmt.Errorf("open the store in %s: %s", dir, *fatal)
+	} else if !embedded.ReadyForConnections(time.Minute) {
+		err = fmt.Errorf("the store in %s did not open", dir)
+	} else {
+		conn, err = connect("", nats.InProcessServer(embedded))
+	}
+	if err != nil {
+		shutDown()
+		return nil, nil, err
+	}
+	return conn, shutDown, nil
+}
+
+// lockFolder keeps a second server from corrupting the first's files.
+func lockFolder(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	}
+	// A record lock is this process's alone, so no child can carry it past a crash.
+	if err := syscall.FcntlFlock(lock.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
+		lock.Close()
+		if err == syscall.EAGAIN {
+			return nil, fmt.Errorf("another jaild keeps its data in %s: choose another folder with --data", dir)
+		}
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	return lock, nil
+}
+
+// natsLog passes on what goes wrong in the embedded server.
+type natsLog struct{ fatal atomic.Pointer[string] }
+
+func (*natsLog) Noticef(string, ...any) {}
+func (*natsLog) Debugf(string, ...any)  {}
+func (*natsLog) Tracef(string, ...any)  {}
+
+func (*natsLog) Warnf(format string, args ...any) {
+	slog.Warn("store", "message", fmt.Sprintf(format, args...))
+}
+
+func (*natsLog) Errorf(format string, args ...any) {
+	slog.Error("store", "message", fmt.Sprintf(format, args...))
+}
+
+func (l *natsLog) Fatalf(format string, args ...any) {
+	l.fatal.Store(new(fmt.Sprintf(format, args...)))
+}

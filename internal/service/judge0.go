@@ -1,0 +1,262 @@
+package service
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jail/jail/internal/engine"
+	"github.com/jail/jail/internal/judge0"
+	"github.com/jail/jail/internal/queue"
+)
+
+var judge0Routes = []route{
+	{"POST /submissions", (*exchange).createSubmission},
+	{"GET /submissions/{token}", (*exchange).showSubmission},
+	{"POST /submissions/batch", (*exchange).createBatch},
+	{"GET /submissions/batch", (*exchange).showBatch},
+	{"GET /languages", func(x *exchange) error { return x.reply(http.StatusOK, judge0.Languages(x.languages(x.ctx))) }},
+	{"GET /languages/all", (*exchange).allLanguages},
+	{"GET /languages/{id}", (*exchange).showLanguage},
+	{"GET /statuses", func(x *exchange) error { return x.reply(http.StatusOK, judge0.Statuses) }},
+	{"GET /config_info", func(x *exchange) error {
+		return x.reply(http.StatusOK, x.options.Rules.ConfigInfo(x.options.Queue.Length))
+	}},
+	{"GET /about", func(x *exchange) error {
+		const home = "https://github.com/jail/jail"
+		return x.reply(http.StatusOK, map[string]string{"version": judge0.Version, "homepage": home, "source_code": home, "maintainer": "jaild " + x.options.Version})
+	}},
+	{"GET /version", func(x *exchange) error {
+		x.send(http.StatusOK, "text/plain", []byte(judge0.Version))
+		return nil
+	}},
+	{"POST /authenticate", func(x *exchange) error {
+		x.send(http.StatusOK, "text/plain", nil)
+		return nil
+	}},
+	// As in a Judge0 that has no authorisation token.
+	{"POST /authorize", unauthorised},
+	{"GET /submissions", unauthorised},
+	{"DELETE /submissions/{token}", unauthorised},
+}
+
+func unauthorised(*exchange) error {
+	return &httpError{http.StatusForbidden, "submissions can be neither listed nor deleted: they expire"}
+}
+
+type languageDetails struct {
+	judge0.Language
+	IsArchived bool   `json:"is_archived"`
+	SourceFile string `json:"source_file,omitempty"`
+}
+
+func (x *exchange) allLanguages() error {
+	all := []languageDetails{}
+	for _, l := range judge0.Languages(x.languages(x.ctx)) {
+		all = append(all, languageDetails{Language: l})
+	}
+	return x.reply(http.StatusOK, all)
+}
+
+func (x *exchange) showLanguage() error {
+	id, _ := strconv.Atoi(x.r.PathValue("id"))
+	l, ok := judge0.Find(judge0.Languages(x.languages(x.ctx)), id)
+	if !ok {
+		return &httpError{http.StatusNotFound, "there is no such language"}
+	}
+	return x.reply(http.StatusOK, languageDetails{Language: l, SourceFile: l.SourceFile})
+}
+
+// A query is the parameters that the routes for submissions share.
+type query struct {
+	fields        judge0.Fields
+	encoded, wait bool
+}
+
+func (x *exchange) query() (query, error) {
+	values := x.r.URL.Query()
+	fields, err := judge0.ParseFields(values.Get("fields"))
+	if err != nil {
+		return query{}, badRequest("%v", err)
+	}
+	return query{fields, values.Get("base64_encoded") == "true", values.Get("wait") == "true"}, nil
+}
+
+// params reads JSON or a form. curl labels JSON as a form unless it is told otherwise.
+func (x *exchange) params() (params judge0.Params, err error) {
+	body, err := x.body()
+	if err != nil {
+		return nil, err
+	}
+	if !strings.HasPrefix(x.r.Header.Get("Content-Type"), "application/x-www-form-urlencoded") || bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
+		err = x.decode(body, &params, false)
+	} else if params, err = judge0.FormParams(string(body)); err != nil {
+		err = badRequest("the body is not a form: %.200v", err)
+	}
+	return params, err
+}
+
+func newSubmissionRecord(s *judge0.Submission) queue.Record {
+	record := queue.NewRecord(kindJudge0, s.Profile())
+	record.Notify = s.HasCallback()
+	return record
+}
+
+func (x *exchange) createSubmission() error {
+	q, err := x.query()
+	if err != nil {
+		return err
+	}
+	params, err := x.params()
+	if err != nil {
+		return err
+	}
+	offered := x.languages(x.ctx)
+	submission, problems := x.options.Rules.Parse(params, q.encoded, offered)
+	if problems != nil {
+		return x.reply(http.StatusUnprocessableEntity, problems)
+	}
+	view := judge0.View{Record: newSubmissionRecord(submission), Submission: *submission, Offered: offered}
+	if q.wait {
+		err = x.finish(&view)
+	} else {
+		err, q.fields = x.submit(x.ctx, view.Record, submission), judge0.Fields{"token"}
+	}
+	if err != nil {
+		return err
+	}
+	object, err := view.Render(q.fields, q.encoded)
+	if err != nil {
+		object = map[string]any{"token": view.Record.ID, "error": err.Error()}
+	}
+	return x.reply(http.StatusCreated, object)
+}
+
+// finish runs a submission to its end. One with a callback is a worker's to send.
+func (x *exchange) finish(v *judge0.View) (err error) {
+	if !x.runsHere() || v.Record.Notify {
+		if v.Record, err = x.runQueued(x.ctx, v.Record, &v.Submission); err == nil && v.Record.State == queue.Done {
+			err = x.load(v.Record.Result, &v.Outcome)
+		}
+		return err
+	}
+	outcome, err := x.runHere(x.ctx, v.Record, &v.Submission, x.memory.check)
+	if _, refused := errors.AsType[engine.Invalid](err); refused {
+		v.Record.State, v.Record.Message = queue.Refused, err.Error()
+	} else if err != nil {
+		return err
+	} else {
+		v.Record.State, v.Outcome = queue.Done, outcome.(judge0.Outcome)
+	}
+	v.Record.FinishedAt = time.Now().UTC()
+	if err := x.queue.Remember(x.ctx, v.Record, &v.Submission, v.Outcome); err != nil {
+		slog.Warn("a submission was answered but not stored", "error", err)
+	}
+	return nil
+}
+
+func (x *exchange) render(token string, q query) (map[string]any, error) {
+	record, err := x.record(token, true)
+	view := judge0.View{Record: record}
+	if err == nil && record.State == queue.Done {
+		err = x.load(record.Result, &view.Outcome)
+	}
+	if err == nil && q.fields.NeedSubmission() {
+		var request queue.Payload
+		if request, err = x.queue.Request(x.ctx, token); err == nil {
+			view.Offered, err = x.languages(x.ctx), x.load(request, &view.Submission)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	object, err := view.Render(q.fields, q.encoded)
+	if err != nil {
+		return nil, badRequest("%v", err)
+	}
+	return object, nil
+}
+
+func (x *exchange) showSubmission() error {
+	q, err := x.query()
+	if err != nil {
+		return err
+	}
+	object, err := x.render(x.r.PathValue("token"), q)
+	if err != nil {
+		return err
+	}
+	return x.reply(http.StatusOK, object)
+}
+
+func checkBatch(size int) error {
+	if size == 0 {
+		return badRequest("there should be at least one submission in a batch")
+	} else if size > judge0.MaxBatch {
+		return badRequest("number of submissions in a batch should be less than or equal to %d", judge0.MaxBatch)
+	}
+	return nil
+}
+
+func (x *exchange) createBatch() error {
+	encoded := x.r.URL.Query().Get("base64_encoded") == "true"
+	var batch struct {
+		Submissions []judge0.Params `json:"submissions"`
+	}
+	body, err := x.body()
+	if err == nil {
+		err = x.decode(body, &batch, false)
+	}
+	if err = cmp.Or(err, checkBatch(len(batch.Submissions))); err == nil {
+		err = x.room(x.ctx, len(batch.Submissions))
+	}
+	if err != nil {
+		return err
+	}
+	status, offered := http.StatusUnprocessableEntity, x.languages(x.ctx)
+	answers := make([]any, len(batch.Submissions))
+	for i, params := range batch.Submissions {
+		submission, problems := x.options.Rules.Parse(params, encoded, offered)
+		if answers[i] = problems; problems != nil {
+			continue
+		}
+		record := newSubmissionRecord(submission)
+		if err := x.queue.Submit(x.ctx, record, submission); err == nil {
+			status, answers[i] = http.StatusCreated, map[string]string{"token": record.ID}
+		} else if status != http.StatusCreated {
+			return err
+		} else { // those before it run, so their tokens must arrive
+			answers[i] = map[string]string{"error": x.explain(err).message}
+		}
+	}
+	return x.reply(status, answers)
+}
+
+func (x *exchange) showBatch() error {
+	tokens := strings.FieldsFunc(cmp.Or(x.r.Header.Get("Tokens"), x.r.URL.Query().Get("tokens")), func(r rune) bool { return r == ',' || r == ' ' })
+	q, err := x.query()
+	if err = cmp.Or(err, checkBatch(len(tokens))); err != nil {
+		return err
+	}
+	objects := make([]json.RawMessage, len(tokens))
+	for i, token := range tokens {
+		before := x.memory.held
+		object, err := x.render(token, q)
+		if errors.Is(err, queue.ErrNotFound) {
+			continue
+		} else if err == nil {
+			objects[i], err = queue.Encode(object)
+		}
+		x.memory.owe(before - x.memory.held) // only the encoded object is kept
+		if err = cmp.Or(err, x.memory.take(int64(len(objects[i]))*copies)); err != nil {
+			return err
+		}
+	}
+	return x.reply(http.StatusOK, map[string]any{"submissions": objects})
+}

@@ -1,0 +1,279 @@
+openapi: 3.1.0
+info:
+  title: jaild
+  version: "1"
+  description: >-
+    Runs untrusted programs in a sandbox. A program's fate, a crash or a limit included,
+    is a 200 answer. Later versions may add keys to answers. A request with an unknown key is refused.
+servers:
+  - url: http://127.0.0.1:2358
+security:
+  - bearer: []
+  - {}
+paths:
+  /v1/execute:
+    post:
+      operationId: execute
+      summary: Compile a program and run it once
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Execute"}}}
+      responses:
+        "200":
+          description: The program's fate.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Executed"}}
+            text/event-stream:
+              schema:
+                type: string
+                description: >-
+                  Events named stdout and stderr, whose data has the keys that Executed has for that stream.
+                  Then one named result (Executed, less the output that was sent) or error (Error).
+        default: {$ref: "#/components/responses/Error"}
+  /v1/judge:
+    post:
+      operationId: judge
+      summary: Compile a solution and run it against tests
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Judge"}}}
+      responses:
+        "200":
+          description: The verdicts.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Judged"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/call:
+    post:
+      operationId: call
+      summary: Evaluate a plugin
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Call"}}}
+      responses:
+        "200":
+          description: The plugin's value, or why it has none.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Called"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/jobs:
+    post:
+      operationId: createJob
+      summary: Queue a request without waiting for it
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+      responses:
+        "202":
+          description: The job is stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobState"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/jobs/{id}:
+    get:
+      operationId: showJob
+      summary: Ask how a job stands
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The job.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobState"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/languages:
+    get:
+      operationId: languages
+      summary: List the languages
+      responses:
+        "200":
+          description: Those that a request may name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [languages]
+                properties:
+                  languages: {type: array, items: {$ref: "#/components/schemas/Language"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/openapi.yaml:
+    get:
+      operationId: openapi
+      summary: This file
+      responses:
+        "200":
+          description: This file.
+          content: {application/yaml: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+  responses:
+    Error:
+      description: >-
+        400 not JSON; 401 no token; 403 foreign origin or host; 404 no such job; 408 too slow; 413 too large;
+        422 a value is refused; 500 the service failed; 503 no room, try again.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Problem"}
+    Problem:
+      type: object
+      required: [message]
+      properties:
+        message: {type: string}
+    Language:
+      type: object
+      required: [name, description, version, extensions, compiled]
+      properties:
+        name: {type: string}
+        description: {type: string}
+        version: {type: string, description: Empty if the toolchain does not tell.}
+        extensions: {type: array, items: {type: string}}
+        compiled: {type: boolean}
+    Limits:
+      type: object
+      description: Each is for all processes together. Zero is the default. One above the operator's is refused.
+      properties:
+        wall_time_ms: {type: integer, minimum: 0}
+        cpu_time_ms: {type: integer, minimum: 0}
+        memory_bytes: {type: integer, minimum: 0}
+        stack_bytes: {type: integer, minimum: 0}
+        output_bytes: {type: integer, minimum: 0, description: For each stream.}
+        pids: {type: integer, minimum: 0, description: Processes and threads.}
+    File:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, description: A path within the working folder.}
+        content: {type: string}
+        content_base64: {type: string, contentEncoding: base64, description: In place of content.}
+        executable: {type: boolean}
+    Source:
+      type: object
+      description: Needs code, files or both.
+      required: [language]
+      properties:
+        language: {type: string, description: A name from /v1/languages.}
+        code: {type: string, description: The main file's text.}
+        files: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/File"}}
+        entry: {type: string, description: "The main file's name, if it is not the usual one."}
+        compiler_flags: {type: array, maxItems: 256, items: {type: string}}
+    Execute:
+      allOf: [{$ref: "#/components/schemas/Source"}]
+      type: object
+      properties:
+        args: {type: array, maxItems: 256, items: {type: string}}
+        stdin: {type: string}
+        stdin_base64: {type: string, contentEncoding: base64, description: In place of stdin.}
+        network: {type: boolean, description: Reach the hosts that the operator has granted.}
+        limits: {$ref: "#/components/schemas/Limits"}
+    Result:
+      type: object
+      required: [status, exit_code, signal, cpu_time_ms, wall_time_ms, peak_memory_bytes, stdout, stderr, pids_limit_hit]
+      properties:
+        status:
+          type: string
+          enum: [ok, nonzero_exit, signaled, wall_time_limit, cpu_time_limit, memory_limit, output_limit, forbidden_syscall, canceled, compile_error]
+        exit_code: {type: [integer, "null"]}
+        signal: {type: [string, "null"]}
+        syscall: {type: string, description: The forbidden call.}
+        cpu_time_ms: {type: number}
+        wall_time_ms: {type: number}
+        peak_memory_bytes: {type: integer}
+        stdout: {type: string}
+        stdout_base64: {type: string, contentEncoding: base64, description: "The exact bytes, if they are not UTF-8."}
+        stderr: {type: string}
+        stderr_base64: {type: string, contentEncoding: base64, description: "The exact bytes, if they are not UTF-8."}
+        pids_limit_hit: {type: boolean}
+        refused_hosts: {type: array, items: {type: string}}
+        unenforced: {type: array, items: {type: string}, description: The limits that a server with --best-effort went without.}
+    Executed:
+      allOf: [{$ref: "#/components/schemas/Result"}]
+      type: object
+      required: [compile_output]
+      properties:
+        compile_output: {type: string}
+    Test:
+      type: object
+      properties:
+        name: {type: string, description: "The default is its number, from 1."}
+        input: {type: string}
+        input_base64: {type: string, contentEncoding: base64, description: In place of input.}
+        answer: {type: string}
+        answer_base64: {type: string, contentEncoding: base64, description: In place of answer.}
+    Judge:
+      allOf: [{$ref: "#/components/schemas/Source"}]
+      type: object
+      required: [tests]
+      properties:
+        tests: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Test"}}
+        tolerance: {type: number, minimum: 0, description: Accept numbers within this absolute or relative error.}
+        fail_fast: {type: boolean, description: Stop at the first test that fails.}
+        limits: {$ref: "#/components/schemas/Limits"}
+    Verdict:
+      type: string
+      enum: [AC, WA, TLE, MLE, OLE, RE, CE, JE]
+    TestResult:
+      type: object
+      required: [name, verdict, cpu_time_ms, wall_time_ms, peak_memory_bytes, message]
+      properties:
+        name: {type: string}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        cpu_time_ms: {type: number}
+        wall_time_ms: {type: number}
+        peak_memory_bytes: {type: integer}
+        message: {type: string, description: It can quote the answer.}
+    Judged:
+      type: object
+      required: [solution, verdict, compile_output, tests]
+      properties:
+        solution: {type: string, description: The request's entry.}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        message: {type: string}
+        compile_output: {type: string}
+        tests: {type: array, items: {$ref: "#/components/schemas/TestResult"}}
+    Call:
+      type: object
+      required: [language, code]
+      properties:
+        language: {type: string, enum: [javascript, python]}
+        code: {type: string, description: Its last expression gives the value.}
+        context: {type: [object, "null"], description: Its keys become globals.}
+        limits: {$ref: "#/components/schemas/Limits"}
+    PluginError:
+      type: object
+      required: [type, message, line, stack]
+      properties:
+        type: {type: string}
+        message: {type: string}
+        line: {type: integer, description: Zero if it is not known.}
+        stack: {type: string}
+    Called:
+      allOf: [{$ref: "#/components/schemas/Result"}]
+      type: object
+      description: Has one of value and error.
+      properties:
+        value: {description: Any JSON.}
+        error: {$ref: "#/components/schemas/PluginError"}
+    Job:
+      type: object
+      minProperties: 1
+      maxProperties: 1
+      properties:
+        execute: {$ref: "#/components/schemas/Execute"}
+        judge: {$ref: "#/components/schemas/Judge"}
+        call: {$ref: "#/components/schemas/Call"}
+    JobState:
+      type: object
+      required: [id, state, created_at]
+      properties:
+        id: {type: string}
+        state:
+          type: string
+          description: done has a result. refused (the request's fault) and failed (the service's) have an error.
+          enum: [queued, running, done, refused, failed, canceled]
+        created_at: {type: string, format: date-time}
+        finished_at: {type: string, format: date-time}
+        result:
+          anyOf: [{$ref: "#/components/schemas/Executed"}, {$ref: "#/components/schemas/Judged"}, {$ref: "#/components/schemas/Called"}]
+        error: {$ref: "#/components/schemas/Problem"}

@@ -22,15 +22,6 @@ import (
 	"github.com/jail/jail/seccomp"
 )
 
-func (o *options) profileFlag() cli.Flag {
-	return valueFlag("Access", "profile", "take grants, limits and any command from the profile `NAME` or file", func(name string) error {
-		if o.profile != "" {
-			return errors.New("there can be only one: write a profile that extends the other")
-		}
-		return text(&o.profile)(name)
-	})
-}
-
 // adopt puts a profile beneath what the flags say.
 func (o *options) adopt(profile *profiles.Profile) error {
 	found, err := profile.Resolve()

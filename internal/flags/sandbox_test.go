@@ -1,10 +1,9 @@
-package main
+package flags
 
 import (
 	"os"
 	"path"
 	"reflect"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -13,15 +12,17 @@ import (
 
 var specSeeds = []string{"a", "/a:/b", "a:b:/c", ":", "a:", ":b", "/t:1m", "/t:0", "/t:unlimited", "a:/box/b/", "/box", "a:../b", "K=V=W", "\x00"}
 
+func newSandbox() sandbox { return sandbox{new(nsjail.Config), new(nsjail.Cmd)} }
+
 func TestSpecs(t *testing.T) {
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile("12:30.log", nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("PASSED", "value")
-	var o options
+	o := newSandbox()
 	for _, c := range []struct {
-		set       setter
+		set       Setter
 		good, bad []string
 	}{
 		{o.addBind(false), []string{"data", "12:30.log", "12:30.log:/log"}, []string{"", "a:", ":/a", "a:b"}},
@@ -30,7 +31,8 @@ func TestSpecs(t *testing.T) {
 		{o.addOut, []string{"a.out", "/box/b:12:30"}, []string{"", "a:", ":a"}},
 		{o.addEnv, []string{"A=b=c", "EMPTY=", "PASSED", "JAIL_TEST_UNSET"}, []string{"", "=a"}},
 		{o.addTmpfs, []string{"/t", "/u:1m", "/v:unlimited"}, []string{"t", ""}},
-		{new(options).addTmpfs, nil, []string{"/t:", "/t:0", "/t:big"}},
+		{o.addPort, []string{"8080:80", "0.0.0.0:1:2", "[::1]:1:65535"}, []string{"", "80", ":80", "0:80", "80:65536", "::1:1:2"}},
+		{newSandbox().addTmpfs, nil, []string{"/t:", "/t:0", "/t:big"}},
 	} {
 		for _, spec := range c.good {
 			if err := c.set(spec); err != nil {
@@ -49,6 +51,7 @@ func TestSpecs(t *testing.T) {
 		{o.cmd.In, []nsjail.File{{Name: "a.c", Host: "d/a.c"}, {Name: "a.c", Host: "d/a.c"}, {Name: "12:30.log", Host: "12:30.log"},
 			{Name: "x/y", Host: "b"}, {Name: "sub/c", Host: "c"}, {Name: ".", Host: "."}}},
 		{o.cmd.Out, []nsjail.File{{Name: "a.out", Host: "a.out"}, {Name: "b", Host: "12:30"}}},
+		{o.config.Publish, []nsjail.Port{{Host: 8080, Sandbox: 80}, {Address: "0.0.0.0", Host: 1, Sandbox: 2}, {Address: "::1", Host: 1, Sandbox: 65535}}},
 		{o.cmd.Env, []string{"A=b=c", "EMPTY=", "PASSED=value"}},
 	} {
 		if !reflect.DeepEqual(c[0], c[1]) {
@@ -62,7 +65,7 @@ func FuzzMountSpecs(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, spec string) {
-		var o options
+		o := newSandbox()
 		if o.addBind(false)(spec) == nil {
 			b := o.config.Binds[0]
 			whole := b.Target == "" && b.Source == spec
@@ -85,7 +88,7 @@ func FuzzFileSpecs(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, spec string) {
-		var o options
+		o := newSandbox()
 		if o.addIn(spec) == nil {
 			if in := o.cmd.In[0]; in.Host == "" || in.Name != path.Clean(in.Name) || !strings.HasPrefix(spec+":", in.Host+":") {
 				t.Errorf("--in %q gave %+v", spec, in)
@@ -95,18 +98,6 @@ func FuzzFileSpecs(f *testing.F) {
 			if out := o.cmd.Out[0]; out.Name == "" || out.Host == "" || out.Host != out.Name && !strings.HasSuffix(spec, ":"+out.Host) {
 				t.Errorf("--out %q gave %+v", spec, out)
 			}
-		}
-	})
-}
-
-func FuzzPrintable(f *testing.F) {
-	for _, seed := range []string{"plain ü 'text'", "\x1b[2J", "a\r\nb", "\x9b", "\u009b", "\u202e"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		acts := func(r rune) bool { return !strconv.IsGraphic(r) }
-		if got := printable(text); strings.ContainsFunc(got, acts) || !strings.ContainsFunc(text, acts) && got != string([]rune(text)) {
-			t.Errorf("%q became %q", text, got)
 		}
 	})
 }

@@ -1,0 +1,85 @@
+// Package flags holds the flags that jail and jaild spell alike.
+package flags
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/internal/units"
+)
+
+// A Setter is a flag's value. It is called for each use, in order.
+type Setter func(string) error
+
+func (s Setter) Set(text string) error { return s(text) }
+func (Setter) String() string          { return "" }
+
+// Value is a flag that takes a value.
+func Value(category, name, usage string, set Setter) cli.Flag {
+	return &cli.GenericFlag{Category: category, Name: name, Usage: usage, Value: set}
+}
+
+// Switch is a flag that takes none.
+func Switch(category, name, usage string, to *bool) cli.Flag {
+	return &cli.BoolFlag{Category: category, Name: name, Usage: usage, Destination: to, DisableDefaultText: true}
+}
+
+// Parsed stores what parse makes of the value.
+func Parsed[T any](to *T, parse func(string) (T, error)) Setter {
+	return func(text string) (err error) {
+		*to, err = parse(text)
+		return err
+	}
+}
+
+// Text stores a value that is not empty.
+func Text(to *string) Setter {
+	return func(value string) error {
+		if *to = value; value == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	}
+}
+
+// Profile is --profile.
+func Profile(to *string, usage string) cli.Flag {
+	return Value("Access", "profile", usage, func(name string) error {
+		if *to != "" {
+			return errors.New("there can be only one: write a profile that extends the other")
+		}
+		return Text(to)(name)
+	})
+}
+
+// CgroupParent is --cgroup-parent.
+func CgroupParent(category string, to *string) cli.Flag {
+	return Value(category, "cgroup-parent", "the cgroup `PATH` that leaves are made in (default: $JAIL_CGROUP_PARENT, or jail's own)", Text(to))
+}
+
+// Label is --label.
+func Label(category, usage string, labels *map[string]string) cli.Flag {
+	return Value(category, "label", usage, func(label string) error {
+		key, value, ok := strings.Cut(label, "=")
+		if !ok || key == "" {
+			return errors.New("write KEY=VALUE")
+		}
+		if *labels == nil {
+			*labels = map[string]string{}
+		}
+		(*labels)[key] = value
+		return nil
+	})
+}
+
+// MemorySize parses a memory limit.
+func MemorySize(text string) (int64, error) {
+	size, err := units.Size(text)
+	if size > 0 && size < 1<<20 {
+		err = fmt.Errorf("that is %d bytes, and the least is 1m: write a size such as 256m", size)
+	}
+	return size, err
+}

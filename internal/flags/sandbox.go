@@ -1,0 +1,207 @@
+package flags
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/mount"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/seccomp"
+)
+
+type sandbox struct {
+	config *nsjail.Config
+	cmd    *nsjail.Cmd
+}
+
+// Sandbox returns the flags for limits, grants and the host. One that is not given
+// leaves its zero value, which is the library's default.
+func Sandbox(config *nsjail.Config, cmd *nsjail.Cmd) []cli.Flag {
+	o := sandbox{config, cmd}
+	const limits, files, access, host = "Limits (\"unlimited\" lifts one)", "Files", "Access", "Host"
+	l := &o.cmd.Limits
+	return []cli.Flag{
+		Value(limits, "timeout", "wall `TIME`, such as 2s or 500ms (default: 60s)", Parsed(&l.WallTime, units.Duration)),
+		Value(limits, "cpu-time", "CPU `TIME` of all threads and children together", Parsed(&l.CPUTime, units.Duration)),
+		Value(limits, "memory", "`SIZE` of memory, such as 256m or 2g (default: 512m)", Parsed(&l.Memory, MemorySize)),
+		Value(limits, "stack", "`SIZE` of the stack (default: the memory limit, up to 1g)", Parsed(&l.Stack, units.Size)),
+		Value(limits, "disk", "`SIZE` of /box (default: 256m)", Parsed(&o.config.Disk, units.Size)),
+		Value(limits, "output", "`SIZE` of each output stream (default: 64m)", Parsed(&l.Output, units.Size)),
+		Value(limits, "cpus", "CPU `RATE`, such as 0.5 (default: 1)", Parsed(&l.CPUs, units.Rate)),
+		Value(limits, "cpuset", "pin to a `LIST` of CPUs, such as 0-1", Text(&l.CPUSet)),
+		Value(limits, "pids", "`COUNT` of processes and threads (default: 128)", Parsed(&l.Pids, units.Count)),
+		Value(limits, "open-files", "`COUNT` of descriptors in each process (default: 1024)", Parsed(&l.OpenFiles, units.Count)),
+
+		Value(files, "in", "copy `HOST[:NAME]` into /box before the run", o.addIn),
+		Value(files, "out", "copy `NAME[:HOST]` out of /box after the run", o.addOut),
+		Value(files, "ro", "grant `HOST[:PATH]` for reading", o.addBind(false)),
+		Value(files, "rw", "grant `HOST[:PATH]` for writing", o.addBind(true)),
+		Value(files, "tmpfs", "add an empty folder at `PATH[:SIZE]` (default size: 64m)", o.addTmpfs),
+		Value(files, "rootfs", "use `DIR` in place of the host's system folders", Text(&o.config.RootFS)),
+		Value(files, "workdir", "start in `PATH` (default: /box)", Text(&o.cmd.Dir)),
+
+		Value(access, "env", "set `NAME=VALUE`; NAME alone passes the host's value", o.addEnv),
+		Value(access, "net", "`MODE` none or host (default: none)", Parsed(&o.config.HostNetwork, hostNetwork)),
+		Value(access, "allow-host", "let HTTP and HTTPS reach `HOST[:PORT]`, such as example.org or *.example.org", o.addHost),
+		Value(access, "publish", "forward `[ADDR:]PORT:PORT` from the host (default address: 127.0.0.1)", o.addPort),
+		Value(access, "seccomp", "`POLICY` default, strict, or a file of Docker/OCI JSON or BPF", Parsed(&o.config.Seccomp, filter)),
+		Switch(access, "allow-sensitive", "allow granting /, /etc, a whole home or credentials", &o.config.AllowSensitive),
+
+		Label(host, "tag the run with `KEY=VALUE`, for ps, kill and prune", &o.config.Labels),
+		CgroupParent(host, &o.config.CgroupParent),
+		Switch(host, "best-effort", "run although a limit cannot be enforced", &o.config.BestEffort),
+	}
+}
+
+func hostNetwork(mode string) (bool, error) {
+	if mode != "none" && mode != "host" {
+		return false, errors.New("write none or host")
+	}
+	return mode == "host", nil
+}
+
+func filter(policy string) (seccomp.Filter, error) {
+	switch policy {
+	case "default":
+		return seccomp.Default(), nil
+	case "strict":
+		return seccomp.Strict(), nil
+	}
+	f, err := seccomp.Load(policy)
+	if errors.Is(err, os.ErrNotExist) && !Exists(policy) {
+		err = errors.New("write default, strict, or the path of a policy file")
+	}
+	return f, err
+}
+
+// Exists reports whether name is there, if only as a broken link.
+func Exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
+// splitHost splits HOST[:REST]. A file whose own name has a colon is taken whole.
+func splitHost(spec string) (host, rest string, err error) {
+	i := strings.LastIndex(spec, ":")
+	if i < 0 || Exists(spec) {
+		host = spec
+	} else if host, rest = spec[:i], spec[i+1:]; rest == "" {
+		return "", "", errors.New("nothing follows the colon")
+	}
+	if host == "" {
+		return "", "", errors.New("the host path is empty")
+	}
+	return host, rest, nil
+}
+
+func (o sandbox) addBind(writable bool) Setter {
+	return func(spec string) error {
+		source, target, err := splitHost(spec)
+		if err != nil {
+			return err
+		} else if target != "" && !path.IsAbs(target) {
+			return errors.New("write HOST or HOST:PATH, where PATH starts with /")
+		}
+		o.config.Binds = append(o.config.Binds, nsjail.Bind{Source: source, Target: target, Writable: writable})
+		return nil
+	}
+}
+
+func (o sandbox) addTmpfs(spec string) (err error) {
+	target, size, sized := strings.Cut(spec, ":")
+	tmpfs := nsjail.Tmpfs{Target: target}
+	if !path.IsAbs(target) {
+		return errors.New("write PATH or PATH:SIZE, where PATH starts with /")
+	} else if sized {
+		tmpfs.Size, err = units.Size(size)
+	}
+	o.config.Tmpfs = append(o.config.Tmpfs, tmpfs)
+	return err
+}
+
+// inBox lets a name be spelled as the program sees it.
+func inBox(name string) string {
+	if name == mount.Box {
+		return "."
+	}
+	return strings.TrimPrefix(name, mount.Box+"/")
+}
+
+func (o sandbox) addIn(spec string) error {
+	host, name, err := splitHost(spec)
+	if err != nil {
+		return err
+	}
+	if name = inBox(name); name == "" || strings.HasSuffix(name, "/") && !IsDir(host) {
+		name += filepath.Base(host)
+	}
+	name = path.Clean(name)
+	if i := slices.IndexFunc(o.cmd.In, func(f nsjail.File) bool { return f.Name == name }); i >= 0 && o.cmd.In[i].Host != host {
+		return fmt.Errorf("%q is already copied to %q: give one of them another name, with HOST:NAME", o.cmd.In[i].Host, name)
+	}
+	o.cmd.In = append(o.cmd.In, nsjail.File{Name: name, Host: host})
+	return nil
+}
+
+// IsDir reports whether name leads to a folder.
+func IsDir(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
+}
+
+func (o sandbox) addOut(spec string) error {
+	name, host, renamed := strings.Cut(spec, ":")
+	if name = inBox(name); !renamed {
+		host = name
+	}
+	if name == "" || host == "" {
+		return errors.New("write NAME or NAME:HOST")
+	}
+	o.cmd.Out = append(o.cmd.Out, nsjail.File{Name: name, Host: host})
+	return nil
+}
+
+func (o sandbox) addEnv(entry string) error {
+	name, _, assigned := strings.Cut(entry, "=")
+	if name == "" {
+		return errors.New("write NAME=VALUE, or NAME")
+	}
+	if assigned {
+		o.cmd.Env = append(o.cmd.Env, entry)
+	} else if value, set := os.LookupEnv(name); set {
+		o.cmd.Env = append(o.cmd.Env, name+"="+value)
+	}
+	return nil
+}
+
+func (o sandbox) addHost(host string) error {
+	o.config.AllowHosts = append(o.config.AllowHosts, host)
+	return nil
+}
+
+func (o sandbox) addPort(spec string) error {
+	i := strings.LastIndex(spec, ":")
+	outside, inside := spec[:max(i, 0)], spec[i+1:]
+	var port nsjail.Port
+	if address, number, err := net.SplitHostPort(outside); err == nil {
+		port.Address, outside = address, number
+	}
+	host, errHost := strconv.ParseUint(outside, 10, 16)
+	sandbox, errSandbox := strconv.ParseUint(inside, 10, 16)
+	if errHost != nil || errSandbox != nil || host == 0 || sandbox == 0 {
+		return errors.New("write the host's port and the sandbox's, such as 8080:80 or 0.0.0.0:8080:80")
+	}
+	port.Host, port.Sandbox = uint16(host), uint16(sandbox)
+	o.config.Publish = append(o.config.Publish, port)
+	return nil
+}

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -71,12 +69,6 @@ func (o *options) publish(result nsjail.Result, object any, report *os.File) (er
 		err = errors.Join(err, writeJSON(os.Stdout, object))
 	}
 	return err
-}
-
-func writeJSON(w io.Writer, object any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(object)
 }
 
 // explain names the limit that ended a run and the flag that raises it.

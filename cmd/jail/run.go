@@ -54,7 +54,7 @@ func (o *options) run(args []string) error {
 		return err
 	}
 	liftFileSizeLimit()
-	return withProgramHint(o.execute(interruptible(), func(result nsjail.Result) any { return result }), program)
+	return withProgramHint(o.execute(interruptible(), func(result nsjail.Result) any { return result.Report() }), program)
 }
 
 // canceled is the fate of a program that was never started.
@@ -81,7 +81,7 @@ func (o *options) execute(ctx context.Context, object func(nsjail.Result) any) e
 	if result.Status == "" {
 		return err
 	}
-	if err := errors.Join(err, o.publish(result, object(result), report)); err != nil {
+	if err := errors.Join(err, o.publish(result, piecewise{result, object}, report)); err != nil {
 		return err
 	}
 	return exitStatusOf(ctx, result)

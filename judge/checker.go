@@ -97,8 +97,8 @@ func (c *checker) ruleTestlib(run nsjail.Result) (ruling, error) {
 	switch code := run.ExitCode; {
 	case code == testlibPoints || says("partially correct"):
 		return ruling{}, fault{fmt.Errorf("the %s gave partial points, which are not supported for testlib: %s", c.role, brief(run.Stderr))}
-	case code != 0 && (says("Traceback (most recent call last):") || says("Exception in thread ") || says("panic: ")):
-		// An uncaught exception has the exit code of a wrong answer.
+	case code != 0 && slices.ContainsFunc([]string{"Traceback (most recent call last):", `  File "`, "Exception in thread ", "panic: "}, says):
+		// In Python, Java and Go a crash has the exit code of a wrong answer.
 	case code == 0, code == testlibWrong, code == testlibFormat, code == testlibDirt, code == testlibEOF:
 		return ruling{accepted: code == 0, message: brief(run.Stderr)}, nil
 	}

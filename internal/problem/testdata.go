@@ -58,7 +58,7 @@ func (l *dataLoader) settle(s Settings, file string) (_ *Settings, err error) {
 // readSettings finishes a group's or a test's YAML file.
 func (l *dataLoader) readSettings(t table, inherited *Settings) (*Settings, error) {
 	if t.file == "" {
-		return inherited, nil
+		return inherited, *t.err
 	}
 	s := *inherited
 	var own []string

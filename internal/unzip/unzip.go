@@ -63,8 +63,8 @@ func Open(r io.ReaderAt, size int64, limits Limits) (fs.FS, error) {
 // admit checks an entry against those before it, and records it with the
 // folders that it implies.
 func admit(f *zip.File, isFolder map[string]bool) error {
-	// Some Windows tools write backslashes.
-	f.Name = strings.ReplaceAll(f.Name, `\`, "/")
+	// Some Windows tools write backslashes, and names in a code page.
+	f.Name = strings.ToValidUTF8(strings.ReplaceAll(f.Name, `\`, "/"), "_")
 	name, folder := strings.CutSuffix(strings.TrimPrefix(f.Name, "./"), "/")
 	switch {
 	case f.Name == "./":
@@ -72,7 +72,7 @@ func admit(f *zip.File, isFolder map[string]bool) error {
 	case len(name) > maxName || strings.Count(name, "/") >= maxDepth:
 		return fmt.Errorf("is longer than %d bytes or deeper than %d levels", maxName, maxDepth)
 	case !fs.ValidPath(name) || name == "." || strings.ContainsRune(name, 0):
-		return errors.New("is not a UTF-8 path within the archive")
+		return errors.New("is not a path within the archive")
 	case f.Mode().Type()&^fs.ModeDir != 0:
 		return errors.New("is a link or a special file")
 	case f.Flags&1 != 0:

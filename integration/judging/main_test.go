@@ -1,0 +1,123 @@
+// Package judging_test drives `jail judge` and package judge with real toolchains.
+package judging_test
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/judge"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+const (
+	examples = "../../examples/"
+	modern   = "problem_format_version: 2025-09\n"
+	// patient keeps a busy machine from becoming a verdict.
+	patient = "--timeout=2m"
+	adder   = "read a b; echo $((a + b))\n"
+)
+
+type tree map[string]string
+
+func (files tree) with(more tree) tree {
+	files = maps.Clone(files)
+	maps.Copy(files, more)
+	return files
+}
+
+func noError(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (files tree) folder(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, content := range files {
+		name = filepath.Join(dir, name)
+		noError(t, os.MkdirAll(filepath.Dir(name), 0o755))
+		noError(t, os.WriteFile(name, []byte(content), 0o644))
+	}
+	return dir
+}
+
+func (files tree) zip(t *testing.T) string {
+	t.Helper()
+	file, err := os.Create(filepath.Join(t.TempDir(), "problem.zip"))
+	noError(t, err)
+	defer file.Close()
+	archive := zip.NewWriter(file)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		w, err := archive.CreateHeader(&zip.FileHeader{Name: name})
+		noError(t, err)
+		_, err = w.Write([]byte(files[name]))
+		noError(t, err)
+	}
+	noError(t, archive.Close())
+	return file.Name()
+}
+
+func source(t *testing.T, name, code string) string {
+	t.Helper()
+	return filepath.Join(tree{name: code}.folder(t), name)
+}
+
+func shell(t *testing.T, code string) string { return source(t, "program.sh", code) }
+
+// judged runs `jail judge --json`, which must end with the given status.
+func judged(t *testing.T, status int, args ...string) (results []judge.Result) {
+	t.Helper()
+	outcome := harness.Jail(t, append([]string{"judge", "--json", patient}, args...)...)
+	for line := range strings.Lines(outcome.Stdout) {
+		var r judge.Result
+		noError(t, json.Unmarshal([]byte(line), &r))
+		results = append(results, r)
+	}
+	if outcome.Exit != status || results == nil {
+		t.Fatalf("%q: want status %d, got %+v", args, status, outcome)
+	}
+	return results
+}
+
+// expect checks each test's verdict, and that the messages have the given parts.
+func expect(t *testing.T, r judge.Result, verdicts string, parts ...string) {
+	t.Helper()
+	var got []string
+	messages := r.Message + r.Unexpected
+	for _, test := range r.Tests {
+		got, messages = append(got, string(test.Verdict)), messages+"\n"+test.Message
+	}
+	if strings.Join(got, " ") != verdicts || slices.ContainsFunc(parts, func(p string) bool { return !strings.Contains(messages, p) }) {
+		t.Errorf("want %s with %q, got %+v", verdicts, parts, r)
+	}
+}
+
+func refused(t *testing.T, want string, args ...string) {
+	t.Helper()
+	if o := harness.Jail(t, append([]string{"judge"}, args...)...); o.Exit != 125 || o.Stdout != "" || !strings.Contains(o.Stderr, want) {
+		t.Errorf("%q: want 125 and %q, got %+v", args, want, o)
+	}
+}
+
+// cases makes a test of each input, with "ok" as its answer.
+func cases(prefix string, inputs ...string) tree {
+	files := tree{}
+	for i, input := range inputs {
+		name := prefix + string(rune('a'+i))
+		files[name+".in"], files[name+".ans"] = input+"\n", "ok\n"
+	}
+	return files
+}
+
+// obey is a solution that runs its input, so that one test of a problem is one case.
+const obey = "read -r line; eval \"$line\"\n"

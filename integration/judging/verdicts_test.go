@@ -1,0 +1,160 @@
+package judging_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+)
+
+func TestVerdictsAreTheSameWithAnyJobs(t *testing.T) {
+	problem := cases("", "sleep 0.2; echo ok", "sleep 0.1; echo OK", "echo ok; kill -SEGV $$", "echo oops >&2; exit 3",
+		"while :; do :; done", "yes", "head -c 200M /dev/zero | tail", "printf '\\n ok'").folder(t)
+	args := []string{"--cpu-time=1s", "--memory=16m", "--output=1m", problem, shell(t, obey)}
+	for _, jobs := range []string{"--jobs=1", "--jobs=5"} {
+		r := judged(t, 1, append(args, jobs)...)[0]
+		expect(t, r, "AC WA RE RE TLE OLE MLE AC", `line 1: expected "ok", got "OK"`, "SIGSEGV", "exit code 3: oops",
+			"CPU time limit of 1s", "output limit of 1 MiB", "memory limit of 16 MiB")
+		if r.Verdict != "WA" || r.Tests[0].WallTimeMS < 200 || r.Tests[4].CPUTimeMS < 1000 || r.Tests[6].PeakMemoryBytes < 8<<20 {
+			t.Errorf("%+v", r)
+		}
+		expect(t, judged(t, 1, append(args, jobs, "--fail-fast")...)[0], "AC WA")
+	}
+}
+
+func TestJSONHasTheDocumentedKeys(t *testing.T) {
+	harness.Need(t, "gcc")
+	o := harness.Jail(t, "judge", cases("", "echo ok").folder(t), shell(t, obey), source(t, "bad.c", "nonsense"), "--json", patient)
+	first, second, _ := strings.Cut(o.Stdout, "\n")
+	var top map[string]json.RawMessage
+	var tests []map[string]any
+	noError(t, json.Unmarshal([]byte(first), &top))
+	noError(t, json.Unmarshal(top["tests"], &tests))
+	keys := fmt.Sprint(slices.Sorted(maps.Keys(top)), slices.Sorted(maps.Keys(tests[0])))
+	if keys != "[compile_output solution tests verdict] [cpu_time_ms message name peak_memory_bytes verdict wall_time_ms]" {
+		t.Error(keys)
+	}
+	if o.Exit != 1 || !strings.Contains(second, `"verdict":"CE","compile_output":"bad.c:`) || !strings.Contains(second, `"tests":[]`) {
+		t.Errorf("%+v", o)
+	}
+}
+
+func TestLimits(t *testing.T) {
+	solution, tests := shell(t, obey), cases("data/secret/", "echo ok")
+	slow := "while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/$$/stat; ((user + system < 30)); do :; done; echo ok\n"
+	for _, c := range []struct {
+		want  string
+		files tree
+		flags []string
+	}{
+		{"CPU time 2s, memory 256 MiB", cases("", "echo ok"), nil},
+		{"CPU time 1.5s, memory 64 MiB", tests.with(tree{"problem.yaml": modern + "limits: {time_limit: 1.5, memory: 64}"}), nil},
+		{"CPU time 3s, memory 32 MiB", tests.with(tree{"problem.yaml": modern + "limits: {time_limit: 1.5, memory: 64}"}), []string{"--cpu-time=3", "--memory=32m"}},
+		// The example takes 0.3 s.
+		{"CPU time 2s,", tests.with(tree{"problem.yaml": "limits: {time_multiplier: 4}", "submissions/accepted/a.sh": slow}), nil},
+		{"CPU time 1s,", tests.with(tree{"problem.yaml": modern + "limits: {time_resolution: 0.5}", "submissions/accepted/a.sh": slow}), nil},
+	} {
+		if o := harness.Jail(t, append([]string{"judge", patient, c.files.folder(t), solution}, c.flags...)...); o.Exit != 0 || !strings.Contains(o.Stdout, c.want) {
+			t.Errorf("want %q, got %+v", c.want, o)
+		}
+	}
+	small := tests.with(tree{"problem.yaml": "limits: {code: 1}"}).folder(t)
+	expect(t, judged(t, 1, small, shell(t, strings.Repeat("#", 1025)))[0], "", "limit of 1 KiB")
+}
+
+func TestStackMayUseTheMemoryLimit(t *testing.T) {
+	harness.Need(t, "gcc")
+	deep := source(t, "deep.c", `#include <stdio.h>
+int down(int n) { volatile char frame[4096]; frame[0] = 1; return n ? down(n - 1) + frame[0] : 0; }
+int main(void) { int n; if (scanf("%d", &n) == 1 && down(n) == n) puts("ok"); }`)
+	expect(t, judged(t, 0, "--memory=64m", cases("", "12000").folder(t), deep)[0], "AC")
+}
+
+func TestTolerance(t *testing.T) {
+	problem, solution := tree{"1.in": "echo 0.3334", "1.out": "0.333333"}.folder(t), shell(t, obey)
+	expect(t, judged(t, 0, "--tolerance=1e-4", problem, solution)[0], "AC")
+	expect(t, judged(t, 1, "--tolerance=1e-5", problem, solution)[0], "WA")
+}
+
+func TestLargeInputAndOutputAreStreamed(t *testing.T) {
+	text := strings.Repeat(strings.Repeat("x", 1023)+"\n", 65<<10)
+	problem := tree{"1.in": text + "a", "1.out": text + "b"}.folder(t)
+	expect(t, judged(t, 1, "--cpu-time=1m", problem, shell(t, "cat"))[0], "WA", `line 66561: expected "b", got "a"`)
+}
+
+func TestSolutionSeesNoSecrets(t *testing.T) {
+	// The second search shows that the first would find something.
+	const search = `grep -rlsE 'cana[r]y' . /tmp /dev/shm /proc/*/cwd/ "$PROBLEM" | head -1`
+	files := tree{
+		"problem.yaml": modern, "output_validator/v.sh": "# canary\ntouch /tmp/canary; cat >\"$3judgemessage.txt\"; exit 42",
+		"data/secret/1.ans": "canary", "data/secret/2.ans": "canary", "data/secret/2.files/given": "canary",
+	}
+	problem := files.folder(t)
+	for _, name := range []string{"1.in", "2.in"} {
+		noError(t, os.WriteFile(filepath.Join(problem, "data/secret", name), []byte("PROBLEM="+problem+"; "+search), 0o644))
+	}
+	if r := judged(t, 0, "--cpu-time=1m", problem, shell(t, obey))[0]; r.Tests[0].Message != "" || r.Tests[1].Message != "./given" {
+		t.Errorf("%+v", r)
+	}
+
+	together := tree{"tests/1.in": "1 2", "tests/1.out": "3", "main.sh": adder, "own/main.sh": adder, "own/check.sh": "exit 0"}.folder(t)
+	refused(t, "holds tests", together+"/tests", together)
+	refused(t, "holds tests", together, together+"/tests")
+	refused(t, "or the checker", "--checker", together+"/own/check.sh", together, together+"/own")
+	expect(t, judged(t, 0, together, together+"/main.sh")[0], "AC")
+	refused(t, "which solutions can read", "--checker", "/usr/bin/env", together, together+"/main.sh")
+}
+
+func TestSolutionMayBeAFolder(t *testing.T) {
+	harness.Need(t, "python3")
+	solution := tree{"main.py": "import word\nprint(word.WORD)", "word.py": "WORD = 'ok'"}.folder(t)
+	expect(t, judged(t, 0, cases("", "").folder(t), solution)[0], "AC")
+}
+
+func TestReviewMarksWhatDiffers(t *testing.T) {
+	files := cases("data/secret/", "1", "2").with(tree{
+		"problem.yaml":                  modern,
+		"submissions/accepted/a.sh":     "echo ok",
+		"submissions/accepted/b.zzz":    "?",
+		"submissions/wrong_answer/c.sh": "echo no",
+	})
+	results := judged(t, 0, files.folder(t))
+	if len(results) != 3 || results[1].Verdict != "skipped" || results[1].Message == "" {
+		t.Fatalf("%+v", results)
+	}
+	problem := files.with(tree{
+		"submissions/accepted/a.sh":     "grep -q 1 && echo ok || echo no",
+		"submissions/wrong_answer/c.sh": "echo ok",
+		"submissions/mixed/d.sh":        "grep -q 1 && echo ok",
+		"submissions/misc/e.sh":         "echo ok",
+		"submissions/submissions.yaml":  "mixed/{d,f}.sh:\n  secret/a: {permitted: [AC]}\n  secret/b: {required: [RTE]}",
+	}).folder(t)
+	results = judged(t, 1, problem)
+	var got []string
+	for _, r := range results {
+		got = append(got, r.Unexpected)
+	}
+	if want := []string{"secret/b is WA, and should be AC", "", "its folder names no verdict", "", "no test is WA"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	grid := strings.Join(strings.Fields(harness.Jail(t, "judge", patient, problem).Stdout), " ")
+	for _, want := range []string{"! accepted/a.sh WA", "ms AC WA", "b.zzz skipped", "verdict mixed/d.sh RE", "1 as expected, 3 not, 1 skipped"} {
+		if !strings.Contains(grid, want) {
+			t.Errorf("%q is not in %q", want, grid)
+		}
+	}
+}
+
+func TestSlowExampleMustMissByTheMargin(t *testing.T) {
+	problem := cases("data/secret/", "").with(tree{
+		"problem.yaml":                         modern + "limits: {time_limit: 0.1, time_multipliers: {time_limit_to_tle: 50}}",
+		"submissions/time_limit_exceeded/a.sh": "while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/$$/stat; ((user + system < 20)); do :; done; echo ok",
+	}).folder(t)
+	expect(t, judged(t, 1, problem)[0], "TLE", "too close to the time limit")
+}

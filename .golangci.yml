@@ -20,6 +20,9 @@ linters:
       exclude-functions:
         - golang.org/x/sys/unix.Close
         - syscall.Close
+        # The first error sticks, and Flush returns it.
+        - (*bufio.Writer).Write
+        - (*bufio.Writer).WriteString
     errorlint:
       # System calls return bare errno values, and %v is how a cause is kept out of an API.
       comparison: false

@@ -46,7 +46,7 @@ func (p piecewise) write(to io.Writer) error {
 		if !utf8.Valid(output) {
 			w.WriteString(`",` + key + `_base64":"`)
 			encoder := base64.NewEncoder(base64.StdEncoding, w)
-			encoder.Write(output)
+			_, _ = encoder.Write(output) // into w
 			encoder.Close()
 		}
 		w.WriteString(`"`)

@@ -22,7 +22,7 @@ func main() {
 }
 
 func newApp() *cli.App {
-	commands := []*cli.Command{serveCommand(), workerCommand()}
+	commands := []*cli.Command{serveCommand(), workerCommand(), mcpCommand()}
 	for _, command := range commands {
 		command.HideHelpCommand = true
 		command.OnUsageError = usageError

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/internal/mcpserver"
+	"github.com/jail/jail/internal/units"
+)
+
+func mcpCommand() *cli.Command {
+	o := mcpserver.Options{Version: version()}
+	const workspaces = "Workspaces"
+	shared := slices.DeleteFunc(flags.Sandbox(&o.Config, &o.Cmd), func(f cli.Flag) bool {
+		return slices.Contains([]string{"out", "publish", "rootfs"}, f.Names()[0])
+	})
+	return &cli.Command{
+		Name:      "mcp",
+		Usage:     "give an AI agent sandboxed workspaces, over MCP on stdin and stdout",
+		UsageText: "jaild mcp [flags]",
+		Description: "The flags fix what every workspace sees and what every run may use.\n" +
+			"No tool call can widen that.",
+		Flags: append(shared,
+			flags.Profile(&o.Profile, "take grants and limits from the profile `NAME` or file"),
+			flags.Value(workspaces, "lang", "offer the language `NAME` or file; repeatable (default: the built-in ones that are installed)", func(name string) error {
+				o.Languages = append(o.Languages, name)
+				return nil
+			}),
+			flags.Value(workspaces, "idle", "discard a workspace that is unused for `TIME` (default: 1h)", flags.Parsed(&o.Idle, units.Duration)),
+			flags.Value(workspaces, "workspaces", "`COUNT` of workspaces at once (default: 8)", flags.Parsed(&o.Workspaces, units.Count)),
+		),
+		Action: func(c *cli.Context) error {
+			signal.Ignore(syscall.SIGPIPE) // a client that goes away must not skip the clean-up
+			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			return mcpserver.Serve(ctx, o)
+		},
+	}
+}

@@ -1,0 +1,154 @@
+// Package mcp_test drives the real `jaild mcp` through the SDK's client.
+package mcp_test
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/nsjail"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func noError(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func save(t *testing.T, dir, name, text string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	noError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	noError(t, os.WriteFile(path, []byte(text), 0o644))
+	return path
+}
+
+type args = map[string]any
+
+// A result has the keys of every tool.
+type result struct {
+	nsjail.Report
+	StdoutOmitted int    `json:"stdout_omitted_bytes"`
+	StderrOmitted int    `json:"stderr_omitted_bytes"`
+	CompileOutput string `json:"compile_output"`
+	NewWorkspace  bool   `json:"new_workspace"`
+	Content       string `json:"content"`
+	ContentBase64 []byte `json:"content_base64"`
+	NextOffset    int    `json:"next_offset"`
+	SizeBytes     int    `json:"size_bytes"`
+	Existed       bool   `json:"existed"`
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logBuffer) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *logBuffer) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+type client struct {
+	*testing.T
+	session *mcp.ClientSession
+	server  *exec.Cmd
+	log     logBuffer
+}
+
+// command keeps the user's own profiles out, unless the test has set some.
+func command(t *testing.T, flags ...string) *exec.Cmd {
+	cmd := exec.Command(harness.Binary(t, "jaild"), append([]string{"mcp"}, flags...)...)
+	if !strings.HasPrefix(os.Getenv("XDG_CONFIG_HOME"), os.TempDir()) {
+		cmd.Env = append(os.Environ(), "XDG_CONFIG_HOME="+t.TempDir())
+	}
+	return cmd
+}
+
+func connect(t *testing.T, flags ...string) *client {
+	t.Helper()
+	c := &client{T: t, server: command(t, flags...)}
+	c.server.Stderr = &c.log
+	c.start(&mcp.CommandTransport{Command: c.server, TerminateDuration: time.Minute})
+	t.Cleanup(func() {
+		if err := c.session.Close(); err != nil {
+			t.Errorf("the server ended with %v: %s", err, &c.log)
+		}
+	})
+	return c
+}
+
+func (c *client) start(transport mcp.Transport) {
+	c.Helper()
+	var err error
+	if c.session, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(c.Context(), transport, nil); err != nil {
+		c.Fatalf("%v: %s", err, &c.log)
+	}
+}
+
+// try returns a tool's result, or else the text of its failure.
+func (c *client) try(ctx context.Context, tool string, arguments args) (r result, failure string) {
+	reply, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
+	if err != nil {
+		return r, "protocol error: " + err.Error()
+	} else if reply.IsError {
+		return r, reply.Content[0].(*mcp.TextContent).Text
+	}
+	data, err := json.Marshal(reply.StructuredContent)
+	if err == nil {
+		decoder := json.NewDecoder(strings.NewReader(string(data)))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(&r)
+	}
+	if err != nil {
+		return r, err.Error()
+	}
+	return r, ""
+}
+
+func (c *client) call(tool string, arguments args) result {
+	c.Helper()
+	r, failure := c.try(c.Context(), tool, arguments)
+	if failure != "" {
+		c.Fatalf("%s %.200v: %s", tool, arguments, failure)
+	}
+	return r
+}
+
+func (c *client) refuses(reason, tool string, arguments args) {
+	c.Helper()
+	if r, failure := c.try(c.Context(), tool, arguments); !strings.Contains(failure, reason) || strings.HasPrefix(failure, "protocol") {
+		c.Errorf("%s %.200v: got %+v, %q; want %q", tool, arguments, r, failure, reason)
+	}
+}
+
+func (c *client) run(line string) result {
+	c.Helper()
+	return c.call("run_command", args{"command": line})
+}
+
+func (c *client) prints(want, line string) {
+	c.Helper()
+	if r := c.run(line); r.Status != nsjail.OK || r.Stdout != want {
+		c.Errorf("%s: got %+v, want %q", line, r, want)
+	}
+}

@@ -36,7 +36,7 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 
 	limits := p.ValidatorLimits
 	limits.CPUTime, limits.Memory = cmp.Or(limits.CPUTime, checkerTime), cmp.Or(limits.Memory, checkerMemory)
-	limits.WallTime = (limits.CPUTime + time.Second) * j.crowding()
+	limits.WallTime = j.crowded(limits.CPUTime + time.Second)
 	build := func(role string, source runner.Source, testlib bool) *checker {
 		if len(source.Files) == 0 || err != nil {
 			return nil

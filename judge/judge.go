@@ -137,15 +137,15 @@ func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
 		l.Stack = l.Memory // the sandbox's default stops short of this
 	}
 	if l.WallTime == 0 && cpuTime > 0 {
-		// Waiting for a CPU must not become a verdict.
-		l.WallTime = (2*cpuTime + time.Second) * j.crowding()
+		l.WallTime = j.crowded(2*cpuTime + time.Second)
 	}
 	return l.WithDefaults()
 }
 
-// crowding is how many tests may have to share a CPU.
-func (j *Judge) crowding() time.Duration {
-	return time.Duration((j.options.Jobs-1)/runtime.GOMAXPROCS(0) + 1)
+// crowded stretches a wall time by the tests that may share a CPU, so that
+// waiting for one does not become a verdict.
+func (j *Judge) crowded(wall time.Duration) time.Duration {
+	return wall * time.Duration((j.options.Jobs-1)/runtime.GOMAXPROCS(0)+1)
 }
 
 // Limits returns those that each test runs under.

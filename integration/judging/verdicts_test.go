@@ -1,6 +1,7 @@
 package judging_test
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -157,4 +158,22 @@ func TestSlowExampleMustMissByTheMargin(t *testing.T) {
 		"submissions/time_limit_exceeded/a.sh": "while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/$$/stat; ((user + system < 20)); do :; done; echo ok",
 	}).folder(t)
 	expect(t, judged(t, 1, problem)[0], "TLE", "too close to the time limit")
+}
+
+func TestInterruptGivesNoVerdict(t *testing.T) {
+	cmd := harness.Command(t, "judge", "--json", "--timeout=1h", cases("", "").folder(t), shell(t, "echo ok"), shell(t, "sleep 1000"))
+	stdout, err := cmd.StdoutPipe()
+	noError(t, err)
+	noError(t, cmd.Start())
+	lines := bufio.NewScanner(stdout)
+	if !lines.Scan() {
+		t.Fatal("the first solution got no verdict")
+	}
+	noError(t, cmd.Process.Signal(os.Interrupt))
+	if lines.Scan() {
+		t.Errorf("the second got %s", lines.Text())
+	}
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
+		t.Error(err)
+	}
 }

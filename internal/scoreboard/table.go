@@ -1,6 +1,7 @@
 package scoreboard
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -20,7 +21,7 @@ const (
 // Table shows one solution, a test to a row.
 func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
 	b.Clear()
-	b.line("%s  %s", b.paint(bold, escape(r.Solution)), b.paint(faint, "("+describeLimits(limits)+")"))
+	b.line("%s\n  %s", b.paint(bold, escape(r.Solution)), b.paint(faint, describeLimits(limits)))
 	if len(r.Tests) == 0 && r.CompileOutput != "" {
 		b.text(r.CompileOutput)
 	}
@@ -42,7 +43,7 @@ func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
 	}
 	if r.Score != nil {
 		for _, g := range r.Score.Groups {
-			b.line("  group %-*s  %s", nameWidth, escape(g.Name), points(g))
+			b.line("  %-*s  score %s", nameWidth, escape(g.Name), points(g))
 		}
 	}
 	b.line("%s  %s\n", b.verdict(r.Verdict, 0), summary(r))
@@ -56,6 +57,7 @@ func (b *Board) rows(tests []judge.TestResult) (rows []judge.TestResult) {
 	slow := slowest(tests)
 	for i, t := range tests {
 		if i == slow || t.Verdict != judge.Accepted && len(rows) < maxRows/2 {
+			t.Message = cmp.Or(t.Message, "the slowest")
 			rows = append(rows, t)
 		}
 	}

@@ -3,6 +3,7 @@
 package compare
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"strconv"
@@ -46,10 +47,34 @@ func (c *Comparer) Write(p []byte) (int, error) {
 		if rest = c.got.fill(rest); len(rest) == 0 {
 			break
 		}
-		c.match(rest)
+		if c.match(rest); !c.differs && !c.want.continued && !c.got.continued {
+			rest = c.skipSame(rest)
+		}
 	}
 	c.after = append(c.after, rest[:min(len(rest), around+1-len(c.after))]...)
 	return len(p), nil
+}
+
+// skipSame passes over bytes that are the same on both sides, up to the start of
+// a token. A slow reader would hold the program up, on its own wall time.
+func (c *Comparer) skipSame(output []byte) []byte {
+	const block = 256
+	n, most := 0, min(len(output), len(c.unread))
+	for n+block <= most && bytes.Equal(output[n:n+block], c.unread[n:n+block]) {
+		n += block
+	}
+	for n < most && output[n] == c.unread[n] {
+		n++
+	}
+	for n--; n > 0; n-- {
+		if isSpace(output[n-1]) && !isSpace(output[n]) {
+			c.want.pass(output[:n])
+			c.got.pass(output[:n])
+			c.unread = c.unread[n:]
+			return output[n:]
+		}
+	}
+	return output
 }
 
 // match settles the output's complete piece, which is empty at its end.

@@ -43,6 +43,8 @@ func TestRules(t *testing.T) {
 		{"", long + long + "y", long + long + "Y", ""},
 		{"", long + "y", long + " y", `line 1: expected "y", got the end of the token`},
 		{"", long[:99] + "a", long[:99] + "b", `line 1: expected "...xxxxxxxxxxa", got "...xxxxxxxxxxb"`},
+		{"", strings.Repeat("1 2\n", 9999) + "34", strings.Repeat("1 2\n", 9999) + "35", `line 10000: expected "34", got "35"`},
+		{"float_tolerance 0.01", "1 2 3.14 5", "1 2 3.141 5", ""},
 		{"case_sensitive", "yes", "YES", `line 1: expected "yes", got "YES"`},
 		{"space_change_sensitive", " a  b\n", " A  B\n", ""},
 		{"space_change_sensitive", "a b\n", "a  b\n", `line 1: expected " ", got "  "`},

@@ -41,19 +41,20 @@ func (s *splitter) fill(data []byte) []byte {
 
 // advance drops a complete piece, which rest follows.
 func (s *splitter) advance(rest []byte) {
-	text, space := s.piece, s.space()
-	s.continued = len(rest) > 0 && isSpace(rest[0]) == space
-	if space {
-		for i, c := range s.piece {
-			if c == '\n' {
-				s.line, s.before, text = s.line+1, s.before[:0], s.piece[i+1:]
-			}
-		}
-	}
-	if len(s.before) > 8*around {
+	s.continued = len(rest) > 0 && isSpace(rest[0]) == s.space()
+	s.pass(s.piece)
+	s.piece = s.piece[:0]
+}
+
+// pass keeps the line's number and its end up to date.
+func (s *splitter) pass(text []byte) {
+	if last := bytes.LastIndexByte(text, '\n'); last >= 0 {
+		s.line += bytes.Count(text[:last], []byte("\n")) + 1
+		s.before, text = s.before[:0], text[last+1:]
+	} else if len(s.before) > 8*around {
 		s.before = append(s.before[:0], s.before[len(s.before)-2*around:]...)
 	}
-	s.before, s.piece = append(s.before, text...), s.piece[:0]
+	s.before = append(s.before, text[max(len(text)-2*around, 0):]...)
 }
 
 // excerpt shows the piece, given what follows it.

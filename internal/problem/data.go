@@ -38,7 +38,7 @@ func (p *Problem) Open(d Data) (io.ReadCloser, error) {
 	return struct {
 		io.Reader
 		io.Closer
-	}{tidyReader(file), file}, nil
+	}{tidyReader(bufio.NewReaderSize(file, 64<<10)), file}, nil
 }
 
 // Bytes returns d as if a Unix editor had saved it: without a BOM, and with a
@@ -83,6 +83,9 @@ type lineEnds struct{ afterCR, open bool }
 func (l *lineEnds) Reset() { *l = lineEnds{} }
 
 func (l *lineEnds) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	if n := min(len(dst), len(src)); n > 0 && !l.afterCR && bytes.IndexByte(src[:n], '\r') < 0 {
+		written, read, l.open = copy(dst, src), n, src[n-1] != '\n'
+	}
 	for ; read < len(src) && written < len(dst); read++ {
 		c := src[read]
 		skip := l.afterCR && c == '\n'

@@ -65,7 +65,9 @@ func TestFaultsNameTheFile(t *testing.T) {
 		"problem.yaml: limits.memroy is not a key": {"problem.yaml:limits: {memroy: 5}", in, ans},
 		`limits.memory is "1g"`:                    {"problem.yaml:limits: {memory: 1g}", in, ans},
 		"limits.time_limit is -1":                  {modern + "limits: {time_limit: -1}", in, ans},
-		"nests more than":                          {"problem.yaml:name: " + strings.Repeat("[", 100_000), in, ans},
+		"nests more than":                          {"problem.yaml:name: " + strings.Repeat("[", 50_000), in, ans},
+		"line 2: the merge key":                    {"problem.yaml:name: &a {}\nlimits: {<<: *a}", in, ans},
+		"problem.yaml: is larger than":             {"problem.yaml:" + strings.Repeat("#", maxYAML+1), in, ans},
 		`problem_format_version is "2031-01"`:      {"problem.yaml:problem_format_version: 2031-01", in, ans},
 		"multi-pass is not supported":              {modern + "type: [interactive, multi-pass]", in, ans},
 		"submit-answer is not supported":           {modern + "type: submit-answer", in, ans},
@@ -147,7 +149,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for saved, want := range map[string]string{
 		"1 2\r\n3\r\n": "1 2\n3\n", "\uFEFF1\n": "1\n", "1\r2": "1\n2\n", "é \n\n": "é \n\n", "": "", "\uFEFF": "",
 		"\xff\xfe1\x00\r\x00\n\x00": "1\n", "\x00\r\n\xff": "\x00\r\n\xff",
-		strings.Repeat("abc\r\n", inMemory/4) + "d": strings.Repeat("abc\n", inMemory/4) + "d\n",
+		strings.Repeat("abc\n", inMemory/4) + "d\r\ne": strings.Repeat("abc\n", inMemory/4) + "d\ne\n",
+		strings.Repeat("abc\r\n", inMemory/4) + "d":    strings.Repeat("abc\n", inMemory/4) + "d\n",
 	} {
 		p, err := load("1.in:"+saved, "1.out")
 		if err != nil {

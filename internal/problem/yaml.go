@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxYAML        = 256 << 10
+	maxYAML        = 64 << 10
 	maxYAMLNesting = 32
 )
 
@@ -55,7 +55,8 @@ func (p *Problem) readTable(e entry) table {
 	return t
 }
 
-// checkShape refuses nesting for which the parser needs quadratic memory.
+// checkShape refuses deep nesting, which takes the parser quadratic memory, and
+// merges, which can take it exponential time.
 func checkShape(text string) error {
 	depth, dashes := 0, 0
 	for _, t := range lexer.Tokenize(text) {
@@ -64,6 +65,8 @@ func checkShape(text string) error {
 			depth++
 		case token.SequenceEndType, token.MappingEndType:
 			depth = max(depth-1, 0)
+		case token.MergeKeyType:
+			return fmt.Errorf("line %d: the merge key << is not supported", t.Position.Line)
 		}
 		if dashes++; t.Type != token.SequenceEntryType {
 			dashes = 0

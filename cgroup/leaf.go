@@ -29,6 +29,22 @@ type folder struct {
 	parent        int
 	name          string
 	dir, entrance int
+	settings      map[string]int // control files that are kept open
+}
+
+// set writes a control file that each successor writes again.
+func (f *folder) set(name, value string) (err error) {
+	fd, open := f.settings[name]
+	if !open {
+		if fd, err = openAt(f.dir, name, unix.O_WRONLY); err != nil {
+			return err
+		}
+		if f.settings == nil {
+			f.settings = map[string]int{}
+		}
+		f.settings[name] = fd
+	}
+	return writeTo(fd, name, value)
 }
 
 func blankLeaf(unified bool, name string) *Leaf {
@@ -104,7 +120,7 @@ func (l *Leaf) Successor(limits Limits) (*Leaf, error) {
 		next.limits.CPUs = -1 // unlike any, so the quota is written, which refills it
 	}
 	if next.folders[cpuacct] != nil {
-		if err := writeAt(next.dir(cpuacct), "cpuacct.usage", "0"); err != nil {
+		if err := next.folders[cpuacct].set("cpuacct.usage", "0"); err != nil {
 			return nil, errors.Join(err, next.Remove())
 		}
 	}
@@ -202,6 +218,9 @@ func (l *Leaf) Close() {
 	closeDistinct(l.counters[:])
 	for f := range l.distinct {
 		closeDistinct([]int{f.entrance, f.dir})
+		for _, fd := range f.settings {
+			unix.Close(fd)
+		}
 	}
 }
 

@@ -70,7 +70,9 @@ func makeNamed(parent int, name string) (dir int, err error) {
 		return -1, &fs.PathError{Op: "create cgroup", Path: name, Err: err}
 	}
 	for range 100 {
-		_ = unix.Fchmodat(parent, name, 0o755, 0) // whatever the umask; lock finds out if it mattered
+		if unix.Geteuid() != 0 {
+			_ = unix.Fchmodat(parent, name, 0o755, 0) // whatever the umask; lock finds out if it mattered
+		}
 		if dir, err = lock(parent, name); err == nil {
 			if err = unix.Faccessat(parent, name, unix.F_OK, 0); err == nil {
 				return dir, nil

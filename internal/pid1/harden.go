@@ -11,7 +11,7 @@ import (
 
 // harden puts the init out of the program's reach, and undoes what the caller's
 // own state would pass on.
-func (s *sandbox) harden(proc int) error {
+func (s *sandbox) harden(proc int, ownUID bool) error {
 	for _, setting := range [][2]string{
 		{"sys/user/max_user_namespaces", "0"},
 		// These count against the caller too, which must not run out.
@@ -31,7 +31,13 @@ func (s *sandbox) harden(proc int) error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return wire.Fail(wire.Internal, "make the init untraceable", err)
 	}
-	if err := ignoreSignals(); err != nil {
+	// A program with another uid cannot signal us, and its process then has no
+	// dispositions to reset.
+	handler := uintptr(sigIgnore)
+	if ownUID {
+		handler = sigDefault
+	}
+	if err := setSignals(handler); err != nil {
 		return err
 	}
 	return inheritLimits()
@@ -52,11 +58,12 @@ func resetThread() error {
 	return nil
 }
 
-// ignoreSignals also discards those that are queued. The kernel spares pid 1 only
-// the signals that it does not handle, and Go handles them all.
-func ignoreSignals() error {
+// setSignals takes every signal from Go, which handles them all: the kernel spares
+// pid 1 only those that it does not handle. Even so, one left at its default kills
+// if it finds a thread that blocks it. Ignoring also discards what is queued.
+func setSignals(handler uintptr) error {
 	for signal := uintptr(1); signal <= lastSignal; signal++ {
-		action := sigaction{handler: sigIgnore}
+		action := sigaction{handler: handler}
 		if signal == uintptr(unix.SIGCHLD) {
 			action.handler = sigDefault // ignoring it would discard exit statuses
 		}

@@ -107,7 +107,7 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 	if s.root, err = m.Plan.Build(trees); err != nil {
 		err = wire.Fail(wire.Mounts, "", err)
 	} else {
-		err = s.harden(proc)
+		err = s.harden(proc, m.OwnUID)
 	}
 	if err := cmp.Or(<-guarding, err); err != nil {
 		return err
@@ -180,7 +180,7 @@ func (s *sandbox) forget() error {
 	}
 	if !s.spawner.ownUID {
 		// The program could signal the spawner, which blocks all and so queues them.
-		if err := ignoreSignals(); err != nil {
+		if err := setSignals(sigIgnore); err != nil {
 			return err
 		}
 	}

@@ -79,7 +79,7 @@ type spawner struct {
 	report     *script.Step
 	idle       *script.Step
 	abort      script.Script // a child that fails: report and exit
-	signals    script.Script // every child starts here
+	signals    script.Script // where a child starts if the init ignores signals
 }
 
 // A child is a process that shares the init's memory and descriptors, and has
@@ -111,7 +111,7 @@ func newSpawner(m *wire.Setup) (_ *spawner, err error) {
 
 	s.signals = script.Script{Key: s.key, OnError: s.abort.First()}
 	reset := script.Pin(&s.signals, &sigaction{handler: sigDefault})
-	for signal := uintptr(1); signal <= lastSignal; signal++ {
+	for signal := uintptr(1); signal <= lastSignal && !s.ownUID; signal++ {
 		if catchable(signal) {
 			s.signals.Add("reset signals", unix.SYS_RT_SIGACTION, signal, reset, 0, 8)
 		}
@@ -185,7 +185,11 @@ func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 		return nil, err
 	}
 	pid := s.confine(c, join)
-	s.signals.Last().Then(c.setUp.First())
+	first := c.setUp.First()
+	if !s.ownUID {
+		s.signals.Last().Then(first)
+		first = s.signals.First()
+	}
 
 	request := script.Script{Key: s.key, OnError: s.report}
 	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
@@ -201,7 +205,7 @@ func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 		// amd64 and arm64 disagree on which of the last two is the TLS, unused here.
 		request.Add("start a process in a new IPC namespace", unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, pidfdAt, leaseAt, leaseAt)
 	}
-	request.First().Fork(s.signals.First())
+	request.First().Fork(first)
 	request.First().Then(s.idle)
 	s.idle.Then(request.First()) // which keeps the step alive until the next request
 

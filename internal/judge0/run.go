@@ -192,7 +192,7 @@ func (s *Submission) judge(r nsjail.Result) Outcome {
 	case r.Status == nsjail.Signaled:
 		bySignal := map[syscall.Signal]int{syscall.SIGSEGV: errorSIGSEGV, syscall.SIGXFSZ: errorSIGXFSZ, syscall.SIGFPE: errorSIGFPE, syscall.SIGABRT: errorSIGABRT}
 		o.StatusID, o.Message = cmp.Or(bySignal[r.Signal], errorOther), fmt.Sprint("Caught fatal signal ", int(r.Signal))
-	case s.LanguageID == executable && r.ExitCode == cannotExecute && bytes.HasSuffix(r.Stderr, []byte("Exec format error\n")):
+	case s.LanguageID == executable && r.ExitCode == cannotExecute && bytes.Contains(r.Stderr, []byte("Exec format error")):
 		o.StatusID, o.Message = execFormatError, "Exec format error"
 	case r.Status == nsjail.NonzeroExit:
 		o.StatusID, o.Message = errorNonzero, fmt.Sprint("Exited with error status ", r.ExitCode)

@@ -131,8 +131,13 @@ func (q *Queue) Room(ctx context.Context, n int) error {
 	} else if int64(info.State.Msgs)+int64(n) > info.Config.MaxMsgs {
 		return ErrFull
 	}
+	return q.storageRoom(ctx)
+}
+
+func (q *Queue) storageRoom(ctx context.Context) error {
 	for _, name := range []string{"KV_" + recordBucket, "OBJ_" + objectBucket} {
-		if info, err = q.info(ctx, name); err != nil {
+		info, err := q.info(ctx, name)
+		if err != nil {
 			return err
 		}
 		// The last quarter is for the results of jobs that have been accepted.
@@ -164,7 +169,10 @@ func (q *Queue) Submit(ctx context.Context, record Record, request any) error {
 func (q *Queue) Remember(ctx context.Context, record Record, request, result any) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTime)
 	defer cancel()
-	if record.Result, err = q.pack(ctx, result); err != nil {
+	if err = q.storageRoom(ctx); err == nil && record.State == Done {
+		record.Result, err = q.pack(ctx, result)
+	}
+	if err != nil {
 		return err
 	}
 	return q.store(ctx, record, request)

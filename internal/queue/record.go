@@ -232,8 +232,8 @@ func (q *Queue) Await(ctx context.Context, id string) (record Record, err error)
 				return record, err
 			}
 		case <-time.After(lease): // expiry is announced to nobody
-			if _, err := q.Record(ctx, id); errors.Is(err, ErrNotFound) {
-				return record, err
+			if now, err := q.Record(ctx, id); errors.Is(err, ErrNotFound) || now.State.Final() {
+				return now, err
 			}
 		}
 	}

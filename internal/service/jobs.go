@@ -65,14 +65,7 @@ func (s *service) runHere(ctx context.Context, record queue.Record, t task, admi
 // runsHere reports whether a request that waits can skip the queue.
 func (s *service) runsHere() bool { return s.options.NATS == "" }
 
-// submit queues a task.
-func (s *service) submit(ctx context.Context, record queue.Record, t task) error {
-	if err := s.room(ctx, 1); err != nil {
-		return err
-	}
-	return s.queue.Submit(ctx, record, t)
-}
-
+// room is asked before a body is read, where it can be.
 func (s *service) room(ctx context.Context, jobs int) error {
 	if !s.queue.Connected() {
 		return errNoQueue
@@ -82,7 +75,9 @@ func (s *service) room(ctx context.Context, jobs int) error {
 
 // runQueued queues a task and returns its final record.
 func (s *service) runQueued(ctx context.Context, record queue.Record, t task) (queue.Record, error) {
-	if err := s.submit(ctx, record, t); err != nil {
+	if err := s.room(ctx, 1); err != nil {
+		return record, err
+	} else if err := s.queue.Submit(ctx, record, t); err != nil {
 		return record, err
 	}
 	return s.queue.Await(ctx, record.ID)

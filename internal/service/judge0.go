@@ -110,6 +110,9 @@ func newSubmissionRecord(s *judge0.Submission) queue.Record {
 
 func (x *exchange) createSubmission() error {
 	q, err := x.query()
+	if err == nil && !q.wait {
+		err = x.room(x.ctx, 1)
+	}
 	if err != nil {
 		return err
 	}
@@ -126,7 +129,7 @@ func (x *exchange) createSubmission() error {
 	if q.wait {
 		err = x.finish(&view)
 	} else {
-		err, q.fields = x.submit(x.ctx, view.Record, submission), judge0.Fields{"token"}
+		err, q.fields = x.queue.Submit(x.ctx, view.Record, submission), judge0.Fields{"token"}
 	}
 	if err != nil {
 		return err

@@ -125,10 +125,13 @@ type jobState struct {
 }
 
 func (x *exchange) createJob() error {
+	if err := x.room(x.ctx, 1); err != nil {
+		return err
+	}
 	j := new(job)
 	t, record, err := x.accept(j, j)
 	if err == nil {
-		err = x.submit(x.ctx, record, t)
+		err = x.queue.Submit(x.ctx, record, t)
 	}
 	if err != nil {
 		return err

@@ -29,6 +29,7 @@ var sections = []section{
 	{"judge", judging},
 	{"exec", execSource},
 	{"plugin", pluginCalls},
+	{"service", service},
 }
 
 func main() {

@@ -155,6 +155,16 @@ func TestJudge0Protocol(t *testing.T) {
 	d.get(t, "/submissions/batch").want(t, 400, "error", containing("at least one"))
 }
 
+func TestASubmissionCanBeReadAsSoonAsItIsAnswered(t *testing.T) {
+	d := serve(t)
+	slowToStore := bashSubmission("echo hi", "stdin", strings.Repeat("a", 2<<20))
+	for range 10 {
+		// On another connection: the first would not be read until its handler is through.
+		token := d.post(t, "/submissions?wait=true", slowToStore, "Connection", "close").want(t, 201).at("token").(string)
+		d.get(t, "/submissions/"+token).want(t, 200, "stdout", "hi\n")
+	}
+}
+
 // A receiver is a server of the test's own, which notes what reaches it.
 type receiver struct {
 	*httptest.Server

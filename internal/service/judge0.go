@@ -3,6 +3,7 @@ package service
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -126,10 +127,17 @@ func (x *exchange) createSubmission() error {
 		return x.reply(http.StatusUnprocessableEntity, problems)
 	}
 	view := judge0.View{Record: newSubmissionRecord(submission), Submission: *submission, Offered: offered}
-	if q.wait {
-		err = x.finish(&view)
-	} else {
+	switch {
+	case !q.wait:
 		err, q.fields = x.queue.Submit(x.ctx, view.Record, submission), judge0.Fields{"token"}
+	case !x.runsHere() || view.Record.Notify: // a callback is a worker's to send
+		if view.Record, err = x.runQueued(x.ctx, view.Record, submission); err == nil && view.Record.State == queue.Done {
+			err = x.load(view.Record.Result, &view.Outcome)
+		}
+	default:
+		if err = x.finishHere(&view); err == nil {
+			defer x.storeLater(&view)()
+		}
 	}
 	if err != nil {
 		return err
@@ -141,14 +149,7 @@ func (x *exchange) createSubmission() error {
 	return x.reply(http.StatusCreated, object)
 }
 
-// finish runs a submission to its end. One with a callback is a worker's to send.
-func (x *exchange) finish(v *judge0.View) (err error) {
-	if !x.runsHere() || v.Record.Notify {
-		if v.Record, err = x.runQueued(x.ctx, v.Record, &v.Submission); err == nil && v.Record.State == queue.Done {
-			err = x.load(v.Record.Result, &v.Outcome)
-		}
-		return err
-	}
+func (x *exchange) finishHere(v *judge0.View) error {
 	outcome, err := x.runHere(x.ctx, v.Record, &v.Submission, x.memory.check)
 	if _, refused := errors.AsType[engine.Invalid](err); refused {
 		v.Record.State, v.Record.Message = queue.Refused, err.Error()
@@ -158,13 +159,27 @@ func (x *exchange) finish(v *judge0.View) (err error) {
 		v.Record.State, v.Outcome = queue.Done, outcome.(judge0.Outcome)
 	}
 	v.Record.FinishedAt = time.Now().UTC()
-	if err := x.queue.Remember(x.ctx, v.Record, &v.Submission, v.Outcome); err != nil {
-		slog.Warn("a submission was answered but not stored", "error", err)
-	}
 	return nil
 }
 
+// storeLater lets the answer go out first, since storing takes longer than a short
+// run. Until store returns, a request for the submission waits for it.
+func (x *exchange) storeLater(v *judge0.View) (store func()) {
+	stored := make(chan struct{})
+	x.storing.Store(v.Record.ID, stored)
+	return func() {
+		defer close(stored)
+		defer x.storing.Delete(v.Record.ID)
+		if err := x.queue.Remember(context.WithoutCancel(x.ctx), v.Record, &v.Submission, v.Outcome); err != nil {
+			slog.Warn("a submission was answered but not stored", "error", err)
+		}
+	}
+}
+
 func (x *exchange) render(token string, q query) (map[string]any, error) {
+	if stored, ok := x.storing.Load(token); ok {
+		<-stored.(chan struct{})
+	}
 	record, err := x.record(token, true)
 	view := judge0.View{Record: record}
 	if err == nil && record.State == queue.Done {

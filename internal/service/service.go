@@ -63,6 +63,7 @@ type service struct {
 	loopback bool
 	places   chan struct{} // for requests that bring work
 	memory   budget
+	storing  sync.Map // see storeLater
 
 	offered struct {
 		sync.Mutex

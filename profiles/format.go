@@ -18,6 +18,7 @@ import (
 type spec struct {
 	pkg     string
 	tools   map[string][]string
+	needed  []string
 	binds   []grant
 	tmpfs   []nsjail.Tmpfs
 	hosts   []string
@@ -66,6 +67,7 @@ func (p *Profile) keys(d *document) table {
 		"description":     scalar(&p.Description, func(s string) (string, error) { return s, nil }),
 		"package":         scalar(&p.pkg, func(s string) (string, error) { return s, nil }),
 		"tools":           table{"*": p.setTool(d)},
+		"requires":        list(&p.needed, checkPattern),
 		"command":         p.setCommand(d, &p.command),
 		"version_command": p.setCommand(d, &p.versionCommand),
 		"read":            each(p.addBind(d, grant{})),
@@ -229,6 +231,13 @@ func (p *Profile) setTool(d *document) field {
 		p.tools[name] = places
 		return nil
 	}
+}
+
+func checkPattern(pattern string) error {
+	if _, err := path.Match(pattern, ""); err != nil || !path.IsAbs(pattern) {
+		return errors.New("write a path that starts with /, where * stands for any part of a name")
+	}
+	return nil
 }
 
 func (p *Profile) addBind(d *document, kind grant) func(string) error {

@@ -80,6 +80,7 @@ const version1 = `version = 1
 description = "all keys"
 extends = "./base.toml"
 package = "dash"
+requires = ["/no/such/file", "/bin/s*"]
 command = ["{shell}", "-c", """
 echo ${HOME} {{entry}}
 """]
@@ -260,6 +261,21 @@ func TestAMissingToolNamesItsPackage(t *testing.T) {
 	}
 	if !errors.Is(err, ErrNotInstalled) || !strings.Contains(err.Error(), "apt install frob-bin") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAMissingLibraryNamesItsPackage(t *testing.T) {
+	dir := t.TempDir()
+	p, err := Load(write(t, dir+"/p.toml", "package = 'libfrob'\nrequires = ['/no/such/frob*']"))
+	if err == nil {
+		_, err = p.Resolve()
+	}
+	if !errors.Is(err, ErrNotInstalled) || !strings.Contains(err.Error(), "apt install libfrob") {
+		t.Errorf("got %v", err)
+	}
+	resolve(t, write(t, dir+"/own.toml", "extends = './p.toml'\nrequires = []"))
+	if _, err := Load(write(t, dir+"/bad.toml", "requires = ['frob']")); err == nil || !strings.Contains(err.Error(), "bad.toml:1") {
+		t.Errorf("a relative path gave %v", err)
 	}
 }
 

@@ -65,6 +65,9 @@ func (p *Profile) Resolve() (*Resolved, error) {
 			path = append(path, dir)
 		}
 	}
+	if len(p.needed) > 0 && !slices.ContainsFunc(p.needed, func(pattern string) bool { return newestFirst(pattern) != nil }) {
+		return nil, p.notInstalled(p.needed[0])
+	}
 	step := func(args []string, s stage, config nsjail.Config) *Step {
 		if args == nil {
 			return nil

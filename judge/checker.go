@@ -94,11 +94,17 @@ func (c *checker) failure(run nsjail.Result, remark string) error {
 
 func (c *checker) ruleTestlib(run nsjail.Result) (ruling, error) {
 	says := func(prefix string) bool { return bytes.HasPrefix(run.Stderr, []byte(prefix)) }
+	text := bytes.TrimSpace(run.Stderr)
+	closing := text[bytes.LastIndexByte(text, '\n')+1:]
 	switch code := run.ExitCode; {
 	case code == testlibPoints || says("partially correct"):
 		return ruling{}, fault{fmt.Errorf("the %s gave partial points, which are not supported for testlib: %s", c.role, brief(run.Stderr))}
 	case code != 0 && slices.ContainsFunc([]string{"Traceback (most recent call last):", `  File "`, "Exception in thread ", "panic: "}, says):
 		// In Python, Java and Go a crash has the exit code of a wrong answer.
+	case code != 0 && bytes.HasPrefix(closing, []byte("Node.js v")):
+		// So it has in Node, which signs its report.
+	case code == testlibFormat && says("/box/") && bytes.Contains(text, []byte("syntax error")):
+		// And so has a script that Bash cannot parse.
 	case code == 0, code == testlibWrong, code == testlibFormat, code == testlibDirt, code == testlibEOF:
 		return ruling{accepted: code == 0, message: brief(run.Stderr)}, nil
 	}

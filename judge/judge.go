@@ -11,7 +11,7 @@
 // What the solution or the problem did is a [Result]. An error means that a
 // sandbox failed, the context ended, or the request made no sense.
 //
-// What the runner's Config grants, the solution sees: keep problems out of it.
+// What the runner's Config grants, the solution sees: a problem in it is refused.
 package judge
 
 import (
@@ -179,6 +179,7 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 		result.Verdict, result.Message = CompileError, "the source is over the problem's limit of "+units.FormatSize(limit)
 		return result, nil
 	}
+	solution.Hidden = append(j.secrets(), solution.Hidden...)
 	program, err := j.runner.Compile(ctx, solution)
 	if ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)

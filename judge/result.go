@@ -138,8 +138,12 @@ func withDetail(message, detail string) string {
 	return message + ": " + detail
 }
 
-// lastLine is where most runtimes name an exception.
+// lastLine is where runtimes name an exception, apart from the trace that Node,
+// Java, Go and Rust print below it.
 func lastLine(text []byte) string {
+	for _, trace := range []string{"\n    at ", "\n(Use `node ", "\n\tat ", "\n\ngoroutine ", "\n\nruntime stack:", "\nnote: run with `RUST_BACKTRACE"} {
+		text, _, _ = bytes.Cut(text, []byte(trace))
+	}
 	text = bytes.TrimSpace(text)
 	return brief(text[bytes.LastIndexByte(text, '\n')+1:])
 }

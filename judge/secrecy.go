@@ -36,12 +36,18 @@ func hostPaths(files []nsjail.File) (paths []string) {
 	return paths
 }
 
+// secrets returns the host's paths that a solution must not see.
+func (j *Judge) secrets() []string {
+	if j.problem.Path == "" {
+		return j.checkers()
+	}
+	return append(j.checkers(), j.problem.Path)
+}
+
 // checkHidden refuses a problem that lies in a folder that every sandbox has.
 func (j *Judge) checkHidden() error {
-	secrets := j.checkers()
-	if j.problem.Path != "" {
-		secrets = append(secrets, j.problem.Path)
-	} else if secrets == nil {
+	secrets := j.secrets()
+	if secrets == nil {
 		return nil
 	}
 	root, err := mount.NewPlan(mount.Spec{Disk: 1 << 20})

@@ -45,6 +45,9 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := l.checkHidden(source.Hidden); err != nil {
+		return nil, err
+	}
 	project, err := l.arrange(files, source.Entry)
 	if err != nil {
 		return nil, err

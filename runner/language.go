@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
+	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -30,6 +33,13 @@ func (r *Runner) language(name string) (*language, error) {
 		return l, nil
 	}
 	profile, err := profiles.Load(name)
+	if errors.Is(err, profiles.ErrUnknown) {
+		// People write py, js and c++, whose spelling is nearest to other names.
+		known, _ := r.known() // only for the hint
+		if meant := languageOf("."+strings.ReplaceAll(strings.ToLower(name), "+", "p"), known); meant != "" {
+			err = fmt.Errorf("%w %q: that language is called %q", profiles.ErrUnknown, name, meant)
+		}
+	}
 	if err != nil {
 		return nil, err
 	} else if profile.Extensions == nil {
@@ -59,6 +69,29 @@ func (r *Runner) language(name string) (*language, error) {
 	}
 	r.languages[name] = l
 	return l, nil
+}
+
+// checkHidden covers the compiler too, whose messages quote what it includes.
+func (l *language) checkHidden(secrets []string) error {
+	for _, secret := range secrets {
+		for _, grant := range slices.Concat(l.programs.config.Binds, l.compilers.config.Binds) {
+			if hostpath.Within(located(secret), located(grant.Source)) {
+				return fmt.Errorf("%s is in %s, which programs in %s can read: move it elsewhere", secret, grant.Source, l.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// located returns name without links. One that does not exist gives nothing away.
+func located(name string) string {
+	if real, err := filepath.EvalSymlinks(name); err == nil {
+		name = real
+	}
+	if here, err := syscall.Getwd(); err == nil && !filepath.IsAbs(name) {
+		return filepath.Join(here, name)
+	}
+	return name
 }
 
 // hostSettings returns config without anything that it grants.

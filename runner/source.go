@@ -41,6 +41,10 @@ type Source struct {
 	// CompilerFlags are added to the compiler's arguments, never through a shell.
 	// Nil adds none.
 	CompilerFlags []string
+	// Hidden lists host paths that the code must not read, such as a problem's
+	// answers. Compile refuses if one lies in a folder that the language or the
+	// Runner's Config grants. The system folders are not checked. Nil checks nothing.
+	Hidden []string
 }
 
 // A reader brings a Source's files into memory.

@@ -116,3 +116,12 @@ func TestTestlibInteractor(t *testing.T) {
 	checker := shell(t, `cmp "$2" "$3" >&2`)
 	expect(t, judged(t, 1, "--interactor", interactor, "--checker", checker, cases("", "echo ok", "echo no").folder(t), shell(t, obey))[0], "AC WA", "differ")
 }
+
+func TestScriptedCheckersCrashIsAJudgeError(t *testing.T) {
+	harness.Need(t, "node")
+	problem, solution := cases("", "").folder(t), shell(t, "echo ok")
+	for name, code := range map[string]string{"a.js": `throw new Error("bug")`, "b.js": `JSON.parse("{")`, "c.sh": "if then"} {
+		expect(t, judged(t, 125, "--checker", source(t, name, code), problem, solution)[0], "JE", "the checker failed")
+	}
+	expect(t, judged(t, 1, "--checker", source(t, "d.js", `console.error("no"); process.exit(1)`), problem, solution)[0], "WA", "no")
+}

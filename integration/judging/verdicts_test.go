@@ -112,6 +112,44 @@ func TestSolutionSeesNoSecrets(t *testing.T) {
 	refused(t, "which solutions can read", "--checker", "/usr/bin/env", together, together+"/main.sh")
 }
 
+func TestProblemInALanguagesGrantIsRefused(t *testing.T) {
+	harness.Need(t, "gcc")
+	harness.Need(t, "/usr/bin/python3")
+	dir := tree{
+		"venv/pyvenv.cfg": "", "venv/bin/.keep": "", "venv/lib/p/1.in": "", "venv/lib/p/1.out": "3", "venv/p/1.in": "", "venv/p/1.out": "3",
+		"python.toml": "extends = 'python'\ntools.python = ['venv/bin/python3']", "c.toml": "extends = 'c'\nread = ['link:/data']",
+	}.folder(t)
+	noError(t, os.Symlink("/usr/bin/python3", dir+"/venv/bin/python3"))
+	noError(t, os.Symlink("venv/lib", dir+"/link"))
+	python := source(t, "three.py", "print(3)")
+	refused(t, "can read", "--language", dir+"/python.toml", dir+"/venv/lib/p", python)
+	expect(t, judged(t, 0, "--language", dir+"/python.toml", dir+"/venv/p", python)[0], "AC")
+	// The compiler's messages would quote the answer.
+	refused(t, "can read", "--language", dir+"/c.toml", dir+"/venv/lib/p", source(t, "peek.c", `#include "/data/p/1.out"`))
+}
+
+func TestCrashIsExplainedByItsCauseAndNotItsTrace(t *testing.T) {
+	for _, program := range []string{"node", "python3", "go", "javac"} {
+		harness.Need(t, program)
+	}
+	problem := cases("", "").folder(t)
+	for name, code := range map[string]string{
+		"a.js":   `throw Object.assign(new Error("the cause"), {code: 1})`,
+		"a.py":   `raise ValueError("the cause")`,
+		"a.go":   "package main\nfunc main() { panic(\"the cause\") }",
+		"a.sh":   "printf 'the cause\\nnote: run with `RUST_BACKTRACE=1`' >&2; exit 101", // as Rust ends
+		"A.java": `class A { public static void main(String[] a) { throw new Error(new Error("the cause")); } }`,
+	} {
+		expect(t, judged(t, 1, problem, source(t, name, code))[0], "RE", "the cause")
+	}
+}
+
+func TestLanguageGivenByItsExtensionIsNamed(t *testing.T) {
+	for given, meant := range map[string]string{"py": "python", "js": "javascript", "C++": "cpp"} {
+		refused(t, `is called "`+meant, "--language", given, cases("", "").folder(t), shell(t, ""))
+	}
+}
+
 func TestSolutionMayBeAFolder(t *testing.T) {
 	harness.Need(t, "python3")
 	solution := tree{"main.py": "import word\nprint(word.WORD)", "word.py": "WORD = 'ok'"}.folder(t)

@@ -57,9 +57,7 @@ func TestExecute(t *testing.T) {
 	if got := d.metric(t, `jaild_jobs_total{kind="execute",language="c",status="compile_error"}`); got != 1 {
 		t.Errorf("the metrics count %v compile errors", got)
 	}
-	if d.metric(t, `jaild_requests_total{code="200",route="GET /v1/languages"}`) != 1 {
-		t.Error("the metrics do not count requests")
-	}
+	d.awaitMetric(t, `jaild_requests_total{code="200",route="GET /v1/languages"}`, 1)
 	d.awaitMetric(t, "jaild_in_flight_bytes", 0)
 }
 

@@ -88,10 +88,6 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 		return wire.Fail(wire.Mounts, "", err)
 	}
 	defer unix.Close(proc)
-	// The runtime's first thread, its monitor, polls every 20 µs after each wake-up
-	// and has nothing to find here. Letting its timers run late saves a tenth of a
-	// run's cost, and nothing depends on it.
-	_ = writeFile(proc, "2/timerslack_ns", "50000000")
 
 	// The network and the filter take as long as the root does.
 	guarding := make(chan error, 1)
@@ -117,6 +113,10 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 			return err
 		}
 	}
+	// The runtime's first thread, its monitor, polls every 20 µs after each wake-up.
+	// Letting its timers run late saves a twentieth of a warm run's cost. Not
+	// earlier, and not by more: a thread that it starts inherits the slack.
+	_ = writeFile(proc, "2/timerslack_ns", "1000000")
 	dev, err := openFolder("/dev")
 	s.once = []int{s.spawner.listener, dev}
 	return err

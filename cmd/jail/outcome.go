@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/jail/jail/internal/hostpath"
@@ -39,6 +40,9 @@ func (o *options) openReport() (*os.File, error) {
 			return nil, fmt.Errorf("--report %q lies in %q, where the program could forge it: choose a path outside --rw", o.report, dir)
 		}
 	}
+	if o.isInput(o.report) {
+		return nil, fmt.Errorf("--report %q would overwrite an input of this run: choose another file", o.report)
+	}
 	// Appending, in case it is /dev/stderr by another name.
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if !strings.HasPrefix(o.report, "/dev/") || strings.HasPrefix(o.report, "/dev/shm/") {
@@ -49,6 +53,31 @@ func (o *options) openReport() (*os.File, error) {
 		return nil, fmt.Errorf("--report: %w", err)
 	}
 	return report, nil
+}
+
+// isInput reports whether a file is stdin, or is named anywhere on the command
+// line but by --report.
+func (o *options) isInput(name string) bool {
+	report, err := os.Stat(name)
+	if err != nil || !report.Mode().IsRegular() {
+		return false
+	}
+	inputs := []string{"/dev/stdin"}
+	for i, arg := range os.Args[1:] {
+		if strings.TrimLeft(os.Args[i], "-") != "report" {
+			inputs = append(inputs, strings.TrimPrefix(arg, "@"))
+		}
+	}
+	for _, f := range o.cmd.In {
+		inputs = append(inputs, f.Host)
+	}
+	for _, b := range o.config.Binds {
+		inputs = append(inputs, b.Source)
+	}
+	return slices.ContainsFunc(inputs, func(input string) bool {
+		info, err := os.Stat(input)
+		return err == nil && os.SameFile(info, report)
+	})
 }
 
 // publish tells the user about a result, whose JSON form is object.

@@ -33,6 +33,8 @@ var (
 	labelFlag, cgroupParentFlag = flags.Label, flags.CgroupParent
 	text, memorySize            = flags.Text, flags.MemorySize
 	exists, isDir               = flags.Exists, flags.IsDir
+	noArguments, usageError     = flags.NoArguments, flags.UsageError
+	printable                   = flags.Printable
 )
 
 func parsed[T any](to *T, parse func(string) (T, error)) flags.Setter { return flags.Parsed(to, parse) }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -16,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	_ "github.com/jail/jail/cmd/jail/internal/headstart" // starts the init early
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/launch"
 	"github.com/jail/jail/nsjail"
 )
@@ -43,43 +43,8 @@ func newApp() *cli.App {
 	if len(os.Args) < 2 || os.Args[1] != "run" { // which is not to pay for the others' flags
 		commands = append(commands, execCommand(), profilesCommand(), callCommand(), judgeCommand(), doctorCommand(), psCommand(), killCommand(), pruneCommand())
 	}
-	for _, command := range commands {
-		command.HideHelpCommand = true // or `jail run -- help` would not run it
-		command.OnUsageError = usageError
-	}
-	return &cli.App{
-		Name:                      "jail",
-		Usage:                     "run untrusted programs in a sandbox",
-		Version:                   version(),
-		Commands:                  commands,
-		DisableSliceFlagSeparator: true,
-		OnUsageError:              usageError,
-		ExitErrHandler:            func(*cli.Context, error) {},
-		Action: func(c *cli.Context) error {
-			if !c.Args().Present() {
-				return cli.ShowAppHelp(c)
-			}
-			return fmt.Errorf("there is no command %q: `jail run -- PROGRAM` runs a program, and `jail --help` lists the rest", c.Args().First())
-		},
-	}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "(unknown)"
-}
-
-func usageError(c *cli.Context, err error, _ bool) error {
-	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
-		if nearest := cli.SuggestFlag(c.Command.Flags, name, false); nearest != "" {
-			return fmt.Errorf("there is no flag --%s: did you mean %s? `%s --help` lists them", name, nearest, c.Command.HelpName)
-		}
-	}
-	// The flag package spells every flag with one dash.
-	text := strings.NewReplacer("for flag -", "for --", ": -", ": --").Replace(err.Error())
-	return fmt.Errorf("%s (see `%s --help`)", text, c.Command.HelpName)
+	return flags.App("jail", "run untrusted programs in a sandbox",
+		"`jail run -- PROGRAM` runs a program, and `jail --help` lists the rest", commands)
 }
 
 func statusOf(err error) int {
@@ -112,24 +77,11 @@ func statusOf(err error) int {
 func say(format string, args ...any) {
 	said := make(chan struct{})
 	go func() {
-		fmt.Fprintln(os.Stderr, "jail:", printable(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")))
+		fmt.Fprintln(os.Stderr, "jail:", flags.OneLine(fmt.Sprintf(format, args...)))
 		close(said)
 	}()
 	select {
 	case <-said:
 	case <-time.After(2 * time.Second):
 	}
-}
-
-// printable escapes whatever a terminal might act on.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if strconv.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
 }

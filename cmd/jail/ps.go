@@ -20,13 +20,6 @@ import (
 
 const labelUsage = "only runs with the label `KEY=VALUE`"
 
-func noArguments(c *cli.Context) error {
-	if c.Args().Present() {
-		return fmt.Errorf("`%s` takes no argument such as %q", c.Command.HelpName, c.Args().First())
-	}
-	return nil
-}
-
 func psCommand() *cli.Command {
 	var labels map[string]string
 	var asJSON bool

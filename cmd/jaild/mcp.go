@@ -13,7 +13,7 @@ import (
 )
 
 func mcpCommand() *cli.Command {
-	o := mcpserver.Options{Version: version()}
+	o := mcpserver.Options{Version: flags.Version()}
 	const workspaces = "Workspaces"
 	shared := slices.DeleteFunc(flags.Sandbox(&o.Config, &o.Cmd), func(f cli.Flag) bool {
 		return slices.Contains([]string{"out", "publish", "rootfs"}, f.Names()[0])

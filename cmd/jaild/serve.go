@@ -18,6 +18,7 @@ import (
 
 	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/engine"
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/service"
 	"github.com/jail/jail/internal/units"
 )
@@ -192,7 +193,7 @@ func (f *serviceFlags) start(run func(stop, abort context.Context, options servi
 		WallTimeMS: f.maxTime.Milliseconds(), CPUTimeMS: f.maxTime.Milliseconds(), Pids: int64(f.maxPids),
 		MemoryBytes: most.MemoryBytes, StackBytes: most.MemoryBytes, OutputBytes: most.OutputBytes,
 	}
-	f.Version = version()
+	f.Version = flags.Version()
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.level})))
 
 	stop, stopNow := context.WithCancel(context.Background())

@@ -36,19 +36,19 @@ func TestMisuse(t *testing.T) {
 	data := t.TempDir()
 	serve(t, "--data", data)
 	for reason, args := range map[string][]string{
-		"needs a token":         {"serve", "--listen", "0.0.0.0:0"},
-		":0 is not a loopback":  {"serve", "--listen", ":0"},
-		"such as 127.0.0.1":     {"serve", "--listen", "2358"},
-		"must be one word":      {"serve", "--token-file", os.DevNull},
-		"another jaild":         {"serve", "--data", data},
-		"a limit of at least":   {"serve", "--max-memory", "unlimited"},
-		`no language "cobol"`:   {"serve", "--lang", "cobol"},
-		"not a URL":             {"serve", "--allow-callback", "http://localhost"},
-		"need --nats":           {"serve", "--no-worker"},
-		"takes only flags":      {"serve", "now"},
-		"needs --nats":          {"worker"},
-		"the URL is malformed":  {"worker", "--nats", "nats://user:secret@[::1"},
-		"not defined: --nosuch": {"worker", "--nosuch"},
+		"needs a token":        {"serve", "--listen", "0.0.0.0:0"},
+		":0 is not a loopback": {"serve", "--listen", ":0"},
+		"such as 127.0.0.1":    {"serve", "--listen", "2358"},
+		"must be one word":     {"serve", "--token-file", os.DevNull},
+		"another jaild":        {"serve", "--data", data},
+		"a limit of at least":  {"serve", "--max-memory", "unlimited"},
+		`no language "cobol"`:  {"serve", "--lang", "cobol"},
+		"not a URL":            {"serve", "--allow-callback", "http://localhost"},
+		"need --nats":          {"serve", "--no-worker"},
+		"takes only flags":     {"serve", "now"},
+		"needs --nats":         {"worker"},
+		"the URL is malformed": {"worker", "--nats", "nats://user:secret@[::1"},
+		"no flag --nosuch":     {"worker", "--nosuch"},
 	} {
 		p := launch(t, setup{}.command(t, args[0], args[1:]...))
 		p.await(t, "jaild: |msg=ready")

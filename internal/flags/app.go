@@ -1,0 +1,79 @@
+package flags
+
+import (
+	"fmt"
+	"runtime/debug"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// App returns a program that prints nothing but help by itself, and leaves every
+// error and the exit to its caller. The hint follows an unknown command.
+func App(name, usage, hint string, commands []*cli.Command) *cli.App {
+	for _, command := range commands {
+		command.HideHelpCommand = true // or `jail run -- help` would not run it
+		command.OnUsageError = UsageError
+	}
+	return &cli.App{
+		Name:                      name,
+		Usage:                     usage,
+		Version:                   Version(),
+		Commands:                  commands,
+		DisableSliceFlagSeparator: true,
+		OnUsageError:              UsageError,
+		ExitErrHandler:            func(*cli.Context, error) {},
+		Action: func(c *cli.Context) error {
+			if !c.Args().Present() {
+				return cli.ShowAppHelp(c)
+			}
+			return fmt.Errorf("there is no command %q: %s", c.Args().First(), hint)
+		},
+	}
+}
+
+// Version is the module's.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}
+
+// UsageError rewords an error of the flag package.
+func UsageError(c *cli.Context, err error, _ bool) error {
+	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
+		if nearest := cli.SuggestFlag(c.Command.Flags, name, false); nearest != "" {
+			return fmt.Errorf("there is no flag --%s: did you mean %s? `%s --help` lists them", name, nearest, c.Command.HelpName)
+		}
+	}
+	// It spells every flag with one dash.
+	text := strings.NewReplacer("for flag -", "for --", ": -", ": --").Replace(err.Error())
+	return fmt.Errorf("%s (see `%s --help`)", text, c.Command.HelpName)
+}
+
+// NoArguments matters because parsing stops at the first one: the flags after it
+// would be ignored.
+func NoArguments(c *cli.Context) error {
+	if c.Args().Present() {
+		return fmt.Errorf("`%s` takes only flags, and %q is none", c.Command.HelpName, c.Args().First())
+	}
+	return nil
+}
+
+// Printable escapes whatever a terminal might act on.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// OneLine is Printable for a message, which may be several joined errors.
+func OneLine(text string) string { return Printable(strings.ReplaceAll(text, "\n", "; ")) }

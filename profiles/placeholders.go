@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -8,12 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/jail/jail/nsjail"
 )
 
 var (
-	builtinPlaceholders = []string{"cpus", "entry", "flags", "heap_mb", "memory_mb", "missing", "sources", "stem"}
+	builtinPlaceholders = []string{"cpus", "entry", "flags", "heap_mb", "memory_mb", "missing", "sources", "stack_kb", "stem"}
 	// These stand for any number of arguments.
 	listPlaceholders = []string{"flags", "missing", "sources"}
 )
@@ -91,5 +93,23 @@ func limitValues(limits nsjail.Limits) map[string]string {
 		heap := max(min(mb*3/4, mb-40), mb/4, 4)
 		values["memory_mb"], values["heap_mb"] = strconv.FormatInt(mb, 10), strconv.FormatInt(heap, 10)
 	}
+	if stack := stackLimit(limits); stack >= 1<<20 {
+		// The rest holds the arguments, and the frames that report an overflow.
+		values["stack_kb"] = strconv.FormatUint((stack-min(stack/4, 4<<20))>>10, 10)
+	}
 	return values
+}
+
+// stackLimit is at most the limit that the program will have: a runtime that is
+// told of more crashes where it would have thrown an error.
+func stackLimit(limits nsjail.Limits) uint64 {
+	stack := uint64(1 << 30) // the JVM refuses to start with more
+	if asked := cmp.Or(limits.Stack, limits.Memory); asked > 0 {
+		stack = min(stack, uint64(asked))
+	}
+	var own syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_STACK, &own); err != nil {
+		return 0
+	}
+	return min(stack, own.Max)
 }

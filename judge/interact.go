@@ -10,6 +10,7 @@ import (
 
 	"github.com/jail/jail/internal/problem"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
 )
 
 // A party is one side of a conversation. We hold its ends of both pipes for as
@@ -69,7 +70,7 @@ func (p *party) close() {
 // interact runs a solution against the interactor. What counts is, in order: the
 // interactor's failure, its rejection if it ended first, the solution's own
 // failure, and the interactor's ruling.
-func (j *Judge) interact(ctx context.Context, program program, cmd nsjail.Cmd, t *problem.Test) (TestResult, error) {
+func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjail.Cmd, t *problem.Test) (TestResult, error) {
 	juryCmd, err := j.command(j.interactor, t, nil)
 	if err != nil {
 		return TestResult{}, err
@@ -93,7 +94,7 @@ func (j *Judge) interact(ctx context.Context, program program, cmd nsjail.Cmd, t
 		return TestResult{}, err
 	}
 	ruling, decisive, juryErr := j.converse(solution, jury)
-	result := outcome(solution.run, cmd.Limits)
+	result := outcome(program, solution.run, cmd.Limits)
 	if err := errors.Join(juryErr, solution.err); err != nil {
 		return result, err
 	} else if !decisive && solution.run.Status == nsjail.Canceled {

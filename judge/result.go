@@ -10,6 +10,7 @@ import (
 
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
 )
 
 // A Verdict is how a test or a solution fared.
@@ -88,7 +89,7 @@ const maxMessage = 500
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 // outcome judges how a solution ended. Accepted means only that it ended well.
-func outcome(run nsjail.Result, limits nsjail.Limits) TestResult {
+func outcome(solution *runner.Program, run nsjail.Result, limits nsjail.Limits) TestResult {
 	r := TestResult{CPUTimeMS: milliseconds(run.CPUTime), WallTimeMS: milliseconds(run.WallTime), PeakMemoryBytes: run.PeakMemory}
 	switch run.Status {
 	case nsjail.OK:
@@ -104,7 +105,15 @@ func outcome(run nsjail.Result, limits nsjail.Limits) TestResult {
 		r.Verdict = RuntimeError
 	}
 	if r.Message = ending(run, limits); r.Verdict == RuntimeError {
-		r.Message = withDetail(r.Message, lastLine(run.Stderr))
+		closing := lastLine(run.Stderr)
+		if run.Status != nsjail.ForbiddenSyscall && solution.MeansOutOfMemory(closing) {
+			// The runtime gave up before the kernel had to.
+			r.Verdict, r.Message = MemoryLimit, "out of memory"
+			if limits.Memory > 0 {
+				r.Message += " with a limit of " + units.FormatSize(limits.Memory)
+			}
+		}
+		r.Message = withDetail(r.Message, closing)
 	}
 	return r
 }
@@ -141,7 +150,10 @@ func withDetail(message, detail string) string {
 // lastLine is where runtimes name an exception, apart from the trace that Node,
 // Java, Go and Rust print below it.
 func lastLine(text []byte) string {
-	for _, trace := range []string{"\n    at ", "\n(Use `node ", "\n\tat ", "\n\ngoroutine ", "\n\nruntime stack:", "\nnote: run with `RUST_BACKTRACE"} {
+	for _, trace := range []string{
+		"\n    at ", "\n----- Native stack trace", "\n 1: 0x", "\n(Use `node ",
+		"\n\tat ", "\n\ngoroutine ", "\n\nruntime stack:", "\nnote: run with `RUST_BACKTRACE",
+	} {
 		text, _, _ = bytes.Cut(text, []byte(trace))
 	}
 	text = bytes.TrimSpace(text)

@@ -12,6 +12,7 @@ import (
 	"github.com/jail/jail/internal/compare"
 	"github.com/jail/jail/internal/problem"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
 )
 
 // An input up to this size reaches the solution as a file that it can seek in.
@@ -44,7 +45,7 @@ func finished(run nsjail.Result, err error) (nsjail.Result, error) {
 }
 
 // runTests returns what one job would, however many there are.
-func (j *Judge) runTests(ctx context.Context, name string, solution program, plan plan) ([]TestResult, error) {
+func (j *Judge) runTests(ctx context.Context, name string, solution *runner.Program, plan plan) ([]TestResult, error) {
 	tests := j.problem.Tests
 	results := make([]TestResult, len(tests))
 	run := func(ctx context.Context, i int) (err error) {
@@ -109,7 +110,7 @@ func ahead(ctx context.Context, jobs, count int, run func(context.Context, int) 
 	return await, func() { cancel(); workers.Wait() }
 }
 
-func (j *Judge) runTest(ctx context.Context, solution program, t *problem.Test, limits nsjail.Limits) (result TestResult, err error) {
+func (j *Judge) runTest(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) (result TestResult, err error) {
 	cmd := nsjail.Cmd{Args: t.Args, Limits: limits}
 	switch cmd.In, err = j.problem.Read(t.Extras); {
 	case err != nil:
@@ -129,7 +130,7 @@ func (j *Judge) runTest(ctx context.Context, solution program, t *problem.Test, 
 }
 
 // feed runs a solution on a test's input.
-func (j *Judge) feed(ctx context.Context, solution program, cmd nsjail.Cmd, t *problem.Test) (nsjail.Result, error) {
+func (j *Judge) feed(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (nsjail.Result, error) {
 	if t.Input.Size <= seekable {
 		input, err := j.problem.Bytes(t.Input)
 		if err != nil {
@@ -158,7 +159,7 @@ func (b blamed) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (j *Judge) runAndCompare(ctx context.Context, solution program, cmd nsjail.Cmd, t *problem.Test) (TestResult, error) {
+func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (TestResult, error) {
 	answer, err := j.problem.Open(t.Answer)
 	if err != nil {
 		return TestResult{}, fault{err}
@@ -171,7 +172,7 @@ func (j *Judge) runAndCompare(ctx context.Context, solution program, cmd nsjail.
 	comparer := compare.New(answer, rules)
 	cmd.Stdout = comparer
 	run, err := j.feed(ctx, solution, cmd, t)
-	result := outcome(run, cmd.Limits)
+	result := outcome(solution, run, cmd.Limits)
 	if err != nil || result.Verdict != Accepted {
 		return result, err
 	}
@@ -186,9 +187,9 @@ func (j *Judge) runAndCompare(ctx context.Context, solution program, cmd nsjail.
 	return result, nil
 }
 
-func (j *Judge) runAndCheck(ctx context.Context, solution program, cmd nsjail.Cmd, t *problem.Test) (TestResult, error) {
+func (j *Judge) runAndCheck(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (TestResult, error) {
 	run, err := j.feed(ctx, solution, cmd, t)
-	result := outcome(run, cmd.Limits)
+	result := outcome(solution, run, cmd.Limits)
 	if err != nil || result.Verdict != Accepted {
 		return result, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ type spec struct {
 	program, compiler stage
 
 	command, versionCommand, run, compile, missing, fill []string
-	output                                               []string
+	output, outOfMemory                                  []string
 
 	uses []use
 }
@@ -80,10 +81,11 @@ func (p *Profile) keys(d *document) table {
 		"env":             table{"*": p.setEnv(d, &p.program)},
 		"limits":          p.program.limitKeys(),
 		"source": table{
-			"extensions": list(&p.Extensions, checkExtension),
-			"main":       list(&p.Main, checkBoxName),
-			"binary":     boolean(&p.Binary),
-			"run":        p.setCommand(d, &p.run),
+			"extensions":    list(&p.Extensions, checkExtension),
+			"main":          list(&p.Main, checkBoxName),
+			"binary":        boolean(&p.Binary),
+			"run":           p.setCommand(d, &p.run),
+			"out_of_memory": list(&p.outOfMemory, checkRegexp),
 		},
 		"compile": table{
 			"command": p.setCommand(d, &p.compile),
@@ -231,6 +233,11 @@ func (p *Profile) setTool(d *document) field {
 		p.tools[name] = places
 		return nil
 	}
+}
+
+func checkRegexp(pattern string) error {
+	_, err := regexp.Compile(pattern)
+	return err
 }
 
 func checkPattern(pattern string) error {

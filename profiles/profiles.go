@@ -20,6 +20,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -71,6 +72,15 @@ type Profile struct {
 // another is named. A variant of a language, which inherits its extensions under
 // another name, claims none.
 func (p *Profile) Claims(extension string) bool { return slices.Contains(p.claimed, extension) }
+
+// MeansOutOfMemory reports whether line is one with which the language's runtime
+// ends a program that has run out of memory.
+func (p *Profile) MeansOutOfMemory(line string) bool {
+	return slices.ContainsFunc(p.outOfMemory, func(pattern string) bool {
+		matched, _ := regexp.MatchString(pattern, line) // Load has checked it
+		return matched
+	})
+}
 
 // Load reads a profile. A name is looked up in $XDG_CONFIG_HOME/jail/profiles,
 // then among the built-in ones. Whatever has a slash or ends in .toml is a path.

@@ -46,6 +46,10 @@ func (p *Program) Command(cmd nsjail.Cmd) (nsjail.Config, nsjail.Cmd) {
 // CompileOutput returns the compiler's warnings, or nil.
 func (p *Program) CompileOutput() []byte { return bytes.Clone(p.output) }
 
+// MeansOutOfMemory is [profiles.Profile.MeansOutOfMemory] for the program's
+// language. A program can print such a line itself.
+func (p *Program) MeansOutOfMemory(line string) bool { return p.language.MeansOutOfMemory(line) }
+
 // CompileFailed is the status of source code that does not compile.
 const CompileFailed nsjail.Status = "compile_error"
 

@@ -27,3 +27,22 @@ func TestRuntimesAreToldTheStackLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestRuntimeThatRunsOutOfMemoryGetsMLE(t *testing.T) {
+	for _, program := range []string{"node", "python3", "javac", "g++"} {
+		harness.Need(t, program)
+	}
+	problem := cases("", "").folder(t)
+	for _, c := range []struct{ name, code, verdict, message string }{
+		{"A.java", `class A { public static void main(String[] a) { int[] b = new int[100000000]; } }`, "MLE", "256 MiB: Exception"},
+		{"a.js", `const a = []; for (let i = 0; i < 500; i++) a.push(new Array(1e5).fill(1))`, "MLE", "heap out of memory"},
+		{"a.py", `bytearray(1 << 60)`, "MLE", "MemoryError"},
+		{"a.cpp", "char *volatile p; int main() { p = new char[1L << 60]; }", "MLE", "bad_alloc"},
+		{"a.py", `raise ValueError("MemoryError")`, "RE", "ValueError"},
+		{"a.py", "try: bytearray(1 << 60)\nexcept MemoryError: 1 / 0", "RE", "ZeroDivisionError"},
+		{"a.py", `import sys; print("MemoryError", file=sys.stderr)`, "WA", "expected"},
+		{"a.sh", `echo MemoryError >&2; exit 1`, "RE", "MemoryError"},
+	} {
+		expect(t, judged(t, 1, "--cpu-time=1m", problem, source(t, c.name, c.code))[0], c.verdict, c.message)
+	}
+}

@@ -36,6 +36,11 @@ const (
 	maxJobs        = 1000
 )
 
+// ErrLooseChecker means that a checker lies among plain pairs, and that Options
+// set none of Checker, NoChecker and Tolerance. Comparing tokens could reject
+// right answers.
+var ErrLooseChecker = errors.New("looks like a checker")
+
 // Options override what a problem says. The zero value overrides nothing.
 type Options struct {
 	// Limits bound each test. Zero CPUTime means the problem's, or one derived from
@@ -49,6 +54,9 @@ type Options struct {
 	// Checker and Interactor follow testlib's conventions. With no Files, the
 	// problem's own way of checking holds.
 	Checker, Interactor runner.Source
+	// NoChecker passes over a file such as checker.cpp among plain pairs. False
+	// makes that an [ErrLooseChecker].
+	NoChecker bool
 	// CheckerConfig is the base of the sandboxes for checkers, which the Judge
 	// makes itself if it needs any. The zero value is the default sandbox.
 	CheckerConfig nsjail.Config
@@ -112,6 +120,10 @@ func (j *Judge) validate() error {
 		return fmt.Errorf("the tolerance is %v: it must be a small positive number, such as 1e-6", o.Tolerance)
 	case o.Tolerance > 0 && (hasInteractor || len(o.Checker.Files) > 0 || p.Validator != nil):
 		return errors.New("a tolerance does not apply to a problem with a checker, which decides for itself")
+	case o.NoChecker && (len(o.Checker.Files) > 0 || p.Validator != nil):
+		return errors.New("only a checker that lies unnamed among plain pairs can be passed over")
+	case p.LooseChecker != "" && len(o.Checker.Files) == 0 && !o.NoChecker && o.Tolerance == 0:
+		return fmt.Errorf("problem %s: %s %w", p.Path, p.LooseChecker, ErrLooseChecker)
 	case p.Interactive && len(o.Checker.Files) > 0 && !hasInteractor:
 		return errors.New("the problem's interactive validator leaves no output for a checker")
 	}

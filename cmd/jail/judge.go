@@ -61,6 +61,7 @@ func (j *judging) flags() []cli.Flag {
 
 		valueFlag(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", parsed(&o.Tolerance, tolerance)),
 		valueFlag(checking, "checker", "a testlib checker's source `FILE`", parsed(&o.Checker, testlibSource)),
+		switchFlag(checking, "no-checker", "pass over a checker.cpp that lies among plain pairs", &o.NoChecker),
 		valueFlag(checking, "interactor", "a testlib interactor's source `FILE`", parsed(&o.Interactor, testlibSource)),
 
 		valueFlag(running, "language", "the solutions' `LANGUAGE` (default: by their extensions)", text(&j.language)),
@@ -120,7 +121,9 @@ func (j *judging) columns() int {
 func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Problem, solutions []string) (err error) {
 	j.board.Status("preparing the problem")
 	bench, err := judge.New(ctx, r, problem, j.options)
-	if err != nil {
+	if errors.Is(err, judge.ErrLooseChecker) {
+		return fmt.Errorf("%w: name it with --checker FILE, or compare tokens with --no-checker", err)
+	} else if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, bench.Close()) }()

@@ -111,3 +111,36 @@ func TestOnlyATerminalGetsColourAndNoneGetsAProgramsEscapes(t *testing.T) {
 		}
 	}
 }
+
+func TestDOMjudgeTimeLimit(t *testing.T) {
+	const ini = "domjudge-problem.ini"
+	tests, solution := cases("data/secret/", ""), shell(t, "echo ok")
+	for want, files := range map[string]tree{
+		"3.5s": {".timelimit": "\uFEFF3.5\r\n"},
+		"4s":   {ini: "name = a\r\n;timelimit=9\r\ntimelimit = '4' ; tight\r\n", "problem.yaml": "name: a"},
+		"5s":   {".timelimit": "5", ini: "timelimit=9"},
+		"6s":   {".timelimit": "9", "problem.yaml": modern + "limits: {time_limit: 6}"},
+		"2s":   {ini: "name=a"},
+	} {
+		for _, problem := range []string{tests.with(files).folder(t), tests.with(files).zip(t)} {
+			if o := harness.Jail(t, "judge", patient, problem, solution); o.Exit != 0 || !strings.Contains(o.Stdout, "CPU time "+want) {
+				t.Errorf("want %s, got %+v", want, o)
+			}
+		}
+	}
+	refused(t, `.timelimit: the time limit is "1,5"`, tests.with(tree{".timelimit": "1,5"}).folder(t), solution)
+	refused(t, ini+`: the time limit is "0"`, tests.with(tree{ini: "timelimit=0"}).folder(t), solution)
+	refused(t, ".timelimit must be a file", tests.with(tree{".timelimit/a": ""}).folder(t), solution)
+}
+
+func TestCheckerAmongPairsNeedsAChoice(t *testing.T) {
+	solution := shell(t, "echo no")
+	for _, name := range []string{"checker.cpp", "files/Check.CPP"} {
+		problem := cases("", "").with(tree{name: ""}).folder(t)
+		refused(t, name+" looks like a checker: name it with --checker", problem, solution)
+		expect(t, judged(t, 1, "--no-checker", problem, solution)[0], "WA")
+		expect(t, judged(t, 1, "--tolerance=1e-6", problem, solution)[0], "WA")
+		expect(t, judged(t, 0, "--checker", shell(t, "exit 0"), problem, solution)[0], "AC")
+		refused(t, "passed over", "--no-checker", "--checker", solution, problem, solution)
+	}
+}

@@ -77,6 +77,11 @@ func classify(e entry) (h half) {
 	return h
 }
 
+func namedLikeChecker(name string) bool {
+	stem, ext, _ := strings.Cut(name, ".")
+	return (stem == "check" || stem == "checker") && slices.Contains([]string{"c", "cc", "cpp", "cxx", "java", "py"}, ext)
+}
+
 func (p *Problem) findHalves() (inputs, answers []*half, err error) {
 	err = p.walk(entry{path: ".", folder: true}, func(e entry) error {
 		switch name := strings.ToLower(e.name()); {
@@ -87,6 +92,8 @@ func (p *Problem) findHalves() (inputs, answers []*half, err error) {
 			return fmt.Errorf("%s is a package of its own: name that folder", path.Dir(e.path))
 		case name == "problem.xml":
 			return fmt.Errorf("%w: name the package's tests folder, and give its checker and limits yourself", unsupported(e.path, "Polygon's problem.xml"))
+		case namedLikeChecker(name):
+			p.LooseChecker = cmp.Or(p.LooseChecker, e.path)
 		default:
 			if h := classify(e); h.role == inputRole {
 				inputs = append(inputs, &h)

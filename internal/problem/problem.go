@@ -40,6 +40,9 @@ type Problem struct {
 	// Validator holds the files of a Kattis output validator. Nil compares tokens.
 	Validator   []nsjail.File
 	Interactive bool
+	// LooseChecker is the path of a file among plain pairs that is named like a
+	// testlib checker. It is empty if there is none.
+	LooseChecker string
 	// Modern is true for the 2025-09 format and its drafts.
 	Modern bool
 
@@ -140,7 +143,8 @@ func (p *Problem) open(name string) (err error) {
 		return fmt.Errorf("it is neither a folder nor a usable zip: %w", err)
 	}
 	top, err := p.list(".")
-	if err == nil && len(top) == 1 && top[0].folder {
+	// Beside a time limit, a lone folder is a part of the problem and no wrapping.
+	if _, absent := fs.Stat(p.files, timeLimitFile); err == nil && absent != nil && len(top) == 1 && top[0].folder {
 		p.files, err = fs.Sub(p.files, top[0].path)
 	}
 	return err
@@ -161,6 +165,13 @@ func (p *Problem) load() error {
 	if err != nil {
 		return err
 	}
+	if err := p.loadTests(top); err != nil {
+		return err
+	}
+	return p.loadDOMjudge(top)
+}
+
+func (p *Problem) loadTests(top listing) error {
 	if settings, ok := top.find("problem.yaml"); ok {
 		return p.loadPackage(top, settings)
 	}

@@ -77,6 +77,8 @@ func (l *language) checkHidden(secrets []string) error {
 		for _, grant := range slices.Concat(l.programs.config.Binds, l.compilers.config.Binds) {
 			if hostpath.Within(located(secret), located(grant.Source)) {
 				return fmt.Errorf("%s is in %s, which programs in %s can read: move it elsewhere", secret, grant.Source, l.Name)
+			} else if hostpath.Within(located(grant.Source), located(secret)) {
+				return fmt.Errorf("%s holds %s, which programs in %s can read: move them apart", secret, grant.Source, l.Name)
 			}
 		}
 	}

@@ -42,7 +42,7 @@ type Source struct {
 	// Nil adds none.
 	CompilerFlags []string
 	// Hidden lists host paths that the code must not read, such as a problem's
-	// answers. Compile refuses if one lies in a folder that the language or the
+	// answers. Compile refuses if one lies in, or holds, what the language or the
 	// Runner's Config grants. The system folders are not checked. Nil checks nothing.
 	Hidden []string
 }

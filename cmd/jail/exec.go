@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,10 +19,14 @@ import (
 	"github.com/jail/jail/runner"
 )
 
+// maxPipedSource is the runner's limit, which reports a source that is past it.
+const maxPipedSource = 256 << 20
+
 type execOptions struct {
 	options
 	source        runner.Source
 	code          *string // nil without -c
+	piped         bool    // the source is stdin
 	compileLimits nsjail.Limits
 }
 
@@ -30,7 +35,7 @@ func execCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "exec",
 		Usage:     "compile and run source code confined",
-		UsageText: "jail exec [flags] FILE... [-- ARG...]\njail exec [flags] --lang NAME -c CODE [-- ARG...]",
+		UsageText: "jail exec [flags] FILE... [-- ARG...]\njail exec [flags] --lang NAME -c CODE [-- ARG...]\njail exec [flags] --lang NAME - [-- ARG...]",
 		Description: "A FILE may be a folder. The language goes by the extension; `jail profiles` lists them.\n" +
 			"The limits are the program's. The compiler has its own.",
 		Flags:  o.flags(),
@@ -66,6 +71,11 @@ func (o *execOptions) exec(args []string) error {
 	if o.code != nil && o.source.Language == "" {
 		return errors.New("-c needs a language: try `jail exec --lang python -c 'print(1)'`")
 	}
+	if o.piped {
+		if err := o.readSource(); err != nil {
+			return err
+		}
+	}
 	liftFileSizeLimit()
 	ctx := interruptible()
 	r := runner.New(runner.Options{Config: o.config, CompileLimits: o.compileLimits, Cold: true})
@@ -91,6 +101,12 @@ func (o *execOptions) takeArguments(args []string) error {
 	if len(args) == 0 {
 		return errors.New("no source to run: try `jail exec hello.py`")
 	}
+	if o.piped = slices.Contains(args, "-"); o.piped {
+		if len(args) > 1 {
+			return errors.New("- must be the only source: jail's flags go before it, and the program's arguments after --")
+		}
+		return nil
+	}
 	for i, host := range args {
 		if _, err := os.Stat(host); i > 0 && errors.Is(err, os.ErrNotExist) {
 			return fmt.Errorf("there is no file %q: jail's flags go before the files, and the program's arguments after --", host)
@@ -107,6 +123,18 @@ func (o *execOptions) takeArguments(args []string) error {
 			o.source.Entry = filepath.Join(name, within) // it was spelled as on the host
 		}
 	}
+	return nil
+}
+
+func (o *execOptions) readSource() error {
+	if o.source.Language == "" {
+		return errors.New("source from stdin needs a language: try `jail exec --lang python -`")
+	}
+	code, err := io.ReadAll(io.LimitReader(os.Stdin, maxPipedSource+1))
+	if err != nil {
+		return fmt.Errorf("read the source: %w", err)
+	}
+	o.source.Files = []nsjail.File{{Data: code}}
 	return nil
 }
 

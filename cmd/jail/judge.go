@@ -15,7 +15,6 @@ import (
 	"github.com/jail/jail/internal/scoreboard"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
-	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
 
@@ -25,6 +24,7 @@ const exitRejected = 1
 type judging struct {
 	options  judge.Options
 	language string
+	entry    string
 	json     bool
 
 	board  *scoreboard.Board
@@ -65,7 +65,8 @@ func (j *judging) flags() []cli.Flag {
 		valueFlag(checking, "interactor", "a testlib interactor's source `FILE`", parsed(&o.Interactor, testlibSource)),
 
 		valueFlag(running, "language", "the solutions' `LANGUAGE` (default: by their extensions)", text(&j.language)),
-		valueFlag(running, "jobs", "run `COUNT` tests at once (default: 1)", parsed(&o.Jobs, units.Count)),
+		valueFlag(running, "entry", "the main `FILE` within a solution's folder (default: such as main.py)", text(&j.entry)),
+		valueFlag(running, "jobs", "run `COUNT` tests at once (default: 1)", parsed(&o.Jobs, jobCount)),
 		switchFlag(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
 		switchFlag(running, "json", "print one object a line, a solution each", &j.json),
 		cgroupParentFlag(running, &o.CheckerConfig.CgroupParent),
@@ -77,6 +78,8 @@ func (j *judging) run(args []string) error {
 		return errors.New("no problem to judge: try `jail judge PROBLEM SOLUTION`")
 	} else if len(args) == 1 && j.language != "" {
 		return errors.New("--language is for solutions that you name: the problem's own go by their extensions")
+	} else if len(args) == 1 && j.entry != "" {
+		return errors.New("--entry is for solutions that you name: the problem's own have entrypoint in submissions.yaml")
 	}
 	solutions := args[1:]
 	for _, name := range solutions {
@@ -132,7 +135,7 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 	}
 	for _, name := range solutions {
 		j.board.Status("compiling " + name)
-		result, err := bench.Run(ctx, name, runner.Source{Language: j.language, Files: []nsjail.File{sourceFile(name)}})
+		result, err := bench.Run(ctx, name, j.solution(name))
 		if err != nil && ctx.Err() == nil {
 			// One odd file among a class's worth must not cost the others their verdicts.
 			j.board.Clear()

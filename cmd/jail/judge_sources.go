@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/jail/jail/internal/compare"
@@ -17,6 +18,18 @@ func sourceFile(host string) nsjail.File {
 		return nsjail.File{Name: ".", Host: host}
 	}
 	return nsjail.File{Host: host}
+}
+
+// solution applies --entry to folders only, so that they can be judged beside files.
+func (j *judging) solution(host string) runner.Source {
+	source := runner.Source{Language: j.language, Files: []nsjail.File{sourceFile(host)}}
+	if j.entry != "" && isDir(host) {
+		source.Entry = j.entry
+		if within, err := filepath.Rel(host, j.entry); err == nil && filepath.IsLocal(within) && exists(j.entry) {
+			source.Entry = within // it was spelled as on the host
+		}
+	}
+	return source
 }
 
 // testlibSource is a checker, with the testlib.h that lies beside it.
@@ -37,4 +50,12 @@ func tolerance(text string) (float64, error) {
 		return 0, errors.New("write a number above 0, such as 1e-6")
 	}
 	return value, nil
+}
+
+func jobCount(text string) (int, error) {
+	count, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil || count < 1 {
+		return 0, errors.New("write a whole number above 0, such as 4")
+	}
+	return count, nil
 }

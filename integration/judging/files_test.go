@@ -63,7 +63,10 @@ func TestMisuseAndBadProblemsAreNamed(t *testing.T) {
 	refused(t, "notes.zzz", problem, source(t, "notes.zzz", ""))
 	refused(t, "did you mean --jobs", problem, solution, "--job", "2")
 	refused(t, "--jobs needs a value", problem, solution, "--jobs")
-	refused(t, "between 1 and", "--jobs=unlimited", problem, solution)
+	refused(t, "between 1 and", "--jobs=1001", problem, solution)
+	refused(t, "above 0, such as 4", "--jobs=0", problem, solution)
+	refused(t, "above 0, such as 4", "--jobs=unlimited", problem, solution)
+	refused(t, "--entry is for solutions", "--entry=a.py", problem)
 	refused(t, "such as 1e-6", "--tolerance=nan", problem, solution)
 	refused(t, "does not apply", "--tolerance=1", "--checker", shell(t, ""), problem, solution)
 	refused(t, "not the name of a language", good.with(tree{

@@ -124,6 +124,8 @@ func TestProblemInALanguagesGrantIsRefused(t *testing.T) {
 	python := source(t, "three.py", "print(3)")
 	refused(t, "can read", "--language", dir+"/python.toml", dir+"/venv/lib/p", python)
 	expect(t, judged(t, 0, "--language", dir+"/python.toml", dir+"/venv/p", python)[0], "AC")
+	part := cases("p/secret/", "").with(tree{"bash.toml": "extends = 'bash'\nread = ['p/secret:/data']"}).folder(t)
+	refused(t, "p/secret, which programs in bash can read", "--language", part+"/bash.toml", part+"/p", shell(t, "cat /data/a.ans"))
 	// The compiler's messages would quote the answer.
 	refused(t, "can read", "--language", dir+"/c.toml", dir+"/venv/lib/p", source(t, "peek.c", `#include "/data/p/1.out"`))
 }
@@ -154,6 +156,11 @@ func TestSolutionMayBeAFolder(t *testing.T) {
 	harness.Need(t, "python3")
 	solution := tree{"main.py": "import word\nprint(word.WORD)", "word.py": "WORD = 'ok'"}.folder(t)
 	expect(t, judged(t, 0, cases("", "").folder(t), solution)[0], "AC")
+
+	problem, several := cases("", "").folder(t), tree{"a.sh": "echo no", "b.sh": "echo ok"}.folder(t)
+	refused(t, "name one as the entry", problem, several)
+	expect(t, judged(t, 1, "--entry=a.sh", problem, several)[0], "WA")
+	expect(t, judged(t, 0, "--entry", several+"/b.sh", problem, several, shell(t, "echo ok"))[0], "AC")
 }
 
 func TestReviewMarksWhatDiffers(t *testing.T) {

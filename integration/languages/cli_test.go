@@ -124,3 +124,14 @@ func TestAVirtualenvBringsItsPackagesAndNotItsProject(t *testing.T) {
 	d.prints("False False\n", "--lang", "python", "-c",
 		"import installed, os, sys; print(os.path.exists(sys.prefix + '/.env'), os.access(installed.__file__, os.W_OK))")
 }
+
+func TestExecReadsTheSourceFromStdin(t *testing.T) {
+	d := newDesk(t)
+	cmd := harness.Command(t, "exec", "--lang", "bash", "-", "--", "arg")
+	cmd.Env, cmd.Stdin = d.env, strings.NewReader("\uFEFFecho $1\r\ncat\r\n")
+	if got := harness.Finish(t, cmd); got.Exit != 0 || got.Stdout != "arg\n" {
+		t.Errorf("%+v", got)
+	}
+	d.ends(125, "", "needs a language", "exec", "-")
+	d.ends(125, "", "the only source", "exec", "--lang", "bash", "-", d.save("a.sh", ""))
+}

@@ -87,6 +87,10 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	maps.Copy(values, s.tools)
 	if in.Entry != "" {
 		values["entry"] = in.Entry
+	} else if s.NeedsEntry() {
+		// A bare interpreter, such as a plugin's, keeps its own small stack, so that
+		// endless recursion is an exception that it survives.
+		delete(values, "stack_kb")
 	}
 	if in.Stem != "" {
 		values["stem"] = in.Stem

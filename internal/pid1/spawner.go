@@ -27,7 +27,9 @@ func catchable(signal uintptr) bool {
 
 // cloneArgs is the kernel's struct clone_args.
 type cloneArgs struct {
-	flags, pidfd, childTID, parentTID, exitSignal, stack, stackSize, tls, setTID, setTIDSize, cgroup uint64
+	flags, pidfd, childTID, _, exitSignal uint64
+	_                                     [5]uint64 // the stack, the TLS and chosen ids
+	cgroup                                uint64
 }
 
 // A bell is an eventfd that one task waits on and another rings.

@@ -29,6 +29,7 @@ type box struct {
 	stock        stream.Stock
 	boxDir       int
 	sockets      *socketSource // nil without network grants
+	unhurried    bool          // it was taken from a pool with nothing else to do
 	unpublish    []func()
 	broken       error // why the init cannot be used again
 

@@ -5,9 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 )
 
-const maxPoolSize = 10_000
+const (
+	maxPoolSize = 10_000
+
+	// A quiet pool waits this long before it resets a sandbox, so that the reset
+	// does not take the CPU from a caller that is still passing on the result.
+	courtesy = time.Millisecond
+)
 
 // A Pool keeps sandboxes ready, so that only execve is left when a command
 // arrives. Every run has fresh scratch space, a fresh IPC namespace and a fresh
@@ -82,6 +89,7 @@ func (p *Pool) newBox(ctx context.Context) (*box, error) {
 }
 
 func (p *Pool) borrow(ctx context.Context) (*box, context.Context, error) {
+	quiet := cap(p.idle) > 1 && len(p.idle) == cap(p.idle)
 	b, err := takeBox(ctx, p.ctx, p.idle)
 	if err == nil && (b == nil || !b.alive()) {
 		p.discard(b)
@@ -89,19 +97,27 @@ func (p *Pool) borrow(ctx context.Context) (*box, context.Context, error) {
 			p.idle <- nil
 		}
 	}
+	if err == nil {
+		b.unhurried = quiet
+	}
 	return b, p.ctx, err
 }
 
 // giveBack makes b ready again, off the caller's path. The backlog is bounded by
 // the pool's size.
 func (p *Pool) giveBack(b *box) {
-	go func() {
+	reset := func() {
 		if p.ctx.Err() != nil || b.broken != nil || b.prepare(true) != nil {
 			p.discard(b)
 			b, _ = p.newBox(p.ctx)
 		}
 		p.idle <- b
-	}()
+	}
+	if b.unhurried && len(p.idle) == cap(p.idle)-1 {
+		time.AfterFunc(courtesy, reset)
+	} else {
+		go reset()
+	}
 }
 
 func (p *Pool) discard(b *box) {

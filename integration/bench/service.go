@@ -40,6 +40,11 @@ func service() {
 		timed(libraryName, func() { ok(must(r.Exec(ctx, source, nsjail.Cmd{Limits: limits})).Result, nil) }),
 		timed(nativeName, func() { post("/v1/execute", `{"language": "bash", "code": ":"}`, `"status":"ok"`) }),
 		timed(judge0Name, func() { post("/submissions?wait=true", submission, "Accepted") }),
+		timed("GET /healthz, which does nothing", func() {
+			response := must(http.Get(url + "/healthz")) //nolint:bodyclose // the next line does
+			defer response.Body.Close()
+			must(io.ReadAll(response.Body))
+		}),
 	)
 	for _, name := range []string{nativeName, judge0Name} {
 		atMost(name+" over Runner.Exec, p50 ms", times[name].p50()-times[libraryName].p50(), 0.6)

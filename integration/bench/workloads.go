@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/criyle/go-sandbox/container"
@@ -27,10 +28,17 @@ func workloads() {
 		r := race(title, rounds, spacing,
 			timed(bareName, func() { bare(nil, args...) }),
 			timed(poolName, func() { ok(pool.Run(ctx, limited(args...))) }))
-		return r[poolName].p50() / r[bareName].p50()
+		// Round by round, since the speed of a shared CPU drifts by more than the target.
+		ratios := make([]float64, rounds)
+		for i := range ratios {
+			ratios[i] = float64(r[poolName][i]) / float64(r[bareName][i])
+		}
+		slices.Sort(ratios)
+		fmt.Printf("  median ratio within a round: %.3f\n", ratios[rounds/2])
+		return ratios[rounds/2]
 	}
 	loop("400,000 system calls", 40, "/usr/bin/dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=200000", "status=none")
-	ratio := loop("A CPU-bound loop", 80, "/bin/sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done")
+	ratio := loop("A CPU-bound loop", 150, "/bin/sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done")
 	atMost("A CPU-bound program inside against outside", ratio, 1.02)
 }
 

@@ -195,6 +195,9 @@ func (b *box) retire() error {
 func (b *box) alive() bool {
 	fds := [2]unix.PollFd{{Fd: int32(b.init.PIDFD), Events: unix.POLLIN}, {Fd: int32(b.child), Events: unix.POLLIN}}
 	n, err := unix.Poll(fds[:], 0)
+	for errors.Is(err, unix.EINTR) {
+		n, err = unix.Poll(fds[:], 0)
+	}
 	return b.broken == nil && err == nil && n == 0
 }
 

@@ -79,7 +79,9 @@ func (p *Process) watch() (*wire.Done, error) {
 		p.box.init.Kill()
 	}
 	if p.box.broken != nil {
-		_, _ = unix.Poll([]unix.PollFd{readable(p.box.init.PIDFD)}, int(killPatience.Milliseconds()))
+		for gone := error(unix.EINTR); errors.Is(gone, unix.EINTR); {
+			_, gone = unix.Poll([]unix.PollFd{readable(p.box.init.PIDFD)}, int(killPatience.Milliseconds()))
+		}
 	}
 	if errors.Is(err, errInitDied) && p.wasStopped() {
 		return &wire.Done{WaitStatus: uint32(unix.SIGKILL), Ended: wire.Now()}, nil

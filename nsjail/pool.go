@@ -19,7 +19,8 @@ const (
 // A Pool keeps sandboxes ready, so that only execve is left when a command
 // arrives. Every run has fresh scratch space, a fresh IPC namespace and a fresh
 // cgroup, all made beforehand and cleared away after the result is returned. A
-// sandbox that cannot be proved clean is replaced.
+// sandbox that cannot be proved clean is replaced. On cgroup v1 only the memory
+// cgroup is new; the others have their counters reset.
 //
 // It is safe for concurrent use. A command waits while all sandboxes are busy.
 type Pool struct {

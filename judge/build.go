@@ -31,17 +31,15 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 	config.Disk = cmp.Or(config.Disk, checkerDisk)
 	// Not the solutions' runner: an interactor would hold the very sandbox that its
 	// solution is waiting for.
-	jury := runner.New(runner.Options{Config: config, Concurrency: o.Jobs + 1})
+	jury := runner.New(runner.Options{Config: config, CompileLimits: o.CheckerCompileLimits, Concurrency: o.Jobs + 1})
 	j.closers = append(j.closers, jury.Close)
 
-	limits := p.ValidatorLimits
-	limits.CPUTime, limits.Memory = cmp.Or(limits.CPUTime, checkerTime), cmp.Or(limits.Memory, checkerMemory)
-	limits.WallTime = j.crowded(limits.CPUTime + time.Second)
+	limits := j.checkerLimits()
 	build := func(role string, source runner.Source, testlib bool) *checker {
 		if len(source.Files) == 0 || err != nil {
 			return nil
 		}
-		c := &checker{role: role, testlib: testlib, limits: limits.WithDefaults()}
+		c := &checker{role: role, testlib: testlib, limits: limits}
 		if !testlib && (has(source.Files, "build") || has(source.Files, "run")) {
 			c.program, err = j.buildByScript(ctx, config, source.Files)
 		} else {
@@ -70,6 +68,16 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 	return err
 }
 
+func (j *Judge) checkerLimits() nsjail.Limits {
+	l, stated := j.options.CheckerLimits, j.problem.ValidatorLimits
+	l.CPUTime, l.Memory = cmp.Or(l.CPUTime, stated.CPUTime, checkerTime), cmp.Or(l.Memory, stated.Memory, checkerMemory)
+	l.Output = cmp.Or(l.Output, stated.Output)
+	if l.WallTime == 0 && l.CPUTime > 0 {
+		l.WallTime = j.wallTime(l.CPUTime, 1)
+	}
+	return l.WithDefaults()
+}
+
 func has(files []nsjail.File, name string) bool {
 	return slices.ContainsFunc(files, func(f nsjail.File) bool { return f.Name == name })
 }
@@ -90,10 +98,11 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files [
 	if !has(files, "build") {
 		return scripted{pool, files}, nil
 	}
+	limits := j.options.CheckerCompileLimits
+	limits.WallTime, limits.Memory = cmp.Or(limits.WallTime, checkerTime), cmp.Or(limits.Memory, checkerMemory)
 	// Through the shell, which also runs a script that has no #! line.
 	run, err := finished(pool.Run(ctx, nsjail.Cmd{
-		Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}},
-		Limits: nsjail.Limits{WallTime: checkerTime, Memory: checkerMemory},
+		Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}}, Limits: limits,
 	}))
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/jail/jail/internal/compare"
+	"github.com/jail/jail/internal/ending"
 	"github.com/jail/jail/internal/problem"
 	"github.com/jail/jail/nsjail"
 )
@@ -89,7 +90,7 @@ func (c *checker) rule(run nsjail.Result, err error) (ruling, error) {
 }
 
 func (c *checker) failure(run nsjail.Result, remark string) error {
-	return fault{errors.New(withDetail("the "+c.role+" failed: "+ending(run, c.limits)+remark, lastLine(run.Stderr)))}
+	return fault{errors.New(withDetail("the "+c.role+" failed: "+ending.Describe(run, c.limits)+remark, lastLine(run.Stderr)))}
 }
 
 func (c *checker) ruleTestlib(run nsjail.Result) (ruling, error) {

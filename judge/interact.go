@@ -128,10 +128,14 @@ func (j *Judge) converse(solution, jury *party) (r ruling, decisive bool, err er
 	case <-solution.ended:
 		solution.hangUp()
 	}
+	var late <-chan time.Time
+	if limit := j.interactor.limits.WallTime; limit != nsjail.Unlimited {
+		late = time.After(limit)
+	}
 	select {
 	case <-jury.ended:
 		r, err = j.interactor.rule(finished(jury.run, jury.err))
-	case <-time.After(j.interactor.limits.WallTime):
+	case <-late:
 		err = fault{fmt.Errorf("the %s was still running %v after the solution had ended", j.interactor.role, j.interactor.limits.WallTime)}
 	}
 	return r, false, err

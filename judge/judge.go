@@ -58,8 +58,16 @@ type Options struct {
 	// makes that an [ErrLooseChecker].
 	NoChecker bool
 	// CheckerConfig is the base of the sandboxes for checkers, which the Judge
-	// makes itself if it needs any. The zero value is the default sandbox.
+	// makes itself if it needs any. The zero value is the default sandbox, with
+	// 2 GiB of Disk for the test's files.
 	CheckerConfig nsjail.Config
+	// CheckerLimits bound each run of a checker, an interactor or the problem's
+	// validator. Zero CPUTime, Memory and Output mean the problem's, or 60 seconds,
+	// 2 GiB and 64 MiB. Zero WallTime means CPUTime and a second; an interactor's
+	// counts from when the solution has ended.
+	CheckerLimits nsjail.Limits
+	// CheckerCompileLimits bound their compilers. Zero fields are the language's own.
+	CheckerCompileLimits nsjail.Limits
 
 	// Jobs is how many tests of a solution run at once, given a runner with as
 	// much Concurrency. Zero means 1.
@@ -68,7 +76,18 @@ type Options struct {
 	FailFast bool
 	// Progress is called for each test, in order, on the goroutine that called the
 	// Judge. Nil reports nothing.
-	Progress func(solution string, done, total int, test TestResult)
+	Progress func(Progress)
+}
+
+// Progress says that one more test has been judged.
+type Progress struct {
+	// Solution is the result's, and may be empty.
+	Solution string
+	// Done counts the solution's tests so far, this one included, and Total the
+	// problem's. Neither is zero.
+	Done, Total int
+	// Test is the one that has just been judged, and never zero.
+	Test TestResult
 }
 
 // A Judge is a problem that is ready for solutions. It is safe for concurrent use.
@@ -149,15 +168,16 @@ func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
 		l.Stack = l.Memory // the sandbox's default stops short of this
 	}
 	if l.WallTime == 0 && cpuTime > 0 {
-		l.WallTime = j.crowded(2*cpuTime + time.Second)
+		l.WallTime = j.wallTime(cpuTime, 2)
 	}
 	return l.WithDefaults()
 }
 
-// crowded stretches a wall time by the tests that may share a CPU, so that
-// waiting for one does not become a verdict.
-func (j *Judge) crowded(wall time.Duration) time.Duration {
-	return wall * time.Duration((j.options.Jobs-1)/runtime.GOMAXPROCS(0)+1)
+// wallTime allows a multiple of cpuTime and a second. That is stretched by the
+// tests that may share a CPU, so that waiting for one does not become a verdict.
+func (j *Judge) wallTime(cpuTime time.Duration, factor time.Duration) time.Duration {
+	sharing := (j.options.Jobs-1)/runtime.GOMAXPROCS(0) + 1
+	return (factor*cpuTime + time.Second) * time.Duration(sharing)
 }
 
 // Limits returns those that each test runs under.

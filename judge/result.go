@@ -2,12 +2,10 @@ package judge
 
 import (
 	"bytes"
-	"fmt"
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/jail/jail/internal/ending"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -52,6 +50,8 @@ type Result struct {
 // A TestResult is one run's. Message and Excerpt hold bytes of the program's
 // choosing: escape them before they reach a terminal or a page.
 type TestResult struct {
+	_ [0]func() // not comparable, so that it may gain any field
+
 	// Name and Verdict are never empty.
 	Name    string  `json:"name"`
 	Verdict Verdict `json:"verdict"`
@@ -68,9 +68,15 @@ type TestResult struct {
 	points float64
 }
 
-// An Excerpt is a token with a little of its line. Token is empty at the end of
-// the text, and the others at the ends of the line.
-type Excerpt struct{ Before, Token, After string }
+// An Excerpt is a token with a little of its line.
+type Excerpt struct {
+	// Before is empty at the start of the line.
+	Before string
+	// Token is empty at the end of the text.
+	Token string
+	// After is empty at the end of the line.
+	After string
+}
 
 // A Score is a problem's or a test group's.
 type Score struct {
@@ -104,7 +110,7 @@ func outcome(solution *runner.Program, run nsjail.Result, limits nsjail.Limits) 
 	default:
 		r.Verdict = RuntimeError
 	}
-	if r.Message = ending(run, limits); r.Verdict == RuntimeError {
+	if r.Message = ending.Describe(run, limits); r.Verdict == RuntimeError {
 		closing := lastLine(run.Stderr)
 		if run.Status != nsjail.ForbiddenSyscall && solution.MeansOutOfMemory(closing) {
 			// The runtime gave up before the kernel had to.
@@ -116,28 +122,6 @@ func outcome(solution *runner.Program, run nsjail.Result, limits nsjail.Limits) 
 		r.Message = withDetail(r.Message, closing)
 	}
 	return r
-}
-
-// ending says how a program ended.
-func ending(run nsjail.Result, limits nsjail.Limits) string {
-	switch run.Status {
-	case nsjail.CPUTimeLimit:
-		return fmt.Sprintf("over the CPU time limit of %v", limits.CPUTime)
-	case nsjail.WallTimeLimit:
-		return fmt.Sprintf("over the wall time limit of %v", limits.WallTime)
-	case nsjail.MemoryLimit:
-		return "over the memory limit of " + units.FormatSize(limits.Memory)
-	case nsjail.OutputLimit:
-		return "over the output limit of " + units.FormatSize(limits.Output)
-	case nsjail.ForbiddenSyscall:
-		return "forbidden system call " + run.Syscall
-	case nsjail.Signaled:
-		if name := unix.SignalName(run.Signal); name != "" {
-			return name
-		}
-		return fmt.Sprintf("signal %d", run.Signal)
-	}
-	return fmt.Sprintf("exit code %d", run.ExitCode)
 }
 
 func withDetail(message, detail string) string {

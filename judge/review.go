@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jail/jail/internal/ending"
 	"github.com/jail/jail/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -129,7 +130,7 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 	clearMiss := slices.ContainsFunc(result.Tests, func(t TestResult) bool { return t.Verdict == TimeLimit })
 	for i, t := range result.Tests {
 		if late(t) && t.Verdict != JudgeError {
-			t.Verdict, t.Message = TimeLimit, ending(nsjail.Result{Status: nsjail.CPUTimeLimit}, j.limits)
+			t.Verdict, t.Message = TimeLimit, ending.Describe(nsjail.Result{Status: nsjail.CPUTimeLimit}, j.limits)
 			result.Tests[i] = t
 		}
 	}

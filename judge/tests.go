@@ -65,7 +65,7 @@ func (j *Judge) runTests(ctx context.Context, name string, solution *runner.Prog
 			return nil, fmt.Errorf("test %s: %w", tests[i].Name, err)
 		}
 		if j.options.Progress != nil {
-			j.options.Progress(name, i+1, len(tests), results[i])
+			j.options.Progress(Progress{name, i + 1, len(tests), results[i]})
 		}
 		if plan.stop(results[i]) {
 			return results[: i+1 : i+1], nil

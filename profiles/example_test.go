@@ -10,7 +10,7 @@ import (
 )
 
 // Run the host's Python, wherever it is installed.
-func ExampleProfile_Resolve() {
+func Example() {
 	profile, err := profiles.Load("python")
 	if err != nil {
 		log.Fatal(err)
@@ -19,8 +19,8 @@ func ExampleProfile_Resolve() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	cmd := found.Command.Cmd(nsjail.Cmd{Args: []string{found.Tools["python"], "-c", "print(2 ** 10)"}}, profiles.Inputs{})
-	res, err := nsjail.Run(context.Background(), found.Command.Config(nsjail.Config{}), cmd)
+	cmd := found.Cmd(nsjail.Cmd{Args: []string{found.Tools["python"], "-c", "print(2 ** 10)"}})
+	res, err := nsjail.Run(context.Background(), found.Config(nsjail.Config{}), cmd)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -1,10 +1,9 @@
-// Package profiles describes languages and tools as data, and finds their
-// toolchains on this host.
+// Package profiles turns a language's or a tool's name into a sandbox that can run it.
 //
 //	profile, err := profiles.Load("python")
 //	found, err := profile.Resolve()
-//	cmd := found.Command.Cmd(nsjail.Cmd{Args: []string{"python3", "-V"}}, profiles.Inputs{})
-//	res, err := nsjail.Run(ctx, found.Command.Config(nsjail.Config{}), cmd)
+//	cmd := nsjail.Cmd{Args: []string{"python3", "-V"}}
+//	res, err := nsjail.Run(ctx, found.Config(nsjail.Config{}), found.Cmd(cmd))
 //
 // A profile is a TOML file, as docs/profiles.md describes. It grants access to
 // the host, so its name or path must never come from somebody who is not
@@ -13,41 +12,27 @@
 package profiles
 
 import (
-	"embed"
+	"context"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
+	"maps"
 	"slices"
-	"strings"
-	"syscall"
 
-	"github.com/xrash/smetrics"
-)
-
-const (
-	suffix     = ".toml"
-	maxSize    = 64 << 10
-	maxExtends = 16
+	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/nsjail"
 )
 
 var (
 	// ErrUnknown means that no profile has the name.
-	ErrUnknown = errors.New("unknown profile")
+	ErrUnknown = profile.ErrUnknown
 	// ErrNotInstalled means that this host lacks a program that the profile needs.
-	ErrNotInstalled = errors.New("is not installed")
+	ErrNotInstalled = profile.ErrNotInstalled
 )
 
-//go:embed builtin/*.toml
-var builtin embed.FS
-
 // A Profile is a language, a tool or a set of grants, merged with those that it
-// extends. Its fields are for reading.
+// extends. Its fields only describe it: changing them has no effect. It is safe
+// for concurrent use.
 type Profile struct {
-	// Name is its file's, less the extension.
+	// Name is its file's, less the extension, and is never empty.
 	Name string
 	// File is where it was read from. It is empty for a built-in one.
 	File string
@@ -56,191 +41,75 @@ type Profile struct {
 	// Extensions are those of the language's source files, each with its dot. They
 	// are nil if the profile is no language.
 	Extensions []string
-	// Main holds the usual names of the main file, best first. It is nil if the
-	// profile is no language.
-	Main []string
-	// Binary is true if source files are not text.
+	// Compiled is true for a language that has a compiler, and false otherwise.
+	Compiled bool
+	// Binary is true for a language whose files are not text, and false otherwise.
 	Binary bool
-	// PassEnv names the host's variables that the program gets. Nil is none.
-	PassEnv []string
 
-	spec
-	claimed []string
-}
-
-// Claims reports whether files with the extension are in this language unless
-// another is named. A variant of a language, which inherits its extensions under
-// another name, claims none.
-func (p *Profile) Claims(extension string) bool { return slices.Contains(p.claimed, extension) }
-
-// MeansOutOfMemory reports whether line is one with which the language's runtime
-// ends a program that has run out of memory.
-func (p *Profile) MeansOutOfMemory(line string) bool {
-	return slices.ContainsFunc(p.outOfMemory, func(pattern string) bool {
-		matched, _ := regexp.MatchString(pattern, line) // Load has checked it
-		return matched
-	})
+	read *profile.Profile
 }
 
 // Load reads a profile. A name is looked up in $XDG_CONFIG_HOME/jail/profiles,
 // then among the built-in ones. Whatever has a slash or ends in .toml is a path.
 func Load(nameOrPath string) (*Profile, error) {
-	doc, err := open(nameOrPath, nil)
+	read, err := profile.Load(nameOrPath)
 	if err != nil {
 		return nil, err
 	}
-	chain := []*document{doc}
-	for doc.values["extends"] != nil {
-		if doc, err = parentOf(chain); err != nil {
-			return nil, err
-		}
-		chain = append(chain, doc)
-	}
-	p := &Profile{Name: chain[0].name, File: chain[0].file}
-	for _, doc := range slices.Backward(chain) {
-		if err := p.apply(doc); err != nil {
-			return nil, err
-		}
-		if source, _ := doc.values["source"].(map[string]any); source["extensions"] != nil && doc.name == p.Name {
-			p.claimed = p.Extensions
-		}
-	}
-	if err := p.check(chain[0]); err != nil {
-		return nil, err
-	}
-	return p, nil
+	return describe(read), nil
 }
 
 // List returns the built-in profiles and the user's, by name. Those that could
 // be read are returned beside the error for the others.
 func List() ([]*Profile, error) {
-	all, err := names()
-	var list []*Profile
-	for _, name := range all {
-		p, failed := Load(name)
-		if failed == nil {
-			list = append(list, p)
-		}
-		err = errors.Join(err, failed)
+	all, err := profile.List()
+	list := make([]*Profile, len(all))
+	for i, read := range all {
+		list[i] = describe(read)
 	}
 	return list, err
 }
 
-// parentOf opens what the last document of chain extends.
-func parentOf(chain []*document) (*document, error) {
-	child := chain[len(chain)-1]
-	name, err := asString(child.values["extends"])
-	var parent *document
-	if err == nil {
-		parent, err = open(name, child)
+func describe(p *profile.Profile) *Profile {
+	return &Profile{
+		Name: p.Name, File: p.File, Description: p.Description, Extensions: slices.Clone(p.Extensions),
+		Compiled: p.Compiled(), Binary: p.Binary, read: p,
 	}
-	if _, placed := errors.AsType[*lineError](err); placed {
-		return nil, err
-	}
-	switch {
-	case err != nil:
-	case slices.ContainsFunc(chain, func(d *document) bool { return d.label() == parent.label() }):
-		err = fmt.Errorf("%q leads back to this profile", name)
-	case len(chain) > maxExtends:
-		err = fmt.Errorf("profiles extend one another more than %d deep", maxExtends)
-	default:
-		return parent, nil
-	}
-	return nil, child.errorAt([]string{"extends"}, err)
 }
 
-// open finds a profile, for the document that extends it if there is one.
-func open(name string, child *document) (*document, error) {
-	if strings.Contains(name, "/") || strings.HasSuffix(name, suffix) {
-		if child == nil {
-			return readFile(name)
-		}
-		file, err := child.hostPath(name)
-		if err != nil {
-			return nil, err
-		}
-		return readFile(file)
+// Resolve finds the profile's programs on this host, and runs none of them. If
+// one is missing, the error is an [ErrNotInstalled] that names the package.
+func (p *Profile) Resolve() (*Resolved, error) {
+	if p.read == nil {
+		return nil, errors.New("a Profile must come from Load or List")
 	}
-	// A built-in profile means the same on every host, and one that takes a
-	// built-in one's name may extend it.
-	if dir := userFolder(); dir != "" && (child == nil || child.file != "" && child.name != name) {
-		doc, err := readFile(filepath.Join(dir, name+suffix))
-		if !absent(err) {
-			return doc, err
-		}
-	}
-	text, err := builtin.ReadFile("builtin/" + name + suffix)
-	if err != nil {
-		known, _ := names() // only for the hint
-		return nil, fmt.Errorf("%w %.80q: the nearest is %q", ErrUnknown, name, nearest(name, known))
-	}
-	return parse(name, "", text)
-}
-
-// absent counts a folder that cannot be entered, as after su with another user's HOME.
-func absent(err error) bool {
-	if errors.Is(err, fs.ErrPermission) {
-		_, err = os.Stat(userFolder())
-		return err != nil
-	}
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) ||
-		errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.EINVAL)
-}
-
-func readFile(name string) (*document, error) {
-	file, err := filepath.Abs(name)
+	found, err := p.read.Resolve()
 	if err != nil {
 		return nil, err
 	}
-	text, err := readSmall(file)
-	if err != nil {
-		return nil, fmt.Errorf("profile: %w", err)
-	}
-	return parse(strings.TrimSuffix(filepath.Base(file), suffix), file, text)
+	return &Resolved{Tools: maps.Clone(found.Tools), found: found}, nil
 }
 
-func readSmall(name string) ([]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxSize+1))
-	if len(text) > maxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", name, maxSize>>10)
-	}
-	return text, err
+// Resolved is a profile as it applies to this host, and comes from
+// [Profile.Resolve] alone. It is safe for concurrent use.
+type Resolved struct {
+	// Tools holds the path of each program in the profile's tools table, which is
+	// the same inside the sandbox. It is empty if the profile names none.
+	Tools map[string]string
+
+	found *profile.Resolved
 }
 
-// userFolder is empty for a user who has no home.
-func userFolder() string {
-	dir, err := os.UserConfigDir()
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(dir, "jail", "profiles")
-}
+// Config adds the profile's grants to base. Where both set the same thing, base
+// wins: the disk size, the filter, or a mount at one path.
+func (r *Resolved) Config(base nsjail.Config) nsjail.Config { return r.found.Command.Config(base) }
 
-func names() (all []string, err error) {
-	entries, _ := builtin.ReadDir("builtin") // it is embedded
-	if dir := userFolder(); dir != "" {
-		var own []fs.DirEntry
-		if own, err = os.ReadDir(dir); absent(err) {
-			err = nil
-		}
-		entries = append(entries, own...)
-	}
-	for _, entry := range entries {
-		if name, ok := strings.CutSuffix(entry.Name(), suffix); ok && !strings.HasPrefix(entry.Name(), ".") {
-			all = append(all, name)
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all), err
-}
+// Cmd puts the profile's command, if it has one, before cmd.Args and its
+// environment before cmd.Env, and fills the limits that cmd leaves zero.
+func (r *Resolved) Cmd(cmd nsjail.Cmd) nsjail.Cmd { return r.found.Command.Cmd(cmd, profile.Inputs{}) }
 
-func nearest(name string, known []string) string {
-	name = strings.ToLower(name[:min(len(name), 80)])
-	distance := func(to string) int { return smetrics.WagnerFischer(name, to, 1, 1, 2) }
-	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+// Version runs the profile's version_command in a sandbox made from base, and
+// returns the first number that it prints. It is empty if there is no such command.
+func (r *Resolved) Version(ctx context.Context, base nsjail.Config) (string, error) {
+	return r.found.Version(ctx, base)
 }

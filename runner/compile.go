@@ -8,19 +8,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/internal/ending"
+	"github.com/jail/jail/internal/profile"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 )
 
 // A CompileError says that the source is at fault: the compiler refused it, or
 // ran into a limit.
 type CompileError struct {
 	// Output is what the compiler printed on both streams, and then a line that
-	// names the limit if one ended it.
+	// names the limit if one ended it. It is nil if there is neither.
 	Output []byte
-	// Result is the compiler's fate.
+	// Result is the compiler's fate, without output or files. Its Status is never empty.
 	Result nsjail.Result
 }
 
@@ -29,8 +29,9 @@ func (e *CompileError) Error() string {
 }
 
 // Compile reads the source and, if its language has a compiler, compiles it. The
-// error is a [*CompileError] if the source is at fault, [profiles.ErrNotInstalled]
-// if the toolchain is missing, and [profiles.ErrUnknown] for an unknown language.
+// error is a [*CompileError] if the compiler refuses it, [ErrBadSource] if it does
+// not get that far, profiles.ErrNotInstalled if the toolchain is missing, and
+// profiles.ErrUnknown for an unknown language.
 func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	files, err := readFiles(source.Files, r.options.Config)
 	if err != nil {
@@ -57,12 +58,12 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	p.inputs = project.inputs(func(name string) string { return path.Join(mount.Box, name) })
 	if l.steps.Compile == nil {
 		if len(source.CompilerFlags) > 0 {
-			return nil, fmt.Errorf("%s has no compiler to give flags to", l.Name)
+			return nil, badSource("%s has no compiler to give flags to", l.Name)
 		}
 		return p, nil
 	}
 	inputs := project.inputs(asArgument)
-	inputs.Flags = source.CompilerFlags
+	inputs.CompilerFlags = source.CompilerFlags
 	cmd := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
 	if l.cache != "" {
 		if err := r.fillCache(ctx, l, l.steps.Missing.Cmd(cmd, inputs)); err != nil {
@@ -71,7 +72,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	}
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
-	for _, name := range l.steps.Output {
+	for _, name := range l.steps.Out {
 		cmd.Out = append(cmd.Out, nsjail.File{Name: name})
 	}
 	cmd = l.steps.Compile.Cmd(cmd, inputs)
@@ -89,7 +90,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	return p, nil
 }
 
-func (p project) inputs(spell func(string) string) (in profiles.Inputs) {
+func (p project) inputs(spell func(string) string) (in profile.Inputs) {
 	if p.entry != "" {
 		in.Entry, in.Stem = spell(p.entry), strings.TrimSuffix(p.entry, path.Ext(p.entry))
 	}
@@ -109,24 +110,11 @@ func stopped(ctx context.Context) error {
 
 // epitaph says what ended a compiler that could not say so itself.
 func epitaph(result nsjail.Result, limits nsjail.Limits, copyErr error) string {
-	var what string
 	switch result.Status {
-	case nsjail.OK:
-		what = "left no program: " + copyErr.Error()
-	case nsjail.WallTimeLimit:
-		what = fmt.Sprint("reached its wall time limit of ", limits.WallTime)
-	case nsjail.CPUTimeLimit:
-		what = fmt.Sprint("reached its CPU time limit of ", limits.CPUTime)
-	case nsjail.MemoryLimit:
-		what = "reached its memory limit of " + units.FormatSize(limits.Memory)
-	case nsjail.OutputLimit:
-		what = "reached its output limit of " + units.FormatSize(limits.Output)
-	case nsjail.ForbiddenSyscall:
-		what = "made the forbidden system call " + result.Syscall
-	case nsjail.Signaled:
-		what = "was ended by a signal: " + result.Signal.String()
-	default:
+	case nsjail.NonzeroExit:
 		return ""
+	case nsjail.OK:
+		return "\njail: the compiler left no program: " + copyErr.Error() + "\n"
 	}
-	return "\njail: the compiler " + what + "\n"
+	return "\njail: the compiler was stopped: " + ending.Describe(result, limits) + "\n"
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-func ExampleRunner_Exec() {
+func Example() {
 	r := runner.New(runner.Options{})
 	defer r.Close()
 

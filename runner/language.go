@@ -5,21 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/profile"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 )
 
 // A language is a profile that has been found on this host, with its sandboxes.
 type language struct {
-	*profiles.Profile
-	steps               *profiles.Resolved
+	*profile.Profile
+	steps               *profile.Resolved
 	programs, compilers venue
 	cache               string // its folder on the host; empty if it has none
 }
@@ -32,27 +30,27 @@ func (r *Runner) language(name string) (*language, error) {
 	} else if l := r.languages[name]; l != nil {
 		return l, nil
 	}
-	profile, err := profiles.Load(name)
-	if errors.Is(err, profiles.ErrUnknown) {
+	p, err := profile.Load(name)
+	if errors.Is(err, profile.ErrUnknown) {
 		// People write py, js and c++, whose spelling is nearest to other names.
 		known, _ := r.known() // only for the hint
 		if meant := languageOf("."+strings.ReplaceAll(strings.ToLower(name), "+", "p"), known); meant != "" {
-			err = fmt.Errorf("%w %q: that language is called %q", profiles.ErrUnknown, name, meant)
+			err = fmt.Errorf("%w %q: that language is called %q", profile.ErrUnknown, name, meant)
 		}
 	}
 	if err != nil {
 		return nil, err
-	} else if profile.Extensions == nil {
-		return nil, fmt.Errorf("%w for source code: %s is no language", profiles.ErrUnknown, profile.Name)
+	} else if p.Extensions == nil {
+		return nil, fmt.Errorf("%w for source code: %s is no language", profile.ErrUnknown, p.Name)
 	}
-	steps, err := profile.Resolve()
+	steps, err := p.Resolve()
 	if err != nil {
 		return nil, err
 	}
-	l := &language{Profile: profile, steps: steps}
+	l := &language{Profile: p, steps: steps}
 	l.programs = venue{runner: r, config: steps.Run.Config(r.options.Config)}
 	if l.programs.config.RootFS != "" && len(steps.Tools) > 0 {
-		return nil, fmt.Errorf("the toolchain of %s is the host's, so it cannot run in another root file system", profile.Name)
+		return nil, fmt.Errorf("the toolchain of %s is the host's, so it cannot run in another root file system", p.Name)
 	} else if slices.ContainsFunc(l.programs.config.Binds, func(b nsjail.Bind) bool { return path.Clean(b.Target) == mount.Box }) {
 		return nil, errors.New("the source is copied to /box, so no host folder can be granted there: choose another path")
 	}
@@ -85,15 +83,10 @@ func (l *language) checkHidden(secrets []string) error {
 	return nil
 }
 
-// located returns name without links. One that does not exist gives nothing away.
+// located returns name without links. One that cannot be followed gives nothing away.
 func located(name string) string {
-	if real, err := filepath.EvalSymlinks(name); err == nil {
-		name = real
-	}
-	if here, err := syscall.Getwd(); err == nil && !filepath.IsAbs(name) {
-		return filepath.Join(here, name)
-	}
-	return name
+	real, _ := hostpath.Resolve(name, nil)
+	return cmp.Or(real, name)
 }
 
 // hostSettings returns config without anything that it grants.
@@ -121,15 +114,15 @@ func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return "", fmt.Errorf("%w: the files are in %s, so name the language or the main file", profiles.ErrUnknown, strings.Join(found, " and "))
+		return "", fmt.Errorf("%w: the files are in %s, so name the language or the main file", profile.ErrUnknown, strings.Join(found, " and "))
 	case broken != nil:
 		return "", broken // it may be the one
 	}
-	return "", fmt.Errorf("%w: the extension of %q belongs to no language, so name one", profiles.ErrUnknown, files[0].Name)
+	return "", fmt.Errorf("%w: the extension of %q belongs to no language, so name one", profile.ErrUnknown, files[0].Name)
 }
 
 // languageOf prefers a user's profile to a built-in one.
-func languageOf(extension string, known []*profiles.Profile) (name string) {
+func languageOf(extension string, known []*profile.Profile) (name string) {
 	for _, p := range known {
 		if p.Claims(extension) && (name == "" || p.File != "") {
 			name = p.Name

@@ -24,7 +24,8 @@ type PluginOptions struct {
 	// Program is a command that speaks the plugin channel itself, as
 	// docs/plugins.md describes it. It is nil with Language.
 	Program []string
-	// Config is the sandbox's. The language's grants are added to it.
+	// Config is the sandbox's. The language's grants are added to it. The zero value
+	// is the default sandbox.
 	Config nsjail.Config
 	// Limits bounds each call. Zero Memory means 128 MiB and zero WallTime 5
 	// seconds. Both times count from when the interpreter is given the source.
@@ -112,7 +113,7 @@ func (e *PluginError) Error() string {
 // A NoAnswerError says that a limit, a signal, an exit or the caller ended a
 // plugin before its answer was complete.
 type NoAnswerError struct {
-	// Result says which. It is the Reply's.
+	// Result says which. It is the Reply's, and its Status is never empty.
 	Result nsjail.Result
 }
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jail/jail/internal/profile"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 )
 
 const (
@@ -91,17 +91,17 @@ func (p *pluginPlan) addLanguage(name string) error {
 		// Buffered output would be lost in the kill.
 		p.shim, p.cmd.Args = pythonShim, []string{"-u"}
 	default:
-		return fmt.Errorf("%w for a plugin, %q: write javascript or python", profiles.ErrUnknown, name)
+		return fmt.Errorf("%w for a plugin, %q: write javascript or python", profile.ErrUnknown, name)
 	}
 	// The shim comes on stdin, so that it leaves no file in /box.
 	if p.cmd.Args = append(p.cmd.Args, "-"); p.idleTime > 0 {
 		p.cmd.Args = append(p.cmd.Args, "warm")
 	}
-	profile, err := profiles.Load(name)
+	language, err := profile.Load(name)
 	if err != nil {
 		return err
 	}
-	found, err := profile.Resolve()
+	found, err := language.Resolve()
 	switch {
 	case err != nil:
 		return err
@@ -110,6 +110,6 @@ func (p *pluginPlan) addLanguage(name string) error {
 	case p.config.RootFS != "":
 		return fmt.Errorf("the interpreter of %s is the host's, so it cannot run in another root file system", name)
 	}
-	p.config, p.cmd = found.Run.Config(p.config), found.Run.Cmd(p.cmd, profiles.Inputs{})
+	p.config, p.cmd = found.Run.Config(p.config), found.Run.Cmd(p.cmd, profile.Inputs{})
 	return nil
 }

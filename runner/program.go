@@ -7,8 +7,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/jail/jail/internal/profile"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 )
 
 // A Program is source code that is ready to run. It lives in memory, and no run
@@ -16,7 +16,7 @@ import (
 type Program struct {
 	language *language
 	files    []nsjail.File
-	inputs   profiles.Inputs
+	inputs   profile.Inputs
 	output   []byte
 }
 
@@ -46,8 +46,9 @@ func (p *Program) Command(cmd nsjail.Cmd) (nsjail.Config, nsjail.Cmd) {
 // CompileOutput returns the compiler's warnings, or nil.
 func (p *Program) CompileOutput() []byte { return bytes.Clone(p.output) }
 
-// MeansOutOfMemory is [profiles.Profile.MeansOutOfMemory] for the program's
-// language. A program can print such a line itself.
+// MeansOutOfMemory reports whether a line of stderr is one with which the
+// language's runtime gives up for lack of memory, before the kernel's limit is
+// reached. A program can print such a line itself.
 func (p *Program) MeansOutOfMemory(line string) bool { return p.language.MeansOutOfMemory(line) }
 
 // CompileFailed is the status of source code that does not compile.
@@ -56,6 +57,7 @@ const CompileFailed nsjail.Status = "compile_error"
 // A Result is the fate of source code. With [CompileFailed], the exit code and
 // the signal are the compiler's, and the figures are zero.
 type Result struct {
+	// Result is the program's. Its Status is empty only beside an error.
 	nsjail.Result
 	// CompileOutput is what the compiler printed, and nil if that was nothing.
 	CompileOutput []byte

@@ -6,6 +6,9 @@
 //
 // Languages are those of package profiles. [Runner.Compile] gives a [Program],
 // which runs any number of times, each in a fresh sandbox.
+//
+// A plugin is JavaScript or Python that is given values and returns one: see
+// [CallPlugin], and [PluginPool] for many calls.
 package runner
 
 import (
@@ -14,14 +17,15 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/jail/jail/internal/profile"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 )
 
 // Options configure a [Runner]. The zero value is safe.
 type Options struct {
 	// Config is the base of every sandbox, to which a language's grants are added.
-	// A compiler goes without its network, filter and disk size.
+	// A compiler goes without its network, filter and disk size. The zero value is
+	// the default sandbox.
 	Config nsjail.Config
 	// CompileLimits bound a compiler. Zero fields are the language's own.
 	CompileLimits nsjail.Limits
@@ -37,7 +41,7 @@ type Options struct {
 // safe for concurrent use.
 type Runner struct {
 	options Options
-	known   func() ([]*profiles.Profile, error)
+	known   func() ([]*profile.Profile, error)
 	closed  context.Context
 	close   context.CancelFunc
 	cold    sync.WaitGroup // runs outside a pool
@@ -48,7 +52,7 @@ type Runner struct {
 
 // New returns a Runner, which the caller must Close. It starts nothing yet.
 func New(options Options) *Runner {
-	r := &Runner{options: options, known: sync.OnceValues(profiles.List), languages: map[string]*language{}}
+	r := &Runner{options: options, known: sync.OnceValues(profile.List), languages: map[string]*language{}}
 	r.closed, r.close = context.WithCancel(context.Background())
 	return r
 }

@@ -127,26 +127,27 @@ func TestBadSourcesAreRefused(t *testing.T) {
 		is     error
 		text   string
 	}{
-		{runner.Source{}, nil, "no files"},
+		{runner.Source{}, runner.ErrBadSource, "no files"},
 		{sourceOf("a.txt", ""), profiles.ErrUnknown, "a.txt"},
 		{sourceOf("a.c", "", "b.py", ""), profiles.ErrUnknown, "c and python"},
 		{in("pyton", sourceOf("a", "")), profiles.ErrUnknown, `"python"`},
 		{in(absent, sourceOf("a", "")), profiles.ErrNotInstalled, "apt install gcc"},
-		{sourceOf("a.py", "", "b.py", ""), nil, "no main.py"},
-		{sourceOf("a.py", "", "./a.py", ""), nil, "two files"},
-		{sourceOf("../a.py", ""), nil, "within /box"},
-		{sourceOf("a.py", "\xff\xfep\x00"), nil, "UTF-16"},
-		{runner.Source{Files: sourceOf("a.py", "").Files, Entry: "b.py"}, nil, "not among"},
-		{runner.Source{Files: sourceOf("a.py", "").Files, CompilerFlags: []string{"-O"}}, nil, "no compiler"},
-		{runner.Source{Files: make([]nsjail.File, 10_001)}, nil, "10000 files"},
+		{sourceOf("a.py", "", "b.py", ""), runner.ErrBadSource, "no main.py"},
+		{sourceOf("a.py", "", "./a.py", ""), runner.ErrBadSource, "two files"},
+		{sourceOf("a.py", "", "a.py/b", ""), runner.ErrBadSource, "both a file and a folder"},
+		{sourceOf("../a.py", ""), runner.ErrBadSource, "within /box"},
+		{sourceOf("a.py", "\xff\xfep\x00"), runner.ErrBadSource, "UTF-16"},
+		{runner.Source{Files: sourceOf("a.py", "").Files, Entry: "b.py"}, runner.ErrBadSource, "not among"},
+		{runner.Source{Files: sourceOf("a.py", "").Files, CompilerFlags: []string{"-O"}}, runner.ErrBadSource, "no compiler"},
+		{runner.Source{Files: make([]nsjail.File, 10_001)}, runner.ErrBadSource, "10000 files"},
 		{onHost(dir + "/none.py"), os.ErrNotExist, "none.py"},
-		{onHost(dir + "/linked"), nil, "escapes"},
-		{onHost(dir + "/fifo.py"), nil, "not a regular file"},
-		{onHost(dir + "/huge.py"), nil, "256 MiB"},
+		{onHost(dir + "/linked"), runner.ErrBadSource, "escapes"},
+		{onHost(dir + "/fifo.py"), runner.ErrBadSource, "not a regular file"},
+		{onHost(dir + "/huge.py"), runner.ErrBadSource, "256 MiB"},
 		{onHost(saveAs(t, dir+"/home/.ssh/a.py", "")), nsjail.ErrSensitive, "credentials"},
 	} {
 		_, err := r.Compile(t.Context(), c.source)
-		if err == nil || c.is != nil && !errors.Is(err, c.is) || !strings.Contains(err.Error(), c.text) {
+		if err == nil || !errors.Is(err, c.is) || !strings.Contains(err.Error(), c.text) {
 			t.Errorf("got %v, want %q", err, c.text)
 		}
 	}
@@ -231,7 +232,7 @@ func TestACanceledCompileIsNotTheSourcesFault(t *testing.T) {
 
 // In this language the source is a script that the compiler runs, as if it had taken it over.
 const hostileLanguage = `source = { extensions = [".x"], run = ["sh", "-c", "cat out; ls /cache 2>/dev/null || :"] }
-compile = { command = ["sh", "{entry}", "compile"], output = ["out"] }
+compile = { command = ["sh", "{entry}", "compile"], out = ["out"] }
 [cache]
 missing = ["sh", "{entry}", "missing"]
 fill = ["sh", "-c", 'seen=$(ls /box); mkdir layer; echo "$seen" "$@" >layer/made', "sh", "{missing}"]`

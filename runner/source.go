@@ -10,8 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -26,10 +24,18 @@ const (
 	maxSourceSize  = 256 << 20
 )
 
+// ErrBadSource means that a [Source] was refused as it stands, and nothing ran: its
+// files cannot be read or are past a limit, their names clash, or the main one is unclear.
+var ErrBadSource = errors.New("bad source")
+
+func badSource(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrBadSource, fmt.Errorf(format, args...))
+}
+
 // A Source is a program's text.
 type Source struct {
 	// Language is a profile's name or path, so it must be trusted or checked
-	// against [profiles.List]. Empty goes by the files' extensions.
+	// against profiles.List. Empty goes by the files' extensions.
 	Language string
 	// Files are in memory or on the host, where they may be folders: at least one,
 	// and at most 10,000 with 256 MiB in all. They are read once, by Compile. One in
@@ -69,11 +75,11 @@ func readFiles(files []nsjail.File, config nsjail.Config) ([]nsjail.File, error)
 			err = r.addHost(f)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("source: %w", err)
+			return nil, badSource("%w", err)
 		}
 	}
 	if r.files == nil {
-		return nil, errors.New("source: there are no files")
+		return nil, badSource("there are no files")
 	}
 	return r.files, nil
 }
@@ -151,90 +157,4 @@ func (r *reader) addFile(root *os.Root, within, name string, mode fs.FileMode) e
 		return err
 	}
 	return r.add(nsjail.File{Name: name, Data: data, Mode: cmp.Or(mode, info.Mode().Perm())})
-}
-
-// A project is a Source's files, sorted out for one language.
-type project struct {
-	sources, others []nsjail.File
-	entry           string // empty if the language needs none
-}
-
-func (l *language) arrange(files []nsjail.File, entry string) (p project, err error) {
-	if entry != "" {
-		entry = path.Clean(entry)
-	} else if len(files) == 1 {
-		entry = files[0].Name
-	}
-	seen := map[string]bool{}
-	for _, f := range files {
-		isEntry := entry != "" && f.Name == entry
-		if f.Name = cmp.Or(f.Name, l.Main[0]); isEntry {
-			if !slices.Contains(l.Extensions, path.Ext(f.Name)) {
-				f.Name += l.Extensions[0] // compilers go by it
-			}
-			p.entry = f.Name
-		}
-		if seen[f.Name] {
-			return p, fmt.Errorf("source: two files are named %q", f.Name)
-		}
-		seen[f.Name] = true
-		if !slices.Contains(l.Extensions, path.Ext(f.Name)) {
-			p.others = append(p.others, f)
-			continue
-		}
-		if !l.Binary {
-			if f.Data, err = plainText(f); err != nil {
-				return p, err
-			}
-		}
-		p.sources = append(p.sources, f)
-	}
-	switch {
-	case entry != "" && p.entry == "":
-		return p, fmt.Errorf("source: the main file %q is not among the files", entry)
-	case p.sources == nil:
-		return p, fmt.Errorf("source: no file ends in %s", strings.Join(l.Extensions, " or "))
-	case p.entry == "":
-		p.entry = l.usualEntry(p.sources)
-	}
-	if p.entry == "" && (l.steps.Run.NeedsEntry() || l.steps.Compile != nil && l.steps.Compile.NeedsEntry()) {
-		return p, fmt.Errorf("source: there are %d source files and no %s, so name one as the entry", len(p.sources), l.Main[0])
-	}
-	return p, nil
-}
-
-// usualEntry prefers the file that is nearest to the top.
-func (l *language) usualEntry(sources []nsjail.File) (entry string) {
-	if len(sources) == 1 {
-		return sources[0].Name
-	}
-	for _, usual := range l.Main {
-		for _, f := range sources {
-			if path.Base(f.Name) == usual && (entry == "" || strings.Count(f.Name, "/") < strings.Count(entry, "/")) {
-				entry = f.Name
-			}
-		}
-	}
-	return entry
-}
-
-// plainText drops what editors add and some languages trip over: a shell takes
-// CR for part of a word, javac refuses a BOM, and PHP prints it.
-func plainText(f nsjail.File) ([]byte, error) {
-	if bytes.HasPrefix(f.Data, []byte("\xff\xfe")) || bytes.HasPrefix(f.Data, []byte("\xfe\xff")) {
-		return nil, fmt.Errorf("source: %q is UTF-16: save it as UTF-8", f.Name)
-	}
-	lineEnd := "\r\n"
-	if !bytes.Contains(f.Data, []byte("\n")) {
-		lineEnd = "\r"
-	}
-	return bytes.ReplaceAll(bytes.TrimPrefix(f.Data, []byte("\uFEFF")), []byte(lineEnd), []byte("\n")), nil
-}
-
-// asArgument keeps a compiler from taking a file's name for an option or an @file.
-func asArgument(name string) string {
-	if name != "" && strings.ContainsRune("-@+", rune(name[0])) {
-		return "./" + name
-	}
-	return name
 }

@@ -195,8 +195,7 @@ func (o *execOptions) notCompiled(ctx context.Context, err error) error {
 	return exitStatusOf(ctx, status)
 }
 
-// showCompiler gives up on a reader that has stopped, as say does. The output
-// quotes the source, which must not act on the terminal.
+// showCompiler escapes the output: it quotes the source, which must not act on the terminal.
 func (o *execOptions) showCompiler(output []byte) {
 	if o.json || len(output) == 0 {
 		return
@@ -205,13 +204,5 @@ func (o *execOptions) showCompiler(output []byte) {
 	for i, line := range lines {
 		lines[i] = printable(line)
 	}
-	shown := make(chan struct{})
-	go func() {
-		fmt.Fprint(os.Stderr, strings.Join(lines, "\n"))
-		close(shown)
-	}()
-	select {
-	case <-shown:
-	case <-time.After(10 * time.Second):
-	}
+	tell(strings.Join(lines, "\n"), 10*time.Second)
 }

@@ -64,7 +64,7 @@ func (j *judging) flags() []cli.Flag {
 		switchFlag(checking, "no-checker", "pass over a checker.cpp that lies among plain pairs", &o.NoChecker),
 		valueFlag(checking, "interactor", "a testlib interactor's source `FILE`", parsed(&o.Interactor, testlibSource)),
 
-		valueFlag(running, "language", "the solutions' `LANGUAGE` (default: by their extensions)", text(&j.language)),
+		valueFlag(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", text(&j.language)),
 		valueFlag(running, "entry", "the main `FILE` within a solution's folder (default: such as main.py)", text(&j.entry)),
 		valueFlag(running, "jobs", "run `COUNT` tests at once (default: 1)", parsed(&o.Jobs, jobCount)),
 		switchFlag(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
@@ -77,7 +77,7 @@ func (j *judging) run(args []string) error {
 	if len(args) == 0 {
 		return errors.New("no problem to judge: try `jail judge PROBLEM SOLUTION`")
 	} else if len(args) == 1 && j.language != "" {
-		return errors.New("--language is for solutions that you name: the problem's own go by their extensions")
+		return errors.New("--lang is for solutions that you name: the problem's own go by their extensions")
 	} else if len(args) == 1 && j.entry != "" {
 		return errors.New("--entry is for solutions that you name: the problem's own have entrypoint in submissions.yaml")
 	}

@@ -72,16 +72,21 @@ func statusOf(err error) int {
 	return exitFailure
 }
 
-// say writes one line to stderr. It gives up on a reader that has stopped, which
-// may be just what ended the run.
+// say writes one line to stderr.
 func say(format string, args ...any) {
-	said := make(chan struct{})
+	tell("jail: "+flags.OneLine(fmt.Sprintf(format, args...))+"\n", 2*time.Second)
+}
+
+// tell writes to stderr. It gives up on a reader that has stopped, which may be
+// just what ended the run.
+func tell(text string, patience time.Duration) {
+	told := make(chan struct{})
 	go func() {
-		fmt.Fprintln(os.Stderr, "jail:", flags.OneLine(fmt.Sprintf(format, args...)))
-		close(said)
+		fmt.Fprint(os.Stderr, text)
+		close(told)
 	}()
 	select {
-	case <-said:
-	case <-time.After(2 * time.Second):
+	case <-told:
+	case <-time.After(patience):
 	}
 }

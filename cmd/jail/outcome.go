@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/ending"
 	"github.com/jail/jail/internal/hostpath"
-	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -102,15 +102,13 @@ func (o *options) publish(result nsjail.Result, object any, report *os.File) (er
 
 // explain names the limit that ended a run and the flag that raises it.
 func explain(r nsjail.Result, limits nsjail.Limits) string {
+	if limit := ending.Limit(r.Status, limits); limit != "" {
+		flag := map[nsjail.Status]string{
+			nsjail.WallTimeLimit: "timeout", nsjail.CPUTimeLimit: "cpu-time", nsjail.MemoryLimit: "memory", nsjail.OutputLimit: "output",
+		}[r.Status]
+		return "the " + limit + " was reached; raise it with --" + flag
+	}
 	switch r.Status {
-	case nsjail.WallTimeLimit:
-		return fmt.Sprintf("the wall time limit of %v was reached; raise it with --timeout", limits.WallTime)
-	case nsjail.CPUTimeLimit:
-		return fmt.Sprintf("the CPU time limit of %v was reached; raise it with --cpu-time", limits.CPUTime)
-	case nsjail.MemoryLimit:
-		return fmt.Sprintf("the memory limit of %s was reached; raise it with --memory", units.FormatSize(limits.Memory))
-	case nsjail.OutputLimit:
-		return fmt.Sprintf("the output limit of %s was reached; raise it with --output", units.FormatSize(limits.Output))
 	case nsjail.ForbiddenSyscall:
 		return fmt.Sprintf("the program made the forbidden system call %s; --seccomp chooses the policy", r.Syscall)
 	case nsjail.Canceled:

@@ -5,21 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
-	"github.com/jail/jail/seccomp"
 )
 
 // adopt puts a profile beneath what the flags say.
@@ -30,7 +25,7 @@ func (o *options) adopt(profile *profiles.Profile) error {
 	} else if o.config.RootFS != "" && len(found.Tools) > 0 {
 		return fmt.Errorf("the programs of the profile %s are the host's: drop --rootfs", profile.Name)
 	}
-	o.config, o.cmd = found.Command.Config(o.config), found.Command.Cmd(o.cmd, profiles.Inputs{})
+	o.config, o.cmd = found.Config(o.config), found.Cmd(o.cmd)
 	return nil
 }
 
@@ -121,109 +116,4 @@ func examine(ctx context.Context, config nsjail.Config, profile *profiles.Profil
 		row.Error = err.Error()
 	}
 	return row
-}
-
-func showProfile(name string) error {
-	profile, err := profiles.Load(name)
-	if err != nil {
-		return err
-	}
-	found, err := profile.Resolve()
-	if err != nil {
-		return err
-	}
-	var out strings.Builder
-	showLine(&out, "profile", profile.Name+" ("+cmp.Or(profile.File, "built in")+")")
-	showLine(&out, "about", profile.Description)
-	showLine(&out, "files", strings.Join(profile.Extensions, " "))
-	showLine(&out, "always", "the host's system folders read-only; empty /box, /tmp and /dev/shm")
-
-	out.WriteString("\nThe program\n")
-	showLine(&out, "command", commandOf(found.Command))
-	showLine(&out, "source", commandOf(found.Run))
-	showStep(&out, found.Command, profile.PassEnv)
-	if found.Compile != nil {
-		out.WriteString("\nThe compiler\n")
-		showLine(&out, "command", commandOf(found.Compile))
-		if found.Fill != nil {
-			showLine(&out, "read", "$XDG_CACHE_HOME/jail/compile/"+found.CacheKey+"/layers at /cache")
-		}
-		showStep(&out, found.Compile, nil)
-	}
-	_, err = io.WriteString(os.Stdout, out.String())
-	return err
-}
-
-func showLine(out *strings.Builder, label, value string) {
-	if value != "" {
-		fmt.Fprintf(out, "  %-8s %s\n", label, printable(value))
-	}
-}
-
-func commandOf(step *profiles.Step) string {
-	if step == nil {
-		return ""
-	}
-	args := step.Cmd(nsjail.Cmd{}, profiles.Inputs{Entry: "FILE", Stem: "STEM", Sources: []string{"FILE..."}}).Args
-	for i, arg := range args {
-		if arg == "" || strings.ContainsAny(arg, " \t\n\"") {
-			args[i] = strconv.Quote(arg)
-		}
-	}
-	return strings.Join(args, " ")
-}
-
-func showStep(out *strings.Builder, step *profiles.Step, passed []string) {
-	config, cmd := step.Config(nsjail.Config{}), step.Cmd(nsjail.Cmd{}, profiles.Inputs{})
-	for _, b := range config.Binds {
-		access, where := "read", b.Source
-		if b.Writable {
-			access = "write"
-		}
-		if b.Target != "" {
-			where += " at " + b.Target
-		}
-		showLine(out, access, where)
-	}
-	for _, t := range config.Tmpfs {
-		showLine(out, "tmpfs", t.Target+", "+units.FormatSize(cmp.Or(t.Size, 64<<20)))
-	}
-	showLine(out, "hosts", cmp.Or(strings.Join(config.AllowHosts, " "), "none"))
-	for _, entry := range cmd.Env {
-		// The host's values may be secrets.
-		if name, _, _ := strings.Cut(entry, "="); !slices.Contains(passed, name) {
-			showLine(out, "env", entry)
-		}
-	}
-	for _, name := range passed {
-		showLine(out, "env", name+", from the host")
-	}
-	switch config.Seccomp {
-	case seccomp.Strict():
-		showLine(out, "seccomp", "strict")
-	case (seccomp.Filter{}):
-		showLine(out, "seccomp", "default")
-	default:
-		showLine(out, "seccomp", "the policy file that the profile names")
-	}
-	l := cmd.Limits.WithDefaults()
-	limits := []string{
-		"timeout " + limitText(l.WallTime), "cpu_time " + limitText(l.CPUTime), "memory " + units.FormatSize(l.Memory),
-		"disk " + units.FormatSize(cmp.Or(config.Disk, 256<<20)), "output " + units.FormatSize(l.Output),
-		"cpus " + limitText(l.CPUs), "pids " + limitText(l.Pids),
-	}
-	if l.Stack != 0 {
-		limits = append(limits, "stack "+units.FormatSize(l.Stack))
-	}
-	if l.OpenFiles != 0 {
-		limits = append(limits, "open_files "+limitText(l.OpenFiles))
-	}
-	showLine(out, "limits", strings.Join(limits, ", "))
-}
-
-func limitText[T ~int | ~int64 | ~float64](limit T) string {
-	if limit == nsjail.Unlimited {
-		return "unlimited"
-	}
-	return fmt.Sprint(limit)
 }

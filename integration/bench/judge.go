@@ -76,8 +76,8 @@ func manyTests(r *runner.Runner, dir string) {
 			problem := must(judge.Load(tests))
 			defer problem.Close()
 			var loading time.Duration
-			j := must(judge.New(ctx, r, problem, judge.Options{Progress: func(_ string, done, _ int, _ judge.TestResult) {
-				if done == 1 {
+			j := must(judge.New(ctx, r, problem, judge.Options{Progress: func(p judge.Progress) {
+				if p.Done == 1 {
 					start = time.Now().Add(-loading)
 				}
 			}}))

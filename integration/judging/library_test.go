@@ -3,7 +3,9 @@ package judging_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -56,6 +58,32 @@ func TestConcurrentJudgingOnOneSandboxLeavesNothing(t *testing.T) {
 	harness.Eventually(t, "the descriptors are closed", func() bool { return openFiles(t) <= before })
 }
 
+func TestACheckersLimits(t *testing.T) {
+	r := runner.New(runner.Options{})
+	defer r.Close()
+	inC := runner.Source{Language: "c", Files: []nsjail.File{{Data: []byte("int main(void) {}")}}}
+	for _, c := range []struct {
+		options judge.Options
+		verdict judge.Verdict
+		says    string
+	}{
+		{judge.Options{Checker: inMemory("while :; do :; done"), CheckerLimits: nsjail.Limits{CPUTime: 50 * time.Millisecond, WallTime: time.Minute}}, "JE", "CPU time limit of 50ms"},
+		{judge.Options{Checker: inMemory("head -c 64M /dev/zero >big"), CheckerLimits: nsjail.Limits{Memory: 16 << 20}}, "JE", "memory limit of 16 MiB"},
+		{judge.Options{Interactor: inMemory("sleep 1000"), CheckerLimits: nsjail.Limits{WallTime: 50 * time.Millisecond}}, "JE", "still running 50ms after"},
+		{judge.Options{Interactor: inMemory("cat; sleep 0.1"), CheckerLimits: nsjail.Limits{WallTime: nsjail.Unlimited}}, "AC", ""},
+		{judge.Options{Checker: inC, CheckerCompileLimits: nsjail.Limits{WallTime: time.Millisecond}}, "JE", "wall time limit of 1ms"},
+	} {
+		c.options.Limits.CPUTime = time.Minute
+		j, err := judge.New(t.Context(), r, judge.NewProblem([]judge.Test{{}}), c.options)
+		noError(t, err)
+		result, err := j.Run(t.Context(), "", inMemory(":"))
+		noError(t, errors.Join(err, j.Close()))
+		if result.Verdict != c.verdict || !strings.Contains(fmt.Sprint(result), c.says) {
+			t.Errorf("want %s and %q, got %+v", c.verdict, c.says, result)
+		}
+	}
+}
+
 func TestCancelIsAnErrorAndNoVerdict(t *testing.T) {
 	r := runner.New(runner.Options{Concurrency: 2})
 	defer r.Close()
@@ -64,7 +92,7 @@ func TestCancelIsAnErrorAndNoVerdict(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		j, err := judge.New(ctx, r, problem, judge.Options{
 			Jobs: 2, Interactor: interactor, Limits: nsjail.Limits{WallTime: time.Hour},
-			Progress: func(string, int, int, judge.TestResult) { cancel() },
+			Progress: func(judge.Progress) { cancel() },
 		})
 		noError(t, err)
 		if result, err := j.Run(ctx, "", inMemory(obey)); !errors.Is(err, context.Canceled) || result.Verdict != "" {

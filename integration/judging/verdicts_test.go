@@ -117,17 +117,17 @@ func TestProblemInALanguagesGrantIsRefused(t *testing.T) {
 	harness.Need(t, "/usr/bin/python3")
 	dir := tree{
 		"venv/pyvenv.cfg": "", "venv/bin/.keep": "", "venv/lib/p/1.in": "", "venv/lib/p/1.out": "3", "venv/p/1.in": "", "venv/p/1.out": "3",
-		"python.toml": "extends = 'python'\ntools.python = ['venv/bin/python3']", "c.toml": "extends = 'c'\nread = ['link:/data']",
+		"python.toml": "extends = 'python'\ntools.python = ['venv/bin/python3']", "c.toml": "extends = 'c'\nro = ['link:/data']",
 	}.folder(t)
 	noError(t, os.Symlink("/usr/bin/python3", dir+"/venv/bin/python3"))
 	noError(t, os.Symlink("venv/lib", dir+"/link"))
 	python := source(t, "three.py", "print(3)")
-	refused(t, "can read", "--language", dir+"/python.toml", dir+"/venv/lib/p", python)
-	expect(t, judged(t, 0, "--language", dir+"/python.toml", dir+"/venv/p", python)[0], "AC")
-	part := cases("p/secret/", "").with(tree{"bash.toml": "extends = 'bash'\nread = ['p/secret:/data']"}).folder(t)
-	refused(t, "p/secret, which programs in bash can read", "--language", part+"/bash.toml", part+"/p", shell(t, "cat /data/a.ans"))
+	refused(t, "can read", "--lang", dir+"/python.toml", dir+"/venv/lib/p", python)
+	expect(t, judged(t, 0, "--lang", dir+"/python.toml", dir+"/venv/p", python)[0], "AC")
+	part := cases("p/secret/", "").with(tree{"bash.toml": "extends = 'bash'\nro = ['p/secret:/data']"}).folder(t)
+	refused(t, "p/secret, which programs in bash can read", "--lang", part+"/bash.toml", part+"/p", shell(t, "cat /data/a.ans"))
 	// The compiler's messages would quote the answer.
-	refused(t, "can read", "--language", dir+"/c.toml", dir+"/venv/lib/p", source(t, "peek.c", `#include "/data/p/1.out"`))
+	refused(t, "can read", "--lang", dir+"/c.toml", dir+"/venv/lib/p", source(t, "peek.c", `#include "/data/p/1.out"`))
 }
 
 func TestCrashIsExplainedByItsCauseAndNotItsTrace(t *testing.T) {
@@ -148,7 +148,7 @@ func TestCrashIsExplainedByItsCauseAndNotItsTrace(t *testing.T) {
 
 func TestLanguageGivenByItsExtensionIsNamed(t *testing.T) {
 	for given, meant := range map[string]string{"py": "python", "js": "javascript", "C++": "cpp"} {
-		refused(t, `is called "`+meant, "--language", given, cases("", "").folder(t), shell(t, ""))
+		refused(t, `is called "`+meant, "--lang", given, cases("", "").folder(t), shell(t, ""))
 	}
 }
 

@@ -63,7 +63,7 @@ func TestRunWithAProfile(t *testing.T) {
 	d.env = append(d.env, "TOKEN=secret", "OTHER=hidden")
 	d.save("data/f", "granted\n")
 	d.save("outside", "canary\n")
-	d.save("my tool.toml", "command = ['{sh}', '-c']\ntools.sh = ['sh']\nread = ['data:/data']\npass_env = ['TOKEN']\n"+
+	d.save("my tool.toml", "command = ['{sh}', '-c']\ntools.sh = ['sh']\nro = ['data:/data']\npass_env = ['TOKEN']\n"+
 		"seccomp = 'strict'\nenv.MODE = 'own'\nlimits.output = 20")
 	run := func(args ...string) []string { return append([]string{"run", "--profile", "my tool.toml"}, args...) }
 	d.ends(0, "granted\n", "", run("exec cat /data/f")...)
@@ -77,7 +77,7 @@ func TestRunWithAProfile(t *testing.T) {
 	d.ends(0, "", "", run("--seccomp", "default", "/bin/true; :")...)
 	d.ends(125, "", "command of its own", "exec", "--profile", "my tool.toml", d.save("a.sh", "cat /data/f"))
 
-	d.ends(0, "granted\n", "", "exec", "--profile", d.save("grants.toml", "read = ['data:/data']"), "a.sh")
+	d.ends(0, "granted\n", "", "exec", "--profile", d.save("grants.toml", "ro = ['data:/data']"), "a.sh")
 	d.ends(0, "2\n", "", "run", "--profile", "python", "python3", "-c", "print(1 + 1)")
 
 	shown := d.jail("profiles", "show", "my tool.toml").Stdout

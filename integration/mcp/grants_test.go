@@ -52,7 +52,7 @@ func TestACallCannotWidenLimitsOrGrants(t *testing.T) {
 	secret := save(t, t.TempDir(), "secret", "canary")
 	config := t.TempDir()
 	t.Setenv("XDG_CONFIG_HOME", config)
-	wide := save(t, config, "jail/profiles/wide.toml", fmt.Sprintf("extends = 'bash'\nread = [%q]", secret))
+	wide := save(t, config, "jail/profiles/wide.toml", fmt.Sprintf("extends = 'bash'\nro = [%q]", secret))
 	c := connect(t, "--memory", "32m", "--timeout", "50s", "--output", "1m")
 	for line, want := range map[string]nsjail.Status{"head -c 100M /dev/zero | tail": nsjail.MemoryLimit, "yes": nsjail.OutputLimit, "cat " + secret: nsjail.NonzeroExit} {
 		for tool, arguments := range map[string]args{"run_command": {"command": line}, "run_code": {"language": "bash", "code": line}} {
@@ -98,7 +98,7 @@ func TestAProfileLiesBeneathTheFlags(t *testing.T) {
 	save(t, dir, "data/given", "text\n")
 	noError(t, os.Chmod(save(t, dir, "greet", "#!/bin/sh\necho hello"), 0o755))
 	profile := save(t, dir, "agent.toml", `command = ["false"]
-		read = ["data:/data"]
+		ro = ["data:/data"]
 		tools.greet = ["./greet"]
 		env = { A = "profile", B = "profile" }
 		limits = { timeout = "40s", open_files = 50 }`)

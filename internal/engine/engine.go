@@ -104,7 +104,7 @@ func findLanguages(ctx context.Context, wanted []string, config nsjail.Config) (
 		} else if err != nil {
 			return nil, err
 		}
-		found = append(found, Language{Name: p.Name, Description: p.Description, Extensions: p.Extensions, Compiled: toolchain.Compile != nil})
+		found = append(found, Language{Name: p.Name, Description: p.Description, Extensions: p.Extensions, Compiled: p.Compiled})
 		toolchains = append(toolchains, toolchain)
 	}
 	for _, name := range wanted {

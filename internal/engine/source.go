@@ -157,7 +157,7 @@ func (p Policy) checkNetwork(wanted bool) error {
 
 // Blame turns an error of the runner into an [Invalid] if the request caused it.
 func Blame(err error) error {
-	if err != nil && (strings.HasPrefix(err.Error(), "source: ") || errors.Is(err, runner.ErrBadCall) ||
+	if err != nil && (errors.Is(err, runner.ErrBadSource) || errors.Is(err, runner.ErrBadCall) ||
 		strings.Contains(err.Error(), "copy in") && causedByFiles(err)) {
 		return Invalid(err.Error())
 	}

@@ -3,7 +3,6 @@ package flags
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -76,10 +75,4 @@ func Label(category, usage string, labels *map[string]string) cli.Flag {
 }
 
 // MemorySize parses a memory limit.
-func MemorySize(text string) (int64, error) {
-	size, err := units.Size(text)
-	if size > 0 && size < 1<<20 {
-		err = fmt.Errorf("that is %d bytes, and the least is 1m: write a size such as 256m", size)
-	}
-	return size, err
-}
+func MemorySize(text string) (int64, error) { return units.Memory(text) }

@@ -41,8 +41,8 @@ func newSetup(o Options) (*setup, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.config = found.Command.Config(s.config)
-		own := found.Command.Cmd(nsjail.Cmd{Limits: s.cmd.Limits}, profiles.Inputs{})
+		s.config = found.Config(s.config)
+		own := found.Cmd(nsjail.Cmd{Limits: s.cmd.Limits})
 		if i == 0 && o.Profile != "" {
 			s.cmd.Env, s.cmd.Limits = own.Env, own.Limits
 		}

@@ -61,11 +61,12 @@ func (b *Board) Status(text string) {
 }
 
 // Progress is a [judge.Options] Progress.
-func (b *Board) Progress(solution string, done, total int, test judge.TestResult) {
+func (b *Board) Progress(p judge.Progress) {
+	solution, done, total := p.Solution, p.Done, p.Total
 	if done == 1 {
 		b.failed = 0
 	}
-	if test.Verdict != judge.Accepted {
+	if p.Test.Verdict != judge.Accepted {
 		b.failed++
 	}
 	if !b.fancy || done > 1 && time.Since(b.drawn) < redrawEvery {

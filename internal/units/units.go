@@ -51,6 +51,15 @@ func Size(text string) (int64, error) {
 	return 0, errors.New("write a size such as 256m, 1.5g, 4096 (bytes) or unlimited")
 }
 
+// Memory is Size for a memory limit, where a bare number is more likely meant as MiB.
+func Memory(text string) (int64, error) {
+	size, err := Size(text)
+	if size > 0 && size < 1<<20 {
+		err = fmt.Errorf("that is %d bytes, and the least is 1m: write a size such as 256m", size)
+	}
+	return size, err
+}
+
 // Duration reads a time such as 500ms or 1m30s. A bare number is seconds.
 func Duration(text string) (time.Duration, error) {
 	if isUnlimited(text) {

@@ -1,4 +1,4 @@
-package profiles
+package profile
 
 import (
 	"cmp"
@@ -15,9 +15,10 @@ import (
 )
 
 var (
-	builtinPlaceholders = []string{"cpus", "entry", "flags", "heap_mb", "memory_mb", "missing", "sources", "stack_kb", "stem"}
+	// A name that is added here must yield to a tool's, or a stored profile could break.
+	builtinPlaceholders = []string{"compiler_flags", "cpus", "entry", "heap_mb", "memory_mb", "missing", "sources", "stack_kb", "stem"}
 	// These stand for any number of arguments.
-	listPlaceholders = []string{"flags", "missing", "sources"}
+	listPlaceholders = []string{"compiler_flags", "missing", "sources"}
 )
 
 func isPlaceholder(name string) bool {

@@ -1,4 +1,4 @@
-package profiles
+package profile
 
 import (
 	"errors"
@@ -28,7 +28,7 @@ type spec struct {
 	program, compiler stage
 
 	command, versionCommand, run, compile, missing, fill []string
-	output, outOfMemory                                  []string
+	out, outOfMemory                                     []string
 
 	uses []use
 }
@@ -60,6 +60,7 @@ type (
 )
 
 // keys is the format. Stored profiles depend on it: add keys, and change none.
+// A key that a flag of `jail run` has too takes that flag's name.
 func (p *Profile) keys(d *document) table {
 	handled := func([]string, any) error { return nil }
 	return table{
@@ -71,25 +72,25 @@ func (p *Profile) keys(d *document) table {
 		"requires":        list(&p.needed, checkPattern),
 		"command":         p.setCommand(d, &p.command),
 		"version_command": p.setCommand(d, &p.versionCommand),
-		"read":            each(p.addBind(d, grant{})),
-		"read_optional":   each(p.addBind(d, grant{optional: true})),
-		"write":           each(p.addBind(d, grant{Bind: nsjail.Bind{Writable: true}})),
+		"ro":              each(p.addBind(d, grant{})),
+		"ro_optional":     each(p.addBind(d, grant{optional: true})),
+		"rw":              each(p.addBind(d, grant{Bind: nsjail.Bind{Writable: true}})),
 		"tmpfs":           each(p.addTmpfs),
-		"hosts":           each(p.addHost),
+		"allow_hosts":     each(p.addHost),
 		"pass_env":        each(p.addPassed),
 		"seccomp":         scalar(&p.seccomp, d.filterName),
 		"env":             table{"*": p.setEnv(d, &p.program)},
 		"limits":          p.program.limitKeys(),
 		"source": table{
 			"extensions":    list(&p.Extensions, checkExtension),
-			"main":          list(&p.Main, checkBoxName),
+			"entry":         list(&p.Entries, checkBoxName),
 			"binary":        boolean(&p.Binary),
 			"run":           p.setCommand(d, &p.run),
 			"out_of_memory": list(&p.outOfMemory, checkRegexp),
 		},
 		"compile": table{
 			"command": p.setCommand(d, &p.compile),
-			"output":  list(&p.output, checkBoxName),
+			"out":     list(&p.out, checkBoxName),
 			"env":     table{"*": p.setEnv(d, &p.compiler)},
 			"limits":  p.compiler.limitKeys(),
 		},
@@ -105,7 +106,7 @@ func (s *stage) limitKeys() table {
 	return table{
 		"timeout":    scalar(&l.WallTime, units.Duration),
 		"cpu_time":   scalar(&l.CPUTime, units.Duration),
-		"memory":     scalar(&l.Memory, memorySize),
+		"memory":     scalar(&l.Memory, units.Memory),
 		"stack":      scalar(&l.Stack, units.Size),
 		"disk":       scalar(&s.disk, units.Size),
 		"output":     scalar(&l.Output, units.Size),
@@ -170,7 +171,7 @@ func (p *Profile) check(d *document) error {
 		needs  string
 	}{
 		{"source", (p.run == nil) != (p.Extensions == nil), "both extensions and run"},
-		{"compile", (p.compile == nil) != (p.output == nil), "both command and output"},
+		{"compile", (p.compile == nil) != (p.out == nil), "both command and out"},
 		{"compile", p.compile != nil && p.run == nil, "a [source] table"},
 		{"cache", (p.missing == nil) != (p.fill == nil), "both missing and fill"},
 		{"cache", p.fill != nil && p.compile == nil, "a [compile] table"},
@@ -179,8 +180,10 @@ func (p *Profile) check(d *document) error {
 			return d.errorAt([]string{rule.table}, errors.New("it needs "+rule.needs))
 		}
 	}
-	if p.Main == nil && p.Extensions != nil {
-		p.Main = []string{"main" + p.Extensions[0]}
+	// A language that changes the extensions has no use for the names that it inherits.
+	p.Entries = slices.DeleteFunc(p.Entries, func(name string) bool { return !slices.Contains(p.Extensions, path.Ext(name)) })
+	if len(p.Entries) == 0 && p.Extensions != nil {
+		p.Entries = []string{"main" + p.Extensions[0]}
 	}
 	return nil
 }

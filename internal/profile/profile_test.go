@@ -1,4 +1,4 @@
-package profiles
+package profile
 
 import (
 	"errors"
@@ -85,11 +85,11 @@ command = ["{shell}", "-c", """
 echo ${HOME} {{entry}}
 """]
 version_command = ["{shell}", "--version"]
-read = ["data:/data"]
-read_optional = ["/no/such/folder", "/usr/share"]
-write = ["/var/tmp"]
+ro = ["data:/data"]
+ro_optional = ["/no/such/folder", "/usr/share"]
+rw = ["/var/tmp"]
 tmpfs = ["/scratch:1m"]
-hosts = ["*.example.org:443"]
+allow_hosts = ["*.example.org:443"]
 pass_env = ["PASSED", "UNSET_ON_THE_HOST"]
 seccomp = "strict"
 [tools]
@@ -108,12 +108,13 @@ pids = 7
 open_files = "unlimited"
 [source]
 extensions = [".x"]
-main = ["start.x"]
+entry = ["start.x"]
 binary = true
 run = ["{stem}"]
+out_of_memory = ["^full$"]
 [compile]
-command = ["cc", "{flags}", "{entry}", "{sources}"]
-output = ["out"]
+command = ["cc", "{compiler_flags}", "{entry}", "{sources}"]
+out = ["out"]
 env = { A = "b" }
 limits = { memory = "2g" }
 [cache]
@@ -127,9 +128,9 @@ func TestVersion1HoweverItIsSaved(t *testing.T) {
 		"plain": version1, "-größe 1": "\uFEFF" + strings.ReplaceAll(version1, "\n", "\r\n"),
 	} {
 		dir := t.TempDir()
-		write(t, dir+"/base.toml", "hosts = ['example.com']\nenv = { KEPT = 1, HEAP = 'replaced' }\nlimits.pids = 9")
+		write(t, dir+"/base.toml", "allow_hosts = ['example.com']\nenv = { KEPT = 1, HEAP = 'replaced' }\nlimits.pids = 9")
 		p, r := resolve(t, write(t, dir+"/"+name+".toml", text))
-		equal(t, []any{p.Name, p.Description, p.Extensions, p.Main, p.Binary}, []any{name, "all keys", []string{".x"}, []string{"start.x"}, true})
+		equal(t, []any{p.Name, p.Description, p.Extensions, p.Entries, p.Binary}, []any{name, "all keys", []string{".x"}, []string{"start.x"}, true})
 		equal(t, r.Command.Config(nsjail.Config{}), nsjail.Config{
 			Binds: []nsjail.Bind{{Source: dir + "/data", Target: "/data"}, {Source: "/usr/share"}, {Source: "/var/tmp", Writable: true}},
 			Tmpfs: []nsjail.Tmpfs{{Target: "/scratch", Size: 1 << 20}}, Disk: 2 << 20,
@@ -156,10 +157,40 @@ func TestVersion1HoweverItIsSaved(t *testing.T) {
 	}
 }
 
+// A key that version1 lacks could be changed without any test failing.
+func TestVersion1HasEveryKey(t *testing.T) {
+	d, err := parse("all", "/all.toml", []byte(version1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var check func(prefix string, keys table, values map[string]any)
+	check = func(prefix string, keys table, values map[string]any) {
+		for name, target := range keys {
+			if inner, _ := values[name].(map[string]any); values[name] == nil && name != "*" {
+				t.Errorf("%s%s is missing", prefix, name)
+			} else if keys, ok := target.(table); ok && prefix+name != "compile.limits" { // the same table as limits
+				check(prefix+name+".", keys, inner)
+			}
+		}
+	}
+	check("", new(Profile).keys(d), d.values)
+}
+
+func TestNewExtensionsGetTheirOwnEntry(t *testing.T) {
+	ownFolder(t)
+	for extensions, want := range map[string][]string{"'.sage'": {"main.sage"}, "'.pyw', '.py'": {"main.py", "__main__.py"}} {
+		p, err := Load(write(t, t.TempDir()+"/p.toml", "extends = 'python'\nsource.extensions = ["+extensions+"]"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, p.Entries, want)
+	}
+}
+
 func TestTheCallerOverridesTheProfile(t *testing.T) {
-	_, r := resolve(t, write(t, t.TempDir()+"/p.toml", `read = ["/usr/share:/a", "/usr/lib:/b"]
+	_, r := resolve(t, write(t, t.TempDir()+"/p.toml", `ro = ["/usr/share:/a", "/usr/lib:/b"]
 seccomp = "strict"
-hosts = ["example.org"]
+allow_hosts = ["example.org"]
 env.HEAP = "{heap_mb}"
 limits = { memory = "64m", pids = 5, disk = "1m" }`))
 	base := nsjail.Config{Binds: []nsjail.Bind{{Source: "/x", Target: "/a/"}}, Disk: 5, Seccomp: seccomp.Default(), AllowHosts: []string{"example.com"}}
@@ -174,37 +205,39 @@ limits = { memory = "64m", pids = 5, disk = "1m" }`))
 func TestErrorsSayWhereAndWhat(t *testing.T) {
 	ownFolder(t)
 	for text, want := range map[string]string{
-		"\n\nhots = []":                         `:3: hots: there is no such key: the nearest is "hosts"`,
-		"\uFEFF[limits]\r\n\r\nmemroy = '1g'":   `:3: limits.memroy: there is no such key: the nearest is "memory"`,
-		"#\n[limit]\nmemory = '1g'":             `:2: limit: there is no such key: the nearest is "limits"`,
-		"#\ncompile.limits = { cpu-time = 1 }":  `:2: compile.limits.cpu-time: there is no such key: the nearest is "cpu_time"`,
-		"memory = '1g'":                         ":1: memory: there is no such key here: it belongs under [limits]",
-		"[limits]\nread = []":                   ":2: limits.read: there is no such key here: move it above",
-		"[limits]\npids = 1\nmemory = 256":      ":3: limits.memory: that is 256 bytes",
-		"[limits]\ntimeout = 'soon'":            ":2: limits.timeout: write a time",
-		"[limits]\npids = 0":                    ":2: limits.pids: it must be above zero",
-		"limits = 3":                            ":1: limits: write a table",
-		"\nread = '/usr'":                       ":2: read: write a list",
-		"read = ['']":                           ":1: read: \"\": the path is empty",
-		"\nhosts = ['https://example.org/']":    ":2: hosts: ",
-		"tmpfs = ['here']":                      ":1: tmpfs: \"here\": write PATH",
-		"pass_env = ['A=b']":                    ":1: pass_env: ",
-		"seccomp = 'stritc'":                    `the nearest is "strict"`,
-		"\nextends = 'pyhton'":                  `:2: extends: unknown profile "pyhton": the nearest is "python"`,
-		"extends = './p.toml'":                  ":1: extends: \"./p.toml\" leads back",
-		"\ncommand = ['{entyr}']":               ":2: command: there is no placeholder {entyr}: the nearest is {entry}",
-		"command = ['-x{flags}']":               "{flags} must be an argument by itself",
-		"tools.entry = ['sh']":                  ":1: tools.entry: a tool's name",
-		"tools.a = []":                          ":1: tools.a: name at least one",
-		"\n[source]\nrun = ['x']":               ":2: source: it needs both",
-		"source.extensions = ['py']":            "with its dot",
-		"compile.output = ['../x']":             "stays within /box",
-		"future = 1\nversion = 2":               ":2: version: this release of jail reads only version = 1",
-		"read = []\nread = []":                  ":2: ",
-		"\n\nread = [oops]":                     ":3: ",
-		"\xff\xfer\x00":                         "save it as UTF-8",
-		strings.Repeat("#\n", maxSize):          "larger than the limit of 64 KiB",
-		"read = " + strings.Repeat("[", 60_000): ":1: ",
+		"\n\nallow_host = []":                      `:3: allow_host: there is no such key: the nearest is "allow_hosts"`,
+		"\uFEFF[limits]\r\n\r\nmemroy = '1g'":      `:3: limits.memroy: there is no such key: the nearest is "memory"`,
+		"#\n[limit]\nmemory = '1g'":                `:2: limit: there is no such key: the nearest is "limits"`,
+		"#\ncompile.limits = { cpu-time = 1 }":     `:2: compile.limits.cpu-time: there is no such key: the nearest is "cpu_time"`,
+		"memory = '1g'":                            ":1: memory: there is no such key here: it belongs under [limits]",
+		"[limits]\nro = []":                        ":2: limits.ro: there is no such key here: move it above",
+		"[limits]\npids = 1\nmemory = 256":         ":3: limits.memory: that is 256 bytes",
+		"[limits]\ntimeout = 'soon'":               ":2: limits.timeout: write a time",
+		"[limits]\npids = 0":                       ":2: limits.pids: it must be above zero",
+		"limits = 3":                               ":1: limits: write a table",
+		"\nro = '/usr'":                            ":2: ro: write a list",
+		"ro = ['']":                                ":1: ro: \"\": the path is empty",
+		"\nallow_hosts = ['https://example.org/']": ":2: allow_hosts: ",
+		"tmpfs = ['here']":                         ":1: tmpfs: \"here\": write PATH",
+		"pass_env = ['A=b']":                       ":1: pass_env: ",
+		"seccomp = 'stritc'":                       `the nearest is "strict"`,
+		"\nextends = 'pyhton'":                     `:2: extends: unknown profile "pyhton": the nearest is "python"`,
+		"extends = './p.toml'":                     ":1: extends: \"./p.toml\" leads back",
+		"\ncommand = ['{entyr}']":                  ":2: command: there is no placeholder {entyr}: the nearest is {entry}",
+		"command = ['-x{compiler_flags}']":         "{compiler_flags} must be an argument by itself",
+		"tools.entry = ['sh']":                     ":1: tools.entry: a tool's name",
+		"tools.a = []":                             ":1: tools.a: name at least one",
+		"\n[source]\nrun = ['x']":                  ":2: source: it needs both",
+		"source.extensions = ['py']":               "with its dot",
+		"compile.out = ['../x']":                   "stays within /box",
+		"future = 1\nversion = 2":                  ":2: version: the profile is in version 2 of the format, and this release of jail reads up to 1: upgrade",
+		"version = '3.12'":                         ":1: version: write the format's version",
+		"version = 0":                              ":1: version: write the format's version",
+		"ro = []\nro = []":                         ":2: ",
+		"\n\nro = [oops]":                          ":3: ",
+		"\xff\xfer\x00":                            "save it as UTF-8",
+		strings.Repeat("#\n", maxSize):             "larger than the limit of 64 KiB",
+		"ro = " + strings.Repeat("[", 60_000):      ":1: ",
 	} {
 		file := write(t, t.TempDir()+"/p.toml", text)
 		if _, err := Load(file); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), file) {

@@ -1,4 +1,4 @@
-package profiles
+package profile
 
 import (
 	"cmp"
@@ -34,8 +34,8 @@ type Resolved struct {
 	Run *Step
 	// Compile is nil if the language needs no compiler.
 	Compile *Step
-	// Output names what Compile leaves in /box, and is nil without it.
-	Output []string
+	// Out names what Compile leaves in /box, and is nil without it.
+	Out []string
 	// Missing prints what the compiler's cache lacks, and Fill builds that. Both
 	// are nil if there is no cache.
 	Missing, Fill *Step
@@ -49,7 +49,7 @@ type Resolved struct {
 // Resolve finds the profile's programs on this host, and runs none of them. If
 // one is missing, the error is an [ErrNotInstalled] that names the package.
 func (p *Profile) Resolve() (*Resolved, error) {
-	r := &Resolved{Tools: map[string]string{}, Output: p.output}
+	r := &Resolved{Tools: map[string]string{}, Out: p.out}
 	var toolchain []nsjail.Bind
 	var path []string
 	for _, name := range slices.Sorted(maps.Keys(p.tools)) {

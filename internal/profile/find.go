@@ -1,4 +1,4 @@
-package profiles
+package profile
 
 // Toolchains are found by reading files. A version manager's shim is never run:
 // it would run unconfined, and takes longer than the program that it stands for.

@@ -1,4 +1,4 @@
-package profiles
+package profile
 
 import (
 	"bytes"
@@ -48,10 +48,20 @@ func parse(name, file string, text []byte) (*document, error) {
 		return nil, &lineError{d.label(), line, errors.New(strings.TrimPrefix(err.Error(), "toml: "))}
 	}
 	// Before any other key, which a later version may have brought.
-	if version, named := d.values["version"]; named && version != int64(formatVersion) {
-		return nil, d.errorAt([]string{"version"}, fmt.Errorf("this release of jail reads only version = %d", formatVersion))
+	if err := checkVersion(d.values["version"]); err != nil {
+		return nil, d.errorAt([]string{"version"}, err)
 	}
 	return d, nil
+}
+
+func checkVersion(value any) error {
+	switch version, _ := value.(int64); {
+	case version > formatVersion:
+		return fmt.Errorf("the profile is in version %d of the format, and this release of jail reads up to %d: upgrade jail", version, formatVersion)
+	case version < 1 && value != nil:
+		return fmt.Errorf("write the format's version, not the toolchain's: version = %d, without quotes", formatVersion)
+	}
+	return nil
 }
 
 func (d *document) label() string {

@@ -1,4 +1,4 @@
-package profiles
+package profile
 
 import (
 	"errors"
@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"github.com/jail/jail/internal/units"
 )
 
 func asString(value any) (string, error) {
@@ -76,14 +74,6 @@ func list(to *[]string, check func(string) error) field {
 			return check(item)
 		})(key, value)
 	}
-}
-
-func memorySize(text string) (int64, error) {
-	size, err := units.Size(text)
-	if size > 0 && size < 1<<20 {
-		err = fmt.Errorf(`that is %d bytes, and the least is 1m: write a size such as "256m"`, size)
-	}
-	return size, err
 }
 
 func checkEnvName(name string) error {

@@ -1,4 +1,4 @@
-package profiles
+package profile
 
 import (
 	"cmp"
@@ -28,8 +28,8 @@ type Inputs struct {
 	Entry string
 	// Stem is its path within /box, less the extension, for {stem}.
 	Stem string
-	// Sources, Flags and Missing are the lists of the same names.
-	Sources, Flags, Missing []string
+	// Sources, CompilerFlags and Missing are the lists of the same names.
+	Sources, CompilerFlags, Missing []string
 }
 
 // Config adds the step's grants to base. Where both set the same thing, base
@@ -95,7 +95,7 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	if in.Stem != "" {
 		values["stem"] = in.Stem
 	}
-	lists := map[string][]string{"{sources}": in.Sources, "{flags}": in.Flags, "{missing}": in.Missing}
+	lists := map[string][]string{"{sources}": in.Sources, "{compiler_flags}": in.CompilerFlags, "{missing}": in.Missing}
 	cmd.Args = append(expand(s.args, values, lists), cmd.Args...)
 	cmd.Env = slices.Concat(expand(s.env, values, nil), s.passed, cmd.Env)
 	return cmd

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/seccomp"
+)
+
+func showProfile(name string) error {
+	p, err := profile.Load(name)
+	if err != nil {
+		return err
+	}
+	found, err := p.Resolve()
+	if err != nil {
+		return err
+	}
+	var out strings.Builder
+	showLine(&out, "profile", p.Name+" ("+cmp.Or(p.File, "built in")+")")
+	showLine(&out, "about", p.Description)
+	showLine(&out, "files", strings.Join(p.Extensions, " "))
+	showLine(&out, "always", "the host's system folders read-only; empty /box, /tmp and /dev/shm")
+
+	out.WriteString("\nThe program\n")
+	showLine(&out, "command", commandOf(found.Command))
+	showLine(&out, "source", commandOf(found.Run))
+	showStep(&out, found.Command, p.PassEnv)
+	if found.Compile != nil {
+		out.WriteString("\nThe compiler\n")
+		showLine(&out, "command", commandOf(found.Compile))
+		if found.Fill != nil {
+			showLine(&out, "ro", "$XDG_CACHE_HOME/jail/compile/"+found.CacheKey+"/layers at /cache")
+		}
+		showStep(&out, found.Compile, nil)
+	}
+	_, err = io.WriteString(os.Stdout, out.String())
+	return err
+}
+
+func showLine(out *strings.Builder, label, value string) {
+	if value != "" {
+		fmt.Fprintf(out, "  %-8s %s\n", label, printable(value))
+	}
+}
+
+func commandOf(step *profile.Step) string {
+	if step == nil {
+		return ""
+	}
+	args := step.Cmd(nsjail.Cmd{}, profile.Inputs{Entry: "FILE", Stem: "STEM", Sources: []string{"FILE..."}}).Args
+	for i, arg := range args {
+		if arg == "" || strings.ContainsAny(arg, " \t\n\"") {
+			args[i] = strconv.Quote(arg)
+		}
+	}
+	return strings.Join(args, " ")
+}
+
+func showStep(out *strings.Builder, step *profile.Step, passed []string) {
+	config, cmd := step.Config(nsjail.Config{}), step.Cmd(nsjail.Cmd{}, profile.Inputs{})
+	for _, b := range config.Binds {
+		access, where := "ro", b.Source
+		if b.Writable {
+			access = "rw"
+		}
+		if b.Target != "" {
+			where += " at " + b.Target
+		}
+		showLine(out, access, where)
+	}
+	for _, t := range config.Tmpfs {
+		showLine(out, "tmpfs", t.Target+", "+units.FormatSize(cmp.Or(t.Size, 64<<20)))
+	}
+	showLine(out, "hosts", cmp.Or(strings.Join(config.AllowHosts, " "), "none"))
+	for _, entry := range cmd.Env {
+		// The host's values may be secrets.
+		if name, _, _ := strings.Cut(entry, "="); !slices.Contains(passed, name) {
+			showLine(out, "env", entry)
+		}
+	}
+	for _, name := range passed {
+		showLine(out, "env", name+", from the host")
+	}
+	switch config.Seccomp {
+	case seccomp.Strict():
+		showLine(out, "seccomp", "strict")
+	case (seccomp.Filter{}):
+		showLine(out, "seccomp", "default")
+	default:
+		showLine(out, "seccomp", "the policy file that the profile names")
+	}
+	l := cmd.Limits.WithDefaults()
+	limits := []string{
+		"timeout " + limitText(l.WallTime), "cpu_time " + limitText(l.CPUTime), "memory " + units.FormatSize(l.Memory),
+		"disk " + units.FormatSize(cmp.Or(config.Disk, 256<<20)), "output " + units.FormatSize(l.Output),
+		"cpus " + limitText(l.CPUs), "pids " + limitText(l.Pids),
+	}
+	if l.Stack != 0 {
+		limits = append(limits, "stack "+units.FormatSize(l.Stack))
+	}
+	if l.OpenFiles != 0 {
+		limits = append(limits, "open_files "+limitText(l.OpenFiles))
+	}
+	showLine(out, "limits", strings.Join(limits, ", "))
+}
+
+func limitText[T ~int | ~int64 | ~float64](limit T) string {
+	if limit == nsjail.Unlimited {
+		return "unlimited"
+	}
+	return fmt.Sprint(limit)
+}

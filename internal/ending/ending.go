@@ -1,0 +1,50 @@
+// Package ending has the words for how a run ended, so that a program, a compiler
+// and a checker are spoken of alike.
+package ending
+
+import (
+	"fmt"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/nsjail"
+)
+
+// Limit names the limit that a status stands for, as in "memory limit of 64 MiB".
+// It is empty for any other status.
+func Limit(status nsjail.Status, limits nsjail.Limits) string {
+	switch status {
+	case nsjail.WallTimeLimit:
+		return fmt.Sprint("wall time limit of ", limits.WallTime)
+	case nsjail.CPUTimeLimit:
+		return fmt.Sprint("CPU time limit of ", limits.CPUTime)
+	case nsjail.MemoryLimit:
+		return "memory limit of " + units.FormatSize(limits.Memory)
+	case nsjail.OutputLimit:
+		return "output limit of " + units.FormatSize(limits.Output)
+	}
+	return ""
+}
+
+// Describe says in a few words how a program ended.
+func Describe(run nsjail.Result, limits nsjail.Limits) string {
+	if limit := Limit(run.Status, limits); limit != "" {
+		return "over the " + limit
+	}
+	switch run.Status {
+	case nsjail.ForbiddenSyscall:
+		return "forbidden system call " + run.Syscall
+	case nsjail.Signaled:
+		return signalName(run.Signal)
+	}
+	return fmt.Sprint("exit code ", run.ExitCode)
+}
+
+func signalName(signal syscall.Signal) string {
+	if name := unix.SignalName(signal); name != "" {
+		return name
+	}
+	return fmt.Sprintf("signal %d", signal)
+}

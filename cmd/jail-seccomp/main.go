@@ -15,6 +15,7 @@ import (
 
 	"github.com/jail/jail/internal/policy"
 	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/internal/version"
 	"github.com/jail/jail/seccomp/compile"
 )
 
@@ -36,6 +37,7 @@ func run(args []string) error {
 		Name:            "jail-seccomp",
 		Usage:           "compile a Docker/OCI seccomp policy to BPF for jail run --seccomp",
 		UsageText:       usage + "\n\nWith - as POLICY.json, it reads standard input.",
+		Version:         version.String(),
 		HideHelpCommand: true,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "arch", Value: runtime.GOARCH, Destination: &arch, Usage: "compile for `ARCH`: amd64 or arm64"},

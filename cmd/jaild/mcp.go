@@ -10,10 +10,11 @@ import (
 	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/mcpserver"
 	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/internal/version"
 )
 
 func mcpCommand() *cli.Command {
-	o := mcpserver.Options{Version: flags.Version()}
+	o := mcpserver.Options{Version: version.String()}
 	const workspaces = "Workspaces"
 	shared := slices.DeleteFunc(flags.Sandbox(&o.Config, &o.Cmd), func(f cli.Flag) bool {
 		return slices.Contains([]string{"out", "publish", "rootfs"}, f.Names()[0])

@@ -18,9 +18,9 @@ import (
 
 	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/engine"
-	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/service"
 	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/internal/version"
 )
 
 // serviceFlags holds what the flags of serve and worker say.
@@ -193,7 +193,7 @@ func (f *serviceFlags) start(run func(stop, abort context.Context, options servi
 		WallTimeMS: f.maxTime.Milliseconds(), CPUTimeMS: f.maxTime.Milliseconds(), Pids: int64(f.maxPids),
 		MemoryBytes: most.MemoryBytes, StackBytes: most.MemoryBytes, OutputBytes: most.OutputBytes,
 	}
-	f.Version = flags.Version()
+	f.Version = version.String()
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.level})))
 
 	stop, stopNow := context.WithCancel(context.Background())

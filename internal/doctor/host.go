@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	_ "embed"
 	"fmt"
 	"os"
 	"runtime"
@@ -58,6 +59,11 @@ func firstCPU() string {
 	return "0"
 }
 
+// The packages carry the same file.
+//
+//go:embed apparmor.profile
+var apparmorProfile string
+
 // apparmorFix installs a profile that lets this binary, and no other, use a user
 // namespace.
 func apparmorFix() string {
@@ -65,12 +71,6 @@ func apparmorFix() string {
 	if err != nil || strings.ContainsAny(binary, "\"\\\n*?[]{}^@") {
 		return "install jail as /usr/local/bin/jail, and run `jail doctor` from there"
 	}
-	return `sudo tee /etc/apparmor.d/jail >/dev/null <<'END'
-abi <abi/4.0>,
-include <tunables/global>
-profile jail "` + binary + `" flags=(unconfined) {
-  userns,
-}
-END
-sudo apparmor_parser -r /etc/apparmor.d/jail`
+	return "sudo tee /etc/apparmor.d/jail >/dev/null <<'END'\n" + strings.Replace(apparmorProfile, "/usr/local/bin/jail", binary, 1) +
+		"END\nsudo apparmor_parser -r /etc/apparmor.d/jail"
 }

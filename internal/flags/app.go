@@ -2,11 +2,12 @@ package flags
 
 import (
 	"fmt"
-	"runtime/debug"
 	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/internal/version"
 )
 
 // App returns a program that prints nothing but help by itself, and leaves every
@@ -19,7 +20,7 @@ func App(name, usage, hint string, commands []*cli.Command) *cli.App {
 	return &cli.App{
 		Name:                      name,
 		Usage:                     usage,
-		Version:                   Version(),
+		Version:                   version.String(),
 		Commands:                  commands,
 		DisableSliceFlagSeparator: true,
 		OnUsageError:              UsageError,
@@ -31,14 +32,6 @@ func App(name, usage, hint string, commands []*cli.Command) *cli.App {
 			return fmt.Errorf("there is no command %q: %s", c.Args().First(), hint)
 		},
 	}
-}
-
-// Version is the module's.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "(unknown)"
 }
 
 // UsageError rewords an error of the flag package.

@@ -38,7 +38,8 @@ type Result struct {
 	Message string `json:"message,omitempty"`
 	// CompileOutput is the compiler's, and empty if that said nothing.
 	CompileOutput string `json:"compile_output"`
-	// Tests are in the problem's order. It is empty if none was run.
+	// Tests are in the problem's order. It is empty if none was run, and
+	// with [Options.OmitTests].
 	Tests []TestResult `json:"tests"`
 	// Score is nil unless the problem is scored and every test was judged.
 	Score *Score `json:"score,omitempty"`

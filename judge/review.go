@@ -25,6 +25,9 @@ func (j *Judge) runExample(ctx context.Context, s problem.Submission, plan plan)
 	result, err := j.run(ctx, s.Name, runner.Source{Files: s.Files, Language: s.Language, Entry: s.Entry}, plan)
 	if errors.Is(err, profiles.ErrNotInstalled) || errors.Is(err, profiles.ErrUnknown) {
 		return Result{Solution: s.Name, Verdict: Skipped, Message: err.Error(), Tests: []TestResult{}}, nil
+	} else if errors.Is(err, runner.ErrBadSource) {
+		// One odd example must not keep the others, or anybody's solution, from being judged.
+		return Result{Solution: s.Name, Verdict: CompileError, Message: err.Error(), Tests: []TestResult{}}, nil
 	} else if err != nil {
 		return Result{}, fmt.Errorf("submissions/%s: %w", s.Name, err)
 	}
@@ -58,16 +61,13 @@ func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 		counts := func(t TestResult) bool {
 			return slices.ContainsFunc(s.Demands, func(d problem.Demand) bool { return d.Fast() && d.Covers(t.Name) })
 		}
-		last := -1 // a solution that is fast on easy tests only is not run past them
-		for i, t := range j.problem.Tests {
-			if counts(TestResult{Name: t.Name}) {
-				last = i
-			}
-		}
+		// A solution that is fast on easy tests only is not run past them.
+		left := j.problem.Last(func(t problem.Test) bool { return counts(TestResult{Name: t.Name}) }) + 1
 		stop := func(t TestResult) bool {
-			return t.Verdict == TimeLimit && counts(t) || t.Name == j.problem.Tests[last].Name
+			left--
+			return left == 0 || t.Verdict == TimeLimit && counts(t)
 		}
-		result, err := j.runExample(ctx, s, plan{j.limitsFor(trialTime), stop})
+		result, err := j.runExample(ctx, s, plan{limits: j.limitsFor(trialTime), stop: stop})
 		if err != nil {
 			return 0, err
 		}
@@ -120,10 +120,11 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 	cpuMS, wallMS := milliseconds(j.limits.CPUTime), milliseconds(j.limits.WallTime)
 	late := func(t TestResult) bool { return cpuMS > 0 && t.CPUTimeMS > cpuMS }
 	result, timed := j.timed[s.Name]
-	if !timed || j.options.FailFast || len(result.Tests) < len(j.problem.Tests) ||
+	result.Tests = slices.Clone(result.Tests) // the caller may change them
+	if !timed || j.options.FailFast || len(result.Tests) < j.problem.Count() ||
 		slices.ContainsFunc(result.Tests, func(t TestResult) bool { return late(t) || wallMS > 0 && t.WallTimeMS > wallMS }) {
 		stop := func(t TestResult) bool { return j.stopsAt(t) || j.options.FailFast && late(t) }
-		if result, err = j.runExample(ctx, s, plan{limits, stop}); err != nil {
+		if result, err = j.runExample(ctx, s, plan{limits: limits, stop: stop}); err != nil {
 			return result, err
 		}
 	}
@@ -135,7 +136,7 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 		}
 	}
 	if len(result.Tests) > 0 {
-		j.conclude(&result)
+		j.tallyOf(result.Tests).conclude(&result)
 	}
 	if result.Verdict == Skipped || result.Verdict == JudgeError {
 		return result, nil
@@ -151,60 +152,4 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 		result.Unexpected = fmt.Sprintf("it is too close to the time limit: it must take over %v", limits.CPUTime)
 	}
 	return result, nil
-}
-
-// among reports whether v is in a list of the format's verdicts, which has no
-// names for running out of memory or output.
-func among(v Verdict, list []string) bool {
-	names := []string{string(v)}
-	switch v {
-	case RuntimeError, MemoryLimit:
-		names = append(names, "RTE")
-	case OutputLimit:
-		names = append(names, "RTE", "WA")
-	}
-	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(list, name) })
-}
-
-// differs says how a result fails a demand, or returns the empty string.
-func (j *Judge) differs(r Result, d problem.Demand) string {
-	if r.Verdict == CompileError {
-		if among(r.Verdict, d.Required) || d.Permitted == nil && d.Required == nil && !d.Partial {
-			return ""
-		}
-		return "it does not compile"
-	}
-	either := func(list []string) string { return strings.ReplaceAll(strings.Join(list, " or "), "RTE", "RE") }
-	found, said := d.Required == nil, d.Message == ""
-	for _, t := range r.Tests {
-		if !d.Covers(t.Name) {
-			continue
-		} else if d.Permitted != nil && !among(t.Verdict, d.Permitted) {
-			return fmt.Sprintf("%s is %s, and should be %s", t.Name, t.Verdict, either(d.Permitted))
-		}
-		found, said = found || among(t.Verdict, d.Required), said || strings.Contains(t.Message, d.Message)
-	}
-	switch {
-	case len(r.Tests) < len(j.problem.Tests):
-		return "" // the tests that were not run may hold the rest
-	case !found:
-		return "no test is " + either(d.Required)
-	case !said:
-		return fmt.Sprintf("no test's message has %q", d.Message)
-	case !d.Partial && d.Score == nil:
-		return ""
-	case r.Score == nil:
-		return "it should have a score, but the problem is not scored"
-	}
-	groups, _ := j.groupScores(r.Tests) // conclude has seen any error
-	if d.Partial && (!groups[0].Passed || j.problem.Best(groups[0].Score)) {
-		return fmt.Sprintf("its score of %v is not a partial one", groups[0].Score)
-	}
-	for i, g := range groups {
-		const slack = 1e-6
-		if d.Score != nil && (d.Tests == "" && i == 0 || d.Tests != "" && d.Names(g.Name)) && (g.Score < d.Score[0]-slack || g.Score > d.Score[1]+slack) {
-			return fmt.Sprintf("a score of %v should be from %v to %v", g.Score, d.Score[0], d.Score[1])
-		}
-	}
-	return ""
 }

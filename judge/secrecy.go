@@ -24,12 +24,12 @@ func (j *Judge) checkers() (paths []string) {
 	return paths
 }
 
-// hostPaths leaves out what does not exist, which the runner reports.
+// hostPaths leaves out what cannot be followed, which the runner reports.
 func hostPaths(files []nsjail.File) (paths []string) {
 	for _, f := range files {
 		if f.Host == "" {
 			continue
-		} else if name, err := problem.Locate(f.Host); err == nil {
+		} else if name, err := hostpath.Resolve(f.Host, nil); err == nil {
 			paths = append(paths, name)
 		}
 	}
@@ -71,9 +71,9 @@ func (j *Judge) checkApart(solution runner.Source) error {
 		held := func(secret string) bool { return hostpath.Within(secret, dir) }
 		leaks := slices.ContainsFunc(j.checkers(), held)
 		if root := j.problem.Path; root != "" && !leaks {
-			leaks = held(root) || hostpath.Within(dir, root) && slices.ContainsFunc(j.problem.Tests, func(t problem.Test) bool {
+			leaks = held(root) || hostpath.Within(dir, root) && j.problem.Last(func(t problem.Test) bool {
 				return held(filepath.Join(root, t.Input.Path)) || held(filepath.Join(root, t.Answer.Path))
-			})
+			}) >= 0
 		}
 		if leaks {
 			return fmt.Errorf("the solution %s holds tests or the checker, and could read them: name its source file alone, or move them apart", dir)

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
-	"sync/atomic"
 
 	"github.com/jail/jail/internal/compare"
 	"github.com/jail/jail/internal/problem"
@@ -17,13 +15,6 @@ import (
 
 // An input up to this size reaches the solution as a file that it can seek in.
 const seekable = 64 << 20
-
-// A plan says how a solution's tests are run.
-type plan struct {
-	limits nsjail.Limits
-	// stop reports whether a test is the last one wanted.
-	stop func(TestResult) bool
-}
 
 // A program is a compiled solution or checker.
 type program interface {
@@ -42,72 +33,6 @@ func finished(run nsjail.Result, err error) (nsjail.Result, error) {
 		err = errCanceled
 	}
 	return run, err
-}
-
-// runTests returns what one job would, however many there are.
-func (j *Judge) runTests(ctx context.Context, name string, solution *runner.Program, plan plan) ([]TestResult, error) {
-	tests := j.problem.Tests
-	results := make([]TestResult, len(tests))
-	run := func(ctx context.Context, i int) (err error) {
-		results[i], err = j.runTest(ctx, solution, &tests[i], plan.limits)
-		return err
-	}
-	await := func(i int) error { return run(ctx, i) }
-	if jobs := min(j.options.Jobs, len(tests)); jobs > 1 {
-		var release func()
-		await, release = ahead(ctx, jobs, len(tests), run)
-		defer release()
-	}
-	for i := range tests {
-		if err := await(i); ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		} else if err != nil {
-			return nil, fmt.Errorf("test %s: %w", tests[i].Name, err)
-		}
-		if j.options.Progress != nil {
-			j.options.Progress(Progress{name, i + 1, len(tests), results[i]})
-		}
-		if plan.stop(results[i]) {
-			return results[: i+1 : i+1], nil
-		}
-	}
-	return results, nil
-}
-
-// ahead calls run for 0 to count-1 on several goroutines. await returns one
-// call's error once it is done, and release cancels the rest and waits for them.
-func ahead(ctx context.Context, jobs, count int, run func(context.Context, int) error) (await func(int) error, release func()) {
-	type call struct {
-		index int
-		err   error
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan call, count)
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range jobs {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				done <- call{i, run(ctx, i)}
-			}
-		})
-	}
-	early := map[int]error{}
-	await = func(i int) error {
-		for {
-			if err, ok := early[i]; ok {
-				delete(early, i)
-				return err
-			}
-			select {
-			case c := <-done:
-				early[c.index] = c.err
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-	}
-	return await, func() { cancel(); workers.Wait() }
 }
 
 func (j *Judge) runTest(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) (result TestResult, err error) {

@@ -28,6 +28,7 @@ type judging struct {
 	json     bool
 
 	board  *scoreboard.Board
+	rows   *scoreboard.Rows // of the named solution that is being judged, if one is
 	status exitStatus
 }
 
@@ -95,7 +96,7 @@ func (j *judging) run(args []string) error {
 	liftFileSizeLimit()
 	ctx := interruptible()
 	j.board = scoreboard.New(os.Stdout, j.columns())
-	j.options.Progress = j.board.Progress
+	j.options.Progress, j.options.OmitTests = j.progress, true
 
 	// The spare sandbox is in use while the last one is reset.
 	r := runner.New(runner.Options{
@@ -111,6 +112,12 @@ func (j *judging) run(args []string) error {
 		return err
 	}
 	return j.status
+}
+
+func (j *judging) progress(p judge.Progress) {
+	if j.board.Progress(p); j.rows != nil {
+		j.rows.Add(p.Test)
+	}
 }
 
 // columns is zero where the output should be plain.
@@ -135,6 +142,7 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 	}
 	for _, name := range solutions {
 		j.board.Status("compiling " + name)
+		j.rows = new(scoreboard.Rows)
 		result, err := bench.Run(ctx, name, j.solution(name))
 		if err != nil && ctx.Err() == nil {
 			// One odd file among a class's worth must not cost the others their verdicts.
@@ -143,9 +151,9 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 			j.status = exitFailure
 			continue
 		} else if err == nil && j.json {
-			err = writeJSON(os.Stdout, result)
+			err = j.board.JSON(result, j.rows)
 		} else if err == nil {
-			err = j.board.Table(result, bench.Limits())
+			err = j.board.Table(result, j.rows, bench.Limits())
 		}
 		if err != nil {
 			return err

@@ -103,7 +103,7 @@ func manyTests(r *runner.Runner, dir string) {
 
 	small, large := judgePeak(few, source), judgePeak(many, source)
 	fmt.Printf("  jail judge peaks at %.1f MiB for 1,000 tests and %.1f MiB for 10,000\n", small/1024, large/1024)
-	atMost("Memory of jail judge for each further test, KiB", (large-small)/9000, 2)
+	atMost("Peak memory of jail judge, 10,000 tests against 1,000", large/small, 1.1)
 }
 
 // judgePeak returns the CLI's own largest resident size in KiB. What wait4 says

@@ -197,6 +197,16 @@ func TestReviewMarksWhatDiffers(t *testing.T) {
 	}
 }
 
+func TestAnUnusableExampleStopsNobodyElse(t *testing.T) {
+	problem := cases("", "1").with(tree{
+		"submissions/accepted/a.sh": "echo ok", "submissions/accepted/b/x.sh": "", "submissions/accepted/b/y.sh": "",
+	}).folder(t)
+	expect(t, judged(t, 0, problem, shell(t, "echo ok"))[0], "AC")
+	if results := judged(t, 1, problem); len(results) != 2 || results[1].Verdict != "CE" || !strings.Contains(results[1].Message, "no main.sh") {
+		t.Errorf("%+v", results)
+	}
+}
+
 func TestSlowExampleMustMissByTheMargin(t *testing.T) {
 	problem := cases("data/secret/", "").with(tree{
 		"problem.yaml":                         modern + "limits: {time_limit: 0.1, time_multipliers: {time_limit_to_tle: 50}}",

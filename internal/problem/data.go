@@ -31,7 +31,7 @@ func (p *Problem) Open(d Data) (io.ReadCloser, error) {
 		data, err := p.Bytes(d)
 		return io.NopCloser(bytes.NewReader(data)), err
 	}
-	file, err := p.files.Open(d.Path)
+	file, err := p.openFile(d.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (p *Problem) Bytes(d Data) ([]byte, error) {
 	if d.Path == "" {
 		return d.Bytes, nil
 	}
-	file, err := p.files.Open(d.Path)
+	file, err := p.openFile(d.Path)
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,13 @@ package problem
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
@@ -14,27 +17,6 @@ import (
 
 // maxProgram bounds the files of one program, which are held in memory.
 const maxProgram = 256 << 20
-
-type entry struct {
-	path   string
-	folder bool
-	mode   fs.FileMode
-	size   int64
-}
-
-func (e entry) name() string { return path.Base(e.path) }
-
-type listing []entry
-
-// find returns the entry with one of the names, in any case.
-func (l listing) find(names ...string) (entry, bool) {
-	for _, name := range names {
-		if i := slices.IndexFunc(l, func(e entry) bool { return strings.EqualFold(e.name(), name) }); i >= 0 {
-			return l[i], true
-		}
-	}
-	return entry{}, false
-}
 
 // litter is what file managers, editors and interpreters leave behind.
 func litter(name string) bool {
@@ -44,35 +26,64 @@ func litter(name string) bool {
 
 // list returns a folder's files and folders, sorted by name, with links followed.
 func (p *Problem) list(dir string) (listing, error) {
+	l := listing{catalog: p.catalog}
 	if strings.Count(dir, "/") >= maxDepth {
-		return nil, fmt.Errorf("%.100s is more than %d folders deep", dir, maxDepth)
+		return l, fmt.Errorf("%.100s is more than %d folders deep", dir, maxDepth)
 	}
-	children, err := fs.ReadDir(p.files, dir)
+	file, err := p.openFile(dir)
 	if err != nil {
-		return nil, err
+		return l, err
 	}
-	entries := make(listing, 0, len(children))
-	for _, child := range children {
-		if litter(child.Name()) {
-			continue
-		}
-		name := path.Join(dir, child.Name())
-		info, err := child.Info()
-		if child.Type() == fs.ModeSymlink {
-			info, err = fs.Stat(p.files, name)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s must be a file or folder within the problem: %w", name, err)
-		} else if !info.IsDir() && !info.Mode().IsRegular() {
-			return nil, fmt.Errorf("%s is neither a file nor a folder", name)
-		}
-		// Links between folders can multiply them without end.
-		if p.listed++; p.listed > maxEntries {
-			return nil, fmt.Errorf("it has more than %d files and folders", maxEntries)
-		}
-		entries = append(entries, entry{name, info.IsDir(), info.Mode().Perm(), info.Size()})
+	defer file.Close()
+	folder, ok := file.(fs.ReadDirFile)
+	if !ok {
+		return l, fmt.Errorf("%s must be a folder", dir)
 	}
-	return entries, nil
+	// A few at a time: each comes with some hundreds of bytes from stat.
+	for err == nil {
+		var children []fs.DirEntry
+		children, err = folder.ReadDir(256)
+		for _, child := range children {
+			if litter(child.Name()) {
+				continue
+			}
+			r, err := p.admit(path.Join(dir, child.Name()), child)
+			if err != nil {
+				return l, err
+			}
+			l.refs = append(l.refs, r)
+		}
+	}
+	if err != io.EOF {
+		return l, err
+	}
+	slices.SortFunc(l.refs, func(a, b ref) int { return strings.Compare(p.catalog.entry(a).path, p.catalog.entry(b).path) })
+	return l, nil
+}
+
+func (p *Problem) admit(name string, child fs.DirEntry) (ref, error) {
+	info, err := child.Info()
+	if child.Type() == fs.ModeSymlink {
+		info, err = fs.Stat(p.files, name)
+	}
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("%s must be a file or folder within the problem: %w", name, err)
+	case !info.IsDir() && !info.Mode().IsRegular():
+		return 0, fmt.Errorf("%s is neither a file nor a folder", name)
+	case p.catalog.count == maxEntries: // links between folders can multiply them without end
+		return 0, fmt.Errorf("it has more than %d files and folders", maxEntries)
+	}
+	return p.catalog.add(name, info), nil
+}
+
+// openFile does not wait for a FIFO that has taken a file's place since it was
+// listed. Not blocking also spares package os four calls to fcntl.
+func (p *Problem) openFile(name string) (fs.File, error) {
+	if p.root == nil {
+		return p.files.Open(name)
+	}
+	return p.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
 // walk visits e and all beneath it. visit may return fs.SkipDir.
@@ -83,12 +94,19 @@ func (p *Problem) walk(e entry, visit func(entry) error) error {
 		return err
 	}
 	children, err := p.list(e.path)
-	for _, child := range children {
-		if err == nil {
-			err = p.walk(child, visit)
+	if err != nil {
+		return err
+	}
+	return p.walkAll(children, visit)
+}
+
+func (p *Problem) walkAll(l listing, visit func(entry) error) error {
+	for e := range l.all() {
+		if err := p.walk(e, visit); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // collect lists a file, or the files of a folder, for [Problem.Read].

@@ -20,7 +20,7 @@ func (p *Problem) loadPackage(top listing, settings entry) error {
 	validator, custom := top.find("output_validator", "output_validators")
 	if custom && !p.Modern {
 		// Templates leave the folder in place, with nothing in it.
-		if inside, err := p.list(validator.path); err == nil && len(inside) == 0 {
+		if inside, err := p.list(validator.path); err == nil && len(inside.refs) == 0 {
 			validator, custom = entry{}, false
 		}
 	}
@@ -142,10 +142,10 @@ func (p *Problem) loadValidator(e entry) error {
 	if err != nil {
 		return err
 	}
-	folders := len(slices.DeleteFunc(slices.Clone(inside), func(e entry) bool { return !e.folder }))
-	if len(inside) == 1 {
-		e = inside[0]
-	} else if folders > 0 && strings.EqualFold(e.path, "output_validators") {
+	hasFolder := slices.ContainsFunc(inside.refs, func(r ref) bool { return p.catalog.entry(r).folder })
+	if len(inside.refs) == 1 {
+		e = inside.at(0)
+	} else if hasFolder && strings.EqualFold(e.path, "output_validators") {
 		return unsupported(e.path, "more than one output validator")
 	}
 	if p.Validator, err = p.program(e); err == nil && p.Validator == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io/fs"
 	"path"
 	"slices"
@@ -42,27 +43,32 @@ type half struct {
 	// stem is the path without .in, .out or the like. In pattern, every word with a
 	// role is blanked too, so that input/input1.txt meets output/output1.txt.
 	stem, pattern string
-	paired        bool
+}
+
+// pairStem drops an extension that gives a role, and a .txt or .dat after it.
+func pairStem(name string) (stem string, r role) {
+	if ext := path.Ext(name); strings.EqualFold(ext, ".txt") || strings.EqualFold(ext, ".dat") {
+		name = strings.TrimSuffix(name, ext)
+	}
+	ext := strings.ToLower(strings.TrimPrefix(path.Ext(name), "."))
+	if r = roleOf(ext); ext == "a" || ext == "ok" || ext == "sol" {
+		r = answerRole
+	} else if r == noRole {
+		return name, r
+	}
+	return strings.TrimSuffix(name, path.Ext(name)), r
 }
 
 func classify(e entry) (h half) {
-	h.entry, h.stem = e, e.path
-	if ext := path.Ext(h.stem); strings.EqualFold(ext, ".txt") || strings.EqualFold(ext, ".dat") {
-		h.stem = strings.TrimSuffix(h.stem, ext)
-	}
-	ext := strings.ToLower(strings.TrimPrefix(path.Ext(h.stem), "."))
-	if h.role = roleOf(ext); ext == "a" || ext == "ok" || ext == "sol" {
-		h.role = answerRole
-	}
-	if h.role != noRole {
-		h.stem = strings.TrimSuffix(h.stem, path.Ext(h.stem))
-	} else if ext != "" && !strings.ContainsAny(ext[:1], digits) {
+	h.entry = e
+	h.stem, h.role = pairStem(e.path)
+	if ext := path.Ext(h.stem); h.role == noRole && len(ext) > 1 && !strings.ContainsAny(ext[1:2], digits) {
 		return h // read_input.py is no test
 	}
 	var pattern strings.Builder
 	var byWord role
 	for rest := strings.ToLower(h.stem); rest != ""; {
-		n := max(len(rest)-len(strings.TrimLeft(rest, "abcdefghijklmnopqrstuvwxyz")), 1)
+		n := max(len(rest)-len(strings.TrimLeftFunc(rest, func(r rune) bool { return 'a' <= r && r <= 'z' })), 1)
 		word := rest[:n]
 		if r := roleOf(word); r != noRole {
 			byWord, word = r, "\x00"
@@ -82,8 +88,25 @@ func namedLikeChecker(name string) bool {
 	return (stem == "check" || stem == "checker") && slices.Contains([]string{"c", "cc", "cpp", "cxx", "java", "py"}, ext)
 }
 
-func (p *Problem) findHalves() (inputs, answers []*half, err error) {
-	err = p.walk(entry{path: ".", folder: true}, func(e entry) error {
+// An offer is an answer, filed under a hash of its pattern. A map of the patterns
+// themselves would take many times the memory that the tests do.
+type offer struct {
+	hash   uint32
+	answer ref
+	paired bool
+}
+
+// A pairing matches the inputs of a plain folder with its answers.
+type pairing struct {
+	*Problem
+	seed   maphash.Seed
+	offers []offer
+}
+
+func (p *pairing) hash(h half) uint32 { return uint32(maphash.String(p.seed, h.pattern)) }
+
+func (p *pairing) findHalves(top listing) error {
+	return p.walkAll(top, func(e entry) error {
 		switch name := strings.ToLower(e.name()); {
 		case e.folder && strings.EqualFold(e.path, "submissions"):
 			return fs.SkipDir
@@ -96,68 +119,86 @@ func (p *Problem) findHalves() (inputs, answers []*half, err error) {
 			p.LooseChecker = cmp.Or(p.LooseChecker, e.path)
 		default:
 			if h := classify(e); h.role == inputRole {
-				inputs = append(inputs, &h)
+				p.stored = append(p.stored, stored{input: e.ref})
 			} else if h.role != noRole {
-				answers = append(answers, &h)
+				p.offers = append(p.offers, offer{hash: p.hash(h), answer: e.ref})
 			}
 		}
 		return nil
 	})
-	return inputs, answers, err
 }
 
-func (p *Problem) loadPairs() error {
-	inputs, answers, err := p.findHalves()
-	if err != nil {
+func (p *Problem) loadPairs(top listing) error {
+	// Most often the tests are all at the top, and growing would copy them.
+	p.stored = make([]stored, 0, len(top.refs)/2)
+	return (&pairing{p, maphash.MakeSeed(), make([]offer, 0, len(top.refs)/2)}).pair(top)
+}
+
+func (p *pairing) pair(top listing) (err error) {
+	if err := p.findHalves(top); err != nil {
 		return err
 	}
-	byPattern := map[string][]*half{}
-	for _, h := range answers {
-		byPattern[h.pattern] = append(byPattern[h.pattern], h)
+	stemOf := func(s stored) string {
+		stem, _ := pairStem(p.catalog.entry(s.input).path)
+		return stem
 	}
-	slices.SortStableFunc(inputs, func(a, b *half) int { return natural(a.stem, b.stem) })
-	tests := make([]Test, len(inputs))
-	for i, input := range inputs {
-		if i > 0 && inputs[i-1].stem == input.stem {
-			return fmt.Errorf("%s and %s are inputs of the same test: remove one", inputs[i-1].path, input.path)
+	slices.SortFunc(p.offers, func(a, b offer) int { return cmp.Compare(a.hash, b.hash) })
+	slices.SortFunc(p.stored, func(a, b stored) int { return natural(stemOf(a), stemOf(b)) })
+	unanswered := false
+	for i, s := range p.stored {
+		input := classify(p.catalog.entry(s.input))
+		if i > 0 && stemOf(p.stored[i-1]) == input.stem {
+			other := p.catalog.entry(p.stored[i-1].input).path
+			return fmt.Errorf("%s and %s are inputs of the same test: remove one", min(other, input.path), max(other, input.path))
 		}
-		tests[i] = Test{Name: input.stem, Input: input.data()}
-		if tests[i].Answer, err = answerTo(input, byPattern[input.pattern]); err != nil {
+		if p.stored[i].answer, err = p.answerTo(input); err != nil {
 			return err
 		}
+		unanswered = unanswered || p.stored[i].answer == 0
 	}
-	for _, h := range answers {
-		// Without a number it is more likely a.out or libfoo.a than a lost test.
-		if !h.paired && strings.ContainsAny(path.Base(h.stem), digits) && !slices.ContainsFunc(tests, Test.unanswered) {
-			return fmt.Errorf("the answer %s has no input", h.path)
-		}
-	}
-	if len(tests) == 0 {
+	if lost := p.firstLost(); lost != "" && !unanswered {
+		return fmt.Errorf("the answer %s has no input", lost)
+	} else if len(p.stored) == 0 {
 		return errors.New("it has no tests: they are pairs such as 1.in and 1.out, or a package with a problem.yaml")
 	}
-	p.Tests = Plain(tests).Tests
 	return nil
 }
 
-func (t Test) unanswered() bool { return t.Answer.Missing }
+// firstLost returns the path of an answer that no input has taken, or "".
+func (p *pairing) firstLost() (first string) {
+	for _, o := range p.offers {
+		name := p.catalog.entry(o.answer).path
+		// Without a number it is more likely a.out or libfoo.a than a lost test.
+		if !o.paired && strings.ContainsAny(path.Base(name), digits) && (first == "" || name < first) {
+			first = name
+		}
+	}
+	return first
+}
 
-func answerTo(input *half, candidates []*half) (Data, error) {
-	rank := func(h *half) role {
+// answerTo returns zero if there is none.
+func (p *pairing) answerTo(input half) (ref, error) {
+	var candidates []half
+	hash := p.hash(input)
+	i, _ := slices.BinarySearchFunc(p.offers, hash, func(o offer, hash uint32) int { return cmp.Compare(o.hash, hash) })
+	for ; i < len(p.offers) && p.offers[i].hash == hash; i++ {
+		if h := classify(p.catalog.entry(p.offers[i].answer)); h.pattern == input.pattern {
+			candidates, p.offers[i].paired = append(candidates, h), true
+		}
+	}
+	rank := func(h half) role {
 		if h.stem == input.stem {
 			return h.role + answerRole
 		}
 		return h.role
 	}
-	slices.SortStableFunc(candidates, func(a, b *half) int { return cmp.Compare(rank(b), rank(a)) })
+	slices.SortFunc(candidates, func(a, b half) int { return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.path, b.path)) })
 	if len(candidates) == 0 {
-		return Data{Missing: true}, nil
+		return 0, nil
 	} else if len(candidates) > 1 && rank(candidates[0]) == rank(candidates[1]) {
-		return Data{}, fmt.Errorf("%s has two answers, %s and %s: remove one", input.path, candidates[0].path, candidates[1].path)
+		return 0, fmt.Errorf("%s has two answers, %s and %s: remove one", input.path, candidates[0].path, candidates[1].path)
 	}
-	for _, h := range candidates {
-		h.paired = true
-	}
-	return candidates[0].data(), nil
+	return candidates[0].ref, nil
 }
 
 // natural orders names as people do, with 2 before 10.

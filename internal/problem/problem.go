@@ -8,12 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
-	"github.com/jail/jail/internal/compare"
+	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/internal/unzip"
 	"github.com/jail/jail/nsjail"
 )
@@ -28,8 +26,7 @@ const (
 // problem does not state.
 type Problem struct {
 	// Path is the folder or zip, with links resolved. It is empty for tests in memory.
-	Path  string
-	Tests []Test
+	Path string
 	// Groups holds the tests of a scoring problem, and is nil for any other.
 	Groups *Group
 
@@ -46,11 +43,16 @@ type Problem struct {
 	// Modern is true for the 2025-09 format and its drafts.
 	Modern bool
 
+	given       []Test // or else stored
+	stored      []stored
+	catalog     *catalog
+	submissions entry
+
 	files     fs.FS
+	root      *os.Root // nil unless files is a folder of the host
 	closer    io.Closer
 	constants *strings.Replacer // nil if there are none
 	minimize  bool
-	listed    int // entries seen so far
 }
 
 // Timing says how a time limit follows from the example solutions.
@@ -63,31 +65,9 @@ type Timing struct {
 	Margin float64
 }
 
-// A Test is one run.
-type Test struct {
-	Name          string
-	Input, Answer Data
-	*Settings
-	// Extras are put beside the solution.
-	Extras []File
-	// Group is nil unless the test counts towards a score.
-	Group *Group
-}
-
-// Settings are shared by many tests.
-type Settings struct {
-	Args, ValidatorArgs []string
-	// Rules is what ValidatorArgs mean, where there is no validator.
-	Rules compare.Rules
-}
-
-// Plain returns a problem that compares tokens, with case.
+// Plain returns a problem whose tests are in memory. It compares tokens, with case.
 func Plain(tests []Test) *Problem {
-	settings := &Settings{Rules: compare.Rules{CaseSensitive: true}}
-	for i := range tests {
-		tests[i].Settings = settings
-	}
-	return &Problem{Tests: tests, Timing: Timing{Multiplier: 5, Resolution: time.Second, Margin: 1}}
+	return &Problem{given: tests, Timing: Timing{Multiplier: 5, Resolution: time.Second, Margin: 1}}
 }
 
 // Load reads a problem's layout and settings. The tests are read when they are
@@ -96,7 +76,7 @@ func Load(name string) (*Problem, error) {
 	p := Plain(nil)
 	err := p.open(name)
 	if err == nil {
-		err = p.load()
+		err = p.load(p.root == nil)
 	}
 	if err != nil {
 		p.Close()
@@ -114,21 +94,19 @@ func (p *Problem) Close() error {
 }
 
 func (p *Problem) open(name string) (err error) {
-	if p.Path, err = Locate(name); errors.Is(err, fs.ErrNotExist) {
-		return syscall.ENOENT
-	} else if err != nil {
+	if p.Path, err = hostpath.Resolve(name, nil); err != nil {
 		return err
 	}
 	info, err := os.Stat(p.Path)
 	if err != nil {
-		return err
+		return errors.Unwrap(err) // the caller names it
 	}
 	if info.IsDir() {
 		// Through a Root, so that a link in a stranger's problem cannot make a file
 		// of the host an input.
 		root, err := os.OpenRoot(p.Path)
 		if err == nil {
-			p.files, p.closer = root.FS(), root
+			p.files, p.root, p.closer = root.FS(), root, root
 		}
 		return err
 	} else if !info.Mode().IsRegular() {
@@ -142,29 +120,24 @@ func (p *Problem) open(name string) (err error) {
 	if p.files, err = unzip.Open(file, info.Size(), unzip.Limits{Bytes: maxZipBytes, Entries: maxEntries}); err != nil {
 		return fmt.Errorf("it is neither a folder nor a usable zip: %w", err)
 	}
-	top, err := p.list(".")
-	// Beside a time limit, a lone folder is a part of the problem and no wrapping.
-	if _, absent := fs.Stat(p.files, timeLimitFile); err == nil && absent != nil && len(top) == 1 && top[0].folder {
-		p.files, err = fs.Sub(p.files, top[0].path)
-	}
-	return err
+	return nil
 }
 
-// Locate returns the absolute path of a file of the host, with no link in it.
-func Locate(name string) (string, error) {
-	name, err := filepath.EvalSymlinks(name)
-	if err != nil || filepath.IsAbs(name) {
-		return name, err
-	}
-	here, err := syscall.Getwd()
-	return filepath.Join(here, name), err
-}
-
-func (p *Problem) load() error {
+// load takes a lone folder for a wrapping if the problem is zipped.
+func (p *Problem) load(zipped bool) error {
+	p.catalog = new(catalog)
 	top, err := p.list(".")
 	if err != nil {
 		return err
 	}
+	// Beside a time limit, a lone folder is a part of the problem and no wrapping.
+	if _, absent := fs.Stat(p.files, timeLimitFile); zipped && absent != nil && len(top.refs) == 1 && top.at(0).folder {
+		if p.files, err = fs.Sub(p.files, top.at(0).path); err != nil {
+			return err
+		}
+		return p.load(false)
+	}
+	p.submissions, _ = top.find("submissions")
 	if err := p.loadTests(top); err != nil {
 		return err
 	}
@@ -178,7 +151,7 @@ func (p *Problem) loadTests(top listing) error {
 	if e, ok := top.find("problem.yml", "problem.yaml.txt", "output_validator", "output_validators"); ok {
 		return fmt.Errorf("it has %s, but no problem.yaml", e.path)
 	}
-	return p.loadPairs()
+	return p.loadPairs(top)
 }
 
 func unsupported(file, feature string) error {

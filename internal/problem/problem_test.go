@@ -3,6 +3,7 @@ package problem
 import (
 	"fmt"
 	"io"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -17,7 +18,7 @@ func load(files ...string) (*Problem, error) {
 	}
 	p := Plain(nil)
 	p.files = tree
-	return p, p.load()
+	return p, p.load(false)
 }
 
 func TestPairs(t *testing.T) {
@@ -35,7 +36,7 @@ func TestPairs(t *testing.T) {
 	} {
 		p, err := load(strings.Fields(files)...)
 		var got []string
-		for _, test := range p.Tests {
+		for _, test := range p.Tests() {
 			got = append(got, test.Name+"="+test.Answer.Path)
 		}
 		if err != nil || strings.Join(got, " ") != want {
@@ -59,6 +60,9 @@ func TestFaultsNameTheFile(t *testing.T) {
 		"no tests in data/sample":                  {"problem.yaml", "data/secret/notes"},
 		"data/secret/1.in has no answer":           {"problem.yaml", in},
 		"data/secret/1.ans has no input":           {"problem.yaml", ans},
+		"1.IN and data/secret/1.in are the same":   {"problem.yaml", in, "data/secret/1.IN", ans},
+		"1.ANS and data/secret/1.ans are the same": {"problem.yaml", in, "data/secret/1.ANS", ans},
+		"1.in has no answer: add 1.ans":            {"problem.yaml", in, ans + "/notes"},
 		"data/1.in must be in sample or secret":    {"problem.yaml", "data/1.in", "data/1.ans"},
 		"problem.yaml: line 2":                     {"problem.yaml:name: a\nname: b", in, ans},
 		"problem.yaml: line 1":                     {"problem.yaml:just words", in, ans},
@@ -95,7 +99,7 @@ func TestSettingsAreInherited(t *testing.T) {
 		"data/secret/a-b.in", "data/secret/a-b.ans", "data/secret/a-b.yaml:output_validator_args: [case_sensitive]\nargs: [x, 1]",
 		"data/secret/a.in", "data/secret/a.ans", "data/secret/a.files/f.in", "data/sample/s.in", "data/sample/s.ans", "data/invalid_input/x.in")
 	var got []string
-	for _, test := range p.Tests {
+	for _, test := range p.Tests() {
 		got = append(got, fmt.Sprint(test.Name, test.Args, test.ValidatorArgs, len(test.Extras)))
 	}
 	if want := "[sample/s[] [] 0 secret/a[] [float_tolerance 0.5] 1 secret/a-b[x 1] [case_sensitive] 0]"; err != nil || fmt.Sprint(got) != want {
@@ -131,16 +135,45 @@ func TestScores(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		outcomes := make([]Outcome, len(p.Tests))
+		outcomes := make([]Outcome, p.Count())
 		for i := range outcomes {
 			outcomes[i].Passed = c.passed[i] == '+'
-			if outcomes[i].Score, err = p.TestScore(&p.Tests[i], outcomes[i].Passed, nil, nil); err != nil {
+			if outcomes[i].Score, err = p.TestScore(new(p.Test(i)), outcomes[i].Passed, nil, nil); err != nil {
 				t.Fatal(err)
 			}
 		}
 		scores, err := p.Score(outcomes)
 		if err != nil && !strings.Contains(err.Error(), c.want) || err == nil && fmt.Sprint(scores[0].Score) != c.want {
 			t.Errorf("%q, %s: got %+v, %v, want %s", c.settings, c.passed, scores, err, c.want)
+		}
+	}
+}
+
+func TestALargeProblemKeepsLittleOfEachTest(t *testing.T) {
+	const count = maxEntries/2 - 10 // as many as it may have
+	for prefix, settings := range map[string]string{"": "README", "data/secret/": "problem.yaml"} {
+		tree := fstest.MapFS{settings: {}}
+		for i := range count {
+			tree[fmt.Sprintf("%s%05d.in", prefix, i)], tree[fmt.Sprintf("%s%05d.ans", prefix, i)] = &fstest.MapFile{}, &fstest.MapFile{}
+		}
+		live := func() int {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			return int(stats.HeapAlloc)
+		}
+		p, before := Plain(nil), live()
+		p.files = tree
+		if err := p.load(false); err != nil || p.Count() != count {
+			t.Fatalf("%d tests, %v", p.Count(), err)
+		}
+		if each := (live()-before)/count - len(prefix+"00000.in"+prefix+"00000.ans"); each > 32 {
+			t.Errorf("%s: %d bytes are kept for each test, beside its paths", settings, each)
+		}
+		for i, test := range p.Tests() {
+			if want := fmt.Sprintf("%s%05d", prefix, i); test.Input.Path != want+".in" || test.Answer.Path != want+".ans" {
+				t.Fatalf("test %d is %+v", i, test)
+			}
 		}
 	}
 }
@@ -156,7 +189,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r, err := p.Open(p.Tests[0].Input)
+		r, err := p.Open(p.Test(0).Input)
 		if err != nil {
 			t.Fatal(err)
 		}

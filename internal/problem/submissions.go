@@ -95,30 +95,25 @@ func (p *Problem) folderDemand(folder string) (d Demand, known bool) {
 // Submissions reads the example solutions, in the order of their names. One
 // in a folder with no known meaning has no Demands.
 func (p *Problem) Submissions() (all []Submission, err error) {
-	if p.files == nil {
+	if !p.submissions.folder {
 		return nil, nil
 	}
-	loader := *p // with a count of its own, so that this may be called again
-	loader.listed = 0
-	if all, err = loader.loadSubmissions(); err != nil {
+	loader := *p // with a catalog of its own, so that this may be called again, and concurrently
+	loader.catalog = new(catalog)
+	if all, err = loader.loadSubmissions(p.annotate); err != nil {
 		return nil, fmt.Errorf("problem %s: %w", p.Path, err)
 	}
 	return all, nil
 }
 
-func (p *Problem) loadSubmissions() (all []Submission, err error) {
-	top, err := p.list(".")
-	root, ok := top.find("submissions")
-	if !ok {
-		return nil, err
-	}
-	folders, err := p.list(root.path)
+func (p *Problem) loadSubmissions(annotate func(*Submission, table)) (all []Submission, err error) {
+	folders, err := p.list(p.submissions.path)
 	if err != nil {
 		return nil, err
 	}
 	file, _ := folders.find("submissions.yaml")
 	notes := p.readTable(file)
-	for _, folder := range folders {
+	for folder := range folders.all() {
 		if !folder.folder {
 			continue
 		}
@@ -126,12 +121,12 @@ func (p *Problem) loadSubmissions() (all []Submission, err error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, e := range programs {
+		for e := range programs.all() {
 			s := Submission{Name: path.Join(folder.name(), e.name())}
 			if s.Files, err = p.program(e); err != nil {
 				return nil, err
 			}
-			p.annotate(&s, notes)
+			annotate(&s, notes)
 			all = append(all, s)
 		}
 	}
@@ -163,7 +158,7 @@ func (p *Problem) annotate(s *Submission, notes table) {
 		}
 		for _, tests := range t.keys() {
 			d, part := Demand{Tests: tests}, t.table(tests)
-			if !slices.ContainsFunc(p.Tests, func(t Test) bool { return d.Covers(t.Name) }) {
+			if p.Last(func(t Test) bool { return d.Covers(t.Name) }) < 0 {
 				t.fail(tests, "is neither a key of the format nor the name of any test")
 			}
 			s.Demands = append(s.Demands, readDemand(part, d))

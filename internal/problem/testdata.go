@@ -32,7 +32,7 @@ func (p *Problem) loadData(top listing, flags []string, scoring bool) error {
 	root := &Group{grading: grading{aggregation: "sum", accept: 1, stops: true, bounds: [2]float64{math.Inf(-1), math.Inf(1)}}}
 	if err := l.loadFolder(data, "", root, settings); err != nil {
 		return err
-	} else if len(p.Tests) == 0 {
+	} else if p.Count() == 0 {
 		return fmt.Errorf("it has no tests in %s/sample or %[1]s/secret", data.path)
 	} else if !scoring {
 		return nil
@@ -93,22 +93,33 @@ func (l *dataLoader) loadFolder(dir entry, name string, group *Group, settings *
 	if settings, err = l.readSettings(t, settings); err != nil {
 		return err
 	}
-	byName := make(map[string]entry, len(entries))
-	for _, e := range entries {
-		byName[stem(e)+extension(e)] = e
-	}
 	// The format orders by name, so that a comes before a-b although a-b.in sorts before a.in.
-	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(stem(a), stem(b)) })
-	for _, e := range entries {
-		_, hasInput := byName[stem(e)+".in"]
-		switch {
+	slices.SortStableFunc(entries.refs, func(a, b ref) int { return strings.Compare(stem(l.catalog.entry(a)), stem(l.catalog.entry(b))) })
+	shared := &kind{folder: name, settings: settings}
+	if l.scoring && !(l.Modern && group.Name == "sample") {
+		shared.group = group
+	}
+	l.stored = slices.Grow(l.stored, len(entries.refs)/2)
+	beside := map[string]entry{} // those with one stem, by extension
+	for i := range entries.refs {
+		e := entries.at(i)
+		if i == 0 || stem(e) != stem(entries.at(i-1)) {
+			clear(beside)
+			for next := i; next < len(entries.refs) && stem(entries.at(next)) == stem(e); next++ {
+				beside[extension(entries.at(next))] = entries.at(next)
+			}
+		}
+		_, hasInput := beside[".in"]
+		switch other := beside[extension(e)]; {
 		case e.folder && extension(e) == ".files" && hasInput:
 		case e.folder:
 			err = l.loadSubfolder(e, name, group, settings)
 		case extension(e) == ".in" && name == "":
 			err = fmt.Errorf("%s must be in sample or secret", e.path)
+		case (extension(e) == ".in" || extension(e) == ".ans") && other != e:
+			err = fmt.Errorf("%s and %s are the same file of a test: remove one", e.path, other.path)
 		case extension(e) == ".in":
-			err = l.loadTest(e, path.Join(name, stem(e)), byName, group, settings)
+			err = l.loadTest(beside, group, shared)
 		case extension(e) == ".ans" && !hasInput:
 			err = fmt.Errorf("the answer %s has no input", e.path)
 		}
@@ -136,40 +147,36 @@ func (l *dataLoader) loadSubfolder(dir entry, parentName string, parent *Group, 
 	if l.Modern && parentName != "" && parentName != "secret" {
 		return l.loadFolder(dir, name, parent, settings) // a folder, but no group
 	}
-	group := &Group{Name: name, grading: parent.grading, first: len(l.Tests)}
+	group := &Group{Name: name, grading: parent.grading, first: len(l.stored)}
 	group.ignoreSample = false
 	if err := l.loadFolder(dir, name, group, settings); err != nil {
 		return err
 	}
-	group.end, l.groups[name] = len(l.Tests), group
+	group.end, l.groups[name] = len(l.stored), group
 	if group.end > group.first {
 		parent.members = append(parent.members, member{group: group})
 	}
 	return nil
 }
 
-func (l *dataLoader) loadTest(input entry, name string, beside map[string]entry, group *Group, settings *Settings) (err error) {
-	answer, ok := beside[stem(input)+".ans"]
-	if !ok {
+// loadTest takes a test's files by their extensions.
+func (l *dataLoader) loadTest(files map[string]entry, group *Group, shared *kind) (err error) {
+	input, answer, yaml, extras := files[".in"], files[".ans"], files[".yaml"], files[".files"]
+	if answer.path == "" || answer.folder {
 		return fmt.Errorf("the input %s has no answer: add %s.ans", input.path, stem(input))
 	}
-	test := Test{Name: name, Input: input.data(), Answer: answer.data(), Settings: settings}
-	if l.Modern {
-		if test.Settings, err = l.readSettings(l.readTable(beside[stem(input)+".yaml"]), settings); err != nil {
-			return err
-		}
-		if extras, ok := beside[stem(input)+".files"]; ok {
-			if test.Extras, err = l.collect(extras); err != nil {
-				return err
-			}
+	test := stored{input.ref, answer.ref, shared}
+	if l.Modern && (yaml.path != "" || extras.path != "") {
+		test.kind = new(*shared)
+		if test.settings, err = l.readSettings(l.readTable(yaml), shared.settings); err == nil && extras.path != "" {
+			test.extras, err = l.collect(extras)
 		}
 	}
-	if l.scoring && !(l.Modern && group.Name == "sample") {
-		test.Group = group
+	if l.scoring {
+		group.members = append(group.members, member{test: len(l.stored)})
 	}
-	group.members = append(group.members, member{test: len(l.Tests)})
-	l.Tests = append(l.Tests, test)
-	return nil
+	l.stored = append(l.stored, test)
+	return err
 }
 
 func (l *dataLoader) readLegacyGrading(t table, g *Group) {

@@ -1,6 +1,7 @@
 package scoreboard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -74,7 +75,8 @@ func (g grid) row(r judge.Result) (differs bool) {
 	if len(r.Tests) == 0 {
 		g.line("%s", head)
 	} else {
-		head += fmt.Sprintf("%6.0f ms  ", r.Tests[slowest(r.Tests)].CPUTimeMS)
+		slowest := slices.MaxFunc(r.Tests, func(a, b judge.TestResult) int { return cmp.Compare(a.CPUTimeMS, b.CPUTimeMS) })
+		head += fmt.Sprintf("%6.0f ms  ", slowest.CPUTimeMS)
 	}
 	for tests := range slices.Chunk(r.Tests, max(g.perLine, 1)) {
 		var cells strings.Builder

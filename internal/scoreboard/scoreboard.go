@@ -157,14 +157,11 @@ func (b *Board) text(text string) {
 }
 
 func describeLimits(l nsjail.Limits) string {
-	cpu, memory := l.CPUTime.String(), units.FormatSize(l.Memory)
+	cpu := l.CPUTime.String()
 	if l.CPUTime < 0 {
 		cpu = "unlimited"
 	}
-	if l.Memory < 0 {
-		memory = "unlimited"
-	}
-	return "CPU time " + cpu + ", memory " + memory
+	return "CPU time " + cpu + ", memory " + units.FormatSize(l.Memory)
 }
 
 func points(s judge.Score) string {
@@ -172,15 +169,6 @@ func points(s judge.Score) string {
 		return strconv.FormatFloat(s.Points, 'g', 8, 64)
 	}
 	return fmt.Sprintf("%.8g/%.8g", s.Points, s.Max)
-}
-
-func slowest(tests []judge.TestResult) (index int) {
-	for i, t := range tests {
-		if t.CPUTimeMS > tests[index].CPUTimeMS {
-			index = i
-		}
-	}
-	return index
 }
 
 // escape spells out whatever a terminal might act on.

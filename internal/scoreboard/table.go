@@ -3,6 +3,7 @@ package scoreboard
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"strings"
 	"unicode/utf8"
 
@@ -18,27 +19,24 @@ const (
 	maxExcerpts = 3
 )
 
-// Table shows one solution, a test to a row.
-func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
+// Table shows one solution, whose tests are rows.
+func (b *Board) Table(r judge.Result, rows *Rows, limits nsjail.Limits) error {
 	b.Clear()
 	b.line("%s\n  %s", b.paint(bold, escape(r.Solution)), b.paint(faint, describeLimits(limits)))
-	if len(r.Tests) == 0 && r.CompileOutput != "" {
+	if rows.count == 0 && r.CompileOutput != "" {
 		b.text(r.CompileOutput)
 	}
-	rows, nameWidth := b.rows(r.Tests), 0
-	for _, t := range rows {
-		nameWidth = max(nameWidth, min(utf8.RuneCountInString(escape(t.Name)), 40))
+	nameWidth, hidden := 0, rows.count
+	for t := range b.shown(rows) {
+		nameWidth, hidden = max(nameWidth, min(utf8.RuneCountInString(escape(t.Name)), 40)), hidden-1
 	}
-	excerpts := 0
-	for _, t := range rows {
-		b.row(t, nameWidth, limits)
-		if t.Expected != nil && excerpts < maxExcerpts {
-			excerpts++
+	for t := range b.shown(rows) {
+		if b.row(t, nameWidth, limits); t.Expected != nil {
 			b.excerpt("expected", t.Expected, green)
 			b.excerpt("got", t.Got, red)
 		}
 	}
-	if hidden := len(r.Tests) - len(rows); hidden > 0 {
+	if hidden > 0 {
 		b.line("  %s", b.paint(faint, fmt.Sprintf("and %d more tests, which --json or a pipe gets", hidden)))
 	}
 	if r.Score != nil {
@@ -46,22 +44,25 @@ func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
 			b.line("  %-*s  score %s", nameWidth, escape(g.Name), points(g))
 		}
 	}
-	b.line("%s  %s\n", b.verdict(r.Verdict, 0), summary(r))
+	b.line("%s  %s\n", b.verdict(r.Verdict, 0), summary(r, rows))
 	return b.out.Flush()
 }
 
-func (b *Board) rows(tests []judge.TestResult) (rows []judge.TestResult) {
-	if !b.fancy || len(tests) <= maxRows {
-		return tests
-	}
-	slow := slowest(tests)
-	for i, t := range tests {
-		if i == slow || t.Verdict != judge.Accepted && len(rows) < maxRows/2 {
-			t.Message = cmp.Or(t.Message, "the slowest")
-			rows = append(rows, t)
+func (b *Board) shown(rows *Rows) iter.Seq[judge.TestResult] {
+	return func(yield func(judge.TestResult) bool) {
+		count := 0
+		for i, t := range rows.All() {
+			if b.fancy && rows.count > maxRows {
+				if i != rows.slowest && (t.Verdict == judge.Accepted || count >= maxRows/2) {
+					continue
+				}
+				t.Message = cmp.Or(t.Message, "the slowest")
+			}
+			if count++; !yield(t) {
+				return
+			}
 		}
 	}
-	return rows
 }
 
 func (b *Board) row(t judge.TestResult, nameWidth int, limits nsjail.Limits) {
@@ -86,21 +87,15 @@ func (b *Board) excerpt(label string, e *judge.Excerpt, colour string) {
 	b.line("      %s %s%s%s", b.paint(faint, fmt.Sprintf("%-9s", label+":")), escape(e.Before), b.paint(bold+";"+colour, token), escape(e.After))
 }
 
-func summary(r judge.Result) string {
+func summary(r judge.Result, rows *Rows) string {
 	var parts []string
 	if r.Message != "" {
 		parts = append(parts, escape(r.Message))
 	} else if r.Verdict == judge.CompileError {
 		parts = append(parts, "it does not compile")
 	}
-	if len(r.Tests) > 0 {
-		passed := 0
-		for _, t := range r.Tests {
-			if t.Verdict == judge.Accepted {
-				passed++
-			}
-		}
-		parts = append(parts, fmt.Sprintf("%d of %d passed, slowest %.0f ms", passed, len(r.Tests), r.Tests[slowest(r.Tests)].CPUTimeMS))
+	if rows.count > 0 {
+		parts = append(parts, fmt.Sprintf("%d of %d passed, slowest %.0f ms", rows.passed, rows.count, rows.slowestMS))
 	}
 	if r.Score != nil {
 		parts = append(parts, "score "+points(*r.Score))

@@ -1,0 +1,99 @@
+package problem
+
+import (
+	"encoding/binary"
+	"io/fs"
+	"iter"
+	"path"
+	"strings"
+)
+
+// An entry is a file or folder of the problem. The zero value is none.
+type entry struct {
+	path   string
+	folder bool
+	mode   fs.FileMode
+	size   int64
+	ref    ref
+}
+
+func (e entry) name() string { return path.Base(e.path) }
+
+// A catalog holds every entry that has been listed, each as its path and some
+// four bytes. A problem may have a hundred thousand tests, and their files are
+// most of what is kept while they run.
+type catalog struct {
+	pages []*strings.Builder // each is filled and never moved
+	count int
+}
+
+// A ref is an entry's place in the catalog. Zero is no entry.
+type ref uint32
+
+// pageSize has room for the longest path: maxDepth names of 255 bytes.
+const pageSize = 16 << 10
+
+const (
+	folderBit = 1 << 9 // above the permissions
+	sizeShift = 10
+	maxSize   = 1<<(63-sizeShift) - 1
+)
+
+func (c *catalog) add(name string, info fs.FileInfo) ref {
+	facts := uint64(min(info.Size(), maxSize))<<sizeShift | uint64(info.Mode().Perm())
+	if info.IsDir() {
+		facts |= folderBit
+	}
+	var room [2 * binary.MaxVarintLen64]byte
+	head := binary.AppendUvarint(binary.AppendUvarint(room[:0], facts), uint64(len(name)))
+	if len(c.pages) == 0 || c.pages[len(c.pages)-1].Len()+len(head)+len(name) >= pageSize {
+		c.pages = append(c.pages, new(strings.Builder))
+		c.pages[len(c.pages)-1].Grow(pageSize)
+	}
+	page := c.pages[len(c.pages)-1]
+	place := ref(len(c.pages)*pageSize + page.Len())
+	page.Write(head)
+	page.WriteString(name)
+	c.count++
+	return place
+}
+
+// entry allocates nothing, so sorting may call it freely.
+func (c *catalog) entry(r ref) entry {
+	if r == 0 {
+		return entry{}
+	}
+	record := c.pages[r/pageSize-1].String()[r%pageSize:]
+	var head [2 * binary.MaxVarintLen64]byte
+	copy(head[:], record)
+	facts, m := binary.Uvarint(head[:])
+	length, n := binary.Uvarint(head[m:])
+	return entry{record[m+n:][:length], facts&folderBit != 0, fs.FileMode(facts).Perm(), int64(facts >> sizeShift), r}
+}
+
+// A listing is the content of a folder.
+type listing struct {
+	catalog *catalog
+	refs    []ref
+}
+
+func (l listing) at(i int) entry { return l.catalog.entry(l.refs[i]) }
+
+func (l listing) all() iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		for i := 0; i < len(l.refs) && yield(l.at(i)); i++ {
+		}
+	}
+}
+
+// find returns the entry with one of the names, in any case.
+func (l listing) find(names ...string) (entry, bool) {
+	for _, name := range names {
+		for e := range l.all() {
+			if strings.EqualFold(e.name(), name) {
+				return e, true
+			}
+		}
+	}
+	return entry{}, false
+}

@@ -1,0 +1,81 @@
+package problem
+
+import (
+	"iter"
+	"path"
+
+	"github.com/jail/jail/internal/compare"
+)
+
+// A Test is one run.
+type Test struct {
+	Name          string
+	Input, Answer Data
+	*Settings
+	// Extras are put beside the solution.
+	Extras []File
+	// Group is nil unless the test counts towards a score.
+	Group *Group
+}
+
+// Settings are shared by many tests.
+type Settings struct {
+	Args, ValidatorArgs []string
+	// Rules is what ValidatorArgs mean, where there is no validator.
+	Rules compare.Rules
+}
+
+// plainSettings compare tokens, with case.
+var plainSettings = Settings{Rules: compare.Rules{CaseSensitive: true}}
+
+// A stored test is all that is kept of one that is in files.
+type stored struct {
+	input, answer ref
+	*kind         // nil among plain pairs
+}
+
+// A kind is what a package's tests have in common, most often all in a folder.
+type kind struct {
+	folder   string // the start of their names
+	settings *Settings
+	group    *Group
+	extras   []File
+}
+
+// Count returns the number of tests.
+func (p *Problem) Count() int { return len(p.given) + len(p.stored) }
+
+// Test returns one by its place in their order.
+func (p *Problem) Test(i int) Test {
+	if p.given != nil {
+		t := p.given[i]
+		t.Settings = &plainSettings
+		return t
+	}
+	s := p.stored[i]
+	input := p.catalog.entry(s.input)
+	t := Test{Input: input.data(), Answer: p.catalog.entry(s.answer).data(), Settings: &plainSettings}
+	if t.Answer.Missing = s.answer == 0; s.kind == nil {
+		t.Name, _ = pairStem(input.path)
+	} else {
+		t.Name, t.Settings, t.Group, t.Extras = path.Join(s.folder, stem(input)), s.settings, s.group, s.extras
+	}
+	return t
+}
+
+// Tests returns all, in order.
+func (p *Problem) Tests() iter.Seq2[int, Test] {
+	return func(yield func(int, Test) bool) {
+		for i := 0; i < p.Count() && yield(i, p.Test(i)); i++ {
+		}
+	}
+}
+
+// Last returns the place of the last test that matches, or -1.
+func (p *Problem) Last(matches func(Test) bool) int {
+	i := p.Count() - 1
+	for i >= 0 && !matches(p.Test(i)) {
+		i--
+	}
+	return i
+}

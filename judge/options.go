@@ -1,0 +1,131 @@
+package judge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"time"
+
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+const (
+	defaultCPUTime = 2 * time.Second
+	defaultMemory  = 256 << 20
+	defaultOutput  = 64 << 20
+	maxJobs        = 1000
+)
+
+// ErrLooseChecker means that a checker lies among plain pairs, and that Options
+// set none of Checker, NoChecker and Tolerance. Comparing tokens could reject
+// right answers.
+var ErrLooseChecker = errors.New("looks like a checker")
+
+// Options override what a problem says. The zero value overrides nothing.
+type Options struct {
+	// Limits bound each test. Zero CPUTime means the problem's, or one derived from
+	// its example solutions, or 2 seconds. Zero Memory and Output mean the
+	// problem's, or 256 MiB and at least 64 MiB. Zero WallTime means twice CPUTime
+	// and a second, and more if Jobs outnumber the CPUs. Zero Stack means Memory.
+	// The limits in a language's profile do not apply.
+	Limits nsjail.Limits
+	// Tolerance accepts numbers within this absolute or relative error. Zero leaves
+	// the comparison as the problem has it.
+	Tolerance float64
+	// Checker and Interactor follow testlib's conventions. With no Files, the
+	// problem's own way of checking holds.
+	Checker, Interactor runner.Source
+	// NoChecker passes over a file such as checker.cpp among plain pairs. False
+	// makes that an [ErrLooseChecker].
+	NoChecker bool
+	// CheckerConfig is the base of the sandboxes for checkers, which the Judge
+	// makes itself if it needs any. The zero value is the default sandbox, with
+	// 2 GiB of Disk for the test's files.
+	CheckerConfig nsjail.Config
+	// CheckerLimits bound each run of a checker, an interactor or the problem's
+	// validator. Zero CPUTime, Memory and Output mean the problem's, or 60 seconds,
+	// 2 GiB and 64 MiB. Zero WallTime means CPUTime and a second; an interactor's
+	// counts from when the solution has ended.
+	CheckerLimits nsjail.Limits
+	// CheckerCompileLimits bound their compilers. Zero fields are the language's own.
+	CheckerCompileLimits nsjail.Limits
+
+	// Jobs is how many tests of a solution run at once, given a runner with as
+	// much Concurrency. Zero means 1.
+	Jobs int
+	// FailFast ends a solution's result with its first failed test. False runs all.
+	FailFast bool
+	// OmitTests leaves [Result.Tests] empty in what [Judge.Run] returns, for a caller
+	// that takes them from Progress and has too many to hold. False keeps them.
+	OmitTests bool
+	// Progress is called for each test, in order, on the goroutine that called the
+	// Judge. Nil reports nothing.
+	Progress func(Progress)
+}
+
+// Progress says that one more test has been judged.
+type Progress struct {
+	// Solution is the result's, and may be empty.
+	Solution string
+	// Done counts the solution's tests so far, this one included, and Total the
+	// problem's. Neither is zero.
+	Done, Total int
+	// Test is the one that has just been judged, and never zero.
+	Test TestResult
+}
+
+func (j *Judge) validate() error {
+	o, p := j.options, j.problem
+	hasInteractor := len(o.Interactor.Files) > 0
+	switch {
+	case p.Count() == 0:
+		return errors.New("the problem has no tests")
+	case o.Jobs < 1 || o.Jobs > maxJobs:
+		return fmt.Errorf("the number of jobs must be between 1 and %d", maxJobs)
+	case !(o.Tolerance >= 0) || math.IsInf(o.Tolerance, 0):
+		return fmt.Errorf("the tolerance is %v: it must be a small positive number, such as 1e-6", o.Tolerance)
+	case o.Tolerance > 0 && (hasInteractor || len(o.Checker.Files) > 0 || p.Validator != nil):
+		return errors.New("a tolerance does not apply to a problem with a checker, which decides for itself")
+	case o.NoChecker && (len(o.Checker.Files) > 0 || p.Validator != nil):
+		return errors.New("only a checker that lies unnamed among plain pairs can be passed over")
+	case p.LooseChecker != "" && len(o.Checker.Files) == 0 && !o.NoChecker && o.Tolerance == 0:
+		return fmt.Errorf("problem %s: %s %w", p.Path, p.LooseChecker, ErrLooseChecker)
+	case p.Interactive && len(o.Checker.Files) > 0 && !hasInteractor:
+		return errors.New("the problem's interactive validator leaves no output for a checker")
+	}
+	for _, t := range p.Tests() {
+		if t.Answer.Missing && !hasInteractor {
+			return fmt.Errorf("problem %s: the input %s has no answer", p.Path, t.Input.Path)
+		}
+	}
+	return j.checkHidden()
+}
+
+func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
+	l := j.options.Limits
+	l.CPUTime = cpuTime
+	l.Memory = cmp.Or(l.Memory, j.problem.Limits.Memory, defaultMemory)
+	if l.Output = cmp.Or(l.Output, j.problem.Limits.Output); l.Output == 0 {
+		l.Output = defaultOutput
+		for _, t := range j.problem.Tests() {
+			l.Output = max(l.Output, 2*t.Answer.Size)
+		}
+	}
+	if l.Stack == 0 && l.Memory > 1<<30 {
+		l.Stack = l.Memory // the sandbox's default stops short of this
+	}
+	if l.WallTime == 0 && cpuTime > 0 {
+		l.WallTime = j.wallTime(cpuTime, 2)
+	}
+	return l.WithDefaults()
+}
+
+// wallTime allows a multiple of cpuTime and a second. That is stretched by the
+// tests that may share a CPU, so that waiting for one does not become a verdict.
+func (j *Judge) wallTime(cpuTime time.Duration, factor time.Duration) time.Duration {
+	sharing := (j.options.Jobs-1)/runtime.GOMAXPROCS(0) + 1
+	return (factor*cpuTime + time.Second) * time.Duration(sharing)
+}

@@ -25,7 +25,7 @@ func mcpCommand() *cli.Command {
 		UsageText: "jaild mcp [flags]",
 		Description: "The flags fix what every workspace sees and what every run may use.\n" +
 			"No tool call can widen that.",
-		Flags: append(shared,
+		Flags: append(slices.Concat(shared, compilerFlags(workspaces, &o.CompileLimits)),
 			flags.Profile(&o.Profile, "take grants and limits from the profile `NAME` or file"),
 			flags.Value(workspaces, "lang", "offer the language `NAME` or file; repeatable (default: the built-in ones that are installed)", func(name string) error {
 				o.Languages = append(o.Languages, name)

@@ -128,7 +128,7 @@ func TestSlowClientsTimeOut(t *testing.T) {
 	long := d.later(t.Context(), "/v1/execute", bash("sleep 3"))
 	silent, halfHead, halfBody := d.dial(t, ""), d.dial(t, "POST /v1/execute HTTP/1.1\r\n"), d.dial(t, rawPost("", "{", 100))
 	// These two never read their answers, which no socket's buffer can hold.
-	const flood = `{"language": "bash", "code": "head -c 4M /dev/zero%s", "limits": {"output_bytes": 4194304, "wall_time_ms": 600000}}`
+	const flood = `{"language": "bash", "code": "head -c 4M /dev/zero%s", "limits": {"output_bytes": 4194304, "timeout_ms": 600000}}`
 	whole, streamed := fmt.Sprintf(flood, ""), fmt.Sprintf(flood, "; sleep 600")
 	d.dial(t, rawPost("", whole, len(whole)))
 	d.dial(t, rawPost("Accept: "+events+"\r\n", streamed, len(streamed)))

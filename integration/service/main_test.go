@@ -344,4 +344,4 @@ func bashSubmission(code string, pairs ...any) object {
 }
 
 // endless outlasts every wait of the tests, given --max-timeout 10m.
-func endless() object { return bash("echo up; sleep 600", "limits", object{"wall_time_ms": 600_000}) }
+func endless() object { return bash("echo up; sleep 600", "limits", object{"timeout_ms": 600_000}) }

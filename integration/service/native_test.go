@@ -41,7 +41,7 @@ func TestExecute(t *testing.T) {
 			[]any{"exit_code", 7},
 		},
 		"compile error": {object{"language": "c", "code": "nonsense"}, []any{"status", "compile_error", "compile_output", containing("nonsense")}},
-		"wall time":     {bash("sleep 600", "limits", object{"wall_time_ms": 50}), []any{"status", "wall_time_limit", "exit_code", nil, "signal", "SIGKILL"}},
+		"wall time":     {bash("sleep 600", "limits", object{"timeout_ms": 50}), []any{"status", "wall_time_limit", "exit_code", nil, "signal", "SIGKILL"}},
 		"CPU time":      {bash("while :; do :; done", "limits", object{"cpu_time_ms": 50}), []any{"status", "cpu_time_limit"}},
 		"memory":        {bash("head -c 30M /dev/zero >big", "limits", object{"memory_bytes": 8 << 20}), []any{"status", "memory_limit"}},
 		"output":        {bash("echo 123456", "limits", object{"output_bytes": 3}), []any{"status", "output_limit", "stdout", "123"}},
@@ -92,7 +92,7 @@ func TestRefusedRequests(t *testing.T) {
 		{bash("true", "limits", object{"pids": 1.5}), 422, "limits.pids must be a whole number"},
 		{bash("true", "code", 1), 422, "code must be a string"},
 		{bash("true", "limits", object{"memory_bytes": 64<<20 + 1}), 422, "between 1048576 and 67108864"},
-		{bash("true", "limits", object{"wall_time_ms": -1}), 422, "wall_time_ms"},
+		{bash("true", "limits", object{"timeout_ms": -1}), 422, "timeout_ms"},
 		{bash("true", "limits", object{"cpu_time_ms": 1 << 62}), 422, "cpu_time_ms"},
 		{bash("true", "network", true), 422, "granted no hosts"},
 		{bash("true", "stdin", "a", "stdin_base64", "YQ=="), 422, "not both"},
@@ -112,7 +112,7 @@ func TestRefusedRequests(t *testing.T) {
 	} {
 		t.Run(string(c.reason), func(t *testing.T) { d.post(t, "/v1/execute", c.body).want(t, c.status, "error.message", c.reason) })
 	}
-	d.post(t, "/v1/execute", bash("ulimit -s", "limits", object{"memory_bytes": 64 << 20, "wall_time_ms": 5000})).want(t, 200, "status", "ok")
+	d.post(t, "/v1/execute", bash("ulimit -s", "limits", object{"memory_bytes": 64 << 20, "timeout_ms": 5000})).want(t, 200, "status", "ok")
 	d.post(t, "/v1/execute", bash("ulimit -s")).want(t, 200, "stdout", "65536\n") // the default yields to --max-memory
 	d.post(t, "/v1/judge", bash("true", "tests", []object{{}, {}, {}})).want(t, 422, "error.message", containing("between 1 and 2"))
 	d.post(t, "/v1/call", bash("true")).want(t, 422, "error.message", containing("javascript or python"))

@@ -113,7 +113,7 @@ func TestAJobIsAnsweredOnce(t *testing.T) {
 	d := serve(t, append(args, "--no-worker")...)
 	frozen := marked("3").start(t, "worker", args...)
 	d.awaitLanguage(t, "bash")
-	id := d.post(t, "/v1/jobs", object{"execute": bash("sleep $MARK; echo $MARK", "limits", object{"wall_time_ms": 600_000})}).want(t, 202).at("id")
+	id := d.post(t, "/v1/jobs", object{"execute": bash("sleep $MARK; echo $MARK", "limits", object{"timeout_ms": 600_000})}).want(t, 202).at("id")
 	harness.Eventually(t, "the job has begun", func() bool { return d.get(t, fmt.Sprint("/v1/jobs/", id)).at("state") != "queued" })
 	frozen.signal(syscall.SIGSTOP)
 	defer frozen.signal(syscall.SIGCONT)

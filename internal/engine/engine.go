@@ -7,12 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
 	"sync"
 
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
 )
 
@@ -28,30 +25,8 @@ type Options struct {
 	CompileLimits nsjail.Limits
 	// Concurrency is how many requests run at once. It is required.
 	Concurrency int
-	// Languages are the names to offer. Nil offers all that are installed.
+	// Languages are the names to offer. Nil offers the built-in ones that are installed.
 	Languages []string
-}
-
-// A Language is one that requests may name.
-type Language struct {
-	Name        string `json:"name"`
-	Description string `json:"description"`
-	// Version is the toolchain's, and empty if it does not tell.
-	Version    string   `json:"version"`
-	Extensions []string `json:"extensions"`
-	Compiled   bool     `json:"compiled"`
-}
-
-// Languages is a list, by name.
-type Languages []Language
-
-// Find looks up a name that is not trusted.
-func (all Languages) Find(name string) (Language, bool) {
-	i := slices.IndexFunc(all, func(l Language) bool { return l.Name == name })
-	if i < 0 {
-		return Language{}, false
-	}
-	return all[i], true
 }
 
 // An Engine is safe for concurrent use.
@@ -87,44 +62,6 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	}, nil
 }
 
-func findLanguages(ctx context.Context, wanted []string, config nsjail.Config) (Languages, error) {
-	all, err := profiles.List()
-	if err != nil {
-		return nil, err
-	}
-	var found Languages
-	var toolchains []*profiles.Resolved
-	for _, p := range all {
-		if p.Extensions == nil || wanted != nil && !slices.Contains(wanted, p.Name) {
-			continue
-		}
-		toolchain, err := p.Resolve()
-		if errors.Is(err, profiles.ErrNotInstalled) && wanted == nil {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		found = append(found, Language{Name: p.Name, Description: p.Description, Extensions: p.Extensions, Compiled: p.Compiled})
-		toolchains = append(toolchains, toolchain)
-	}
-	for _, name := range wanted {
-		if _, ok := found.Find(name); !ok {
-			return nil, fmt.Errorf("there is no language %q", name)
-		}
-	}
-	var asking sync.WaitGroup
-	for i, toolchain := range toolchains {
-		asking.Go(func() {
-			var err error
-			if found[i].Version, err = toolchain.Version(ctx, config); err != nil {
-				slog.Warn("a toolchain does not tell its version", "language", found[i].Name, "error", err)
-			}
-		})
-	}
-	asking.Wait()
-	return found, nil
-}
-
 // Languages returns those of this machine.
 func (e *Engine) Languages() Languages { return e.languages }
 
@@ -133,6 +70,9 @@ func (e *Engine) Policy() Policy { return e.options.Policy }
 
 // Concurrency returns how many requests run at once.
 func (e *Engine) Concurrency() int { return cap(e.slots) }
+
+// Busy returns how many run now.
+func (e *Engine) Busy() int { return len(e.slots) }
 
 // Acquire waits for a turn. Each request runs within one, so that programs of
 // different languages do not crowd each other either.

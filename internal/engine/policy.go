@@ -15,9 +15,9 @@ func (e Invalid) Error() string { return string(e) }
 
 func invalid(format string, args ...any) error { return Invalid(fmt.Sprintf(format, args...)) }
 
-// Limits are named after the figures of the result object. Zero is the default.
+// Limits are named after the flags of `jail run`, with their units. Zero is the default.
 type Limits struct {
-	WallTimeMS  int64 `json:"wall_time_ms,omitempty"`
+	TimeoutMS   int64 `json:"timeout_ms,omitempty"`
 	CPUTimeMS   int64 `json:"cpu_time_ms,omitempty"`
 	MemoryBytes int64 `json:"memory_bytes,omitempty"`
 	StackBytes  int64 `json:"stack_bytes,omitempty"`
@@ -27,8 +27,8 @@ type Limits struct {
 
 // The defaults, where the operator's limits are no lower.
 var (
-	executeDefaults = Limits{WallTimeMS: 10_000, MemoryBytes: 256 << 20, OutputBytes: 1 << 20, Pids: 128}
-	callDefaults    = Limits{WallTimeMS: 5_000, MemoryBytes: 128 << 20, OutputBytes: 1 << 20, Pids: 128}
+	executeDefaults = Limits{TimeoutMS: 10_000, MemoryBytes: 256 << 20, OutputBytes: 1 << 20, Pids: 128}
+	callDefaults    = Limits{TimeoutMS: 5_000, MemoryBytes: 128 << 20, OutputBytes: 1 << 20, Pids: 128}
 )
 
 // MinMemory is the least that a sandbox can have, and MinStack the least with
@@ -55,7 +55,7 @@ func (p Policy) Resolve(l, defaults Limits) (Limits, error) {
 		value              *int64
 		usual, least, most int64
 	}{
-		{"wall_time_ms", &l.WallTimeMS, defaults.WallTimeMS, 1, p.Max.WallTimeMS},
+		{"timeout_ms", &l.TimeoutMS, defaults.TimeoutMS, 1, p.Max.TimeoutMS},
 		{"cpu_time_ms", &l.CPUTimeMS, defaults.CPUTimeMS, 1, p.Max.CPUTimeMS},
 		{"memory_bytes", &l.MemoryBytes, defaults.MemoryBytes, MinMemory, p.Max.MemoryBytes},
 		{"stack_bytes", &l.StackBytes, defaults.StackBytes, MinStack, p.Max.StackBytes},
@@ -73,13 +73,13 @@ func (p Policy) Resolve(l, defaults Limits) (Limits, error) {
 // Sandbox converts resolved limits.
 func (l Limits) Sandbox() nsjail.Limits {
 	return nsjail.Limits{
-		WallTime: time.Duration(l.WallTimeMS) * time.Millisecond, CPUTime: time.Duration(l.CPUTimeMS) * time.Millisecond,
+		WallTime: time.Duration(l.TimeoutMS) * time.Millisecond, CPUTime: time.Duration(l.CPUTimeMS) * time.Millisecond,
 		Memory: l.MemoryBytes, Stack: l.StackBytes, Output: l.OutputBytes, Pids: int(l.Pids),
 	}
 }
 
 // withTimeFor gives limits that name only CPU time enough wall time to use it.
 func (l Limits) withTimeFor(cpuTimeMS int64) Limits {
-	l.WallTimeMS = max(l.WallTimeMS, 2*cpuTimeMS+1000)
+	l.TimeoutMS = max(l.TimeoutMS, 2*cpuTimeMS+1000)
 	return l
 }

@@ -52,21 +52,8 @@ func either(key, text string, exact []byte) ([]byte, error) {
 	return exact, nil
 }
 
-// find is what keeps a request from naming a profile by its path.
-func (all Languages) find(name string) (Language, error) {
-	language, ok := all.Find(name)
-	if !ok {
-		names := make([]string, len(all))
-		for i, l := range all {
-			names[i] = l.Name
-		}
-		return language, invalid("the language is %.100q, and must be one of [%s]", name, strings.Join(names, ", "))
-	}
-	return language, nil
-}
-
 func (s Source) convert(languages Languages) (source runner.Source, err error) {
-	language, err := languages.find(s.Language)
+	language, err := languages.need(s.Language)
 	switch {
 	case err != nil:
 		return source, err
@@ -138,7 +125,7 @@ func CheckWords(key string, words []string) error {
 // Compile is [runner.Runner.Compile] for a source of which nothing is trusted.
 // Blame sorts out its errors.
 func (e *Engine) Compile(ctx context.Context, source runner.Source, network bool) (*runner.Program, error) {
-	if _, err := e.languages.find(source.Language); err != nil {
+	if _, err := e.languages.need(source.Language); err != nil {
 		return nil, err
 	} else if err := e.options.Policy.checkNetwork(network); err != nil {
 		return nil, err

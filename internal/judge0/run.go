@@ -74,7 +74,7 @@ func (s *Submission) Run(ctx context.Context, e *engine.Engine) (outcome any, st
 func (s *Submission) command(policy engine.Policy) (nsjail.Cmd, error) {
 	ms := func(seconds float64) int64 { return int64(math.Round(seconds * 1000)) }
 	limits := engine.Limits{
-		WallTimeMS: ms(s.WallTimeLimit), MemoryBytes: int64(s.MemoryLimit) << 10,
+		TimeoutMS: ms(s.WallTimeLimit), MemoryBytes: int64(s.MemoryLimit) << 10,
 		OutputBytes: int64(s.MaxFileSize) << 10, Pids: int64(s.MaxProcesses),
 	}
 	if s.StackLimit > 0 {

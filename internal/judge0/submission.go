@@ -75,7 +75,7 @@ func (s *Submission) numbers(max engine.Limits) []number {
 	all := []number{
 		{"cpu_time_limit", &s.CPUTimeLimit, false, 5, 0, seconds(max.CPUTimeMS)},
 		{"cpu_extra_time", &s.CPUExtraTime, false, 1, 0, 5},
-		{"wall_time_limit", &s.WallTimeLimit, false, 10, 1, seconds(max.WallTimeMS)},
+		{"wall_time_limit", &s.WallTimeLimit, false, 10, 1, seconds(max.TimeoutMS)},
 		{"memory_limit", &s.MemoryLimit, true, 128000, 2048, kib(max.MemoryBytes)},
 		{"stack_limit", &s.StackLimit, true, 64000, 0, kib(max.StackBytes)},
 		{"max_processes_and_or_threads", &s.MaxProcesses, true, 60, 1, float64(max.Pids)},

@@ -32,6 +32,8 @@ type Options struct {
 	// Cmd holds the Env, Dir and Limits of every run, and in In the files that a
 	// workspace starts with. Its other fields must be zero.
 	Cmd nsjail.Cmd
+	// CompileLimits bound the compilers of run_code. Zero fields are the language's own.
+	CompileLimits nsjail.Limits
 	// Profile is a name or path, whose grants and limits go beneath Config and Cmd.
 	// Empty is none.
 	Profile string
@@ -67,7 +69,8 @@ func Serve(ctx context.Context, options Options) error {
 	}
 	s := &server{
 		setup: setup, workspaces: newWorkspaces(setup.open, options.Workspaces, options.Idle),
-		runner: runner.New(runner.Options{Config: setup.config, Cold: true}), compilers: make(chan struct{}, maxCompilers),
+		runner:    runner.New(runner.Options{Config: setup.config, CompileLimits: options.CompileLimits, Cold: true}),
+		compilers: make(chan struct{}, maxCompilers),
 	}
 	closeAll := func() error { return errors.Join(s.runner.Close(), s.workspaces.close()) }
 	// Run waits for the calls that are under way.

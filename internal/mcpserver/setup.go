@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/offer"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
@@ -81,33 +81,16 @@ func chooseProfiles(o Options) (chosen []*profiles.Profile, err error) {
 		}
 		chosen = append(chosen, profile)
 	}
-	for _, name := range o.Languages {
-		profile, err := profiles.Load(name)
-		if err != nil {
-			return nil, err
-		} else if !isLanguage(profile) {
-			return nil, fmt.Errorf("the profile %s is no language with source text", profile.Name)
-		}
-		chosen = append(chosen, profile)
-	}
-	if o.Languages != nil {
-		return chosen, nil
-	}
-	all, err := profiles.List()
-	if err != nil {
-		slog.Warn("some profiles cannot be read", "error", err)
-	}
-	for _, profile := range all {
-		if !isLanguage(profile) || o.Profile != "" && profile.Name == chosen[0].Name {
-			continue
-		}
-		if profile.File != "" { // it may grant anything, and was not written for this
-			slog.Info("a language of your own is offered only if --lang names it", "profile", profile.File)
-		} else if _, err := profile.Resolve(); !errors.Is(err, profiles.ErrNotInstalled) {
+	languages, err := offer.Languages(o.Languages)
+	for _, profile := range languages {
+		switch {
+		case o.Languages != nil && profile.Binary:
+			return nil, fmt.Errorf("--lang: the profile %s is no language with source text", profile.Name)
+		case o.Languages != nil || !profile.Binary && (o.Profile == "" || profile.Name != chosen[0].Name):
 			chosen = append(chosen, profile)
 		}
 	}
-	return chosen, nil
+	return chosen, err
 }
 
 func (s *setup) languageNames() []string { return slices.Sorted(maps.Keys(s.languages)) }

@@ -134,7 +134,7 @@ components:
       type: object
       description: Each is for all processes together. Zero is the default. One above the operator's is refused.
       properties:
-        wall_time_ms: {type: integer, minimum: 0}
+        timeout_ms: {type: integer, minimum: 0, description: Wall time.}
         cpu_time_ms: {type: integer, minimum: 0}
         memory_bytes: {type: integer, minimum: 0}
         stack_bytes: {type: integer, minimum: 0}
@@ -209,6 +209,8 @@ components:
         tests: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Test"}}
         tolerance: {type: number, minimum: 0, description: Accept numbers within this absolute or relative error.}
         fail_fast: {type: boolean, description: Stop at the first test that fails.}
+        checker: {$ref: "#/components/schemas/Source", description: "Decides in place of the comparison of tokens, by testlib's conventions."}
+        interactor: {$ref: "#/components/schemas/Source", description: "Talks to the solution, by testlib's conventions."}
         limits: {$ref: "#/components/schemas/Limits"}
     Verdict:
       type: string

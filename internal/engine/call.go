@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+// Call asks for the value of a plugin.
+type Call struct {
+	Language string          `json:"language"`
+	Code     string          `json:"code"`
+	Context  json.RawMessage `json:"context,omitempty"`
+	Limits   Limits          `json:"limits,omitzero"`
+}
+
+// A Called is the result object, as `jail call --json` prints it.
+type Called struct {
+	nsjail.Report
+	Value json.RawMessage     `json:"value,omitempty"`
+	Error *runner.PluginError `json:"error,omitempty"`
+}
+
+// Check finds what can be found wrong without running anything.
+func (r *Call) Check(p Policy, languages Languages) error {
+	_, errLanguage := languages.need(r.Language)
+	_, errLimits := p.Resolve(r.Limits, callDefaults)
+	switch {
+	case r.Language != "javascript" && r.Language != "python":
+		return invalid("the language is %.100q, and a plugin's must be javascript or python", r.Language)
+	case r.Code == "":
+		return Invalid("give code")
+	case len(r.Context) > 0 && r.Context[0] != '{' && string(r.Context) != "null":
+		return Invalid("context must be an object")
+	}
+	return cmp.Or(errLanguage, errLimits)
+}
+
+// Run returns a [Called] and its status.
+func (r *Call) Run(ctx context.Context, e *Engine) (result any, status string, err error) {
+	if err := r.Check(e.Policy(), e.languages); err != nil {
+		return nil, "", err
+	}
+	reply, err := r.call(ctx, e)
+	called := Called{Report: reply.Result().Report(), Value: reply.Value}
+	called.Error, _ = errors.AsType[*runner.PluginError](err)
+	if _, silent := errors.AsType[*runner.NoAnswerError](err); silent || errors.Is(err, runner.ErrChannel) {
+		called.Error = &runner.PluginError{Message: err.Error()}
+	} else if err != nil && called.Error == nil {
+		return nil, "", err
+	}
+	return called, string(called.Status), nil
+}
+
+// call takes a warm interpreter unless the limits are not those that it was started with.
+func (r *Call) call(ctx context.Context, e *Engine) (runner.Reply, error) {
+	limits, _ := e.Policy().Resolve(r.Limits, callDefaults.withTimeFor(r.Limits.CPUTimeMS))
+	usual, _ := e.Policy().Resolve(Limits{}, callDefaults)
+	options := runner.PluginOptions{Language: r.Language, Config: e.options.Config, Limits: limits.Sandbox()}
+	var globals any
+	if len(r.Context) > 0 && r.Context[0] == '{' {
+		globals = r.Context
+	}
+	if limits != usual {
+		return runner.CallPlugin(ctx, options, []byte(r.Code), globals)
+	}
+	pool, err := e.pluginPool(options)
+	if err != nil {
+		return runner.Reply{}, err
+	}
+	return pool.Call(ctx, []byte(r.Code), globals)
+}
+
+func (e *Engine) pluginPool(options runner.PluginOptions) (pool *runner.PluginPool, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.plugins == nil {
+		return nil, nsjail.ErrClosed
+	} else if pool = e.plugins[options.Language]; pool != nil {
+		return pool, nil
+	}
+	if pool, err = runner.NewPluginPool(options, e.Concurrency()); err == nil {
+		e.plugins[options.Language] = pool
+	}
+	return pool, err
+}

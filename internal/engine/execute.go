@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+// Execute asks to compile a program and run it once.
+type Execute struct {
+	Source
+	Args        []string `json:"args,omitempty"`
+	Stdin       string   `json:"stdin,omitempty"`
+	StdinBase64 []byte   `json:"stdin_base64,omitempty"`
+	Network     bool     `json:"network,omitempty"`
+	Limits      Limits   `json:"limits,omitzero"`
+
+	// Stdout and Stderr receive output as it comes. Nil puts it into the result.
+	Stdout, Stderr io.Writer `json:"-"`
+}
+
+// An Executed is the result object, as `jail exec --json` prints it.
+type Executed struct {
+	nsjail.Report
+	CompileOutput string `json:"compile_output"`
+}
+
+func (r *Execute) convert(p Policy, languages Languages) (source runner.Source, cmd nsjail.Cmd, err error) {
+	source, errSource := r.Source.convert(languages)
+	stdin, errStdin := either("stdin", r.Stdin, r.StdinBase64)
+	limits, errLimits := p.Resolve(r.Limits, executeDefaults.withTimeFor(r.Limits.CPUTimeMS))
+	cmd = nsjail.Cmd{Args: r.Args, Stdout: r.Stdout, Stderr: r.Stderr, Limits: limits.Sandbox()}
+	if len(stdin) > 0 {
+		cmd.Stdin = bytes.NewReader(stdin)
+	}
+	return source, cmd, cmp.Or(errSource, errStdin, errLimits, CheckWords("args", r.Args), p.checkNetwork(r.Network))
+}
+
+// Check finds what can be found wrong without running anything.
+func (r *Execute) Check(p Policy, languages Languages) error {
+	_, _, err := r.convert(p, languages)
+	return err
+}
+
+// Run returns an [Executed] and its status.
+func (r *Execute) Run(ctx context.Context, e *Engine) (result any, status string, err error) {
+	source, cmd, err := r.convert(e.Policy(), e.languages)
+	if err != nil {
+		return nil, "", err
+	}
+	use := e.offline
+	if r.Network {
+		use = e.online
+	}
+	ran, err := use.Exec(ctx, source, cmd)
+	return Executed{ran.Report(), string(ran.CompileOutput)}, string(ran.Status), err
+}

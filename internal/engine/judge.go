@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/jail/jail/judge"
+	"github.com/jail/jail/runner"
+)
+
+// Judge asks for a solution's verdict.
+type Judge struct {
+	Source
+	Tests     []Test  `json:"tests"`
+	Tolerance float64 `json:"tolerance,omitempty"`
+	FailFast  bool    `json:"fail_fast,omitempty"`
+	Limits    Limits  `json:"limits,omitzero"`
+
+	// Checker and Interactor are as in [judge.Options]. With neither, tokens are compared.
+	Checker    *Source `json:"checker,omitempty"`
+	Interactor *Source `json:"interactor,omitempty"`
+}
+
+// A Test is a [judge.Test].
+type Test struct {
+	Name         string `json:"name,omitempty"`
+	Input        string `json:"input,omitempty"`
+	InputBase64  []byte `json:"input_base64,omitempty"`
+	Answer       string `json:"answer,omitempty"`
+	AnswerBase64 []byte `json:"answer_base64,omitempty"`
+}
+
+func (r *Judge) convert(p Policy, languages Languages) (source runner.Source, tests []judge.Test, options judge.Options, err error) {
+	const usualCPUTimeMS = 2000
+	source, errSource := r.Source.convert(languages)
+	// Output is compared as it comes and not kept, so it may be as long as any.
+	defaults := Limits{CPUTimeMS: usualCPUTimeMS, MemoryBytes: executeDefaults.MemoryBytes, OutputBytes: p.Max.OutputBytes, Pids: executeDefaults.Pids}
+	limits, errLimits := p.Resolve(r.Limits, defaults.withTimeFor(cmp.Or(r.Limits.CPUTimeMS, usualCPUTimeMS)))
+	if len(r.Tests) == 0 || len(r.Tests) > p.MaxTests {
+		return source, nil, options, invalid("there are %d tests, and must be between 1 and %d", len(r.Tests), p.MaxTests)
+	} else if r.Tolerance < 0 {
+		return source, nil, options, Invalid("tolerance is negative")
+	} else if r.Tolerance > 0 && (r.Checker != nil || r.Interactor != nil) {
+		return source, nil, options, Invalid("tolerance does not apply to a checker or an interactor, which decides for itself")
+	}
+	checker, errChecker := r.Checker.convertAs("checker", languages)
+	interactor, errInteractor := r.Interactor.convertAs("interactor", languages)
+	options = judge.Options{
+		Limits: limits.Sandbox(), Tolerance: r.Tolerance, FailFast: r.FailFast,
+		Checker: checker, Interactor: interactor, CheckerLimits: p.Max.Sandbox(), // they are a stranger's code too
+	}
+	for _, t := range r.Tests {
+		input, errInput := either("input", t.Input, t.InputBase64)
+		answer, errAnswer := either("answer", t.Answer, t.AnswerBase64)
+		tests, err = append(tests, judge.Test{Name: t.Name, Input: input, Answer: answer}), cmp.Or(err, errInput, errAnswer)
+	}
+	return source, tests, options, cmp.Or(errSource, errChecker, errInteractor, errLimits, err)
+}
+
+// convertAs is convert for a source that may be absent.
+func (s *Source) convertAs(key string, languages Languages) (source runner.Source, err error) {
+	if s == nil {
+		return source, nil
+	} else if source, err = s.convert(languages); err != nil {
+		return source, invalid("%s: %v", key, err)
+	}
+	return source, nil
+}
+
+// Check finds what can be found wrong without running anything.
+func (r *Judge) Check(p Policy, languages Languages) error {
+	_, _, _, err := r.convert(p, languages)
+	return err
+}
+
+// Run returns a [judge.Result] and its verdict.
+func (r *Judge) Run(ctx context.Context, e *Engine) (result any, status string, err error) {
+	source, tests, options, err := r.convert(e.Policy(), e.languages)
+	if err != nil {
+		return nil, "", err
+	}
+	options.CheckerConfig, options.CheckerCompileLimits = e.options.Config, e.options.CompileLimits
+	j, err := judge.New(ctx, e.offline, judge.NewProblem(tests), options)
+	if err != nil {
+		return nil, "", err
+	}
+	judged, err := j.Run(ctx, r.Entry, source)
+	return judged, string(judged.Verdict), errors.Join(err, j.Close())
+}

@@ -77,6 +77,14 @@ func TestACallCannotWidenLimitsOrGrants(t *testing.T) {
 	}
 }
 
+func TestTheCompilerHasTheOperatorsLimits(t *testing.T) {
+	harness.Need(t, "gcc")
+	r := connect(t, "--lang", "c", "--compile-memory", "2m").call("run_code", args{"language": "c", "code": "int main(void) {}"})
+	if r.Status != "compile_error" || !strings.Contains(r.CompileOutput, "memory limit of 2 MiB") {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestOnlyGrantedHostsAndVariables(t *testing.T) {
 	harness.Need(t, "/usr/bin/curl")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "page") }))

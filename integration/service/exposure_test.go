@@ -36,28 +36,27 @@ func TestMisuse(t *testing.T) {
 	data := t.TempDir()
 	serve(t, "--data", data)
 	for reason, args := range map[string][]string{
-		"needs a token":        {"serve", "--listen", "0.0.0.0:0"},
-		":0 is not a loopback": {"serve", "--listen", ":0"},
-		"such as 127.0.0.1":    {"serve", "--listen", "2358"},
-		"must be one word":     {"serve", "--token-file", os.DevNull},
-		"another jaild":        {"serve", "--data", data},
-		"a limit of at least":  {"serve", "--max-memory", "unlimited"},
-		`no language "cobol"`:  {"serve", "--lang", "cobol"},
-		"not a URL":            {"serve", "--allow-callback", "http://localhost"},
-		"need --nats":          {"serve", "--no-worker"},
-		"takes only flags":     {"serve", "now"},
-		"needs --nats":         {"worker"},
-		"the URL is malformed": {"worker", "--nats", "nats://user:secret@[::1"},
-		"no flag --nosuch":     {"worker", "--nosuch"},
+		"needs a token":             {"serve", "--listen", "0.0.0.0:0"},
+		":0 is not a loopback":      {"serve", "--listen", ":0"},
+		"such as 127.0.0.1":         {"serve", "--listen", "2358"},
+		"must be one word":          {"serve", "--token-file", os.DevNull},
+		"another jaild":             {"serve", "--data", data},
+		"a limit of at least":       {"serve", "--max-memory", "unlimited"},
+		`"cobol"`:                   {"serve", "--lang", "cobol"},
+		"not a URL":                 {"serve", "--allow-callback", "http://localhost"},
+		"need --nats":               {"serve", "--no-worker"},
+		"takes only flags":          {"serve", "now"},
+		"--token-file: it is empty": {"serve", "--token-file", ""},
+		"--listen: it is empty":     {"serve", "--listen", ""},
+		"fs is no language":         {"serve", "--lang", "fs"},
+		"write --lang own":          {"serve", "--lang", writeFile(t, filepath.Join(t.TempDir(), "own.toml"), `extends = "bash"`)},
+		"needs --nats":              {"worker"},
+		"the URL is malformed":      {"worker", "--nats", "nats://user:secret@[::1"},
+		"no flag --nosuch":          {"worker", "--nosuch"},
 	} {
 		p := launch(t, setup{}.command(t, args[0], args[1:]...))
-		p.await(t, "jaild: |msg=ready")
-		if strings.Contains(p.log(), "msg=ready") {
-			t.Fatalf("%q started", args)
-		}
-		<-p.done
-		if log := p.log(); p.cmd.ProcessState.ExitCode() != 125 || !strings.Contains(log, reason) || strings.Count(log, "\n") != 1 || strings.Contains(log, "secret") {
-			t.Errorf("%q ended with %v and said %q, want %q", args, p.cmd.ProcessState, log, reason)
+		if p.refuses(t, reason); strings.Contains(p.log(), "secret") {
+			t.Errorf("the password is in %q", p.log())
 		}
 	}
 }
@@ -78,6 +77,16 @@ func TestToken(t *testing.T) {
 			t.Error("the token is in the program's environment or in the log")
 		}
 	}
+}
+
+func TestOwnProfilesAreOfferedOnlyByName(t *testing.T) {
+	secret := writeFile(t, filepath.Join(t.TempDir(), "secret"), "canary")
+	own := setup{usualLanguages: true, profiles: map[string]string{"wide": fmt.Sprintf("extends = 'bash'\nro = [%q]", secret), "broken": "="}}
+	request := bash("cat "+secret, "language", "wide")
+	own.start(t, "serve").post(t, "/v1/execute", request).want(t, 422, "error.message", containing("[bash"))
+	named := own.start(t, "serve", "--lang", "wide", "--lang", "wide")
+	named.post(t, "/v1/execute", request).want(t, 200, "stdout", "canary")
+	named.get(t, "/v1/languages").want(t, 200, "languages.1", absent)
 }
 
 func TestWebPagesCannotUseTheLoopback(t *testing.T) {

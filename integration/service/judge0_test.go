@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -100,6 +101,8 @@ func TestJudge0Protocol(t *testing.T) {
 		t.Errorf("/config_info has %d keys, and Judge0's has 39", keys)
 	}
 	d.get(t, "/submissions").want(t, 403)
+	d.get(t, "/system_info").want(t, 200, "CPU(s)", fmt.Sprint(runtime.NumCPU()))
+	d.post(t, "//submissions?wait=true", bashSubmission("echo hi")).want(t, 201, "stdout", "hi\n")
 
 	waited := d.post(t, "/submissions/?wait=true", bashSubmission("echo hi")).want(t, 201, "stdout", "hi\n", "status.description", "Accepted")
 	if len(waited.json.(object)) != 8 || !regexp.MustCompile(`"memory":[1-9]\d*,.*"time":"\d+\.\d+"`).MatchString(waited.text) {
@@ -114,6 +117,7 @@ func TestJudge0Protocol(t *testing.T) {
 
 	const form = "application/x-www-form-urlencoded"
 	d.post(t, waitForAll, "language_id=46&source_code=echo+a%26%26true", "Content-Type", form).want(t, 201, "stdout", "a\n")
+	d.post(t, waitForAll, "language_id=46&source_code=cat&stdin=%ff", "Content-Type", form).want(t, 400, "error", containing(`"stdin" is not UTF-8`))
 	d.post(t, waitForAll, bashSubmission("echo b"), "Content-Type", form).want(t, 201, "stdout", "b\n")
 	d.post(t, waitForAll+"&base64_encoded=true", bashSubmission("Y2\nF0\n", "stdin", "/w==\n")).want(t, 201, "stdout", []byte{0xff})
 	binary := d.post(t, waitForAll, bashSubmission(`printf '\xff'`)).want(t, 201, "error", containing("base64_encoded=true")).at("token").(string)
@@ -159,9 +163,30 @@ func TestASubmissionCanBeReadAsSoonAsItIsAnswered(t *testing.T) {
 	d := serve(t)
 	slowToStore := bashSubmission("echo hi", "stdin", strings.Repeat("a", 2<<20))
 	for range 10 {
-		// On another connection: the first would not be read until its handler is through.
-		token := d.post(t, "/submissions?wait=true", slowToStore, "Connection", "close").want(t, 201).at("token").(string)
+		token := d.post(t, "/submissions?wait=true", slowToStore).want(t, 201).at("token").(string)
 		d.get(t, "/submissions/"+token).want(t, 200, "stdout", "hi\n")
+	}
+}
+
+func TestAnsweredSubmissionsAreStoredBeforeTheExit(t *testing.T) {
+	data := t.TempDir()
+	d := serve(t, "--data", data, "--drain", "1m")
+	token := d.post(t, "/submissions?wait=true", bashSubmission("echo hi", "stdin", strings.Repeat("a", 6<<20))).want(t, 201).at("token").(string)
+	d.stop(t)
+	serve(t, "--data", data).get(t, "/submissions/"+token).want(t, 200, "stdout", "hi\n")
+}
+
+func TestJudge0Workers(t *testing.T) {
+	t.Parallel()
+	_, url := startNATS(t, t.TempDir(), "-1")
+	for _, args := range [][]string{nil, {"--nats", url}} {
+		d := serve(t, append(args, "--concurrency", "1", "--max-timeout", "10m")...)
+		harness.Eventually(t, "a worker is idle", func() bool { return d.get(t, "/workers").want(t, 200, "0.working", 0).at("0.idle") == 1.0 })
+		for range 3 {
+			d.post(t, "/v1/jobs", object{"execute": endless()}).want(t, 202)
+		}
+		d.awaitMetric(t, "jaild_jobs_running", 1)
+		d.get(t, "/workers").want(t, 200, "0", object{"queue": "1.13.1", "size": 2, "available": 1, "idle": 0, "working": 1, "paused": 0, "failed": 0})
 	}
 }
 

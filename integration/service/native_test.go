@@ -158,6 +158,25 @@ func TestJudgeAndCall(t *testing.T) {
 	d.finishedJob(t, id).want(t, 200, "state", "refused", "error.message", containing("two files"))
 }
 
+func TestCheckerAndInteractor(t *testing.T) {
+	d := serve(t, "--max-memory", "32m", "--concurrency", "1")
+	tests := []object{{"input": "4", "answer": "2"}, {"input": "9", "answer": "3"}}
+	root := bash(`read got <"$2"; ((got * got == $(<"$1"))) || { echo no root >&2; exit 1; }`)
+	d.post(t, "/v1/judge", bash("echo -2", "tests", tests, "checker", root)).want(t, 200, "tests.0.verdict", "AC", "tests.1.verdict", "WA", "tests.1.message", "no root")
+	id := d.post(t, "/v1/jobs", object{"judge": bash("echo -2", "tests", tests[:1], "checker", root)}).want(t, 202).at("id")
+	d.finishedJob(t, id).want(t, 200, "result.verdict", "AC")
+	asker := bash(`echo $(<"$1"); read got; ((got == $(<"$3")))`)
+	d.post(t, "/v1/judge", bash("read n; echo $((n / 2))", "tests", tests, "interactor", asker)).want(t, 200, "tests.0.verdict", "AC", "tests.1.verdict", "WA")
+
+	greedy := bash("head -c 48M /dev/zero >big")
+	for key, reason := range map[string]containing{"checker": "checker: the language", "interactor": "interactor: the language"} {
+		d.post(t, "/v1/judge", bash("true", "tests", tests[:1], key, greedy)).want(t, 200, "verdict", "JE", "tests.0.message", containing("memory limit of 32 MiB"))
+		d.post(t, "/v1/judge", bash("true", "tests", tests, key, bash("true", "language", "./own.toml"))).want(t, 422, "error.message", reason)
+		d.post(t, "/v1/judge", bash("true", "tests", tests, key, bash("true", "files", []object{{"name": "main.sh"}}))).want(t, 422, "error.message", containing("two files"))
+		d.post(t, "/v1/judge", bash("true", "tests", tests, key, root, "tolerance", 0.1)).want(t, 422, "error.message", containing("tolerance"))
+	}
+}
+
 const events = "text/event-stream"
 
 func TestOutputStreamsWhileTheProgramRuns(t *testing.T) {

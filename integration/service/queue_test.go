@@ -2,7 +2,6 @@ package service_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,9 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jail/jail/integration/harness"
 )
@@ -232,49 +228,4 @@ func TestAcrossMachines(t *testing.T) {
 	startNATS(t, store, url[strings.LastIndex(url, ":")+1:])
 	harness.Eventually(t, "NATS is back", func() bool { return d.get(t, "/healthz").status == 200 })
 	d.finishedJob(t, id).want(t, 200, "result.stdout", "kept\n")
-}
-
-// The fixture is what users have on their disks. Never change it: add another.
-func TestFormat1IsRead(t *testing.T) {
-	var fixture struct {
-		Records, Objects map[string]json.RawMessage
-		Queued           map[string]string
-	}
-	data, err := os.ReadFile("testdata/format1.json")
-	must(t, err)
-	must(t, json.Unmarshal(data, &fixture))
-	_, url := startNATS(t, t.TempDir(), "-1")
-	d := serve(t, "--nats", url)
-	conn, err := nats.Connect(url)
-	must(t, err)
-	defer conn.Close()
-	js, err := jetstream.New(conn)
-	must(t, err)
-	records, err := js.KeyValue(t.Context(), "jail_records")
-	must(t, err)
-	objects, err := js.ObjectStore(t.Context(), "jail_payloads")
-	must(t, err)
-	for key, value := range fixture.Records {
-		_, err = records.Put(t.Context(), key, value)
-		must(t, err)
-	}
-	for name, value := range fixture.Objects {
-		_, err = objects.PutBytes(t.Context(), name, value)
-		must(t, err)
-	}
-	for id, subject := range fixture.Queued {
-		_, err = js.Publish(t.Context(), subject, []byte(id))
-		must(t, err)
-	}
-	const id = "00000000-0000-4000-8000-00000000000"
-	d.finished(t, id+"1").want(t, 200, "stdout", "hi\n", "stdin", "hi\n", "status.id", 4, "time", "0.002", "memory", 512,
-		"cpu_time_limit", "2.5", "finished_at", "2026-01-02T03:04:06.000Z", "command_line_arguments", "a b")
-	d.finishedJob(t, id+"2").want(t, 200, "result.stdout", "in file arg", "result.status", "output_limit")
-	d.finishedJob(t, id+"3").want(t, 200, "result.verdict", "AC", "result.tests.0.name", "near")
-	d.finishedJob(t, id+"4").want(t, 200, "state", "failed", "error.message", "the job failed")
-
-	_, err = records.PutString(t.Context(), id+"5", `{"format": 2, "kind": "execute", "state": "done"}`)
-	must(t, err)
-	d.get(t, "/v1/jobs/"+id+"5").want(t, 500)
-	d.await(t, "has format 2")
 }

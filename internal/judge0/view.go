@@ -14,8 +14,8 @@ import (
 	"github.com/jail/jail/internal/queue"
 )
 
-// ErrNotText has Judge0's words, which clients look for.
-var ErrNotText = errors.New("some attributes for this submission cannot be converted to UTF-8, use base64_encoded=true query parameter")
+// errNotText has Judge0's words, which clients look for.
+var errNotText = errors.New("some attributes for this submission cannot be converted to UTF-8, use base64_encoded=true query parameter")
 
 // A View is a submission as a client may ask for it.
 type View struct {
@@ -42,26 +42,34 @@ func (v *View) status() Status {
 	return Statuses[internalError-1]
 }
 
-// resultFields can be had without reading the request.
-func (v *View) resultFields() map[string]any {
-	o := v.Outcome
-	orNull := func(data []byte) text {
-		if len(data) == 0 {
-			return nil
-		}
-		return data
-	}
-	return map[string]any{
-		"token": v.Record.ID, "status": v.status(), "status_id": v.status().ID,
-		"created_at": stamp(v.Record.CreatedAt), "finished_at": stamp(v.Record.FinishedAt),
-		"stdout": orNull(o.Stdout), "stderr": orNull(o.Stderr), "compile_output": orNull(o.CompileOutput),
-		"message":   orNull([]byte(o.Message + v.Record.Message)),
-		"exit_code": o.ExitCode, "exit_signal": o.ExitSignal, "time": seconds(o.Time), "wall_time": seconds(o.WallTime), "memory": o.Memory,
-	}
+// resultFields can be had without reading the request. Each is worked out only
+// if it is asked for, since a client may be waiting.
+var resultFields = map[string]func(*View) any{
+	"token":          func(v *View) any { return v.Record.ID },
+	"status":         func(v *View) any { return v.status() },
+	"status_id":      func(v *View) any { return v.status().ID },
+	"created_at":     func(v *View) any { return stamp(v.Record.CreatedAt) },
+	"finished_at":    func(v *View) any { return stamp(v.Record.FinishedAt) },
+	"stdout":         func(v *View) any { return orNull(v.Outcome.Stdout) },
+	"stderr":         func(v *View) any { return orNull(v.Outcome.Stderr) },
+	"compile_output": func(v *View) any { return orNull(v.Outcome.CompileOutput) },
+	"message":        func(v *View) any { return orNull([]byte(v.Outcome.Message + v.Record.Message)) },
+	"exit_code":      func(v *View) any { return v.Outcome.ExitCode },
+	"exit_signal":    func(v *View) any { return v.Outcome.ExitSignal },
+	"time":           func(v *View) any { return seconds(v.Outcome.Time) },
+	"wall_time":      func(v *View) any { return seconds(v.Outcome.WallTime) },
+	"memory":         func(v *View) any { return v.Outcome.Memory },
 }
 
-func (v *View) requestFields(into map[string]any) map[string]any {
-	s := &v.Submission
+func orNull(data []byte) text {
+	if len(data) == 0 {
+		return nil
+	}
+	return data
+}
+
+func (v *View) requestFields() map[string]any {
+	s, into := &v.Submission, map[string]any{}
 	language, _ := Find(Languages(v.Offered), s.LanguageID)
 	language.ID = s.LanguageID
 	into["language_id"], into["language"], into["additional_files"] = s.LanguageID, language, s.AdditionalFiles
@@ -101,8 +109,7 @@ var (
 	// DefaultFields are those of a request that names none.
 	DefaultFields = Fields{"token", "time", "memory", "stdout", "stderr", "compile_output", "message", "status"}
 
-	resultKeys = new(View).resultFields()
-	allKeys    = new(View).requestFields(new(View).resultFields())
+	allFields = slices.AppendSeq(slices.Collect(maps.Keys(resultFields)), maps.Keys(new(View).requestFields()))
 )
 
 // ParseFields reads the fields parameter.
@@ -110,10 +117,10 @@ func ParseFields(list string) (fields Fields, err error) {
 	var unknown []string
 	for name := range strings.SplitSeq(list, ",") {
 		name = strings.TrimSpace(name)
-		if _, known := allKeys[name]; known {
+		if slices.Contains(allFields, name) {
 			fields = append(fields, name)
 		} else if name == "*" {
-			return slices.Collect(maps.Keys(allKeys)), nil
+			return allFields, nil
 		} else if name != "" {
 			unknown = append(unknown, name)
 		}
@@ -128,28 +135,30 @@ func ParseFields(list string) (fields Fields, err error) {
 
 // NeedSubmission reports whether any field is the request's.
 func (fields Fields) NeedSubmission() bool {
-	return slices.ContainsFunc(fields, func(name string) bool {
-		_, ofResult := resultKeys[name]
-		return !ofResult
-	})
+	return slices.ContainsFunc(fields, func(name string) bool { return resultFields[name] == nil })
 }
 
 // Render returns the JSON object. encoded is the base64_encoded parameter.
 func (v *View) Render(fields Fields, encoded bool) (map[string]any, error) {
-	all, chosen := v.resultFields(), map[string]any{}
+	var request map[string]any
 	if fields.NeedSubmission() {
-		v.requestFields(all)
+		request = v.requestFields()
 	}
+	chosen := map[string]any{}
 	for _, name := range fields {
-		switch data, isText := all[name].(text); {
+		value := request[name]
+		if field := resultFields[name]; field != nil {
+			value = field(v)
+		}
+		switch data, isText := value.(text); {
 		case !isText:
-			chosen[name] = all[name]
+			chosen[name] = value
 		case encoded || data == nil:
 			chosen[name] = []byte(data)
 		case utf8.Valid(data):
 			chosen[name] = string(data)
 		default:
-			return nil, ErrNotText
+			return nil, errNotText
 		}
 	}
 	return chosen, nil

@@ -53,6 +53,9 @@ func Embed(dir string) (conn *nats.Conn, stop func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := markFolder(dir); err != nil {
+		return nil, nil, errors.Join(err, lock.Close())
+	}
 	embedded, err := server.NewServer(&server.Options{
 		ServerName: "jaild", DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir,
 		JetStreamMaxStore: math.MaxInt64 / 2, // Settings.Storage is the bound

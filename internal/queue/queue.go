@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -24,6 +23,10 @@ const (
 	recordBucket  = "jail_records"
 	objectBucket  = "jail_payloads"
 	requestSuffix = ".request"
+
+	// JetStream keeps each bucket in a stream.
+	recordStream = "KV_" + recordBucket
+	objectStream = "OBJ_" + objectBucket
 )
 
 // storeTime bounds one exchange with JetStream.
@@ -38,68 +41,11 @@ var (
 	ErrNotSetUp = errors.New("no `jaild serve` has set up the queue yet")
 )
 
-// Settings bound a queue. All are required.
-type Settings struct {
-	// Length counts the jobs that wait or run.
-	Length int
-	// Keep is how long a job and its result last.
-	Keep time.Duration
-	// Storage is in bytes, half for small records and half for large ones.
-	Storage int64
-	// Replicas is the number of copies in a NATS cluster.
-	Replicas int
-}
-
 // A Queue is safe for concurrent use.
 type Queue struct {
 	js      jetstream.JetStream
 	records jetstream.KeyValue
 	objects jetstream.ObjectStore
-}
-
-// Create sets up the queue, or changes the settings of the one that is there.
-func Create(ctx context.Context, conn *nats.Conn, s Settings) (*Queue, error) {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTime))
-	if err != nil {
-		return nil, err
-	}
-	q := &Queue{js: js}
-	_, err = js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{subjectPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
-		MaxMsgs: int64(s.Length), Discard: jetstream.DiscardNew, MaxAge: s.Keep, Replicas: s.Replicas,
-	})
-	if err == nil {
-		q.records, err = js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: recordBucket, TTL: s.Keep, MaxBytes: s.Storage / 2, Replicas: s.Replicas,
-		})
-	}
-	if err == nil {
-		q.objects, err = js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
-			Bucket: objectBucket, TTL: s.Keep, MaxBytes: s.Storage / 2, Replicas: s.Replicas,
-		})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("set up the queue: %w", err)
-	}
-	return q, nil
-}
-
-// Open joins a queue as it is.
-func Open(ctx context.Context, conn *nats.Conn) (*Queue, error) {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTime))
-	if err != nil {
-		return nil, err
-	}
-	q := &Queue{js: js}
-	if q.objects, err = js.ObjectStore(ctx, objectBucket); err == nil {
-		q.records, err = js.KeyValue(ctx, recordBucket)
-	}
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		return nil, ErrNotSetUp
-	} else if err != nil {
-		return nil, fmt.Errorf("open the queue: %w", err)
-	}
-	return q, nil
 }
 
 // Connected reports whether NATS can be reached at the moment.
@@ -135,7 +81,7 @@ func (q *Queue) Room(ctx context.Context, n int) error {
 }
 
 func (q *Queue) storageRoom(ctx context.Context) error {
-	for _, name := range []string{"KV_" + recordBucket, "OBJ_" + objectBucket} {
+	for _, name := range []string{recordStream, objectStream} {
 		info, err := q.info(ctx, name)
 		if err != nil {
 			return err

@@ -1,25 +1,13 @@
 package queue
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
 )
-
-// format is the version of all that is stored, the requests and results within
-// included. Raise it when an older jaild would misread something, and keep
-// reading the older ones.
-const format = 1
-
-// maxInline keeps a key's value well below NATS's default message size of 1 MiB.
-const maxInline = 64 << 10
 
 // A State is how far a job has come.
 type State string
@@ -61,70 +49,9 @@ func NewRecord(kind, language string) Record {
 	return Record{Format: format, ID: uuid.NewString(), Kind: kind, Language: language, CreatedAt: time.Now().UTC()}
 }
 
-// A Payload is JSON of any size, which [Queue.Unpack] reads. It has one of Inline
-// and Object.
-type Payload struct {
-	Bytes  int64           `json:"bytes"`
-	Inline json.RawMessage `json:"inline,omitempty"`
-	Object string          `json:"object,omitempty"`
-}
-
 type storedRequest struct {
 	Format  int     `json:"format"`
 	Request Payload `json:"request"`
-}
-
-// Encode is json.Marshal without the escapes for HTML, which make text larger.
-func Encode(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return out.Bytes(), err
-}
-
-func decode(data []byte, into any) error {
-	var head struct{ Format int }
-	if err := json.Unmarshal(data, &head); err != nil {
-		return fmt.Errorf("a stored record is damaged: %w", err)
-	} else if head.Format != format {
-		return fmt.Errorf("a stored record has format %d, and this jaild reads format %d", head.Format, format)
-	}
-	return json.Unmarshal(data, into)
-}
-
-func (q *Queue) pack(ctx context.Context, value any) (Payload, error) {
-	data, err := Encode(value)
-	p := Payload{Bytes: int64(len(data))}
-	if err != nil || len(data) <= maxInline {
-		p.Inline = data
-		return p, err
-	}
-	// A name of its own, so that a second run of a job cannot replace the first's answer.
-	p.Object = uuid.NewString()
-	_, err = q.objects.PutBytes(ctx, p.Object, data)
-	return p, orFull(err)
-}
-
-// Unpack reads a payload into a value.
-func (q *Queue) Unpack(ctx context.Context, p Payload, into any) error {
-	if p.Object == "" {
-		return json.Unmarshal(p.Inline, into)
-	}
-	ctx, cancel := context.WithTimeout(ctx, storeTime)
-	defer cancel()
-	object, err := q.objects.Get(ctx, p.Object)
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		return ErrNotFound
-	} else if err != nil {
-		return err
-	}
-	defer object.Close()
-	data := bytes.NewBuffer(make([]byte, 0, p.Bytes+bytes.MinRead))
-	if _, err := io.Copy(data, object); err != nil {
-		return err
-	}
-	return json.Unmarshal(data.Bytes(), into)
 }
 
 func (q *Queue) store(ctx context.Context, record Record, request any) error {

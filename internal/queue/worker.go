@@ -29,6 +29,9 @@ type Handler interface {
 	Run(ctx context.Context, record Record) (result any, err error)
 	// Answered is called at least once for a job that has become final.
 	Answered(ctx context.Context, record Record)
+	// Outdated is called with an [ErrNewer], after which the worker takes no more
+	// jobs: each that it sent back would be a try nearer to failing.
+	Outdated(err error)
 }
 
 // A Refusal is an error that a second try would meet again.
@@ -127,6 +130,10 @@ func (w *Worker) handle(message jetstream.Msg, started func()) {
 		_ = message.Ack()
 	case errors.Is(err, ErrNotFound):
 		_ = message.Term()
+	case errors.Is(err, ErrNewer):
+		w.stop()
+		w.handler.Outdated(err)
+		_ = message.NakWithDelay(retryDelay)
 	default:
 		slog.Warn("a job goes back to the queue", "id", id, "error", err)
 		_ = message.NakWithDelay(retryDelay)
@@ -187,7 +194,7 @@ func (w *Worker) answer(ctx context.Context, message jetstream.Msg, id string) (
 		return q.advance(lasting, id, Done, payload, "")
 	case refused:
 		return q.advance(lasting, id, Refused, Payload{}, err.Error())
-	case delivery.NumDelivered == maxRuns:
+	case delivery.NumDelivered == maxRuns && !errors.Is(err, ErrNewer):
 		return giveUp(err)
 	}
 	if record, _ := q.advance(lasting, id, Queued, Payload{}, ""); record.State.Final() {

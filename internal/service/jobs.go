@@ -2,13 +2,12 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/jail/jail/internal/engine"
 	"github.com/jail/jail/internal/judge0"
 	"github.com/jail/jail/internal/queue"
+	"github.com/jail/jail/nsjail"
 )
 
 // The kinds of job, as records store them.
@@ -38,27 +37,39 @@ func newTask(kind string) (task, error) {
 	return nil, fmt.Errorf("this jaild knows no job of kind %q", kind)
 }
 
-// runHere waits for a turn and runs a task on this machine. admit may refuse the turn.
-func (s *service) runHere(ctx context.Context, record queue.Record, t task, admit func() error) (any, error) {
+// An order is a task that has been checked, so that its labels are the service's own.
+type order struct {
+	kind, language string
+	task           task
+}
+
+// A run is an order's end, as the metrics count it. It is zero if nothing ran.
+type run struct{ kind, language, status string }
+
+// runHere waits for a turn and runs an order on this machine. admit may refuse the turn.
+func (s *service) runHere(ctx context.Context, o order, admit func() error) (any, run, error) {
 	s.metrics.waiting.Inc()
 	release, err := s.engine.Acquire(ctx)
 	s.metrics.waiting.Dec()
 	if err != nil {
-		return nil, err
+		return nil, run{}, err
 	}
 	defer release()
 	if err := admit(); err != nil {
-		return nil, err
+		return nil, run{}, err
 	}
-	s.metrics.running.Inc()
-	defer s.metrics.running.Dec()
-	result, status, err := t.Run(ctx, s.engine)
+	result, status, err := o.task.Run(ctx, s.engine)
 	if ctx.Err() != nil {
-		status, err = "canceled", ctx.Err()
+		status, err = string(nsjail.Canceled), ctx.Err()
 	} else if err != nil {
 		status, err = "error", engine.Blame(err)
 	}
-	s.metrics.jobs.WithLabelValues(record.Kind, record.Language, status).Inc()
+	return result, run{o.kind, o.language, status}, err
+}
+
+// runNow is runHere for a client that waits.
+func (x *exchange) runNow(o order) (result any, err error) {
+	result, x.ran, err = x.runHere(x.ctx, o, x.memory.check)
 	return result, err
 }
 
@@ -81,55 +92,4 @@ func (s *service) runQueued(ctx context.Context, record queue.Record, t task) (q
 		return record, err
 	}
 	return s.queue.Await(ctx, record.ID)
-}
-
-// A handler does the queue's jobs.
-type handler struct{ *service }
-
-func (s *service) work(ctx context.Context) (*queue.Worker, error) {
-	languages := map[string]any{}
-	for _, l := range s.engine.Languages() {
-		languages[l.Name] = l
-	}
-	return s.queue.Work(ctx, languages, s.engine.Concurrency(), handler{s})
-}
-
-func (h handler) request(ctx context.Context, id string, into any) error {
-	payload, err := h.queue.Request(ctx, id)
-	if err != nil {
-		return err
-	}
-	return h.queue.Unpack(ctx, payload, into)
-}
-
-func (h handler) Run(ctx context.Context, record queue.Record) (result any, err error) {
-	t, err := newTask(record.Kind)
-	if err == nil {
-		err = h.request(ctx, record.ID, t)
-	}
-	if err == nil {
-		result, err = h.runHere(ctx, record, t, func() error { return nil })
-	}
-	if _, ok := errors.AsType[engine.Invalid](err); ok {
-		err = queue.Refuse(err)
-	}
-	return result, err
-}
-
-func (h handler) Answered(ctx context.Context, record queue.Record) {
-	slog.Info("job", "kind", record.Kind, "language", record.Language, "state", record.State, "took", record.FinishedAt.Sub(record.CreatedAt))
-	if !record.Notify {
-		return
-	}
-	view := judge0.View{Record: record}
-	err := h.request(ctx, record.ID, &view.Submission)
-	if err == nil && record.State == queue.Done {
-		err = h.queue.Unpack(ctx, record.Result, &view.Outcome)
-	}
-	if err == nil && view.Submission.HasCallback() {
-		err = h.options.Rules.CallBack(ctx, &view)
-	}
-	if err != nil {
-		slog.Warn("a callback failed", "id", record.ID, "error", err)
-	}
 }

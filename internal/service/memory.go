@@ -56,3 +56,10 @@ func (s *share) take(bytes int64) error {
 }
 
 func (s *share) release() { s.owe(-s.held) }
+
+// handOver moves what is held to a share that outlasts the request.
+func (s *share) handOver() *share {
+	next := *s
+	s.held = 0
+	return &next
+}

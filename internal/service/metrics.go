@@ -14,10 +14,10 @@ import (
 
 // metrics have only labels whose values are the service's own.
 type metrics struct {
-	handler          http.Handler
-	requests, jobs   *prometheus.CounterVec
-	durations        *prometheus.HistogramVec
-	running, waiting prometheus.Gauge
+	handler        http.Handler
+	requests, jobs *prometheus.CounterVec
+	durations      *prometheus.HistogramVec
+	waiting        prometheus.Gauge
 }
 
 func newMetrics(s *service) *metrics {
@@ -36,6 +36,12 @@ func newMetrics(s *service) *metrics {
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_in_flight_bytes", Help: "Memory that is counted for requests and answers."}, func() float64 {
 		return float64(s.memory.used.Load())
 	})
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_jobs_running", Help: "Jobs that this process is running."}, func() float64 {
+		if s.engine == nil {
+			return 0
+		}
+		return float64(s.engine.Busy())
+	})
 	return &metrics{
 		handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}),
 		requests: add.NewCounterVec(prometheus.CounterOpts{Name: "jaild_requests_total", Help: "HTTP requests that were answered."}, []string{"route", "code"}),
@@ -43,8 +49,13 @@ func newMetrics(s *service) *metrics {
 			Name: "jaild_request_duration_seconds", Help: "Time to answer an HTTP request.", Buckets: prometheus.ExponentialBuckets(0.001, 3, 11),
 		}, []string{"route"}),
 		jobs:    add.NewCounterVec(prometheus.CounterOpts{Name: "jaild_jobs_total", Help: "Jobs that this process ran."}, []string{"kind", "language", "status"}),
-		running: add.NewGauge(prometheus.GaugeOpts{Name: "jaild_jobs_running", Help: "Jobs that this process is running."}),
 		waiting: add.NewGauge(prometheus.GaugeOpts{Name: "jaild_jobs_waiting", Help: "Jobs that wait for a turn in this process."}),
+	}
+}
+
+func (m *metrics) count(r run) {
+	if r != (run{}) {
+		m.jobs.WithLabelValues(r.kind, r.language, r.status).Inc()
 	}
 }
 

@@ -56,39 +56,39 @@ func (j *job) task() (t nativeTask, kind, language string) {
 }
 
 // accept reads the body into a part of j or the whole, and checks it.
-func (x *exchange) accept(j *job, into any) (task, queue.Record, error) {
+func (x *exchange) accept(j *job, into any) (order, error) {
 	body, err := x.body()
 	if err == nil {
 		err = x.decode(body, into, true)
 	}
 	if err != nil {
-		return nil, queue.Record{}, err
+		return order{}, err
 	}
 	t, kind, language := j.task()
 	if t == nil {
-		return nil, queue.Record{}, engine.Invalid("give one of execute, judge and call")
+		return order{}, engine.Invalid("give one of execute, judge and call")
 	}
-	return t, queue.NewRecord(kind, language), t.Check(x.options.Rules.Policy, x.languages(x.ctx))
+	return order{kind, language, t}, t.Check(x.options.Rules.Policy, x.languages(x.ctx))
 }
 
 func (x *exchange) waitFor(j *job) error {
 	into, _, _ := j.task()
-	t, record, err := x.accept(j, into)
+	o, err := x.accept(j, into)
 	if err != nil {
 		return err
 	}
-	result, err := x.result(record, t)
+	result, err := x.result(o)
 	if err != nil {
 		return err
 	}
 	return x.reply(http.StatusOK, result)
 }
 
-func (x *exchange) result(record queue.Record, t task) (any, error) {
+func (x *exchange) result(o order) (any, error) {
 	if x.runsHere() {
-		return x.runHere(x.ctx, record, t, x.memory.check)
+		return x.runNow(o)
 	}
-	record, err := x.runQueued(x.ctx, record, t)
+	record, err := x.runQueued(x.ctx, queue.NewRecord(o.kind, o.language), o.task)
 	switch {
 	case err != nil:
 		return nil, err
@@ -107,11 +107,11 @@ func (x *exchange) execute() error {
 	if !strings.Contains(x.r.Header.Get("Accept"), eventStream) {
 		return x.waitFor(j)
 	}
-	_, record, err := x.accept(j, j.Execute)
+	o, err := x.accept(j, j.Execute)
 	if err != nil {
 		return err
 	}
-	return x.stream(record, j.Execute)
+	return x.stream(o, j.Execute)
 }
 
 // A jobState is a queued job as the native API shows it.
@@ -129,11 +129,12 @@ func (x *exchange) createJob() error {
 		return err
 	}
 	j := new(job)
-	t, record, err := x.accept(j, j)
-	if err == nil {
-		err = x.queue.Submit(x.ctx, record, t)
-	}
+	o, err := x.accept(j, j)
 	if err != nil {
+		return err
+	}
+	record := queue.NewRecord(o.kind, o.language)
+	if err := x.queue.Submit(x.ctx, record, o.task); err != nil {
 		return err
 	}
 	x.w.Header().Set("Location", "/v1/jobs/"+record.ID)

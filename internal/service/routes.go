@@ -1,19 +1,13 @@
 package service
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
 	"log/slog"
 	"net/http"
-	"net/netip"
-	"net/url"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/jail/jail/internal/queue"
 )
 
 // A route's pattern is one of [http.ServeMux].
@@ -51,10 +45,8 @@ func (s *service) handler(routes []route) http.Handler {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.exchange(w, r, route) })
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Judge0's own examples post to /submissions/.
-		if r.URL.Path != "/" {
-			r.URL.Path = strings.TrimSuffix(r.URL.Path, "/")
-		}
+		// Judge0 takes /submissions/, and the //submissions of a base URL that ends in a slash.
+		r.URL.Path = path.Clean(r.URL.Path)
 		mux.ServeHTTP(w, r)
 	})
 }
@@ -66,7 +58,9 @@ func (s *service) exchange(w http.ResponseWriter, r *http.Request, route route) 
 	if err := x.handle(route); err != nil && x.status == 0 {
 		x.fail(err)
 	}
+	// The answer is out, so the client waits for none of this.
 	took := time.Since(start)
+	s.metrics.count(x.ran)
 	s.metrics.requests.WithLabelValues(route.pattern, strconv.Itoa(x.status)).Inc()
 	s.metrics.durations.WithLabelValues(route.pattern).Observe(took.Seconds())
 	level := slog.LevelInfo
@@ -75,54 +69,6 @@ func (s *service) exchange(w http.ResponseWriter, r *http.Request, route route) 
 	}
 	// The path is left out: a job's id is the key to its result.
 	slog.Log(x.ctx, level, "request", "route", route.pattern, "status", x.status, "took", took, "client", r.RemoteAddr)
-}
-
-func (x *exchange) handle(route route) error {
-	if x.loopback {
-		if err := checkOrigin(x.r); err != nil {
-			return err
-		}
-	}
-	if route.pattern != healthRoute && !x.authentic() {
-		x.w.Header().Set("WWW-Authenticate", "Bearer")
-		return &httpError{http.StatusUnauthorized, "send the token as `Authorization: Bearer TOKEN` or `X-Auth-Token: TOKEN`"}
-	}
-	if x.r.Method == http.MethodPost {
-		select {
-		case x.places <- struct{}{}:
-			defer func() { <-x.places }()
-		default:
-			return queue.ErrFull
-		}
-	}
-	return route.handle(x)
-}
-
-// checkOrigin keeps a web page from using a service that trusts its machine:
-// directly, or by pointing a name of its own at the loopback.
-func checkOrigin(r *http.Request) error {
-	host := (&url.URL{Host: r.Host}).Hostname()
-	if address, _ := netip.ParseAddr(host); !address.IsLoopback() && !strings.EqualFold(host, "localhost") {
-		return &httpError{http.StatusForbidden, "the Host header must be localhost or a loopback address"}
-	}
-	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
-	if origin != "" && origin != "http://"+r.Host || site != "" && site != "same-origin" && site != "none" {
-		return &httpError{http.StatusForbidden, "cross-origin requests are refused"}
-	}
-	return nil
-}
-
-func (x *exchange) authentic() bool {
-	if x.options.Token == "" {
-		return true
-	}
-	scheme, bearer, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		bearer = ""
-	}
-	// Digests have one length, so the token's does not show either.
-	given, wanted := sha256.Sum256([]byte(cmp.Or(x.r.Header.Get("X-Auth-Token"), bearer))), sha256.Sum256([]byte(x.options.Token))
-	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
 }
 
 func (x *exchange) health() error {

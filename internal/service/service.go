@@ -63,7 +63,11 @@ type service struct {
 	loopback bool
 	places   chan struct{} // for requests that bring work
 	memory   budget
-	storing  sync.Map // see storeLater
+	halt     context.CancelCauseFunc // stops the service with an error
+
+	// See storeLater.
+	storing sync.Map
+	backlog chan struct{}
 
 	offered struct {
 		sync.Mutex
@@ -74,14 +78,14 @@ type service struct {
 
 // Serve answers requests until stop ends. Then it drains, until abort ends.
 func Serve(stop, abort context.Context, options Options) error {
-	return run(stop, abort, options, (*service).routes, func(conn *nats.Conn) (*queue.Queue, error) {
+	return operate(stop, abort, options, (*service).routes, func(conn *nats.Conn) (*queue.Queue, error) {
 		return queue.Create(stop, conn, options.Queue)
 	})
 }
 
 // Work takes jobs from a queue, and ends as Serve does.
 func Work(stop, abort context.Context, options Options) error {
-	return run(stop, abort, options, (*service).operatorRoutes, func(conn *nats.Conn) (*queue.Queue, error) {
+	return operate(stop, abort, options, (*service).operatorRoutes, func(conn *nats.Conn) (*queue.Queue, error) {
 		for said := false; ; said = true {
 			q, err := queue.Open(stop, conn)
 			if !errors.Is(err, queue.ErrNotSetUp) {
@@ -94,14 +98,19 @@ func Work(stop, abort context.Context, options Options) error {
 	})
 }
 
-func run(stop, abort context.Context, options Options, routes func(*service) []route, open func(*nats.Conn) (*queue.Queue, error)) (err error) {
+func operate(stop, abort context.Context, options Options, routes func(*service) []route, open func(*nats.Conn) (*queue.Queue, error)) (err error) {
+	stop, halt := context.WithCancelCause(stop)
+	defer halt(nil)
 	defer func() {
 		if stop.Err() != nil && errors.Is(err, context.Canceled) {
 			err = nil // told to stop while starting
 		}
+		if cause := context.Cause(stop); errors.Is(cause, queue.ErrNewer) {
+			err = errors.Join(cause, err)
+		}
 	}()
-	s := &service{options: options, memory: budget{limit: max(minBudget, options.MaxBody*budgetInBodies)}}
-	s.places = make(chan struct{}, options.Queue.Length+options.Engine.Concurrency)
+	s := &service{options: options, halt: halt, memory: budget{limit: max(minBudget, options.MaxBody*budgetInBodies)}}
+	s.places, s.backlog = make(chan struct{}, options.Queue.Length+options.Engine.Concurrency), make(chan struct{}, maxBacklog)
 	var listener net.Listener
 	if options.Listen != "" {
 		if listener, err = s.listen(); err != nil {
@@ -191,6 +200,7 @@ func (s *service) serve(stop, abort context.Context, listener net.Listener, rout
 		defer cancel()
 		_ = server.Shutdown(ctx) // Close ends the rest
 	}
+	s.awaitStores()
 	return nil
 }
 

@@ -77,7 +77,7 @@ func (o *output) emit(data []byte) {
 }
 
 // stream runs a request here if this machine can. Otherwise the output comes in the result.
-func (x *exchange) stream(record queue.Record, request *engine.Execute) (err error) {
+func (x *exchange) stream(o order, request *engine.Execute) (err error) {
 	ctx, cancel := context.WithCancel(x.ctx)
 	defer cancel()
 	x.ctx = ctx
@@ -86,9 +86,9 @@ func (x *exchange) stream(record queue.Record, request *engine.Execute) (err err
 	var result any
 	if x.engine != nil && request.Check(x.engine.Policy(), x.engine.Languages()) == nil {
 		request.Stdout, request.Stderr = stdout, stderr
-		result, err = x.runHere(ctx, record, request, x.memory.check)
+		result, err = x.runNow(o)
 	} else {
-		result, err = x.result(record, request)
+		result, err = x.result(o)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -40,16 +40,39 @@ func (q *Queue) offer(ctx context.Context, language string, about any) (jetstrea
 
 // Languages returns what workers have said about each language that they offered.
 func Languages[About any](ctx context.Context, q *Queue) (all []About, err error) {
-	stream, err := q.js.Stream(ctx, streamName)
-	if err != nil {
-		return nil, err
-	}
-	consumers := stream.ListConsumers(ctx)
-	for info := range consumers.Info() {
+	err = q.eachConsumer(ctx, func(info *jetstream.ConsumerInfo) {
 		var about About
 		if json.Unmarshal([]byte(info.Config.Metadata[aboutKey]), &about) == nil {
 			all = append(all, about)
 		}
+	})
+	return all, err
+}
+
+// A Load is how busy the workers of all machines are.
+type Load struct {
+	// Waiting and Running count jobs.
+	Waiting, Running int
+	// Idle counts the workers that ask for a job, in the language that most ask for.
+	Idle int
+}
+
+// Load is JetStream's view of the workers.
+func (q *Queue) Load(ctx context.Context) (load Load, err error) {
+	err = q.eachConsumer(ctx, func(info *jetstream.ConsumerInfo) {
+		load = Load{load.Waiting + int(info.NumPending), load.Running + info.NumAckPending, max(load.Idle, info.NumWaiting)}
+	})
+	return load, err
+}
+
+func (q *Queue) eachConsumer(ctx context.Context, visit func(*jetstream.ConsumerInfo)) error {
+	stream, err := q.js.Stream(ctx, streamName)
+	if err != nil {
+		return err
 	}
-	return all, consumers.Err()
+	consumers := stream.ListConsumers(ctx)
+	for info := range consumers.Info() {
+		visit(info)
+	}
+	return consumers.Err()
 }

@@ -1,0 +1,213 @@
+package service_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The fixtures are what users have on their disks. Never change one: add another.
+
+var saveData = flag.String("save-data", "", "write the data folder of TestDataFoldersOpen to this zip")
+
+// A manifest names what writeData has left in a data folder.
+type manifest struct {
+	Finished, Waited, Running, Queued, Large string
+	FinishedJob, QueuedJob                   any
+}
+
+// A century keeps a fixture from expiring.
+var lasting = []string{"--keep", "876000h", "--concurrency", "1", "--max-timeout", "10m"}
+
+// large is past the size that is stored inline.
+var large = strings.Repeat("0123456789", 30_000)
+
+func writeData(t *testing.T) (dir string) {
+	dir = t.TempDir()
+	d := marked("600").start(t, "serve", append(lasting, "--data", dir)...)
+	var m manifest
+	m.Finished = d.submit(t, bashSubmission("cat", "stdin", large, "expected_output", "other"))
+	m.FinishedJob = d.post(t, "/v1/jobs", object{"execute": bash("echo $MARK; exit 3")}).want(t, 202).at("id")
+	m.Waited = d.post(t, waitForAll, bashSubmission("echo $MARK")).want(t, 201).at("token").(string)
+	d.awaitMetric(t, "jaild_queue_jobs", 0)
+	m.Running = d.submit(t, bashSubmission("sleep $MARK; echo again", "wall_time_limit", 600))
+	d.awaitMetric(t, "jaild_jobs_running", 1)
+	m.Queued = d.submit(t, bashSubmission("echo $MARK $1", "command_line_arguments", "a", "cpu_time_limit", 2.5))
+	m.Large = d.submit(t, bashSubmission("cat", "stdin", large))
+	m.QueuedJob = d.post(t, "/v1/jobs", object{"judge": bash("cat", "limits", object{"timeout_ms": 60_000},
+		"tests", []object{{"input": large, "answer": "other"}}, "checker", bash(`cmp "$1" "$2"`))}).want(t, 202).at("id")
+	d.stop(t)
+	text, err := json.Marshal(m)
+	must(t, err)
+	writeFile(t, filepath.Join(dir, "manifest.json"), string(text))
+	return dir
+}
+
+func checkData(t *testing.T, dir string) {
+	var m manifest
+	text, err := os.ReadFile(filepath.Join(dir, "manifest.json"))
+	must(t, err)
+	must(t, json.Unmarshal(text, &m))
+	d := marked("0").start(t, "serve", append(lasting, "--data", dir)...)
+	d.finished(t, m.Finished).want(t, 200, "status.id", 4, "stdin", large, "stdout", large)
+	d.finishedJob(t, m.FinishedJob).want(t, 200, "result.stdout", "600\n", "result.exit_code", 3)
+	d.finished(t, m.Waited).want(t, 200, "status.id", 3, "stdout", "600\n")
+	d.finished(t, m.Running).want(t, 200, "stdout", "again\n")
+	d.finished(t, m.Queued).want(t, 200, "stdout", "0 a\n", "cpu_time_limit", "2.5")
+	d.finished(t, m.Large).want(t, 200, "stdout", large)
+	d.finishedJob(t, m.QueuedJob).want(t, 200, "result.verdict", "AC")
+}
+
+// The zips hold NATS's own files, so they guard its upgrades too.
+func TestDataFoldersOpen(t *testing.T) {
+	t.Parallel()
+	today := writeData(t)
+	if *saveData != "" {
+		var out bytes.Buffer
+		archive := zip.NewWriter(&out)
+		must(t, errors.Join(archive.AddFS(os.DirFS(today)), archive.Close()))
+		writeFile(t, *saveData, out.String())
+	}
+	checkData(t, today)
+	for _, name := range []string{"data1.zip"} {
+		t.Run(name, func(t *testing.T) {
+			archive, err := zip.OpenReader("testdata/" + name)
+			must(t, err)
+			defer archive.Close()
+			dir := t.TempDir()
+			must(t, os.CopyFS(dir, archive))
+			checkData(t, dir)
+		})
+	}
+}
+
+func contents(t *testing.T, dir string) map[string]string {
+	files := map[string]string{}
+	must(t, filepath.WalkDir(dir, func(name string, entry os.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := os.ReadFile(name)
+		files[name] = string(data)
+		return err
+	}))
+	return files
+}
+
+func TestARefusedStartLosesNothing(t *testing.T) {
+	t.Parallel()
+	dir := writeData(t)
+	args := slices.Clip(append(lasting, "--data", dir))
+	for text, reason := range map[string]string{"2\n": "in format 2, and this one reads up to format 1", "two": "damaged"} {
+		writeFile(t, filepath.Join(dir, "format"), text)
+		before := contents(t, dir)
+		if refuses(t, reason, "serve", args...); !maps.Equal(before, contents(t, dir)) {
+			t.Errorf("the folder of format %q has been changed", text)
+		}
+	}
+	writeFile(t, filepath.Join(dir, "format"), "1\r\n")
+	refuses(t, "give --queue 4 or more", "serve", append(args, "--queue", "3")...)
+	refuses(t, "give --storage 3m or more", "serve", append(args, "--storage", "2m")...)
+	checkData(t, dir)
+}
+
+func jetStream(t *testing.T, url string) jetstream.JetStream {
+	conn, err := nats.Connect(url)
+	must(t, err)
+	t.Cleanup(conn.Close)
+	js, err := jetstream.New(conn)
+	must(t, err)
+	return js
+}
+
+func TestANewerQueueIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	_, url := startNATS(t, t.TempDir(), "-1")
+	d, worker := serve(t, "--nats", url, "--no-worker"), setup{}.start(t, "worker", "--nats", url)
+	js := jetStream(t, url)
+	records, err := js.KeyValue(t.Context(), "jail_records")
+	must(t, err)
+	stream, err := js.Stream(t.Context(), "jail_jobs")
+	must(t, err)
+
+	// A later release joins while these two run.
+	config := stream.CachedInfo().Config
+	config.Metadata["jail_format"], config.MaxMsgs = "2", 7
+	_, err = js.UpdateStream(t.Context(), config)
+	must(t, err)
+	const id, record = "00000000-0000-4000-8000-000000000001", `{"format": 2, "kind": "execute", "state": "queued"}`
+	_, err = records.PutString(t.Context(), id, record)
+	must(t, err)
+	_, err = js.Publish(t.Context(), "jail.jobs.bash", []byte(id))
+	must(t, err)
+
+	d.get(t, "/v1/jobs/"+id).want(t, 500, "error.message", containing("in format 2"))
+	worker.await(t, "jaild: a newer jaild has written a job, in format 2")
+	if <-worker.done; worker.cmd.ProcessState.ExitCode() != 125 {
+		t.Errorf("the worker ended with %v", worker.cmd.ProcessState)
+	}
+	refuses(t, "written the queue, in format 2", "serve", "--nats", url)
+	refuses(t, "written the queue, in format 2", "worker", "--nats", url)
+
+	entry, err := records.Get(t.Context(), id)
+	must(t, err)
+	info, err := stream.Info(t.Context())
+	must(t, err)
+	if string(entry.Value()) != record || info.Config.MaxMsgs != 7 || info.Config.Metadata["jail_format"] != "2" {
+		t.Errorf("the record is %s, and the stream %+v", entry.Value(), info.Config)
+	}
+	consumer, err := stream.Consumer(t.Context(), "bash")
+	must(t, err)
+	message, err := consumer.Next(jetstream.FetchMaxWait(time.Minute))
+	must(t, err)
+	if delivery, err := message.Metadata(); err != nil || delivery.NumDelivered != 2 {
+		t.Errorf("the later release gets the job as %+v, %v", delivery, err)
+	}
+}
+
+func TestFormat1IsRead(t *testing.T) {
+	var fixture struct {
+		Records, Objects map[string]json.RawMessage
+		Queued           map[string]string
+	}
+	data, err := os.ReadFile("testdata/format1.json")
+	must(t, err)
+	must(t, json.Unmarshal(data, &fixture))
+	_, url := startNATS(t, t.TempDir(), "-1")
+	d := serve(t, "--nats", url)
+	js := jetStream(t, url)
+	records, err := js.KeyValue(t.Context(), "jail_records")
+	must(t, err)
+	objects, err := js.ObjectStore(t.Context(), "jail_payloads")
+	must(t, err)
+	for key, value := range fixture.Records {
+		_, err = records.Put(t.Context(), key, value)
+		must(t, err)
+	}
+	for name, value := range fixture.Objects {
+		_, err = objects.PutBytes(t.Context(), name, value)
+		must(t, err)
+	}
+	for id, subject := range fixture.Queued {
+		_, err = js.Publish(t.Context(), subject, []byte(id))
+		must(t, err)
+	}
+	const id = "00000000-0000-4000-8000-00000000000"
+	d.finished(t, id+"1").want(t, 200, "stdout", "hi\n", "stdin", "hi\n", "status.id", 4, "time", "0.002", "memory", 512,
+		"cpu_time_limit", "2.5", "finished_at", "2026-01-02T03:04:06.000Z", "command_line_arguments", "a b")
+	d.finishedJob(t, id+"2").want(t, 200, "result.stdout", "in file arg", "result.status", "output_limit")
+	d.finishedJob(t, id+"3").want(t, 200, "result.verdict", "AC", "result.tests.0.name", "near")
+	d.finishedJob(t, id+"4").want(t, 200, "state", "failed", "error.message", "the job failed")
+}

@@ -1,0 +1,71 @@
+package queue
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// format is the version of all that is stored, the requests and results within
+// included. Raise it when an older jaild would misread something, and keep
+// reading the older ones.
+//
+// It stands in three places: in the data folder, to be read before NATS opens its
+// files; in the stream's metadata, to be read before a setting is changed or a job
+// taken; and in each record, for a process that outlasts an upgrade of the others.
+const format = 1
+
+// These names are on users' disks.
+const (
+	formatFile = "format"
+	formatKey  = "jail_format"
+)
+
+// ErrNewer means that a later release has stored something, which is left as it is.
+var ErrNewer = errors.New("a newer jaild has written")
+
+func checkFormat(what, found string) error {
+	switch version, err := strconv.Atoi(strings.TrimSpace(found)); {
+	case err != nil || version < 1:
+		return fmt.Errorf("%s is damaged: its format is %.20q", what, found)
+	case version > format:
+		return fmt.Errorf("%w %s, in format %d, and this one reads up to format %d: upgrade it", ErrNewer, what, version, format)
+	}
+	return nil
+}
+
+// markFolder checks the format of a data folder, or gives one to a folder that is new.
+func markFolder(dir string) error {
+	name := filepath.Join(dir, formatFile)
+	found, err := os.ReadFile(name)
+	if len(found) > 0 {
+		return checkFormat("the data in "+dir, string(found))
+	} else if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(name, fmt.Appendln(nil, format), 0o600)
+}
+
+func checkStream(info *jetstream.StreamInfo) error {
+	found, marked := info.Config.Metadata[formatKey]
+	if !marked {
+		return fmt.Errorf("the stream %s has no format in its metadata, which needs NATS 2.10 or later", streamName)
+	}
+	return checkFormat("the queue", found)
+}
+
+func decode(data []byte, into any) error {
+	var head struct{ Format json.Number }
+	if err := json.Unmarshal(data, &head); err != nil {
+		return fmt.Errorf("a stored record is damaged: %w", err)
+	} else if err := checkFormat("a job", string(head.Format)); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}

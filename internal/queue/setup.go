@@ -1,0 +1,108 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Settings bound a queue. All are required.
+type Settings struct {
+	// Length counts the jobs that wait or run.
+	Length int
+	// Keep is how long a job and its result last.
+	Keep time.Duration
+	// Storage is in bytes, half for small records and half for large ones.
+	Storage int64
+	// Replicas is the number of copies in a NATS cluster.
+	Replicas int
+}
+
+// Create sets up the queue, or changes the settings of the one that is there.
+func Create(ctx context.Context, conn *nats.Conn, s Settings) (*Queue, error) {
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTime))
+	if err != nil {
+		return nil, err
+	}
+	q := &Queue{js: js}
+	if err := q.checkChange(ctx, s); err != nil {
+		return nil, err
+	}
+	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{subjectPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
+		MaxMsgs: int64(s.Length), Discard: jetstream.DiscardNew, MaxAge: s.Keep, Replicas: s.Replicas,
+		Metadata: map[string]string{formatKey: strconv.Itoa(format)},
+	})
+	if err == nil {
+		err = checkStream(stream.CachedInfo())
+	}
+	if err == nil {
+		q.records, err = js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
+			Bucket: recordBucket, TTL: s.Keep, MaxBytes: s.Storage / 2, Replicas: s.Replicas,
+		})
+	}
+	if err == nil {
+		q.objects, err = js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
+			Bucket: objectBucket, TTL: s.Keep, MaxBytes: s.Storage / 2, Replicas: s.Replicas,
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("set up the queue: %w", err)
+	}
+	return q, nil
+}
+
+// checkChange refuses settings that would cost a job: JetStream meets a lower
+// limit by dropping the oldest messages.
+func (q *Queue) checkChange(ctx context.Context, s Settings) error {
+	for _, name := range []string{streamName, recordStream, objectStream} {
+		info, err := q.info(ctx, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("open the queue: %w", err)
+		}
+		if found, marked := info.Config.Metadata[formatKey]; marked {
+			if err := checkFormat("the queue", found); err != nil {
+				return err
+			}
+		}
+		switch held := info.State; {
+		case name == streamName && held.Msgs > uint64(s.Length):
+			return fmt.Errorf("the queue holds more jobs than --queue %d allows: give --queue %d or more until they are done", s.Length, held.Msgs)
+		case name != streamName && held.Bytes > uint64(s.Storage/2):
+			return fmt.Errorf("the stored jobs do not fit in --storage: give --storage %dm or more until they have expired", 2*held.Bytes>>20+1)
+		}
+	}
+	return nil
+}
+
+// Open joins a queue as it is.
+func Open(ctx context.Context, conn *nats.Conn) (*Queue, error) {
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTime))
+	if err != nil {
+		return nil, err
+	}
+	q := &Queue{js: js}
+	info, err := q.info(ctx, streamName)
+	if err == nil {
+		err = checkStream(info)
+	}
+	if err == nil {
+		q.objects, err = js.ObjectStore(ctx, objectBucket)
+	}
+	if err == nil {
+		q.records, err = js.KeyValue(ctx, recordBucket)
+	}
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, ErrNotSetUp
+	} else if err != nil {
+		return nil, fmt.Errorf("open the queue: %w", err)
+	}
+	return q, nil
+}

@@ -141,3 +141,17 @@ func TestC14ProcessIDsDoNotCountEarlierRuns(t *testing.T) {
 		t.Errorf("one run ended at pid %d, and the next began at %d", last, next)
 	}
 }
+
+// Used scratch space is gathered in a folder of /box to be unmounted.
+func TestC14ScratchIsRenewedWhateverStandsInTheWay(t *testing.T) {
+	const look = "cut -d' ' -f5 /proc/self/mountinfo; ls -A /box /tmp /dev/shm"
+	pool := confinedPool(t, nsjail.Config{Disk: 1 << 20}, 1)
+	fresh := stdoutIn(t, pool, shellCmd(look))
+	for _, obstacle := range []string{
+		":", "mkdir .jail-unmount", "ln -s /usr .jail-unmount", "chmod 0 /box /tmp /dev/shm",
+		"! (for i in $(seq 2000); do true >$i || exit; done) 2>/dev/null",
+	} {
+		stdoutIn(t, pool, shellCmd("touch /box/a /tmp/a /dev/shm/a && "+obstacle))
+		wantText(t, "after "+obstacle, stdoutIn(t, pool, shellCmd(look)), fresh)
+	}
+}

@@ -66,7 +66,10 @@ func (p Plan) Build(held []int) (*Root, error) {
 	if err := r.pivot(); err != nil {
 		return nil, &pathError{"pivot into", "/", err}
 	}
-	if err := r.Refresh(); err != nil {
+	for _, s := range r.scratch {
+		s.anchor(r.fd)
+	}
+	if err := r.mountScratch(); err != nil {
 		return nil, err
 	}
 	return r, p.checkVisible()
@@ -97,7 +100,7 @@ func (p Plan) checkVisible() error {
 // stage prepares for an entry that Refresh places. A bind is parked where /proc
 // will cover it, because only an attached mount can be copied again and again.
 func (r *Root) stage(e Entry, tree int) error {
-	i := slices.IndexFunc(r.scratch, func(s *scratch) bool { return within(e.Target, s.entries[0].Target) })
+	i := slices.IndexFunc(r.scratch, func(s *scratch) bool { return within(e.Target, s.target()) })
 	if i < 0 {
 		point, err := r.fixed.point(e.Target, true)
 		r.scratch = append(r.scratch, &scratch{point: point, entries: []Entry{e}, staged: []int{-1}})
@@ -149,8 +152,15 @@ func (r *Root) pivot() error {
 
 // Refresh replaces every tmpfs with an empty one. No program may be running.
 func (r *Root) Refresh() error {
+	if err := unmountAll(r.scratch); err != nil {
+		return err
+	}
+	return r.mountScratch()
+}
+
+func (r *Root) mountScratch() error {
 	for _, s := range r.scratch {
-		if err := s.refresh(r.fd); err != nil {
+		if err := s.mount(r.fd); err != nil {
 			return err
 		}
 	}

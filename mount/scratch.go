@@ -1,6 +1,7 @@
 package mount
 
 import (
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -17,21 +18,56 @@ type scratch struct {
 	point   int     // where it goes
 	entries []Entry // the tmpfs comes first
 	staged  []int   // for each bind among them, the hidden mount to copy
-	mounted bool
+	// Its path stays on the root's own read-only tmpfs, so no program can divert it.
+	anchored bool
 }
 
-// refresh mounts the scratch anew, even if it looks unused: its inode numbers
-// alone could carry a message. It changes the working directory.
-func (s *scratch) refresh(root int) error {
+// pile is where unmountAll gathers mounts, in the first one.
+const pile = ".jail-unmount"
+
+// unmountAll detaches every scratch, even one that looks unused: its inode
+// numbers alone could carry a message. Each unmount waits for all CPUs, so the
+// others are moved into the first, to go with it. It changes the working directory.
+func unmountAll(all []*scratch) error {
+	if len(all) == 0 { // grants have replaced them
+		return nil
+	}
+	heap := all[0].target() + "/" + pile
+	// The program may have taken the name, or the last inode.
+	piling := all[0].anchored && unix.Mkdir(heap, 0) == nil
+	for _, s := range slices.Backward(all) {
+		var err error
+		if piling && s.anchored && s != all[0] {
+			err = unix.MoveMount(unix.AT_FDCWD, s.target(), unix.AT_FDCWD, heap, 0)
+		} else if err = unix.Fchdir(s.point); err == nil {
+			err = unix.Unmount(".", unix.MNT_DETACH)
+		}
+		if err != nil {
+			return &pathError{"unmount", s.target(), err}
+		}
+	}
+	return nil
+}
+
+func (s *scratch) target() string { return s.entries[0].Target }
+
+// anchor finds out, before the first mount, whether s is anchored.
+func (s *scratch) anchor(root int) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV}
+	if fd, err := unix.Openat2(root, s.target()[1:], &how); err == nil {
+		s.anchored = true
+		unix.Close(fd)
+	}
+}
+
+// mount changes the working directory.
+func (s *scratch) mount(root int) error {
 	top := s.entries[0]
 	err := unix.Fchdir(s.point)
-	if err == nil && s.mounted {
-		err = unix.Unmount(".", unix.MNT_DETACH)
-	}
 	if err == nil {
 		err = mountTmpfs(top)
 	}
-	if s.mounted = true; err != nil {
+	if err != nil {
 		return &pathError{"mount a tmpfs at", top.Target, err}
 	}
 	fresh := layer{root: root, programs: true}

@@ -17,7 +17,7 @@ import (
 var (
 	// The init's whole environment. Its runtime must do without signals, and has
 	// little to keep on its heap.
-	environment = [...]string{takeover.Marker + "=1", "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1,updatemaxprocs=0", "GOGC=25"}
+	environment = [...]string{takeover.Marker + "=1", "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1,updatemaxprocs=0", "GOGC=off", "GOMEMLIMIT=32MiB"}
 
 	// What the init keeps, in its own user namespace.
 	capabilities = [...]uintptr{

@@ -39,6 +39,7 @@ type sandbox struct {
 	network *network // nil on the host's
 	guard   guard
 	spawner *spawner
+	garbage garbage
 	child   *child // waits for a program
 	lastPID int    // /proc/sys/kernel/ns_last_pid, if the kernel has it
 	once    []int  // descriptors for the first Ready
@@ -113,10 +114,7 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 			return err
 		}
 	}
-	// The runtime's first thread, its monitor, polls every 20 µs after each wake-up.
-	// Letting its timers run late saves a twentieth of a warm run's cost. Not
-	// earlier, and not by more: a thread that it starts inherits the slack.
-	_ = writeFile(proc, "2/timerslack_ns", "1000000")
+	quietMonitor(proc)
 	dev, err := openFolder("/dev")
 	s.once = []int{s.spawner.listener, dev}
 	return err
@@ -152,6 +150,7 @@ func (s *sandbox) prepare(m *wire.Prepare, leaf []int) (err error) {
 			return err
 		}
 	}
+	s.garbage.collect()
 	if s.child, err = s.spawner.spawn(leaf, m.Unified); err != nil {
 		return err
 	}

@@ -128,7 +128,8 @@ func (p *Process) end() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ended = true
-	closeFD(&p.box.child)
+	p.box.stock.Discard(p.box.child)
+	p.box.child = -1
 	if p.lastStop != nil {
 		p.lastStop.Stop()
 	}

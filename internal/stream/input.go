@@ -126,7 +126,7 @@ func (s *Set) spliceIn(from, to int) error {
 		case err == nil && n == 0:
 			return nil
 		case err == nil:
-			flow.add(to, n)
+			flow.add(n, from, to)
 		}
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return fmt.Errorf("read input: %w", err)
@@ -185,7 +185,7 @@ func (w *programWriter) Write(p []byte) (written int, err error) {
 		switch n, err = unix.Write(w.fd, p[written:]); {
 		case err == nil:
 			written += n
-			w.add(w.fd, int64(n))
+			w.add(int64(n), w.fd)
 		case errors.Is(err, unix.EAGAIN):
 			err = w.set.await(w.fd, unix.POLLOUT)
 		case errors.Is(err, unix.EINTR):

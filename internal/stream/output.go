@@ -97,7 +97,7 @@ func (o *Output) read(buf []byte) []byte {
 		o.set.Overflow()
 	}
 	o.left -= int64(n)
-	o.add(o.fd, int64(n))
+	o.add(int64(n), o.fd)
 	return buf[:n]
 }
 
@@ -149,7 +149,7 @@ func (o *Output) spliceTo(to int) error {
 		n, err := unix.Splice(o.fd, nil, to, nil, int(min(o.left, largePipe)), unix.SPLICE_F_NONBLOCK)
 		if err == nil {
 			o.left, o.closed = o.left-n, n == 0
-			o.add(o.fd, n)
+			o.add(n, o.fd, to)
 			return true, nil
 		} else if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
 			return false, err

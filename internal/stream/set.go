@@ -175,7 +175,7 @@ func (s *Set) Close() error {
 		rewind()
 	}
 	for _, o := range s.captured {
-		s.Stock.used = append(s.Stock.used, o.fd)
+		s.Stock.Discard(o.fd)
 	}
 	if s.holders.Load() > 0 {
 		s.letGo()
@@ -220,15 +220,19 @@ func closeAll(fds []int) {
 	}
 }
 
-// A flow grows a pipe once it has carried enough to be worth that. The pipe's
+// A flow grows its pipes once it has carried enough to be worth that. A pipe's
 // content counts as the writer's memory, so a pipe does not start out large.
 type flow struct{ moved int64 }
 
 const largePipe = 1 << 20
 
-func (f *flow) add(pipe int, n int64) {
+func (f *flow) add(n int64, pipes ...int) {
 	if f.moved < 4*largePipe && f.moved+n >= 4*largePipe {
-		_, _ = unix.FcntlInt(uintptr(pipe), unix.F_SETPIPE_SZ, largePipe) // the small one works too
+		for _, pipe := range pipes {
+			if size, err := unix.FcntlInt(uintptr(pipe), unix.F_GETPIPE_SZ, 0); err == nil && size < largePipe {
+				_, _ = unix.FcntlInt(uintptr(pipe), unix.F_SETPIPE_SZ, largePipe) // the small one works too
+			}
+		}
 	}
 	f.moved += n
 }

@@ -31,6 +31,9 @@ func (s *Stock) Fill() {
 	}
 }
 
+// Discard takes over fd, and closes it with the next Fill.
+func (s *Stock) Discard(fd int) { s.used = append(s.used, fd) }
+
 // Close closes all but Dev.
 func (s *Stock) Close() {
 	for _, p := range s.outputs {

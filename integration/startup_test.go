@@ -18,7 +18,7 @@ func TestEarlyCodeNeedsNoInitialiser(t *testing.T) {
 			position[strings.TrimPrefix(fields[1], "github.com/jail/jail/")] = len(position) + 1
 		}
 	}
-	for _, name := range []string{"mount", "internal/pid1", "internal/wire", "internal/script", "internal/launch"} {
+	for _, name := range []string{"mount", "internal/rawfs", "internal/rootfs", "internal/pid1", "internal/wire", "internal/script", "internal/launch"} {
 		if position[name] != 0 {
 			t.Errorf("%s has an initialiser, which will not have run when it is used", name)
 		}

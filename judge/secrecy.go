@@ -8,6 +8,7 @@ import (
 
 	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -56,7 +57,7 @@ func (j *Judge) checkHidden() error {
 	}
 	for _, entry := range root {
 		for _, secret := range secrets {
-			if entry.Kind == mount.KindBind && hostpath.Within(secret, entry.Source) {
+			if entry.Kind == mount.KindBind && rawfs.Within(secret, entry.Source) {
 				return fmt.Errorf("%s is in %s, which solutions can read: move it elsewhere", secret, entry.Source)
 			}
 		}
@@ -68,10 +69,10 @@ func (j *Judge) checkHidden() error {
 // into its sandbox.
 func (j *Judge) checkApart(solution runner.Source) error {
 	for _, dir := range hostPaths(solution.Files) {
-		held := func(secret string) bool { return hostpath.Within(secret, dir) }
+		held := func(secret string) bool { return rawfs.Within(secret, dir) }
 		leaks := slices.ContainsFunc(j.checkers(), held)
 		if root := j.problem.Path; root != "" && !leaks {
-			leaks = held(root) || hostpath.Within(dir, root) && j.problem.Last(func(t problem.Test) bool {
+			leaks = held(root) || rawfs.Within(dir, root) && j.problem.Last(func(t problem.Test) bool {
 				return held(filepath.Join(root, t.Input.Path)) || held(filepath.Join(root, t.Answer.Path))
 			}) >= 0
 		}

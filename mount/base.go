@@ -6,10 +6,9 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-)
 
-// Hostname is the sandbox's host name, which its /etc/hosts resolves.
-const Hostname = "jail"
+	"github.com/jail/jail/internal/rawfs"
+)
 
 var (
 	systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
@@ -47,11 +46,11 @@ func baseOf(spec Spec) (plan Plan, err error) {
 	hosts := "127.0.0.1 localhost " + Hostname + "\n::1 localhost\n"
 	if spec.Resolver {
 		for _, name := range []string{"/etc/resolv.conf", "/etc/hosts"} {
-			content, err := readFile(name)
+			content, err := rawfs.ReadFile(name)
 			switch {
 			case errors.Is(err, unix.ENOENT):
 			case err != nil:
-				return nil, &pathError{"read", name, err}
+				return nil, rawfs.Fail("read", name, err)
 			case name == "/etc/hosts":
 				hosts += content
 			default:
@@ -128,7 +127,7 @@ func treeOf(tree Entry) (Plan, error) {
 		plan = append(plan, entry)
 	}
 	if len(plan) > maxGrants {
-		return nil, &pathError{"use as a root", tree.Source, errors.New("it has too many top-level entries")}
+		return nil, rawfs.Fail("use as a root", tree.Source, errors.New("it has too many top-level entries"))
 	}
 	return plan, nil
 }
@@ -136,58 +135,20 @@ func treeOf(tree Entry) (Plan, error) {
 // mirror turns a bind of a symbolic link into a copy of the link, which then
 // resolves inside the sandbox.
 func mirror(e Entry) (Entry, error) {
-	text, err := readlink(unix.AT_FDCWD, e.Source)
+	text, err := rawfs.Readlink(unix.AT_FDCWD, e.Source)
 	switch {
 	case err == nil:
 		return Entry{Kind: KindLink, Target: e.Target, Source: text}, nil
 	case errors.Is(err, unix.EINVAL):
 		return e, nil
 	}
-	return e, &pathError{"examine", e.Source, err}
-}
-
-func readlink(dir int, name string) (string, error) {
-	var buf [unix.PathMax]byte
-	n, err := unix.Readlinkat(dir, name, buf[:])
-	return string(buf[:max(n, 0)]), err
+	return e, rawfs.Fail("examine", e.Source, err)
 }
 
 func listPath(dir string) ([]string, error) {
-	names, err := list(unix.AT_FDCWD, dir)
+	names, err := rawfs.List(unix.AT_FDCWD, dir)
 	if err != nil {
-		return nil, &pathError{"list", dir, err}
+		return nil, rawfs.Fail("list", dir, err)
 	}
 	return names, nil
-}
-
-func list(dir int, name string) (names []string, err error) {
-	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd)
-	for buf := make([]byte, 16<<10); ; {
-		n, err := unix.ReadDirent(fd, buf)
-		if err != nil || n == 0 {
-			slices.Sort(names)
-			return names, err
-		}
-		_, _, names = unix.ParseDirent(buf[:n], -1, names)
-	}
-}
-
-func readFile(name string) (string, error) {
-	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return "", err
-	}
-	defer unix.Close(fd)
-	var content []byte
-	for buf := make([]byte, 16<<10); ; {
-		n, err := unix.Read(fd, buf)
-		if err != nil || n == 0 {
-			return string(content), err
-		}
-		content = append(content, buf[:n]...)
-	}
 }

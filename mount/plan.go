@@ -1,9 +1,10 @@
-// Package mount describes a sandbox's file system, checks the description,
-// builds it and pivots into it.
+// Package mount describes a sandbox's file system and checks the description.
 //
-//	plan, err := mount.NewPlan(mount.Spec{Disk: 256 << 20})
+//	plan, err := mount.NewPlan(mount.Spec{Binds: []mount.Bind{{Source: "/srv/data", Target: "/data"}}})
 //
-// Most programs want package nsjail, which does all of this.
+// A [Plan] lists all that a program will see on this host, but for its /proc.
+// Package nsjail makes one from its Config, and has the sandbox's init build it.
+// NewPlan does not refuse sensitive grants: nsjail does.
 package mount
 
 // The sandbox's init uses this package before any package is initialised, so it
@@ -15,6 +16,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/jail/jail/internal/rawfs"
 )
 
 const (
@@ -22,6 +25,8 @@ const (
 	Box = "/box"
 	// UID is the program's user and group id inside the sandbox.
 	UID = 1000
+	// Hostname is the sandbox's host name, which its /etc/hosts resolves.
+	Hostname = "jail"
 
 	maxGrants        = 200
 	defaultTmpfsSize = 64 << 20
@@ -46,11 +51,13 @@ type Tmpfs struct {
 }
 
 // A Spec says how a root differs from the default one. Its host paths are
-// absolute and free of symbolic links: Build follows none.
+// absolute and free of symbolic links. The zero value is the default root, with
+// 64 MiB in /box.
 type Spec struct {
 	// RootFS replaces the host's system folders. Empty keeps them.
 	RootFS string
-	// Binds and Tmpfs are added to the root, and replace what it has at their targets.
+	// Binds and Tmpfs are added to the root, and replace what it has at their
+	// targets. Nil adds none.
 	Binds []Bind
 	Tmpfs []Tmpfs
 	// Disk bounds /box, as Tmpfs.Size does.
@@ -74,15 +81,22 @@ const (
 	KindDevpts             // nothing
 )
 
-// An Entry is one step of a Plan.
+// An Entry is one step of a [Plan].
 type Entry struct {
-	Kind           Kind
-	Target, Source string
-	Size           int64 // of a tmpfs; negative for no bound
-	Writable       bool
-	NoExec         bool
-	Granted        bool // the user asked for it by name
-	Held           bool // Build is handed the tree, and does not open Source
+	// Kind says what goes at Target. The zero value is a bind.
+	Kind Kind
+	// Target is the absolute path inside.
+	Target string
+	// Source depends on Kind, and is empty for those that have none.
+	Source string
+	// Size bounds a tmpfs, in bytes, unless it is negative. It is zero for the rest.
+	Size int64
+	// Writable lets the program change it. False is read-only.
+	Writable bool
+	// NoExec keeps files in a tmpfs from being executed. False allows that.
+	NoExec bool
+	// Granted marks an entry of [Spec.Binds]. False marks every other.
+	Granted bool
 }
 
 // A Plan lists a root's entries, parents before children.
@@ -99,7 +113,7 @@ func NewPlan(spec Spec) (Plan, error) {
 		return nil, err
 	}
 	plan = slices.DeleteFunc(plan, func(base Entry) bool {
-		return slices.ContainsFunc(grants, func(grant Entry) bool { return within(base.Target, grant.Target) })
+		return slices.ContainsFunc(grants, func(grant Entry) bool { return rawfs.Within(base.Target, grant.Target) })
 	})
 	plan = append(plan, grants...)
 	slices.SortStableFunc(plan, func(a, b Entry) int {
@@ -134,11 +148,11 @@ func grantsOf(spec Spec) (Plan, error) {
 	}
 	for i := range grants {
 		if err := checkTarget(grants[i].Target); err != nil {
-			return nil, &pathError{"mount at", grants[i].Target, err}
+			return nil, rawfs.Fail("mount at", grants[i].Target, err)
 		}
 		grants[i].Target = path.Clean(grants[i].Target)
 		if slices.ContainsFunc(grants[:i], func(e Entry) bool { return e.Target == grants[i].Target }) {
-			return nil, &pathError{"mount at", grants[i].Target, errors.New("two mounts have this path: drop or move one")}
+			return nil, rawfs.Fail("mount at", grants[i].Target, errors.New("two mounts have this path: drop or move one"))
 		}
 	}
 	return grants, nil
@@ -150,7 +164,7 @@ func checkTarget(target string) error {
 		return errors.New("the path holds a NUL byte")
 	case !path.IsAbs(target):
 		return errors.New("a path inside the sandbox must start with /")
-	case clean == "/" || clean == "/dev" || within(clean, "/proc"):
+	case clean == "/" || clean == "/dev" || rawfs.Within(clean, "/proc"):
 		return errors.New("the sandbox needs its own: choose another path")
 	}
 	return nil
@@ -162,23 +176,3 @@ func tmpfs(target string, size int64) Entry {
 	}
 	return Entry{Kind: KindTmpfs, Target: target, Size: size, Writable: true}
 }
-
-// within reports whether the clean path p is dir or lies beneath it.
-func within(p, dir string) bool {
-	rest, ok := strings.CutPrefix(p, dir)
-	return ok && (rest == "" || rest[0] == '/')
-}
-
-// scratch reports whether e is a tmpfs or lies in one, and so is made anew for
-// each run.
-func (p Plan) scratch(e Entry) bool {
-	return slices.ContainsFunc(p, func(t Entry) bool { return t.Kind == KindTmpfs && within(e.Target, t.Target) })
-}
-
-type pathError struct {
-	op, path string
-	err      error
-}
-
-func (e *pathError) Error() string { return e.op + " " + strconv.Quote(e.path) + ": " + e.err.Error() }
-func (e *pathError) Unwrap() error { return e.err }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -97,13 +96,13 @@ func (b *box) setUp() (err error) {
 		return fmt.Errorf("examine the mount namespace: %w", err)
 	}
 	setup := &wire.Setup{
-		Plan: slices.Clone(b.plan), Key: binary.LittleEndian.Uint64(key[:]),
+		Plan: b.plan, Key: binary.LittleEndian.Uint64(key[:]),
 		CallerMntNS: ns.Ino, OwnUID: b.owner >= 0, HostNetwork: b.HostNetwork,
 	}
 	setup.Filter = b.Seccomp.Program(setup.Key)
 	var trees []int
 	if b.owner >= 0 {
-		trees, err = holdTrees(setup.Plan, b.RootFS != "", b.owner)
+		trees, err = holdTrees(setup, b.RootFS != "", b.owner)
 		defer wire.CloseAll(trees)
 		if err != nil {
 			return err

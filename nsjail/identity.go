@@ -10,7 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/launch"
+	"github.com/jail/jail/internal/rootfs"
 	"github.com/jail/jail/internal/script"
+	"github.com/jail/jail/internal/wire"
 	"github.com/jail/jail/mount"
 )
 
@@ -94,15 +96,15 @@ func writeProc(pid int, file, content string) error {
 }
 
 // holdTrees opens, for a root caller, the trees that the init could not reach or
-// that the program could not use. It marks them in the plan.
-func holdTrees(plan mount.Plan, ownRootFS bool, owner int) (trees []int, err error) {
-	for i, e := range plan {
+// that the program could not use. It lists them in setup.
+func holdTrees(setup *wire.Setup, ownRootFS bool, owner int) (trees []int, err error) {
+	for i, e := range setup.Plan {
 		if e.Kind != mount.KindBind || !e.Granted && !ownRootFS {
 			continue
 		}
-		tree, err := e.Open()
+		tree, err := rootfs.Open(e)
 		if err == nil {
-			trees, plan[i].Held = append(trees, tree), true
+			trees, setup.Held = append(trees, tree), append(setup.Held, uint32(i))
 			if e.Granted {
 				err = standIn(tree, owner)
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 )
@@ -73,9 +74,9 @@ func (r *Runner) language(name string) (*language, error) {
 func (l *language) checkHidden(secrets []string) error {
 	for _, secret := range secrets {
 		for _, grant := range slices.Concat(l.programs.config.Binds, l.compilers.config.Binds) {
-			if hostpath.Within(located(secret), located(grant.Source)) {
+			if rawfs.Within(located(secret), located(grant.Source)) {
 				return fmt.Errorf("%s is in %s, which programs in %s can read: move it elsewhere", secret, grant.Source, l.Name)
-			} else if hostpath.Within(located(grant.Source), located(secret)) {
+			} else if rawfs.Within(located(grant.Source), located(secret)) {
 				return fmt.Errorf("%s holds %s, which programs in %s can read: move them apart", secret, grant.Source, l.Name)
 			}
 		}

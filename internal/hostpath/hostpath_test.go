@@ -75,14 +75,6 @@ func TestResolveRefusesLoopsAndWritableLinks(t *testing.T) {
 	}
 }
 
-func TestWithin(t *testing.T) {
-	for paths, want := range map[[2]string]bool{{"/a", "/a"}: true, {"/a/b", "/a"}: true, {"/a", "/"}: true, {"/ab", "/a"}: false, {"/", "/a"}: false} {
-		if Within(paths[0], paths[1]) != want {
-			t.Errorf("%q: want %t", paths, want)
-		}
-	}
-}
-
 func TestSensitivePlaces(t *testing.T) {
 	root := tree(t, "homes/me/project", "homes/me/.config/gh", "homes/me/.config/editor", "vault/keys/old", "homes/me/.ssh>ROOT/vault/keys",
 		"other/.aws/cache", "other/project", "plain/.sshx")

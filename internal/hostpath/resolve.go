@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/rawfs"
 )
 
 const maxLinks = 40
@@ -44,7 +46,7 @@ func Resolve(name string, writable []string) (string, error) {
 			continue
 		case err != nil:
 			return "", fmt.Errorf("%q: %w", name, errors.Unwrap(err))
-		case slices.ContainsFunc(writable, func(dir string) bool { return Within(next, dir) }):
+		case slices.ContainsFunc(writable, func(dir string) bool { return rawfs.Within(next, dir) }):
 			return "", fmt.Errorf("%q is a link in a folder that the sandbox can write to, so it is not followed", next)
 		}
 		if links++; links > maxLinks {
@@ -56,10 +58,4 @@ func Resolve(name string, writable []string) (string, error) {
 		rest = text + "/" + rest
 	}
 	return done, nil
-}
-
-// Within reports whether the clean path p is dir or lies beneath it.
-func Within(p, dir string) bool {
-	rest, ok := strings.CutPrefix(p, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }

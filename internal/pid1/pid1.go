@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/rootfs"
 	"github.com/jail/jail/internal/script"
 	"github.com/jail/jail/internal/wire"
 	"github.com/jail/jail/mount"
@@ -35,7 +36,7 @@ func Main() {
 
 type sandbox struct {
 	conn    *wire.Conn
-	root    *mount.Root
+	root    *rootfs.Root
 	network *network // nil on the host's
 	guard   guard
 	spawner *spawner
@@ -84,7 +85,7 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 	if err := unix.Sethostname([]byte(mount.Hostname)); err != nil {
 		return wire.Fail(wire.Namespaces, "set the host name", err)
 	}
-	proc, err := mount.NewProc()
+	proc, err := rootfs.NewProc()
 	if err != nil {
 		return wire.Fail(wire.Mounts, "", err)
 	}
@@ -101,7 +102,11 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 			s.guard.watch(s.conn.FD)
 		}
 	}()
-	if s.root, err = m.Plan.Build(trees); err != nil {
+	held := map[int]int{}
+	for i, entry := range m.Held {
+		held[int(entry)] = trees[i]
+	}
+	if s.root, err = rootfs.Build(m.Plan, held); err != nil {
 		err = wire.Fail(wire.Mounts, "", err)
 	} else {
 		err = s.harden(proc, m.OwnUID)

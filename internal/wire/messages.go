@@ -36,10 +36,11 @@ type Message interface {
 	kind() byte
 }
 
-// Setup describes the sandbox. It carries one detached tree for each entry of
-// the plan that is marked Held and, with Sockets, the connection for those.
+// Setup describes the sandbox. It carries one detached tree for each of Held
+// and, with Sockets, the connection for those.
 type Setup struct {
 	Plan        mount.Plan
+	Held        []uint32 // the entries of Plan that the supervisor has opened
 	Filter      []byte
 	Key         uint64 // lets the init's own calls through Filter
 	CallerMntNS uint64 // the supervisor's mount namespace, which the init must not be in
@@ -147,8 +148,9 @@ func (m *Setup) code(c *codec) {
 		text(c, &e.Target)
 		text(c, &e.Source)
 		number(c, &e.Size)
-		c.flags(&e.Writable, &e.NoExec, &e.Granted, &e.Held)
+		c.flags(&e.Writable, &e.NoExec, &e.Granted)
 	})
+	list(c, &m.Held, number)
 	text(c, &m.Filter)
 	number(c, &m.Key)
 	number(c, &m.CallerMntNS)

@@ -1,10 +1,15 @@
-package mount
+// Package rootfs builds a mount plan and pivots into it. The sandbox's init
+// imports it: see package pid1 for what that forbids.
+package rootfs
 
 import (
 	"errors"
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/mount"
 )
 
 // A Root is a built plan, which the calling process has pivoted into.
@@ -15,46 +20,48 @@ type Root struct {
 }
 
 // Build makes the plan the root of the caller's mount namespace and detaches
-// the old one. It takes over held, the trees of the entries marked Held.
+// the old one. It takes over held, the trees that the supervisor has opened,
+// by their entry's index.
 //
 // It is for the init of a sandbox, and refuses to run in any other process
 // than pid 1.
-func (p Plan) Build(held []int) (*Root, error) {
+func Build(p mount.Plan, held map[int]int) (*Root, error) {
 	if unix.Getpid() != 1 {
 		return nil, errors.New("only the init of a sandbox may build its root")
 	}
 	fd, err := newFS("tmpfs", inert, "mode", "755")
 	if err != nil {
-		return nil, &pathError{"mount a tmpfs at", "/", err}
+		return nil, rawfs.Fail("mount a tmpfs at", "/", err)
 	}
 	// Stacked on the old root, which absolute paths keep starting from.
 	if err := unix.MoveMount(fd, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
-		return nil, &pathError{"attach the new root at", "/", err}
+		return nil, rawfs.Fail("attach the new root at", "/", err)
 	}
 	r := &Root{fd: fd, fixed: layer{root: fd, plain: []string{"/"}}}
 	if err := r.fixed.adopt(fd, true); err != nil {
 		return nil, err
 	}
 	if r.fixed.hidden, err = r.fixed.point("/proc", true); err != nil {
-		return nil, &pathError{"create", "/proc", err}
+		return nil, rawfs.Fail("create", "/proc", err)
 	}
 	defer unix.Close(r.fixed.hidden)
-	for _, e := range p {
-		tree := -1
-		if e.Held {
-			tree, held = held[0], held[1:]
-		} else if e.Kind == KindBind || e.Kind == KindDevice {
-			if tree, err = e.Open(); err != nil {
+	for i, e := range p {
+		tree, isHeld := held[i]
+		if !isHeld {
+			tree = -1
+		}
+		if !isHeld && (e.Kind == mount.KindBind || e.Kind == mount.KindDevice) {
+			if tree, err = Open(e); err != nil {
 				return nil, err
 			}
 		}
-		if p.scratch(e) {
+		if isScratch(p, e) {
 			err = r.stage(e, tree)
 		} else {
 			err = r.fixed.place(e, tree)
 		}
 		if err != nil {
-			return nil, &pathError{"mount at", e.Target, err}
+			return nil, rawfs.Fail("mount at", e.Target, err)
 		}
 	}
 	if err := r.mountProc(); err != nil {
@@ -64,7 +71,7 @@ func (p Plan) Build(held []int) (*Root, error) {
 		return nil, err
 	}
 	if err := r.pivot(); err != nil {
-		return nil, &pathError{"pivot into", "/", err}
+		return nil, rawfs.Fail("pivot into", "/", err)
 	}
 	for _, s := range r.scratch {
 		s.anchor(r.fd)
@@ -72,25 +79,25 @@ func (p Plan) Build(held []int) (*Root, error) {
 	if err := r.mountScratch(); err != nil {
 		return nil, err
 	}
-	return r, p.checkVisible()
+	return r, checkVisible(p)
 }
 
 // checkVisible makes sure that each grant and tmpfs has a mount of its own to
 // show. The plan is ordered by the paths' text, and a link can lead one beneath
 // a later mount.
-func (p Plan) checkVisible() error {
+func checkVisible(p mount.Plan) error {
 	var seen []uint64
 	for _, e := range p {
-		if !e.Granted && e.Kind != KindTmpfs {
+		if !e.Granted && e.Kind != mount.KindTmpfs {
 			continue
 		}
 		var st unix.Statx_t
 		err := unix.Statx(unix.AT_FDCWD, e.Target, 0, unix.STATX_MNT_ID, &st)
 		if err != nil && !errors.Is(err, unix.ENOENT) {
-			return &pathError{"examine", e.Target, err}
+			return rawfs.Fail("examine", e.Target, err)
 		}
 		if st.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 || slices.Contains(seen, st.Mnt_id) {
-			return &pathError{"mount at", e.Target, errors.New("a link on the way leads beneath another mount: give the path that it leads to")}
+			return rawfs.Fail("mount at", e.Target, errors.New("a link on the way leads beneath another mount: give the path that it leads to"))
 		}
 		seen = append(seen, st.Mnt_id)
 	}
@@ -99,11 +106,11 @@ func (p Plan) checkVisible() error {
 
 // stage prepares for an entry that Refresh places. A bind is parked where /proc
 // will cover it, because only an attached mount can be copied again and again.
-func (r *Root) stage(e Entry, tree int) error {
-	i := slices.IndexFunc(r.scratch, func(s *scratch) bool { return within(e.Target, s.target()) })
+func (r *Root) stage(e mount.Entry, tree int) error {
+	i := slices.IndexFunc(r.scratch, func(s *scratch) bool { return rawfs.Within(e.Target, s.target()) })
 	if i < 0 {
 		point, err := r.fixed.point(e.Target, true)
-		r.scratch = append(r.scratch, &scratch{point: point, entries: []Entry{e}, staged: []int{-1}})
+		r.scratch = append(r.scratch, &scratch{point: point, entries: []mount.Entry{e}, staged: []int{-1}})
 		return err
 	}
 	s := r.scratch[i]
@@ -125,13 +132,13 @@ func (r *Root) mountProc() error {
 		err = r.fixed.attach(proc, "/proc")
 	}
 	if err != nil {
-		return &pathError{"mount at", "/proc", err}
+		return rawfs.Fail("mount at", "/proc", err)
 	}
 	if errors.Is(unix.Faccessat(proc, "keys", unix.F_OK, 0), unix.ENOENT) {
 		return nil
 	}
-	if err := r.fixed.place(Entry{Kind: KindFile, Target: "/proc/keys"}, -1); err != nil {
-		return &pathError{"hide", "/proc/keys", err}
+	if err := r.fixed.place(mount.Entry{Kind: mount.KindFile, Target: "/proc/keys"}, -1); err != nil {
+		return rawfs.Fail("hide", "/proc/keys", err)
 	}
 	return nil
 }

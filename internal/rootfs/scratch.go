@@ -1,10 +1,13 @@
-package mount
+package rootfs
 
 import (
 	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/mount"
 )
 
 // A tmpfs has one inode for every page, within these bounds.
@@ -15,9 +18,9 @@ const (
 
 // A scratch is a tmpfs with all that is mounted beneath it.
 type scratch struct {
-	point   int     // where it goes
-	entries []Entry // the tmpfs comes first
-	staged  []int   // for each bind among them, the hidden mount to copy
+	point   int           // where it goes
+	entries []mount.Entry // the tmpfs comes first
+	staged  []int         // for each bind among them, the hidden mount to copy
 	// Its path stays on the root's own read-only tmpfs, so no program can divert it.
 	anchored bool
 }
@@ -43,7 +46,7 @@ func unmountAll(all []*scratch) error {
 			err = unix.Unmount(".", unix.MNT_DETACH)
 		}
 		if err != nil {
-			return &pathError{"unmount", s.target(), err}
+			return rawfs.Fail("unmount", s.target(), err)
 		}
 	}
 	return nil
@@ -68,7 +71,7 @@ func (s *scratch) mount(root int) error {
 		err = mountTmpfs(top)
 	}
 	if err != nil {
-		return &pathError{"mount a tmpfs at", top.Target, err}
+		return rawfs.Fail("mount a tmpfs at", top.Target, err)
 	}
 	fresh := layer{root: root, programs: true}
 	for i, e := range s.entries[1:] {
@@ -79,7 +82,7 @@ func (s *scratch) mount(root int) error {
 			err = placeFresh(&fresh, e, s.staged[i+1])
 		}
 		if err != nil {
-			return &pathError{"mount at", e.Target, err}
+			return rawfs.Fail("mount at", e.Target, err)
 		}
 	}
 	return fresh.seal()
@@ -87,24 +90,24 @@ func (s *scratch) mount(root int) error {
 
 // mountTmpfs covers the working directory with e, owned by the program. The old
 // call takes one step where the new ones take nine, and this is done for each run.
-func mountTmpfs(e Entry) error {
+func mountTmpfs(e mount.Entry) error {
 	size, inodes := int64(0), int64(maxInodes) // to tmpfs, size 0 is no bound
 	if e.Size >= 0 {
 		size, inodes = e.Size, min(max(e.Size>>12, minInodes), maxInodes)
 	}
-	flags, mode, owner := uintptr(unix.MS_NOSUID|unix.MS_NODEV), "1777", strconv.Itoa(UID)
+	flags, mode, owner := uintptr(unix.MS_NOSUID|unix.MS_NODEV), "1777", strconv.Itoa(mount.UID)
 	if e.NoExec {
 		flags |= unix.MS_NOEXEC
 	}
-	if e.Target == Box {
+	if e.Target == mount.Box {
 		mode = "755"
 	}
 	return unix.Mount("tmpfs", ".", "tmpfs", flags,
 		"size="+strconv.FormatInt(size, 10)+",nr_inodes="+strconv.FormatInt(inodes, 10)+",mode="+mode+",uid="+owner+",gid="+owner)
 }
 
-func placeFresh(fresh *layer, e Entry, staged int) (err error) {
-	if e.Kind != KindTmpfs {
+func placeFresh(fresh *layer, e mount.Entry, staged int) (err error) {
+	if e.Kind != mount.KindTmpfs {
 		if staged >= 0 {
 			if staged, err = copyTree(staged, ""); err != nil {
 				return err
@@ -124,4 +127,10 @@ func placeFresh(fresh *layer, e Entry, staged int) (err error) {
 		return err
 	}
 	return fresh.adoptAt(e.Target)
+}
+
+// isScratch reports whether e is a tmpfs or lies in one, and so is made anew for
+// each run.
+func isScratch(p mount.Plan, e mount.Entry) bool {
+	return slices.ContainsFunc(p, func(t mount.Entry) bool { return t.Kind == mount.KindTmpfs && rawfs.Within(e.Target, t.Target) })
 }

@@ -1,4 +1,4 @@
-package mount
+package rootfs
 
 import (
 	"errors"
@@ -7,6 +7,9 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/mount"
 )
 
 const maxShadowed = 4096
@@ -49,7 +52,7 @@ func (l *layer) adoptAt(target string) error {
 func (l *layer) seal() error {
 	for _, fd := range l.unsealed {
 		if err := makeReadOnly(fd); err != nil {
-			return &pathError{"make read-only", "/", err}
+			return rawfs.Fail("make read-only", "/", err)
 		}
 		if fd != l.root {
 			unix.Close(fd)
@@ -70,13 +73,13 @@ func (l *layer) open(target string) (int, error) {
 }
 
 // place puts e at its target. It closes tree, which is -1 unless e is a bind.
-func (l *layer) place(e Entry, tree int) (err error) {
+func (l *layer) place(e mount.Entry, tree int) (err error) {
 	switch e.Kind {
-	case KindLink:
+	case mount.KindLink:
 		return l.create(e.Target, func(dir int, name string) error { return unix.Symlinkat(e.Source, dir, name) })
-	case KindFile:
+	case mount.KindFile:
 		return l.placeFile(e)
-	case KindDevpts:
+	case mount.KindDevpts:
 		tree, err = newFS("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "666", "max", "32")
 		if err != nil {
 			return err
@@ -98,7 +101,7 @@ func (l *layer) isPlain(dir string) bool {
 	return true
 }
 
-func (l *layer) placeFile(e Entry) error {
+func (l *layer) placeFile(e mount.Entry) error {
 	if l.isPlain(path.Dir(e.Target)) && writeNew(l.root, e.Target[1:], e.Source) == nil {
 		return nil
 	}
@@ -163,7 +166,7 @@ func (l *layer) point(target string, folder bool) (int, error) {
 		if err := makePoint(dir, name, folder); err != nil || !l.programs {
 			return err
 		}
-		return unix.Fchownat(dir, name, UID, UID, unix.AT_SYMLINK_NOFOLLOW)
+		return unix.Fchownat(dir, name, mount.UID, mount.UID, unix.AT_SYMLINK_NOFOLLOW)
 	})
 	if err != nil {
 		return -1, err
@@ -217,7 +220,7 @@ func (l *layer) shadow(dir int, st *unix.Stat_t, except string) (int, error) {
 	if fs.Flags&unix.ST_RDONLY == 0 {
 		return -1, errors.New("the path is missing from a writable folder of the host, where jail creates nothing: create it first")
 	}
-	names, err := list(dir, ".")
+	names, err := rawfs.List(dir, ".")
 	if err != nil {
 		return -1, err
 	}
@@ -225,8 +228,8 @@ func (l *layer) shadow(dir int, st *unix.Stat_t, except string) (int, error) {
 		return -1, errors.New("the path is missing from a read-only folder of over " + strconv.Itoa(maxShadowed) + " entries: choose another")
 	}
 	options := []string{"mode", strconv.FormatUint(uint64(st.Mode&0o777), 8)}
-	if st.Uid == UID {
-		options = append(options, "uid", strconv.Itoa(UID))
+	if st.Uid == mount.UID {
+		options = append(options, "uid", strconv.Itoa(mount.UID))
 	}
 	cover, err := newFS("tmpfs", inert, options...)
 	if err != nil {
@@ -243,7 +246,7 @@ func (l *layer) shadow(dir int, st *unix.Stat_t, except string) (int, error) {
 			continue
 		}
 		if err := showThrough(dir, cover, name); err != nil {
-			return -1, &pathError{"bind", name, err}
+			return -1, rawfs.Fail("bind", name, err)
 		}
 	}
 	return cover, nil
@@ -255,7 +258,7 @@ func showThrough(dir, cover int, name string) error {
 		return err
 	}
 	if st.Mode&unix.S_IFMT == unix.S_IFLNK {
-		text, err := readlink(dir, name)
+		text, err := rawfs.Readlink(dir, name)
 		if err != nil {
 			return err
 		}

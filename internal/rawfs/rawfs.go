@@ -1,0 +1,69 @@
+// Package rawfs stands in for package os in code that the sandbox's init links,
+// since the init runs before os is initialised.
+package rawfs
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Within reports whether the clean path p is dir or lies beneath it.
+func Within(p, dir string) bool {
+	rest, ok := strings.CutPrefix(p, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// Fail returns an error that names an operation and its path, and wraps err.
+func Fail(op, path string, err error) error { return &pathError{op, path, err} }
+
+type pathError struct {
+	op, path string
+	err      error
+}
+
+func (e *pathError) Error() string { return e.op + " " + strconv.Quote(e.path) + ": " + e.err.Error() }
+func (e *pathError) Unwrap() error { return e.err }
+
+// Readlink returns the text of a link.
+func Readlink(dir int, name string) (string, error) {
+	var buf [unix.PathMax]byte
+	n, err := unix.Readlinkat(dir, name, buf[:])
+	return string(buf[:max(n, 0)]), err
+}
+
+// List returns the sorted names in a folder.
+func List(dir int, name string) (names []string, err error) {
+	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	for buf := make([]byte, 16<<10); ; {
+		n, err := unix.ReadDirent(fd, buf)
+		if err != nil || n == 0 {
+			slices.Sort(names)
+			return names, err
+		}
+		_, _, names = unix.ParseDirent(buf[:n], -1, names)
+	}
+}
+
+// ReadFile returns the content of a file.
+func ReadFile(name string) (string, error) {
+	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	var content []byte
+	for buf := make([]byte, 16<<10); ; {
+		n, err := unix.Read(fd, buf)
+		if err != nil || n == 0 {
+			return string(content), err
+		}
+		content = append(content, buf[:n]...)
+	}
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/internal/launch"
+	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/internal/stream"
 	"github.com/jail/jail/internal/wire"
 )
@@ -103,7 +104,7 @@ func (b *box) setUp() (err error) {
 	var trees []int
 	if b.owner >= 0 {
 		trees, err = holdTrees(setup, b.RootFS != "", b.owner)
-		defer wire.CloseAll(trees)
+		defer rawfs.CloseAll(trees)
 		if err != nil {
 			return err
 		}
@@ -229,7 +230,7 @@ func receive[M wire.Message](b *box) (m M, files []int, err error) {
 	case err != nil:
 		err = fmt.Errorf("wait for the sandbox's init: %w", err)
 	default:
-		wire.CloseAll(files)
+		rawfs.CloseAll(files)
 		err = fmt.Errorf("the sandbox's init sent an unexpected %T", message)
 	}
 	b.broken = err

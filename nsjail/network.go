@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/egress"
+	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/internal/wire"
 )
 
@@ -47,7 +48,7 @@ func (s *socketSource) open(ipv6 bool, use func(fd int, file *os.File) error) er
 	if err != nil {
 		return err
 	} else if len(files) != 1 {
-		wire.CloseAll(files)
+		rawfs.CloseAll(files)
 		return errors.New("the init could not create a socket")
 	}
 	file := os.NewFile(uintptr(files[0]), "socket")

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/internal/rootfs"
 	"github.com/jail/jail/internal/script"
 	"github.com/jail/jail/internal/wire"
@@ -146,7 +147,7 @@ func (s *sandbox) setUpGuardThread(m *wire.Setup, proc, busyCPU int) (err error)
 
 // prepare leaves a child waiting in the given leaf.
 func (s *sandbox) prepare(m *wire.Prepare, leaf []int) (err error) {
-	defer wire.CloseAll(leaf)
+	defer rawfs.CloseAll(leaf)
 	if s.child != nil {
 		s.discardChild()
 	}
@@ -165,7 +166,7 @@ func (s *sandbox) prepare(m *wire.Prepare, leaf []int) (err error) {
 	}
 	files := append([]int{s.child.pidfd, box}, s.once...)
 	s.once = nil
-	defer wire.CloseAll(files)
+	defer rawfs.CloseAll(files)
 	return s.conn.Send(&wire.Ready{}, files...)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/internal/script"
 	"github.com/jail/jail/internal/wire"
 )
@@ -24,7 +25,7 @@ func (s *sandbox) run(m *wire.Exec, files []int) error {
 		err = s.writeExec(m, program, files)
 	}
 	if err != nil {
-		wire.CloseAll(files)
+		rawfs.CloseAll(files)
 		s.discardChild()
 		return s.conn.Send(wire.Fail(wire.BadCommand, "", err))
 	}
@@ -41,7 +42,7 @@ func (s *sandbox) run(m *wire.Exec, files []int) error {
 	if m.Confirm {
 		c.lease.Await()
 		// Only now has the child its own copies.
-		wire.CloseAll(files)
+		rawfs.CloseAll(files)
 		files = nil
 		if _, errno := c.exec.Failed(); errno == 0 {
 			if err := s.conn.Send(&wire.Started{}); err != nil {
@@ -50,7 +51,7 @@ func (s *sandbox) run(m *wire.Exec, files []int) error {
 		}
 	}
 	done := s.reap()
-	defer wire.CloseAll(files)
+	defer rawfs.CloseAll(files)
 	if err := s.guard.set(0); err != nil {
 		return err
 	}

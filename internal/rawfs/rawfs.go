@@ -67,3 +67,10 @@ func ReadFile(name string) (string, error) {
 		content = append(content, buf[:n]...)
 	}
 }
+
+// CloseAll closes descriptors.
+func CloseAll(fds []int) {
+	for _, fd := range fds {
+		unix.Close(fd)
+	}
+}

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/rawfs"
 )
 
 // A Set holds the streams of one run.
@@ -114,7 +116,7 @@ func (s *Set) relay(writes bool, work func() error, fds ...int) (err error) {
 				s.err = errors.Join(s.err, err)
 				s.mu.Unlock()
 			}
-			closeAll(fds)
+			rawfs.CloseAll(fds)
 			s.letGo()
 			if writes {
 				s.doneWriting()
@@ -138,7 +140,7 @@ func (s *Set) doneWriting() {
 
 // Start is called once the program has its descriptors.
 func (s *Set) Start() {
-	closeAll(s.files)
+	rawfs.CloseAll(s.files)
 	s.files, s.undo = nil, nil
 	if len(s.pending) == 0 {
 		return
@@ -169,8 +171,8 @@ func (s *Set) End() <-chan struct{} {
 // returns, and makes no further call.
 func (s *Set) Close() error {
 	s.abandoned.Store(true)
-	closeAll(s.files)
-	closeAll(s.undo)
+	rawfs.CloseAll(s.files)
+	rawfs.CloseAll(s.undo)
 	for _, rewind := range s.rewinds {
 		rewind()
 	}
@@ -212,12 +214,6 @@ func duplicate(f *os.File) (fd int, err error) {
 		return -1, closed
 	}
 	return fd, err
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		unix.Close(fd)
-	}
 }
 
 // A flow grows its pipes once it has carried enough to be worth that. A pipe's

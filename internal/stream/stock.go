@@ -1,6 +1,10 @@
 package stream
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/rawfs"
+)
 
 // A Stock keeps a sandbox's work on descriptors off the path of its runs: it
 // makes the usual ones beforehand, and closes used ones afterwards.
@@ -17,7 +21,7 @@ type pipe struct{ theirs, ours int }
 
 // Fill is called between runs. What it fails to make, the run makes itself.
 func (s *Stock) Fill() {
-	closeAll(s.used)
+	rawfs.CloseAll(s.used)
 	s.used = s.used[:0]
 	for len(s.outputs) < 2 {
 		p, err := newPipe(true)
@@ -37,10 +41,10 @@ func (s *Stock) Discard(fd int) { s.used = append(s.used, fd) }
 // Close closes all but Dev.
 func (s *Stock) Close() {
 	for _, p := range s.outputs {
-		closeAll([]int{p.theirs, p.ours})
+		rawfs.CloseAll([]int{p.theirs, p.ours})
 	}
-	closeAll(s.nulls)
-	closeAll(s.used)
+	rawfs.CloseAll(s.nulls)
+	rawfs.CloseAll(s.used)
 }
 
 func (s *Stock) null() (int, error) {
@@ -72,7 +76,7 @@ func newPipe(programWrites bool) (pipe, error) {
 		p = pipe{theirs: w, ours: r}
 	}
 	if _, err := unix.FcntlInt(uintptr(p.ours), unix.F_SETFL, unix.O_NONBLOCK); err != nil {
-		closeAll([]int{r, w})
+		rawfs.CloseAll([]int{r, w})
 		return pipe{}, err
 	}
 	return p, nil
@@ -85,7 +89,7 @@ func Pipe() (r, w int, err error) {
 		return -1, -1, err
 	}
 	if err := unix.Fchmod(ends[0], 0o666); err != nil {
-		closeAll(ends[:])
+		rawfs.CloseAll(ends[:])
 		return -1, -1, err
 	}
 	return ends[0], ends[1], nil

@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/rawfs"
 )
 
 const (
@@ -40,7 +42,7 @@ func Pair() (*Conn, int, error) {
 		return nil, -1, Fail(Internal, "create the init's socket", err)
 	}
 	if err := unix.SetsockoptTimeval(pair[0], unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 60}); err != nil {
-		CloseAll(pair[:])
+		rawfs.CloseAll(pair[:])
 		return nil, -1, Fail(Internal, "set up the init's socket", err)
 	}
 	return NewConn(pair[0]), pair[1], nil
@@ -108,17 +110,10 @@ func (c *Conn) Receive() (Message, []int, error) {
 		m, err = decode(packet)
 	}
 	if err != nil {
-		CloseAll(files)
+		rawfs.CloseAll(files)
 		return nil, nil, err
 	}
 	return m, files, nil
-}
-
-// CloseAll closes descriptors that came with a message.
-func CloseAll(files []int) {
-	for _, fd := range files {
-		unix.Close(fd)
-	}
 }
 
 // Now reads the clock that both ends give times on.

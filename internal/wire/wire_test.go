@@ -13,6 +13,8 @@ import (
 	"testing/quick"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/rawfs"
 )
 
 // samples returns messages of every kind with all their fields set at random, so
@@ -79,7 +81,7 @@ func pair(t *testing.T) (a, b *Conn) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { CloseAll(ends[:]) })
+	t.Cleanup(func() { rawfs.CloseAll(ends[:]) })
 	return NewConn(ends[0]), NewConn(ends[1])
 }
 
@@ -109,7 +111,7 @@ func TestConnCarriesMessagesOfEverySize(t *testing.T) {
 					t.Fatalf("descriptor %d has the flags %d", fd, flags)
 				}
 			}
-			CloseAll(files)
+			rawfs.CloseAll(files)
 		}
 	}
 	if err := a.Send(&Failure{Text: strings.Repeat("x", maxMessage-overhead+1)}); !errors.Is(err, ErrTooLarge) {

@@ -75,41 +75,32 @@ func (l *Leaf) read(c counter) (int64, error) {
 
 // Figures are what a leaf's processes have used, living and dead.
 type Figures struct {
-	CPUTime      time.Duration // negative if the leaf does not count it
-	PeakMemory   int64         // bytes, file cache included; negative if the kernel keeps no peak
-	OOMKilled    bool          // the kernel killed a process for lack of memory
-	PidsLimitHit bool          // a fork or a thread was refused
+	// CPUTime is zero if nothing has run, and negative if the leaf does not count it.
+	CPUTime time.Duration
+	// PeakMemory is in bytes, with the file cache. It is zero if nothing has run,
+	// and negative if the kernel keeps no peak.
+	PeakMemory int64
+	// OOMKilled is false unless the kernel has killed a process for lack of memory.
+	OOMKilled bool
+	// PidsLimitHit is false unless a fork or a thread was refused.
+	PidsLimitHit bool
 }
 
-// Figures reads them all.
-func (l *Leaf) Figures() (f Figures, err error) {
-	if f.CPUTime, err = l.CPUTime(); err != nil {
-		return f, err
+// Figures reads them, with one system call for each.
+func (l *Leaf) Figures() (_ Figures, err error) {
+	var values [counterCount]int64
+	for c := range counterCount {
+		if values[c], err = l.read(c); err != nil {
+			return Figures{}, err
+		}
 	}
-	if f.PeakMemory, err = l.read(peakMemory); err != nil {
-		return f, err
-	}
-	if f.OOMKilled, err = l.OOMKilled(); err != nil {
-		return f, err
-	}
-	refused, err := l.read(refusedForks)
-	f.PidsLimitHit = refused > l.refused
-	return f, err
-}
-
-// CPUTime reads that one figure.
-func (l *Leaf) CPUTime() (time.Duration, error) {
-	used, err := l.read(cpuTime)
 	if l.unified {
-		return time.Duration(used) * time.Microsecond, err
+		values[cpuTime] *= int64(time.Microsecond)
 	}
-	return time.Duration(used), err
-}
-
-// OOMKilled reads that one figure.
-func (l *Leaf) OOMKilled() (bool, error) {
-	kills, err := l.read(oomKills)
-	return kills > 0, err
+	return Figures{
+		CPUTime: time.Duration(values[cpuTime]), PeakMemory: values[peakMemory],
+		OOMKilled: values[oomKills] > 0, PidsLimitHit: values[refusedForks] > l.refused,
+	}, nil
 }
 
 // Memory returns the bytes that the leaf holds now: those that are its own, and

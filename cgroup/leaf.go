@@ -192,7 +192,8 @@ func LeafOf(pid int) (*Leaf, error) {
 }
 
 // Entrances returns the ways into the leaf, which stay the leaf's. On v2 that is
-// its folder, for CLONE_INTO_CGROUP. On v1 a thread writes "0" to each.
+// its folder, for CLONE_INTO_CGROUP. On v1 they are its tasks files: write a
+// thread's id to each, or "0" for the calling thread.
 func (l *Leaf) Entrances() (fds []int, unified bool) {
 	if l.unified {
 		return []int{l.dir(memory)}, true

@@ -106,7 +106,7 @@ func TestCPURateThrottles(t *testing.T) {
 	}
 	must(t, errors.Join(cmd.Process.Kill(), l.Unthrottle()))
 	_ = cmd.Wait() // killed
-	if used, err := l.CPUTime(); throttled == 0 || used <= 0 || err != nil {
+	if used, err := l.Figures(); throttled == 0 || used.CPUTime <= 0 || err != nil {
 		t.Errorf("throttled %d times, used %v, %v", throttled, used, err)
 	}
 	if quota := setting(t, l, cpu, "cpu.cfs_quota_us", "cpu.max"); quota != "-1" && quota != "max" {

@@ -3,8 +3,12 @@
 //
 //	parent, err := cgroup.Open("")
 //	leaf, err := parent.NewLeaf(cgroup.Limits{Memory: 64 << 20})
+//	// ... run a process in it, through leaf.Entrances ...
+//	figures, err := leaf.Figures()
+//	err = errors.Join(leaf.Remove(), parent.Close())
 //
-// Most programs want package nsjail, which does all of this.
+// A leaf limits and measures, and confines nothing: a process that can write to
+// the cgroup tree can leave it. Most programs want package nsjail.
 package cgroup
 
 import (
@@ -19,13 +23,15 @@ import (
 
 // An UnusableError says why no leaf can be made, or why a limit cannot be set.
 type UnusableError struct {
-	Cause error
-	// Fix is a shell command, or a sentence, that removes the cause.
+	// Err is the cause, and is never nil.
+	Err error
+	// Fix is a shell command, or a sentence, that removes the cause. It is empty
+	// if none is known.
 	Fix string
 }
 
-func (e *UnusableError) Error() string { return e.Cause.Error() }
-func (e *UnusableError) Unwrap() error { return e.Cause }
+func (e *UnusableError) Error() string { return e.Err.Error() }
+func (e *UnusableError) Unwrap() error { return e.Err }
 
 // A Parent is the cgroup that leaves are made in. It is safe for concurrent use.
 type Parent struct {

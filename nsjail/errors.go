@@ -26,9 +26,9 @@ var (
 
 // A HostError says that this host cannot apply one of the sandbox's guards.
 type HostError struct {
-	// Guard is "namespaces", "mounts", "seccomp" or "cgroup".
+	// Guard is "namespaces", "mounts", "seccomp" or "cgroup", and never empty.
 	Guard string
-	// Err is the cause.
+	// Err is the cause, and is never nil.
 	Err error
 	// Fix is a command or a sentence that removes the cause. It is empty if none is known.
 	Fix string

@@ -11,7 +11,7 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-func ExampleRun() {
+func Example() {
 	res, err := nsjail.Run(context.Background(), nsjail.Config{}, nsjail.Cmd{
 		Args:  []string{"tr", "a-z", "A-Z"},
 		Stdin: strings.NewReader("hello"),

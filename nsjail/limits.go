@@ -12,7 +12,8 @@ import (
 // Unlimited lifts a limit or a size. Nothing else does: zero is the default.
 const Unlimited = -1
 
-// Limits bound one command, with all its threads and children together.
+// Limits bound one command, with all its threads and children together. A zero
+// field is the default, and [Unlimited] lifts it.
 type Limits struct {
 	// WallTime is the time on the clock. Zero means 60 seconds.
 	WallTime time.Duration

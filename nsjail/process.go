@@ -222,8 +222,8 @@ func (p *Process) Usage() (Usage, error) {
 	if leaf == nil {
 		return usage, nil
 	}
-	used, err := leaf.CPUTime()
-	if usage.CPUTime = max(used, 0); err == nil && p.box.parent.Lacks("memory") == nil {
+	used, err := leaf.Figures()
+	if usage.CPUTime = max(used.CPUTime, 0); err == nil && p.box.parent.Lacks("memory") == nil {
 		usage.Memory, _, err = leaf.Memory()
 	}
 	return usage, err

@@ -31,7 +31,7 @@ const (
 type Result struct {
 	// Status is empty only beside an error.
 	Status Status
-	// ExitCode is -1 if a signal ended the program.
+	// ExitCode is the program's, so zero for success, or -1 if a signal ended it.
 	ExitCode int
 	// Signal is zero if the program exited.
 	Signal syscall.Signal
@@ -39,10 +39,10 @@ type Result struct {
 	Syscall string
 
 	// CPUTime, WallTime and PeakMemory (in bytes) are the program's own, with all
-	// its threads and children.
+	// its threads and children. They are zero only beside an error.
 	CPUTime, WallTime time.Duration
 	PeakMemory        int64
-	// PidsLimitHit is true if a fork or a thread was refused.
+	// PidsLimitHit is false unless a fork or a thread was refused.
 	PidsLimitHit bool
 
 	// Stdout and Stderr are what was captured, and nil for a stream with a writer.
@@ -58,7 +58,8 @@ type Result struct {
 	Unenforced []string
 }
 
-// A Report is the result object, as `jail run --json` prints it.
+// A Report is the result object, as `jail run --json` prints it, and the type to
+// decode that into. Each field is the [Result]'s, and is zero when that is.
 type Report struct {
 	Status          Status   `json:"status"`
 	ExitCode        *int     `json:"exit_code"` // nil if a signal ended the program
@@ -106,6 +107,7 @@ func unlessText(output []byte) []byte {
 
 // Usage is what a running program has used so far.
 type Usage struct {
+	// CPUTime and WallTime count from zero at its start.
 	CPUTime, WallTime time.Duration
 	// Memory is what it holds now, in bytes, less the cache of files on disk. It
 	// and CPUTime are zero where [Config.BestEffort] went without a cgroup.

@@ -161,9 +161,9 @@ func (w *watchdog) checkCPU(now time.Duration) error {
 	if now < w.cpu {
 		return nil
 	}
-	used, err := w.box.leaf.CPUTime()
-	switch left := w.job.limits.CPUTime - used; {
-	case err != nil || used < 0:
+	used, err := w.box.leaf.Figures()
+	switch left := w.job.limits.CPUTime - used.CPUTime; {
+	case err != nil || used.CPUTime < 0:
 		w.cpu = never
 	case left < 0:
 		w.cpu = never
@@ -193,8 +193,8 @@ func (w *watchdog) checkOOM(now time.Duration) error {
 	} else if slot.Revents != 0 {
 		w.oomBackoff = 100 * time.Microsecond
 	}
-	killed, err := w.box.leaf.OOMKilled()
-	if w.oom = never; killed {
+	figures, err := w.box.leaf.Figures()
+	if w.oom = never; figures.OOMKilled {
 		w.stop(MemoryLimit)
 	} else if w.oomBackoff < time.Second {
 		w.oomBackoff *= 2
@@ -229,7 +229,7 @@ func (p *Process) stop(cause Status) {
 // kills it too for a child that runs out of memory before execve is done.
 func (p *Process) wasStopped() bool {
 	if p.box.leaf != nil {
-		if killed, _ := p.box.leaf.OOMKilled(); killed {
+		if figures, _ := p.box.leaf.Figures(); figures.OOMKilled {
 			return true
 		}
 	}

@@ -109,8 +109,8 @@ func describe(init, program process) (run Run, ok bool) {
 	leaf, err := cgroup.LeafOf(program.pid)
 	if leaf != nil {
 		defer leaf.Close()
-		used, _ := leaf.CPUTime() // a leaf may lack a controller
-		run.CPUTime = max(used, 0)
+		used, _ := leaf.Figures() // a leaf may lack a controller
+		run.CPUTime = max(used.CPUTime, 0)
 		run.Memory, _, _ = leaf.Memory()
 	}
 	return run, !errors.Is(err, os.ErrNotExist)

@@ -1,0 +1,99 @@
+package cgroup
+
+import (
+	"errors"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// removeIfDead removes a folder of ours that has no maker and no tasks.
+func removeIfDead(dir string) bool {
+	fd, err := lock(unix.AT_FDCWD, dir)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return unix.Rmdir(dir) == nil
+}
+
+// sweep is the quick clean-up of every start. It passes over a folder whose pid
+// is in use, and looks into the other v1 trees only if it finds something in the
+// memory controller's, where a leaf is made first and removed last.
+func (p *Parent) sweep() {
+	suspects := func(dir string) []string {
+		names, _ := subfolders(dir) // Prune reports errors
+		alive := 0
+		return slices.DeleteFunc(names, func(name string) bool {
+			pid := ownerOf(name)
+			if pid != 0 && pid != alive && errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+				return false
+			}
+			alive = pid
+			return true
+		})
+	}
+	if len(suspects(p.dirs[memory])) == 0 {
+		return
+	}
+	for c, dir := range slices.Backward(p.dirs[:]) {
+		if dir != "" && slices.Index(p.dirs[:], dir) == c {
+			for _, name := range suspects(dir) {
+				removeIfDead(path.Join(dir, name))
+			}
+		}
+	}
+}
+
+// Prune removes the cgroups that dead processes have left beneath the named
+// parent, or anywhere if the name is empty, and returns their folders. With
+// labels, it removes only those that had them all.
+func Prune(name string, labels ...string) (removed []string, err error) {
+	at, err := placeOf("self")
+	if err != nil {
+		return nil, err
+	}
+	if name == "" {
+		name = "/"
+	}
+	if at, err = at.outsideLodging().at(name); err != nil {
+		return nil, err
+	}
+	var walk func(dir string) error
+	walk = func(dir string) error {
+		names, err := subfolders(dir)
+		for _, name := range names {
+			if child := path.Join(dir, name); ownerOf(name) == 0 {
+				_ = walk(child) // it may be gone, or somebody else's
+			} else if tagged(name, labels) && removeIfDead(child) {
+				removed = append(removed, child)
+			}
+		}
+		return err
+	}
+	for c, dir := range slices.Backward(at.dirs[:]) {
+		if dir != "" && slices.Index(at.dirs[:], dir) == c {
+			if err := walk(dir); err != nil && controller(c) == memory {
+				return removed, err
+			}
+		}
+	}
+	return removed, nil
+}
+
+func tagged(name string, labels []string) bool {
+	return !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(name, tag(label)) })
+}
+
+func subfolders(dir string) (names []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}

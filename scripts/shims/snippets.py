@@ -1,0 +1,51 @@
+"""Usage: snippets.py FOLDER PROFILE...
+
+Writes the shell, JavaScript and Java within profiles to FOLDER, for their linters.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import tomllib
+
+JAVA = re.compile(r"^cat >(\w+\.java) <<'END'\n(.*?)^END$", re.MULTILINE | re.DOTALL)
+EVAL = re.compile(r'eval "\$(\w+)"')
+
+
+def commands(key: str, value: object) -> Iterator[tuple[str, list[str]]]:
+    if isinstance(value, list):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, inner in value.items():
+            if name != "tools":  # its lists are no commands
+                yield from commands(f"{key}.{name}", inner)
+
+
+def snippets(profile: Path) -> Iterator[tuple[str, str]]:
+    document = tomllib.loads(profile.read_text(encoding="utf-8"))
+    variables: dict[str, str] = document.get("compile", {}).get("env", {})
+    for key, args in commands(profile.stem, document):
+        code = ""
+        if args[:1] == ["sh"]:
+            code = args[2]
+            # Code in a variable is checked where it runs.
+            script = EVAL.sub(lambda match: variables[match[1]], code)
+            yield f"{key}.sh", f"#!/bin/sh\n{'set -e' if 'e' in args[1] else ''}\n{script}\n"
+            yield from ((match[1], match[2]) for match in JAVA.finditer(code))
+        elif args[:1] == ["{node}"] and "-e" in args:
+            code = args[args.index("-e") + 1]
+            yield f"{key}.js", code
+        if any("\n" in arg and arg != code for arg in args):
+            sys.exit(f"{profile}: {key} holds code in a language that no linter is set up for")
+
+
+def main() -> None:
+    folder = Path(sys.argv[1])
+    for profile in sys.argv[2:]:
+        for name, text in snippets(Path(profile)):
+            (folder / name).write_text(text, encoding="utf-8")
+
+
+main()

@@ -109,6 +109,17 @@ func TestHostFilesAreReadOnce(t *testing.T) {
 	}
 }
 
+func TestWhatEditorsLeaveInAFolderIsNoSource(t *testing.T) {
+	dir := t.TempDir()
+	saveAs(t, dir+"/A.SH", "echo a")
+	saveAs(t, dir+"/._A.sh", "\x00\x05")
+	saveAs(t, dir+"/.DS_Store", "\x00")
+	if err := os.Symlink("user@host.123", dir+"/.#A.sh"); err != nil {
+		t.Fatal(err)
+	}
+	wantPrinted(t, openRunner(t, runner.Options{}), runner.Source{Files: []nsjail.File{{Host: dir}}}, "a\n")
+}
+
 func TestBadSourcesAreRefused(t *testing.T) {
 	r, dir := openRunner(t, runner.Options{}), t.TempDir()
 	onHost := func(name string) runner.Source { return runner.Source{Files: []nsjail.File{{Host: name}}} }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -131,11 +132,17 @@ func (r *reader) addHost(f nsjail.File) error {
 		return r.addFile(root, filepath.Base(host), name, f.Mode)
 	}
 	return fs.WalkDir(root.FS(), ".", func(within string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil || entry.IsDir() || leftBehind(entry.Name()) {
 			return err
 		}
 		return r.addFile(root, within, path.Join(name, within), 0)
 	})
+}
+
+// leftBehind reports whether a file is one that macOS or Emacs keeps beside another.
+// ._main.c would pass for source, and .#main.c is a link to nowhere.
+func leftBehind(name string) bool {
+	return name == ".DS_Store" || strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#")
 }
 
 func (r *reader) addFile(root *os.Root, within, name string, mode fs.FileMode) error {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -33,27 +32,14 @@ type callOptions struct {
 
 func callCommand() *cli.Command {
 	var o callOptions
-	return &cli.Command{
+	return flagsAnywhere(&cli.Command{
 		Name:      "call",
 		Usage:     "evaluate a JavaScript or Python plugin and print its value as JSON",
 		UsageText: "jail call [flags] FILE [flags]\njail call [flags] --program PROGRAM [-- ARG...]",
 		Description: "The context's keys become globals, and the last expression gives the value.\n" +
 			"What the plugin prints goes to stderr. A FILE of - is stdin.",
-		// The flags are made on use, which spares every other command, and parsed
-		// here, since they may follow FILE.
-		SkipFlagParsing: true,
-		Action: func(c *cli.Context) error {
-			c.Command.Flags = o.flags()
-			args, err := parseAround(c.Command.Flags, c.Args().Slice())
-			if errors.Is(err, flag.ErrHelp) {
-				cli.HelpPrinter(c.App.Writer, cli.CommandHelpTemplate, c.Command)
-				return nil
-			} else if err != nil {
-				return usageError(c, err, false)
-			}
-			return o.call(args)
-		},
-	}
+		Flags: o.flags(),
+	}, o.call)
 }
 
 func (o *callOptions) flags() []cli.Flag {
@@ -73,26 +59,6 @@ func (o *callOptions) flags() []cli.Flag {
 		valueFlag(plugin, "lang", "`NAME` javascript or python (default: by FILE's extension)", text(&o.language)),
 		switchFlag(plugin, "program", "run a program that speaks the plugin channel itself", &o.program),
 	)
-}
-
-// parseAround sets flags from either side of the other arguments, up to a "--".
-func parseAround(flags []cli.Flag, args []string) (others []string, err error) {
-	set := flag.NewFlagSet("", flag.ContinueOnError)
-	set.SetOutput(io.Discard)
-	for _, f := range flags {
-		if err := f.Apply(set); err != nil {
-			return nil, err
-		}
-	}
-	for {
-		if err := set.Parse(args); err != nil {
-			return nil, err
-		}
-		if parsed := len(args) - set.NArg(); set.NArg() == 0 || parsed > 0 && args[parsed-1] == "--" {
-			return append(others, set.Args()...), nil
-		}
-		others, args = append(others, set.Arg(0)), set.Args()[1:]
-	}
 }
 
 func (o *callOptions) call(args []string) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -111,18 +110,8 @@ func (o *execOptions) takeArguments(args []string) error {
 		if _, err := os.Stat(host); i > 0 && errors.Is(err, os.ErrNotExist) {
 			return fmt.Errorf("there is no file %q: jail's flags go before the files, and the program's arguments after --", host)
 		}
-		// Several files keep their places, so that they find one another.
-		name := filepath.Base(host)
-		if len(args) > 1 && filepath.IsLocal(host) {
-			name = filepath.Clean(host)
-		} else if len(args) == 1 && isDir(host) {
-			name = "."
-		}
-		o.source.Files = append(o.source.Files, nsjail.File{Name: name, Host: host})
-		if within, err := filepath.Rel(host, o.source.Entry); err == nil && o.source.Entry != "" && filepath.IsLocal(within) && exists(o.source.Entry) {
-			o.source.Entry = filepath.Join(name, within) // it was spelled as on the host
-		}
 	}
+	o.source = withFiles(o.source, args...)
 	return nil
 }
 

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"github.com/jail/jail/internal/compare"
 	"github.com/jail/jail/internal/scoreboard"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
@@ -34,21 +34,14 @@ type judging struct {
 
 func judgeCommand() *cli.Command {
 	var j judging
-	return &cli.Command{
+	return flagsAnywhere(&cli.Command{
 		Name:      "judge",
 		Usage:     "judge solutions against a problem's tests",
 		UsageText: "jail judge [flags] PROBLEM [SOLUTION...]",
 		Description: "PROBLEM is a folder or a zip: a Kattis package, or pairs of files such as 1.in and 1.out.\n" +
 			"A SOLUTION is a source file or a folder. With none, those under the problem's submissions/ are judged.",
 		Flags: j.flags(),
-		Action: func(c *cli.Context) error {
-			args, err := withoutLateFlags(c)
-			if err != nil {
-				return err
-			}
-			return j.run(args)
-		},
-	}
+	}, j.run)
 }
 
 func (j *judging) flags() []cli.Flag {
@@ -163,6 +156,15 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 	return nil
 }
 
+// solution applies --entry to folders only, so that they can be judged beside files.
+func (j *judging) solution(host string) runner.Source {
+	source := runner.Source{Language: j.language}
+	if isDir(host) {
+		source.Entry = j.entry
+	}
+	return withFiles(source, host)
+}
+
 func (j *judging) review(ctx context.Context, bench *judge.Judge) error {
 	var results []judge.Result
 	judged := false
@@ -191,34 +193,18 @@ func (j *judging) note(result judge.Result, fine bool) {
 	}
 }
 
-// withoutLateFlags applies the flags that follow the first argument, where the
-// flag package stops, and returns the rest.
-func withoutLateFlags(c *cli.Context) (args []string, err error) {
-	for rest := c.Args().Slice(); len(rest) > 0; rest = rest[1:] {
-		if rest[0] == "--" {
-			return append(args, rest[1:]...), nil
-		} else if !strings.HasPrefix(rest[0], "-") || exists(rest[0]) {
-			args = append(args, rest[0])
-			continue
-		}
-		name, value, joined := strings.Cut(strings.TrimLeft(rest[0], "-"), "=")
-		i := slices.IndexFunc(c.Command.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })
-		if i < 0 {
-			return nil, usageError(c, errors.New("flag provided but not defined: -"+name), true)
-		} else if c.Command.Flags[i] == cli.HelpFlag {
-			return nil, errors.Join(cli.ShowSubcommandHelp(c), exitStatus(0))
-		}
-		if _, isSwitch := c.Command.Flags[i].(*cli.BoolFlag); isSwitch && !joined {
-			value = "true"
-		} else if !joined && len(rest) == 1 {
-			return nil, fmt.Errorf("--%s needs a value", name)
-		} else if !joined {
-			rest = rest[1:]
-			value = rest[0]
-		}
-		if err := c.Set(name, value); err != nil {
-			return nil, fmt.Errorf("invalid value %q for --%s: %w", value, name, err)
-		}
+func tolerance(text string) (float64, error) {
+	value, ok := compare.Number([]byte(strings.TrimSpace(text)))
+	if !ok || value <= 0 {
+		return 0, errors.New("write a number above 0, such as 1e-6")
 	}
-	return args, nil
+	return value, nil
+}
+
+func jobCount(text string) (int, error) {
+	count, err := units.Count(text)
+	if err != nil || count < 1 {
+		return 0, errors.New("write a whole number above 0, such as 4")
+	}
+	return count, nil
 }

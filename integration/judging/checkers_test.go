@@ -62,6 +62,13 @@ func TestTestlibChecker(t *testing.T) {
 		"AC WA WA JE JE JE JE", "ok hi ok", "wrong answer", "FAIL bad jury", "partial points")
 }
 
+func TestTheHeaderBesideACheckerIsFoundByEitherSpelling(t *testing.T) {
+	for _, header := range []string{`"testlib.h"`, "<testlib.h>"} {
+		dir := tree{"testlib.h": "#define WRONG 1\n", "check.cpp": "#include " + header + "\nint main() { return WRONG; }\n"}.folder(t)
+		expect(t, judged(t, 1, "--checker", dir+"/check.cpp", cases("", "").folder(t), shell(t, "echo ok"))[0], "WA")
+	}
+}
+
 func TestBrokenCheckerIsNeverTheContestantsFault(t *testing.T) {
 	harness.Need(t, "python3")
 	harness.Need(t, "gcc")

@@ -62,7 +62,7 @@ func TestMisuseAndBadProblemsAreNamed(t *testing.T) {
 	refused(t, "no solutions of its own", problem)
 	refused(t, "notes.zzz", problem, source(t, "notes.zzz", ""))
 	refused(t, "did you mean --jobs", problem, solution, "--job", "2")
-	refused(t, "--jobs needs a value", problem, solution, "--jobs")
+	refused(t, "needs an argument: --jobs", problem, solution, "--jobs")
 	refused(t, "between 1 and", "--jobs=1001", problem, solution)
 	refused(t, "above 0, such as 4", "--jobs=0", problem, solution)
 	refused(t, "above 0, such as 4", "--jobs=unlimited", problem, solution)

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"io"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+)
+
+// flagsAnywhere gives a command its action, and lets its flags follow the other
+// arguments, where the flag package stops.
+func flagsAnywhere(command *cli.Command, action func(args []string) error) *cli.Command {
+	flags := slices.Clone(command.Flags) // without the --help that cli adds
+	command.SkipFlagParsing = true
+	command.Action = func(c *cli.Context) error {
+		args, err := parseAround(flags, c.Args().Slice())
+		if errors.Is(err, flag.ErrHelp) {
+			cli.HelpPrinter(c.App.Writer, cli.CommandHelpTemplate, c.Command)
+			return nil
+		} else if err != nil {
+			return usageError(c, err, false)
+		}
+		return action(args)
+	}
+	return command
+}
+
+// parseAround sets flags from either side of the other arguments, up to a "--".
+func parseAround(flags []cli.Flag, args []string) (others []string, err error) {
+	set := flag.NewFlagSet("", flag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	for _, f := range flags {
+		if err := f.Apply(set); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		if err := set.Parse(args); err != nil {
+			return nil, err
+		}
+		if parsed := len(args) - set.NArg(); set.NArg() == 0 || parsed > 0 && args[parsed-1] == "--" {
+			return append(others, set.Args()...), nil
+		}
+		others, args = append(others, set.Arg(0)), set.Args()[1:]
+	}
+}

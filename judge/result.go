@@ -14,7 +14,7 @@ import (
 // A Verdict is how a test or a solution fared.
 type Verdict string
 
-// The verdicts.
+// The verdicts. A later release may add more.
 const (
 	Accepted     Verdict = "AC"
 	WrongAnswer  Verdict = "WA"

@@ -23,7 +23,9 @@ type program interface {
 }
 
 // A fault is the problem's, and becomes a JudgeError.
-type fault struct{ error }
+type fault struct{ cause error }
+
+func (f fault) Error() string { return f.cause.Error() }
 
 var errCanceled = errors.New("the run was canceled")
 

@@ -77,8 +77,8 @@ func (p *Problem) admit(name string, child fs.DirEntry) (ref, error) {
 	return p.catalog.add(name, info), nil
 }
 
-// openFile does not wait for a FIFO that has taken a file's place since it was
-// listed. Not blocking also spares package os four calls to fcntl.
+// openFile is called twice for each test. O_NONBLOCK means nothing to a file, and
+// spares package os four calls to fcntl.
 func (p *Problem) openFile(name string) (fs.File, error) {
 	if p.root == nil {
 		return p.files.Open(name)

@@ -5,11 +5,13 @@ export RUN
 # The tests' own binaries, static where they can be, so that the virtual machine needs no Go.
 TEST_BIN := bin/test
 TEST_ENV = JAIL_TEST_BIN="$(CURDIR)/$(TEST_BIN)"
-STATIC := CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
+# Git refuses to describe a checkout of another user's, and the version does not come from it.
+BUILD := go build -trimpath -buildvcs=false -tags urfave_cli_no_docs
+STATIC := CGO_ENABLED=0 $(BUILD)
 VM_PACKAGES := ./cgroup ./nsjail ./integration
 
 .PHONY: build demo test test-all test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
-	test-vm-systemd bench soak lint cross clean
+	test-vm-systemd bench soak lint cross clean stage install uninstall dist test-install test-vm-install
 # Tests with time limits must not compete for the CPUs.
 .NOTPARALLEL:
 
@@ -17,7 +19,21 @@ build:
 	@scripts/packages build
 	$(STATIC) -o bin/jail ./cmd/jail
 	$(STATIC) -o bin/jaild ./cmd/jaild
-	CGO_ENABLED=1 go build -trimpath -o bin/jail-seccomp ./cmd/jail-seccomp
+	CGO_ENABLED=1 $(BUILD) -o bin/jail-seccomp ./cmd/jail-seccomp
+
+stage: build
+	scripts/stage
+
+# PREFIX and DESTDIR reach these through the environment.
+install: stage
+	bin/stage/install
+
+uninstall:
+	packaging/install --uninstall
+
+dist: stage
+	for arch in amd64 arm64; do GOARCH=$$arch $(STATIC) -o bin/$$arch/ ./cmd/jail ./cmd/jaild || exit; done
+	scripts/dist
 
 demo: build
 	@scripts/packages demo
@@ -39,7 +55,7 @@ test-all: test-bin
 test-race: test-bin
 	$(TEST_ENV) scripts/go-test host -race ./...
 
-test-vm: test-vm-root test-vm-user test-vm-hosts test-vm-systemd
+test-vm: test-vm-root test-vm-user test-vm-hosts test-vm-systemd test-vm-install
 
 test-vm-root: test-bin
 	$(TEST_ENV) scripts/go-test vm $(VM_PACKAGES)
@@ -52,6 +68,14 @@ test-vm-hosts: test-bin
 
 test-vm-systemd: test-bin
 	$(TEST_ENV) scripts/go-test vm-systemd ./integration/hosts
+
+test-install: dist
+	@scripts/packages install
+	go mod download
+	parser=$$(scripts/apparmor-parser) && JAIL_TEST_APPARMOR=$$parser JAIL_TEST_DIST="$(CURDIR)/dist" scripts/go-test host ./integration/install
+
+test-vm-install: dist
+	JAIL_TEST_DIST="$(CURDIR)/dist" scripts/go-test vm-systemd ./integration/install
 
 soak: test-bin
 	$(TEST_ENV) JAIL_SOAK=full scripts/go-test host -run Soak -timeout 60m -v ./integration
@@ -72,4 +96,4 @@ cross:
 	packages=$$(scripts/pure-go-packages) && CGO_ENABLED=0 GOARCH=arm64 go vet $$packages
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

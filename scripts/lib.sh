@@ -36,3 +36,10 @@ as_root() {
 	done
 	"${sudo[@]}" env "${kept[@]}" "$@"
 }
+
+# mirror SUITE prints apt's source for the suite, if it has one that debootstrap can read.
+mirror() {
+	# shellcheck disable=SC2016 # apt expands these
+	apt-get indextargets --format '$(ORIGIN) $(RELEASE) $(REPO_URI)' |
+		awk -v suite="$1" '$1 ~ /^(Debian|Ubuntu)$/ && $2 == suite && $3 ~ /^https?:/ && !n++ { print $3 }'
+}

@@ -12,6 +12,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -52,39 +54,30 @@ type Flag struct {
 	Env      []string // the variables that set it; nil if none does
 }
 
-// Print takes the place of [cli.HelpPrinter].
+// Print takes the place of [cli.HelpPrinter]. Of the commands beneath this one it
+// gives only the names, because one may make its flags when it is used.
 func Print(w io.Writer, _ string, data any) {
-	app := data.(*cli.App)
-	root := &cli.Command{
-		Name: app.Name, Usage: app.Usage, UsageText: app.UsageText, Description: app.Description,
-		Flags: app.Flags, Subcommands: app.Commands,
+	var c Command
+	from, ok := data.(*cli.Command)
+	if !ok {
+		app := data.(*cli.App)
+		from = &cli.Command{Usage: app.Usage, UsageText: app.UsageText, Description: app.Description, Flags: app.Flags, Subcommands: app.Commands}
+		c.Version = app.Version
 	}
-	if err := json.NewEncoder(w).Encode(command(nil, root, app.Version)); err != nil {
-		panic(err)
-	}
-}
-
-func command(parent []string, from *cli.Command, version string) Command {
-	c := Command{
-		Path: append(parent[:len(parent):len(parent)], from.Name), Version: version,
-		Summary: from.Usage, Description: from.Description, Synopsis: from.UsageText,
-	}
+	c.Summary, c.Description, c.Synopsis = from.Usage, from.Description, from.UsageText
 	for _, f := range from.VisibleFlags() {
 		c.Flags = append(c.Flags, flag(f))
 	}
-	if parent != nil && !from.HideHelp {
-		c.Flags = append(c.Flags, flag(cli.HelpFlag)) // cli adds it only once the command runs
-	}
 	for _, sub := range from.VisibleCommands() {
-		if sub.Name != "help" {
-			c.Commands = append(c.Commands, command(c.Path, sub, version))
+		for _, name := range sub.Names() {
+			if sub.Name != "help" {
+				c.Commands = append(c.Commands, Command{Path: []string{name}})
+			}
 		}
 	}
-	if c.Commands != nil {
-		c.Synopsis = cmp.Or(c.Synopsis, c.Line()+" COMMAND [flags]")
+	if err := json.NewEncoder(w).Encode(c); err != nil {
+		panic(err)
 	}
-	c.Synopsis = cmp.Or(c.Synopsis, c.Line()+" [flags]")
-	return c
 }
 
 func flag(from cli.Flag) Flag {
@@ -103,17 +96,39 @@ func flag(from cli.Flag) Flag {
 }
 
 // Load describes cmd/name of the module in dir.
-func Load(dir, name string) (c Command, err error) {
+func Load(dir, name string) (Command, error) {
+	tmp, err := os.MkdirTemp("", "describe")
+	if err != nil {
+		return Command{}, err
+	}
+	defer os.RemoveAll(tmp)
+	binary := filepath.Join(tmp, name)
 	// The flags of the released build, so that its compiled packages are used again.
-	cmd := exec.Command("go", "run", "-trimpath", "-buildvcs=false", "-tags", "urfave_cli_no_docs,describe", "./cmd/"+name, "--help")
-	cmd.Dir, cmd.Stderr = dir, os.Stderr
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH=")
-	output, err := cmd.Output()
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags", "urfave_cli_no_docs,describe", "-o", binary, "./cmd/"+name)
+	build.Dir, build.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return Command{}, fmt.Errorf("build %s: %w\n%s", name, err, output)
+	}
+	return ask(binary, Command{Path: []string{name}})
+}
+
+func ask(binary string, known Command) (c Command, err error) {
+	output, err := exec.Command(binary, slices.Concat(known.Path[1:], []string{"--help"})...).Output()
 	if err == nil {
 		err = json.Unmarshal(output, &c)
 	}
 	if err != nil {
-		return c, fmt.Errorf("describe %s: %w", name, err)
+		return c, fmt.Errorf("describe %s: %w", known.Line(), err)
 	}
+	c.Path, c.Version = known.Path, cmp.Or(c.Version, known.Version)
+	for i, sub := range c.Commands {
+		if c.Commands[i], err = ask(binary, Command{Path: slices.Concat(c.Path, sub.Path), Version: c.Version}); err != nil {
+			return c, err
+		}
+	}
+	if c.Commands != nil {
+		c.Synopsis = cmp.Or(c.Synopsis, c.Line()+" COMMAND [flags]")
+	}
+	c.Synopsis = cmp.Or(c.Synopsis, c.Line()+" [flags]")
 	return c, nil
 }

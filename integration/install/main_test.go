@@ -1,0 +1,159 @@
+// Package install_test installs jail outside the checkout, in each way that the
+// manual offers, and uses what was installed. Only the virtual machine's own system
+// is ever changed.
+package install_test
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/internal/version"
+)
+
+const checkout = "../.."
+
+var programs = []string{"jail", "jaild", "jail-seccomp"}
+
+func needHost(t *testing.T) {
+	t.Helper()
+	if harness.InVM() || os.Getenv("JAIL_TEST_DIST") == "" {
+		t.Skip("needs the packages, on the host: make test-install")
+	}
+}
+
+func deb(arch string) string {
+	return os.Getenv("JAIL_TEST_DIST") + "/jail_" + version.String() + "_" + arch + ".deb"
+}
+
+// unpack returns the tarball's folder.
+func unpack(t *testing.T, arch string) string {
+	t.Helper()
+	dir, name := t.TempDir(), "jail-"+version.String()+"-linux-"+arch
+	run(t, "tar", "-C", dir, "-xf", os.Getenv("JAIL_TEST_DIST")+"/"+name+".tar.gz")
+	return dir + "/" + name
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, file string) string {
+	t.Helper()
+	data, err := os.ReadFile(file)
+	must(t, err)
+	return string(data)
+}
+
+func write(t *testing.T, file, text string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(file), 0o755))
+	must(t, os.WriteFile(file, []byte(text), 0o644))
+}
+
+func try(t *testing.T, argv ...string) harness.Outcome {
+	t.Helper()
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir = "/"
+	return harness.Finish(t, cmd)
+}
+
+// run returns the output of a command that must succeed.
+func run(t *testing.T, argv ...string) string {
+	t.Helper()
+	o := try(t, argv...)
+	if o.Exit != 0 {
+		t.Fatalf("%q exited with %d:\n%s%s", argv, o.Exit, o.Stdout, o.Stderr)
+	}
+	return strings.TrimSpace(o.Stdout)
+}
+
+// files lists all but the folders beneath dir.
+func files(t *testing.T, dir string) (names []string) {
+	t.Helper()
+	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			names = append(names, name)
+		}
+		return err
+	}))
+	return names
+}
+
+// copySource asks nothing of git, so the checkout may be shallow or another user's.
+func copySource(t *testing.T) string {
+	t.Helper()
+	from, err := filepath.Abs(checkout)
+	must(t, err)
+	to := t.TempDir()
+	run(t, "bash", "-o", "pipefail", "-c", `tar -C "$1" -c --exclude ./.git --exclude ./bin --exclude ./dist . | tar -C "$2" -x --no-same-owner --no-overwrite-dir`, "-", from, to)
+	return to
+}
+
+func checkVersion(t *testing.T, bin, want string, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		if got := run(t, bin+"/"+name, "--version"); got != name+" version "+want {
+			t.Errorf("%s --version printed %q, want version %s", name, got, want)
+		}
+	}
+}
+
+// checkConfines takes a command that runs its arguments in a sandbox.
+func checkConfines(t *testing.T, sandbox ...string) {
+	t.Helper()
+	canary := t.TempDir() + "/canary"
+	write(t, canary, "")
+	probe := []string{"sh", "-c", `test -e "$0" && echo seen || echo hidden`, canary}
+	if outside, inside := run(t, probe...), run(t, slices.Concat(sandbox, probe)...); outside != "seen" || inside != "hidden" {
+		t.Errorf("a file of the host is %q outside and %q inside", outside, inside)
+	}
+}
+
+// checkWorks uses a whole installation in dir, which is meant to be found at prefix.
+func checkWorks(t *testing.T, dir, prefix string) {
+	t.Helper()
+	checkVersion(t, dir+"/bin", version.String(), programs...)
+	checkConfines(t, dir+"/bin/jail", "run")
+
+	// jail has to find jail-seccomp for this.
+	policy := t.TempDir() + "/policy.json"
+	write(t, policy, `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["uname"], "action": "SCMP_ACT_KILL_PROCESS"}]}`)
+	var result struct{ Status string }
+	o := try(t, dir+"/bin/jail", "run", "--json", "--seccomp", policy, "uname")
+	if err := json.Unmarshal([]byte(o.Stdout), &result); err != nil || result.Status != "forbidden_syscall" {
+		t.Errorf("a policy that forbids uname gave %+v", o)
+	}
+
+	for file, want := range map[string]string{
+		"lib/systemd/system/jaild.service": `ExecStart="` + prefix + `/bin/jaild" serve`,
+		"share/jail/apparmor/jail":         `"` + prefix + `/bin/jail"`,
+		"share/jail/apparmor/jaild":        `"` + prefix + `/bin/jaild"`,
+	} {
+		if got := read(t, dir+"/"+file); !strings.Contains(got, want) {
+			t.Errorf("%s lacks %s:\n%s", file, want, got)
+		}
+	}
+	page := run(t, "mandoc", "-T", "ascii", "-O", "width=500", glob(t, dir+"/share/man/man1/jail-run.1*")[0])
+	if !strings.Contains(page, "such as 2s or 500ms") {
+		t.Errorf("the man page does not explain --timeout:\n%s", page)
+	}
+}
+
+func glob(t *testing.T, pattern string) []string {
+	t.Helper()
+	matches, err := filepath.Glob(pattern)
+	if len(matches) == 0 {
+		t.Fatalf("nothing matches %s: %v", pattern, err)
+	}
+	return matches
+}

@@ -1,0 +1,7 @@
+package inner
+
+type Mount struct{ Target string }
+
+type Leaked struct{ Depth int }
+
+type Unreachable struct{}

@@ -1,0 +1,3 @@
+package mcp
+
+type Tool struct{ Name string }

@@ -11,7 +11,7 @@ STATIC := CGO_ENABLED=0 $(BUILD)
 VM_PACKAGES := ./cgroup ./nsjail ./integration
 
 .PHONY: build demo test test-all test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
-	test-vm-systemd bench soak lint cross clean stage install uninstall dist test-install test-vm-install
+	test-vm-systemd bench soak lint cross clean stage install uninstall dist test-install test-vm-install surface check-surface
 # Tests with time limits must not compete for the CPUs.
 .NOTPARALLEL:
 
@@ -88,6 +88,13 @@ lint:
 	@scripts/packages build lint
 	scripts/lint
 	scripts/lint-shims
+
+# Adds what is new to the record in api/. Both refuse a surface that lacks a recorded line.
+surface:
+	go run ./integration/surface -record
+
+check-surface:
+	go run ./integration/surface
 
 # Whatever needs libseccomp is left out: that takes a C cross-compiler.
 cross:

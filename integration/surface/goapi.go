@@ -75,11 +75,13 @@ func (g *goAPI) addObject(object types.Object) {
 func (g *goAPI) addType(object *types.TypeName) {
 	name, t := g.names[object], object.Type().(*types.Named)
 	head := name + " type" + g.typeParams(t.TypeParams())
-	if _, isStruct := t.Underlying().(*types.Struct); !isStruct {
+	if fields, isStruct := t.Underlying().(*types.Struct); !isStruct {
 		g.add(goPart, "%s %s", head, g.spell(t.Underlying())) // an interface whole: one more method breaks its implementations
 	} else {
 		g.add(goPart, "%s struct", head)
-		if types.Comparable(t) {
+		// Nobody compares a handle, which is used by pointer and shows no field.
+		isValue := types.NewMethodSet(t).Len() > 0 || slices.ContainsFunc(slices.Collect(fields.Fields()), (*types.Var).Exported)
+		if isValue && types.Comparable(t) {
 			g.add(goPart, "%s is comparable", name)
 		}
 		g.addFields(name, t, t, map[types.Type]bool{})
@@ -87,7 +89,7 @@ func (g *goAPI) addType(object *types.TypeName) {
 	// A method of the value is the pointer's too, so moving it to the pointer drops a line.
 	for receiver, of := range map[string]types.Type{"value": t, "pointer": types.NewPointer(t)} {
 		for method := range types.NewMethodSet(of).Methods() {
-			if method.Obj().Exported() && !types.IsInterface(t) {
+			if method.Obj().Exported() && g.owns(method.Obj().Pkg()) && !types.IsInterface(t) {
 				g.add(goPart, "%s.%s %s method %s", name, method.Obj().Name(), receiver, g.spell(method.Type()))
 			}
 		}
@@ -109,7 +111,13 @@ func (g *goAPI) addFields(name string, outer, t types.Type, seen map[types.Type]
 			}
 			g.add(goPart, "%s.%s %s %s", name, field.Name(), kind, g.spell(field.Type()))
 		}
-		if field.Embedded() {
+		if !field.Embedded() {
+			continue
+		}
+		// What comes with another module's type grows with that module, or with Go.
+		if named, ok := pointee(field.Type()).(*types.Named); ok && !g.owns(named.Obj().Pkg()) {
+			g.add(goPart, "%s embeds %s", name, g.spell(field.Type()))
+		} else {
 			g.addFields(name, outer, field.Type(), seen)
 		}
 	}

@@ -17,6 +17,9 @@ var (
 // metrics, and the keys that no struct declares.
 func (s surface) addLiterals(m *module) {
 	m.inspect(func(p *source, within string, node ast.Node) {
+		if speaksHTTP(p) {
+			s.addMapKeys(m, p, within, node)
+		}
 		e, ok := node.(ast.Expr)
 		if !ok {
 			return
@@ -31,9 +34,6 @@ func (s surface) addLiterals(m *module) {
 		}
 		if call, ok := e.(*ast.CallExpr); ok {
 			s.addCall(m, p, call)
-		}
-		if speaksHTTP(p) {
-			s.addMapKeys(m, p, within, e)
 		}
 	})
 }
@@ -63,17 +63,22 @@ func (s surface) addCall(m *module, p *source, call *ast.CallExpr) {
 	}
 }
 
-func (s surface) addMapKeys(m *module, p *source, within string, e ast.Expr) {
+func (s surface) addMapKeys(m *module, p *source, within string, node ast.Node) {
 	add := func(of, key ast.Expr) {
 		if text, constant := m.text(key); constant {
-			if _, isMap := m.info.TypeOf(of).Underlying().(*types.Map); isMap {
+			// A map of numbers is a table, such as that of ports.
+			if t, isMap := m.info.TypeOf(of).Underlying().(*types.Map); isMap && !isNumber(t.Elem()) {
 				s.add(jsonPart, "%s %q", within, text)
 			}
 		}
 	}
-	switch e := e.(type) {
-	case *ast.IndexExpr:
-		add(e.X, e.Index)
+	switch e := node.(type) {
+	case *ast.AssignStmt:
+		for _, target := range e.Lhs {
+			if index, ok := target.(*ast.IndexExpr); ok {
+				add(index.X, index.Index)
+			}
+		}
 	case *ast.CompositeLit:
 		for _, element := range e.Elts {
 			if pair, ok := element.(*ast.KeyValueExpr); ok {
@@ -84,6 +89,11 @@ func (s surface) addMapKeys(m *module, p *source, within string, e ast.Expr) {
 			s.add(jsonPart, "%s %q", m.packageLabel(p.Package), key)
 		}
 	}
+}
+
+func isNumber(t types.Type) bool {
+	basic, ok := t.Underlying().(*types.Basic)
+	return ok && basic.Info()&types.IsNumeric != 0
 }
 
 // fields returns the constant strings of a struct's literal.

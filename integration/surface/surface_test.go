@@ -87,6 +87,7 @@ func TestIncompatibleChanges(t *testing.T) {
 		{library, "Most = 8", "Most = 9", "- go: box.Most const untyped int = 8"},
 		{library, "var ErrFull error", "var ErrFull any", "- go: box.ErrFull var error"},
 		{library, "struct{ Limits }", "struct{ Limits Limits }", "- go: box.Box.Pids promoted field int"},
+		{library, "{ *os.File }", "{ File *os.File }", "- go: box.End embeds *os.File"},
 		{inner, "Target string", "target string", "- go: box.Bind.Target field string"},
 		{inner, "Depth int", "Height int", "- go: internal/inner.Leaked.Depth field int"},
 

@@ -1,6 +1,10 @@
 package box
 
-import "example.org/sample/internal/inner"
+import (
+	"os"
+
+	"example.org/sample/internal/inner"
+)
 
 const Most = 8
 
@@ -18,6 +22,8 @@ type Limits struct {
 func (Limits) Valid() bool { return true }
 
 type Box struct{ Limits }
+
+type End struct{ *os.File }
 
 func Open(name string) (*Box, error) { return nil, nil }
 

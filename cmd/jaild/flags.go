@@ -35,6 +35,7 @@ const (
 )
 
 func (f *serviceFlags) commonFlags(address string) []cli.Flag {
+	f.Engine.Concurrency = runtime.GOMAXPROCS(0)
 	f.Listen, f.NATS = address, os.Getenv("JAILD_NATS")
 	most, config := &f.Rules.Max, &f.Engine.Config
 	return append(compilerFlags(hostFlags, &f.Engine.CompileLimits),
@@ -61,7 +62,7 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 		flags.Value(queueFlags, "nats", "the `URL` of a NATS server with JetStream (default: $JAILD_NATS)", flags.Text(&f.NATS)),
 		flags.Value(queueFlags, "nats-credentials", "a NATS credentials `FILE`", flags.Text(&f.NATSCredentials)),
 
-		bounded(hostFlags, "concurrency", "the `COUNT` of jobs that run at once", &f.Engine.Concurrency, units.Count, fmt.Sprint(runtime.GOMAXPROCS(0)), "1"),
+		bounded(hostFlags, "concurrency", "the `COUNT` of jobs that run at once (default: the number of CPUs)", &f.Engine.Concurrency, units.Count, "", "1"),
 		flags.Value(hostFlags, "lang", "offer the language `NAME`; repeatable (default: the built-in ones that are installed)", func(name string) error {
 			f.Engine.Languages = append(f.Engine.Languages, name)
 			return nil

@@ -15,6 +15,20 @@ const (
 	unitCgroup = "/system.slice/jaild.service"
 )
 
+// The guest has no compiler. This language uses what one would: the operator's
+// profiles, and the compiler's cache.
+const language = `description = "Bash, after a greeting from the cache"
+[source]
+extensions = [".greet"]
+run = ["bash", "a.out"]
+[compile]
+command = ["sh", "-c", 'cat /cache/*/greeting "$0" >a.out', "{entry}"]
+out = ["a.out"]
+[cache]
+missing = ["sh", "-c", "test -e /cache/*/greeting || echo greeting"]
+fill = ["sh", "-c", "mkdir layer; echo echo hello >layer/greeting"]
+`
+
 func property(t *testing.T, name string) string {
 	t.Helper()
 	return run(t, "systemctl", "show", "--value", "--property", name, "jaild")
@@ -39,7 +53,7 @@ type result struct{ Status, Stdout string }
 
 func execute(t *testing.T, code string, memory int) (r result) {
 	t.Helper()
-	request, err := json.Marshal(map[string]any{"language": "bash", "code": code, "limits": map[string]int{"memory_bytes": memory, "wall_time_ms": 60_000}})
+	request, err := json.Marshal(map[string]any{"language": "greet", "code": code, "limits": map[string]int{"memory_bytes": memory, "wall_time_ms": 60_000}})
 	must(t, err)
 	answer, err := http.Post(address+"/v1/execute", "application/json", strings.NewReader(string(request)))
 	must(t, err)
@@ -66,25 +80,27 @@ func TestService(t *testing.T) {
 	}
 	checkConfines(t, "jail", "run")
 
-	write(t, "/etc/default/jaild", "JAILD_FLAGS=\"--lang bash --max-timeout 2m\"\n")
+	write(t, "/etc/jail/profiles/greet.toml", language)
+	write(t, "/etc/default/jaild", "JAILD_FLAGS=\"--lang greet --max-timeout 2m\"\n")
 	run(t, "systemctl", "enable", "--now", "jaild")
 	awaitService(t)
 	pid := property(t, "MainPID")
-	if got := strings.Fields(run(t, "ps", "-o", "user=,args=", pid)); strings.Join(got, " ") != "jaild /usr/bin/jaild serve --lang bash --max-timeout 2m" {
+	if got := strings.Fields(run(t, "ps", "-o", "user=,args=", pid)); strings.Join(got, " ") != "jaild /usr/bin/jaild serve --lang greet --max-timeout 2m" {
 		t.Errorf("the service is %q", got)
 	}
 
 	const greedy = "dd if=/dev/zero of=/dev/null bs=32M count=1 && echo fed"
-	if got := execute(t, greedy, 64<<20); got != (result{"ok", "fed\n"}) {
+	if got := execute(t, greedy, 64<<20); got != (result{"ok", "hello\nfed\n"}) {
 		t.Errorf("under the limit: %+v", got)
 	}
-	if got := execute(t, greedy, 16<<20); got != (result{"memory_limit", ""}) {
+	if got := execute(t, greedy, 16<<20); got != (result{"memory_limit", "hello\n"}) {
 		t.Errorf("over the limit: %+v", got)
 	}
 	if got := read(t, "/proc/"+pid+"/cgroup"); !strings.HasPrefix(got, "0::"+unitCgroup) {
 		t.Errorf("jaild has left its unit for %s", got)
 	}
 	glob(t, "/var/lib/jaild/*")
+	glob(t, "/var/cache/jaild/*")
 
 	run(t, "systemctl", "kill", "--kill-whom", "main", "--signal", "KILL", "jaild")
 	harness.Eventually(t, "systemd restarts it", func() bool { return property(t, "NRestarts") == "1" })
@@ -95,7 +111,7 @@ func TestService(t *testing.T) {
 	t.Run("stop", func(t *testing.T) {
 		const stop = "until pgrep -x sleep; do read -t 0.2 <> <(:); done; systemctl stop jaild"
 		go func() { stopped <- try(t, "timeout", "150", "bash", "-c", stop) }()
-		if got := execute(t, "sleep 8; echo finished", 64<<20); got != (result{"ok", "finished\n"}) {
+		if got := execute(t, "sleep 8; echo finished", 64<<20); got != (result{"ok", "hello\nfinished\n"}) {
 			t.Errorf("got %+v", got)
 		}
 		if o := <-stopped; o.Exit != 0 {

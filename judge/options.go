@@ -125,7 +125,7 @@ func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
 
 // wallTime allows a multiple of cpuTime and a second. That is stretched by the
 // tests that may share a CPU, so that waiting for one does not become a verdict.
-func (j *Judge) wallTime(cpuTime time.Duration, factor time.Duration) time.Duration {
+func (j *Judge) wallTime(cpuTime time.Duration, factor int) time.Duration {
 	sharing := (j.options.Jobs-1)/runtime.GOMAXPROCS(0) + 1
-	return (factor*cpuTime + time.Second) * time.Duration(sharing)
+	return (time.Duration(factor)*cpuTime + time.Second) * time.Duration(sharing)
 }

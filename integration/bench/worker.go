@@ -50,6 +50,9 @@ func startWorker(role string) (c contender, stop func()) {
 func work(role string) {
 	run := func() { ok(nsjail.Run(ctx, nsjail.Config{}, limited(truePath))) }
 	switch role {
+	case plainServer:
+		servePlainly()
+		return
 	case largeCaller:
 		defer runtime.KeepAlive(bytes.Repeat([]byte{1}, 1<<30))
 	case manyMounts:

@@ -169,3 +169,10 @@ func TestBadFileCallsAreExplainedAndLoseNothing(t *testing.T) {
 	c.refuses("No space", "write_file", args{"path": "file", "content": strings.Repeat("x", 2<<20)})
 	c.prints("kept\ndir\nfifo\nfile\n", "cat file; ls -A")
 }
+
+func TestAWriteThatFailsLeavesNothing(t *testing.T) {
+	c := connect(t, "--disk", "1m")
+	c.refuses("No space", "write_file", args{"path": "big", "content": strings.Repeat("a", 2<<20)})
+	c.refuses("~ is not expanded", "write_file", args{"path": "~/notes", "content": "a"})
+	c.prints("", "ls -A")
+}

@@ -23,9 +23,15 @@ const (
 	// A FIFO would block.
 	onlyFiles  = `if [[ -e $1 && ! -f $1 ]]; then echo "$1 is not a regular file" >&2; exit 1; fi; `
 	readScript = onlyFiles + `exec dd if="$1" skip="$2" count="$3" bs=64K iflag=skip_bytes,count_bytes status=none`
-	// A file is replaced only by a whole copy, which keeps its permissions and the links to it.
+	// A new file is whole or absent. An old one is replaced only by a whole copy,
+	// which keeps its permissions and the links to it.
 	writeScript = onlyFiles + `set -e
-		if [[ ! -e $1 ]]; then mkdir -p -- "$2"; exec cat >"$1"; fi
+		if [[ ! -e $1 ]]; then
+			mkdir -p -- "$2"
+			cat >"$1" && exit
+			[[ -L $1 ]] || rm -f -- "$1"
+			exit 1
+		fi
 		: >>"$1"
 		real=$(realpath -- "$1")
 		copy=$(mktemp -- "${real%/*}/.jail-XXXXXX") || exec cat >"$1" # only the file itself is granted
@@ -36,7 +42,7 @@ const (
 )
 
 type file struct {
-	Path string `json:"path" jsonschema:"as a command in the workspace would name it: absolute, or relative to where commands start"`
+	Path string `json:"path" jsonschema:"in the workspace: absolute, or relative to where commands start"`
 	place
 }
 
@@ -101,6 +107,8 @@ func (s *server) readFile(ctx context.Context, in readInput) (out readOutput, er
 func (s *server) onFile(ctx context.Context, f file, stdin []byte, script string, args ...string) (output []byte, n novelty, err error) {
 	if f.Path == "" || strings.HasSuffix(f.Path, "/") {
 		return nil, n, fmt.Errorf("the path %.200q names no file", f.Path)
+	} else if strings.HasPrefix(f.Path, "~/") { // a folder of that name invites rm -r ~
+		return nil, n, errors.New("~ is not expanded here: write the home folder out, such as /box")
 	}
 	n, err = s.workspaces.use(ctx, f.place, func(sandbox *nsjail.Sandbox) error {
 		result, err := sandbox.Run(ctx, nsjail.Cmd{

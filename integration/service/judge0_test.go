@@ -66,6 +66,7 @@ func TestJudge0Statuses(t *testing.T) {
 		"exit":         {bashSubmission("exit 2"), 11, []any{"exit_code", 2, "message", "Exited with error status 2"}},
 		"memory":       {bashSubmission("head -c 30M /dev/zero >big", "memory_limit", 8000), 12, []any{"message", "Memory limit exceeded"}},
 		"no program":   {object{"language_id": 44, "source_code": "\x00\x00\x00\x00"}, 14, nil},
+		"no loader":    {cSource("int main(void) {}", "compiler_options", "-Wl,--dynamic-linker=/missing"), 14, []any{"message", containing("/missing")}},
 		"no shell": {
 			bashSubmission(`printf '[%s]' "$@"`, "command_line_arguments", "a 'b c' \"\" $(id) `id` ; > * \\'"), 3,
 			[]any{"stdout", "[a][b c][][$(id)][`id`][;][>][*][']"},

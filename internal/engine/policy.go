@@ -2,18 +2,10 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/jail/jail/nsjail"
 )
-
-// An Invalid error says what is wrong with a request.
-type Invalid string
-
-func (e Invalid) Error() string { return string(e) }
-
-func invalid(format string, args ...any) error { return Invalid(fmt.Sprintf(format, args...)) }
 
 // Limits are named after the flags of `jail run`, with their units. Zero is the default.
 type Limits struct {

@@ -2,10 +2,8 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"path"
 	"strings"
-	"syscall"
 
 	"github.com/jail/jail/internal/transfer"
 	"github.com/jail/jail/nsjail"
@@ -140,19 +138,4 @@ func (p Policy) checkNetwork(wanted bool) error {
 		return Invalid("the network is refused: the operator has granted no hosts")
 	}
 	return nil
-}
-
-// Blame turns an error of the runner into an [Invalid] if the request caused it.
-func Blame(err error) error {
-	if err != nil && (errors.Is(err, runner.ErrBadSource) || errors.Is(err, runner.ErrBadCall) ||
-		strings.Contains(err.Error(), "copy in") && causedByFiles(err)) {
-		return Invalid(err.Error())
-	}
-	return err
-}
-
-// causedByFiles covers files that do not fit, or clash with what a compiler makes.
-func causedByFiles(err error) bool {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return errno == syscall.ENOSPC || errno == syscall.EEXIST || errno == syscall.EISDIR || errno == syscall.ENOTDIR
 }

@@ -60,7 +60,9 @@ func (s *Submission) Run(ctx context.Context, e *engine.Engine) (outcome any, st
 	var runs, cpuTime, wallTime, memory float64
 	for runs == 0 || runs < s.NumberOfRuns && last.StatusID == accepted {
 		result, err := s.runOnce(ctx, program, cmd)
-		if err != nil {
+		if engine.Unrunnable(err) {
+			return Outcome{StatusID: execFormatError, CompileOutput: compileOutput, Message: err.Error()}, "error", nil
+		} else if err != nil {
 			return nil, "", err
 		}
 		last, status = s.judge(result), string(result.Status)

@@ -56,6 +56,6 @@ func (x *exchange) authentic() bool {
 		bearer = ""
 	}
 	// Digests have one length, so the token's does not show either.
-	given, wanted := sha256.Sum256([]byte(cmp.Or(x.r.Header.Get("X-Auth-Token"), bearer))), sha256.Sum256([]byte(x.options.Token))
-	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
+	given := sha256.Sum256([]byte(cmp.Or(x.r.Header.Get("X-Auth-Token"), bearer)))
+	return subtle.ConstantTimeCompare(given[:], x.token[:]) == 1
 }

@@ -7,6 +7,7 @@ package service
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -61,7 +62,8 @@ type service struct {
 	metrics *metrics
 
 	loopback bool
-	places   chan struct{} // for requests that bring work
+	token    [sha256.Size]byte // its digest
+	places   chan struct{}     // for requests that bring work
 	memory   budget
 	halt     context.CancelCauseFunc // stops the service with an error
 
@@ -109,7 +111,7 @@ func operate(stop, abort context.Context, options Options, routes func(*service)
 			err = errors.Join(cause, err)
 		}
 	}()
-	s := &service{options: options, halt: halt, memory: budget{limit: max(minBudget, options.MaxBody*budgetInBodies)}}
+	s := &service{options: options, halt: halt, token: sha256.Sum256([]byte(options.Token)), memory: budget{limit: max(minBudget, options.MaxBody*budgetInBodies)}}
 	s.places, s.backlog = make(chan struct{}, options.Queue.Length+options.Engine.Concurrency), make(chan struct{}, maxBacklog)
 	var listener net.Listener
 	if options.Listen != "" {

@@ -2,6 +2,7 @@ package install_test
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -53,13 +54,15 @@ type result struct{ Status, Stdout string }
 
 func execute(t *testing.T, code string, memory int) (r result) {
 	t.Helper()
-	request, err := json.Marshal(map[string]any{"language": "greet", "code": code, "limits": map[string]int{"memory_bytes": memory, "wall_time_ms": 60_000}})
+	request, err := json.Marshal(map[string]any{"language": "greet", "code": code, "limits": map[string]int{"memory_bytes": memory, "timeout_ms": 60_000}})
 	must(t, err)
 	answer, err := http.Post(address+"/v1/execute", "application/json", strings.NewReader(string(request)))
 	must(t, err)
 	defer answer.Body.Close()
-	if err := json.NewDecoder(answer.Body).Decode(&r); err != nil || answer.StatusCode != http.StatusOK {
-		t.Fatalf("%s: %s, %v", code, answer.Status, err)
+	body, err := io.ReadAll(answer.Body)
+	must(t, err)
+	if json.Unmarshal(body, &r) != nil || answer.StatusCode != http.StatusOK {
+		t.Fatalf("%s: %s: %s", code, answer.Status, body)
 	}
 	return r
 }

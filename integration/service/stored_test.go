@@ -55,12 +55,12 @@ func writeData(t *testing.T) (dir string) {
 	return dir
 }
 
-func checkData(t *testing.T, dir string) {
+func checkData(t *testing.T, dir string, args ...string) {
 	var m manifest
 	text, err := os.ReadFile(filepath.Join(dir, "manifest.json"))
 	must(t, err)
 	must(t, json.Unmarshal(text, &m))
-	d := marked("0").start(t, "serve", append(lasting, "--data", dir)...)
+	d := marked("0").start(t, "serve", slices.Concat(lasting, []string{"--data", dir}, args)...)
 	d.finished(t, m.Finished).want(t, 200, "status.id", 4, "stdin", large, "stdout", large)
 	d.finishedJob(t, m.FinishedJob).want(t, 200, "result.stdout", "600\n", "result.exit_code", 3)
 	d.finished(t, m.Waited).want(t, 200, "status.id", 3, "stdout", "600\n")
@@ -118,9 +118,8 @@ func TestARefusedStartLosesNothing(t *testing.T) {
 		}
 	}
 	writeFile(t, filepath.Join(dir, "format"), "1\r\n")
-	refuses(t, "give --queue 4 or more", "serve", append(args, "--queue", "3")...)
 	refuses(t, "give --storage 3m or more", "serve", append(args, "--storage", "2m")...)
-	checkData(t, dir)
+	checkData(t, dir, "--queue", "1") // a shorter queue drops no job
 }
 
 func jetStream(t *testing.T, url string) jetstream.JetStream {

@@ -57,8 +57,8 @@ func Create(ctx context.Context, conn *nats.Conn, s Settings) (*Queue, error) {
 	return q, nil
 }
 
-// checkChange refuses settings that would cost a job: JetStream meets a lower
-// limit by dropping the oldest messages.
+// checkChange refuses a newer queue, and a Storage that would leave no room for
+// the results of the jobs that have been accepted.
 func (q *Queue) checkChange(ctx context.Context, s Settings) error {
 	for _, name := range []string{streamName, recordStream, objectStream} {
 		info, err := q.info(ctx, name)
@@ -72,11 +72,8 @@ func (q *Queue) checkChange(ctx context.Context, s Settings) error {
 				return err
 			}
 		}
-		switch held := info.State; {
-		case name == streamName && held.Msgs > uint64(s.Length):
-			return fmt.Errorf("the queue holds more jobs than --queue %d allows: give --queue %d or more until they are done", s.Length, held.Msgs)
-		case name != streamName && held.Bytes > uint64(s.Storage/2):
-			return fmt.Errorf("the stored jobs do not fit in --storage: give --storage %dm or more until they have expired", 2*held.Bytes>>20+1)
+		if held := info.State.Bytes; name != streamName && held > uint64(s.Storage/2) {
+			return fmt.Errorf("the stored jobs do not fit in --storage: give --storage %dm or more until they have expired", 2*held>>20+1)
 		}
 	}
 	return nil

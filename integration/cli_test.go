@@ -219,6 +219,14 @@ func TestCLIHelpAndManualListEveryFlag(t *testing.T) {
 	}
 }
 
+func TestCLIHelpGivesEachCommandsOwnDefaults(t *testing.T) {
+	for command, timeout := range map[string]string{"run": "60s", "call": "5s"} {
+		if help := harness.Jail(t, command, "--help").Stdout; !regexp.MustCompile(`--timeout .*default: ` + timeout).MatchString(help) {
+			t.Errorf("want a timeout of %s in:\n%s", timeout, help)
+		}
+	}
+}
+
 func TestCLIMisuse(t *testing.T) {
 	dir := t.TempDir()
 	cliFile(t, dir, "file", strings.Repeat("x", 100<<10), 0o644)

@@ -65,6 +65,7 @@ var baseEnv = []string{
 type job struct {
 	Cmd
 	limits Limits
+	only   bool // its sandbox was made for it alone
 }
 
 func newJob(cmd Cmd) (*job, error) {

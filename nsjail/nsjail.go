@@ -39,6 +39,7 @@ func Run(ctx context.Context, config Config, cmd Cmd) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	j.only = true
 	s, err := newSandbox(ctx, config, j.limits)
 	if err != nil {
 		return Result{}, err

@@ -110,6 +110,9 @@ func (p *Process) supervise() {
 	defer close(p.done)
 	done, err := p.watch()
 	p.end()
+	if p.job.only && len(p.job.Out) == 0 {
+		p.box.init.Kill() // dying takes it longer than all that is left to do here
+	}
 	if err == nil {
 		err = p.measure(done)
 	}

@@ -7,20 +7,22 @@ import (
 	"slices"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/jail/jail/internal/flags"
 )
 
 // flagsAnywhere gives a command its action, and lets its flags follow the other
 // arguments, where the flag package stops.
 func flagsAnywhere(command *cli.Command, action func(args []string) error) *cli.Command {
-	flags := slices.Clone(command.Flags) // without the --help that cli adds
+	own := slices.Clone(command.Flags) // without the --help that cli adds
 	command.SkipFlagParsing = true
 	command.Action = func(c *cli.Context) error {
-		args, err := parseAround(flags, c.Args().Slice())
+		args, err := parseAround(own, c.Args().Slice())
 		if errors.Is(err, flag.ErrHelp) {
 			cli.HelpPrinter(c.App.Writer, cli.CommandHelpTemplate, c.Command)
 			return nil
 		} else if err != nil {
-			return usageError(c, err, false)
+			return flags.UsageError(c, err, false)
 		}
 		return action(args)
 	}
@@ -28,10 +30,10 @@ func flagsAnywhere(command *cli.Command, action func(args []string) error) *cli.
 }
 
 // parseAround sets flags from either side of the other arguments, up to a "--".
-func parseAround(flags []cli.Flag, args []string) (others []string, err error) {
+func parseAround(known []cli.Flag, args []string) (others []string, err error) {
 	set := flag.NewFlagSet("", flag.ContinueOnError)
 	set.SetOutput(io.Discard)
-	for _, f := range flags {
+	for _, f := range known {
 		if err := f.Apply(set); err != nil {
 			return nil, err
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/frame"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -44,20 +45,20 @@ func callCommand() *cli.Command {
 
 func (o *callOptions) flags() []cli.Flag {
 	const plugin = "Plugin"
-	flags := slices.DeleteFunc(o.options.flags(), func(f cli.Flag) bool {
+	shared := slices.DeleteFunc(o.options.flags(), func(f cli.Flag) bool {
 		return f.Names()[0] == "tty" || f.Names()[0] == "out"
 	})
 	defaults := strings.NewReplacer("(default: 60s)", "(default: 5s)", "(default: 512m)", "(default: 128m)")
-	for _, f := range flags {
-		if f, ok := f.(*cli.GenericFlag); ok {
+	for _, f := range shared {
+		if f, ok := f.(flags.ValueFlag); ok {
 			f.Usage = defaults.Replace(f.Usage)
 		}
 	}
-	return append(flags,
+	return append(shared,
 		o.profileFlag(),
-		valueFlag(plugin, "context", "a `JSON` object of globals, or @FILE to read one", text(&o.context)),
-		valueFlag(plugin, "lang", "`NAME` javascript or python (default: by FILE's extension)", text(&o.language)),
-		switchFlag(plugin, "program", "run a program that speaks the plugin channel itself", &o.program),
+		flags.Value(plugin, "context", "a `JSON` object of globals, or @FILE to read one", flags.Text(&o.context)),
+		flags.Value(plugin, "lang", "`NAME` javascript or python (default: by FILE's extension)", flags.Text(&o.language)),
+		flags.Switch(plugin, "program", "run a program that speaks the plugin channel itself", &o.program),
 	)
 }
 

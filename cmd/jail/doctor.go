@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/internal/doctor"
+	"github.com/jail/jail/internal/flags"
 )
 
 func doctorCommand() *cli.Command {
@@ -16,8 +17,8 @@ func doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name:   "doctor",
 		Usage:  "try each step of a run on this host, and say how to fix what fails",
-		Flags:  []cli.Flag{cgroupParentFlag("", &parent), switchFlag("", "json", "print one object", &asJSON)},
-		Before: noArguments,
+		Flags:  []cli.Flag{flags.CgroupParent("", &parent), flags.Switch("", "json", "print one object", &asJSON)},
+		Before: flags.NoArguments,
 		Action: func(c *cli.Context) error {
 			report := doctor.Examine(c.Context, parent)
 			if !asJSON {
@@ -35,13 +36,13 @@ func doctorCommand() *cli.Command {
 
 func printChecklist(report doctor.Report) {
 	for _, check := range report.Checks {
-		fmt.Printf("%-5s %-16s %s\n", check.Status, check.Name, printable(check.Detail))
+		fmt.Printf("%-5s %-16s %s\n", check.Status, check.Name, flags.Printable(check.Detail))
 		if check.Fix != "" {
 			fmt.Println("      fix:")
 		}
 		// Not indented, so that it can be pasted as it stands.
 		for line := range strings.Lines(check.Fix) {
-			fmt.Println(printable(strings.TrimSuffix(line, "\n")))
+			fmt.Println(flags.Printable(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	if report.OK {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -45,18 +46,18 @@ func execCommand() *cli.Command {
 func (o *execOptions) flags() []cli.Flag {
 	const source = "Source"
 	return append(o.options.flags(), o.profileFlag(),
-		valueFlag(source, "lang", "the language's `NAME`, or a profile's file", text(&o.source.Language)),
-		valueFlag(source, "c", "run `CODE` in place of a file", func(code string) error {
+		flags.Value(source, "lang", "the language's `NAME`, or a profile's file", flags.Text(&o.source.Language)),
+		flags.Value(source, "c", "run `CODE` in place of a file", func(code string) error {
 			o.code = &code
 			return nil
 		}),
-		valueFlag(source, "entry", "the main `FILE` among several (default: such as main.py)", text(&o.source.Entry)),
-		valueFlag(source, "compiler-flag", "give the compiler one more `ARG`, such as -DDEBUG", func(flag string) error {
+		flags.Value(source, "entry", "the main `FILE` among several (default: such as main.py)", flags.Text(&o.source.Entry)),
+		flags.Value(source, "compiler-flag", "give the compiler one more `ARG`, such as -DDEBUG", func(flag string) error {
 			o.source.CompilerFlags = append(o.source.CompilerFlags, flag)
 			return nil
 		}),
-		valueFlag(source, "compile-timeout", "the compiler's wall `TIME` (default: 30s)", parsed(&o.compileLimits.WallTime, units.Duration)),
-		valueFlag(source, "compile-memory", "the compiler's `SIZE` of memory (default: 1g)", parsed(&o.compileLimits.Memory, memorySize)),
+		flags.Value(source, "compile-timeout", "the compiler's wall `TIME` (default: 30s)", flags.Parsed(&o.compileLimits.WallTime, units.Duration)),
+		flags.Value(source, "compile-memory", "the compiler's `SIZE` of memory (default: 1g)", flags.Parsed(&o.compileLimits.Memory, flags.MemorySize)),
 	)
 }
 
@@ -191,7 +192,7 @@ func (o *execOptions) showCompiler(output []byte) {
 	}
 	lines := strings.Split(strings.ReplaceAll(string(output), "\t", "        "), "\n")
 	for i, line := range lines {
-		lines[i] = printable(line)
+		lines[i] = flags.Printable(line)
 	}
 	tell(strings.Join(lines, "\n"), 10*time.Second)
 }

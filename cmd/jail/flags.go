@@ -21,23 +21,11 @@ type options struct {
 func (o *options) flags() []cli.Flag {
 	const output = "Output"
 	return append(flags.Sandbox(&o.config, &o.cmd),
-		switchFlag(output, "json", "capture the output and print one result object", &o.json),
-		valueFlag(output, "report", "write the result object to `FILE`", text(&o.report)),
-		switchFlag(output, "tty", "give the program a terminal of its own", &o.tty),
+		flags.Switch(output, "json", "capture the output and print one result object", &o.json),
+		flags.Value(output, "report", "write the result object to `FILE`", flags.Text(&o.report)),
+		flags.Switch(output, "tty", "give the program a terminal of its own", &o.tty),
 	)
 }
-
-// Short names, for the commands' tables of flags.
-var (
-	valueFlag, switchFlag       = flags.Value, flags.Switch
-	labelFlag, cgroupParentFlag = flags.Label, flags.CgroupParent
-	text, memorySize            = flags.Text, flags.MemorySize
-	exists, isDir               = flags.Exists, flags.IsDir
-	noArguments, usageError     = flags.NoArguments, flags.UsageError
-	printable                   = flags.Printable
-)
-
-func parsed[T any](to *T, parse func(string) (T, error)) flags.Setter { return flags.Parsed(to, parse) }
 
 func (o *options) profileFlag() cli.Flag {
 	return flags.Profile(&o.profile, "take grants, limits and any command from the profile `NAME` or file")

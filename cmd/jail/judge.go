@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/jail/jail/internal/compare"
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/scoreboard"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
@@ -48,22 +49,22 @@ func (j *judging) flags() []cli.Flag {
 	const limits, checking, running = "Limits", "Checking", "Running"
 	o := &j.options
 	return []cli.Flag{
-		valueFlag(limits, "cpu-time", "CPU `TIME` for each test (default: the problem's, or 2s)", parsed(&o.Limits.CPUTime, units.Duration)),
-		valueFlag(limits, "timeout", "wall `TIME` for each test (default: twice the CPU time and a second)", parsed(&o.Limits.WallTime, units.Duration)),
-		valueFlag(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", parsed(&o.Limits.Memory, memorySize)),
-		valueFlag(limits, "output", "`SIZE` of the output (default: the problem's, or 64m)", parsed(&o.Limits.Output, units.Size)),
+		flags.Value(limits, "cpu-time", "CPU `TIME` for each test (default: the problem's, or 2s)", flags.Parsed(&o.Limits.CPUTime, units.Duration)),
+		flags.Value(limits, "timeout", "wall `TIME` for each test (default: twice the CPU time and a second)", flags.Parsed(&o.Limits.WallTime, units.Duration)),
+		flags.Value(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", flags.Parsed(&o.Limits.Memory, flags.MemorySize)),
+		flags.Value(limits, "output", "`SIZE` of the output (default: the problem's, or 64m)", flags.Parsed(&o.Limits.Output, units.Size)),
 
-		valueFlag(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", parsed(&o.Tolerance, tolerance)),
-		valueFlag(checking, "checker", "a testlib checker's source `FILE`", parsed(&o.Checker, testlibSource)),
-		switchFlag(checking, "no-checker", "pass over a checker.cpp that lies among plain pairs", &o.NoChecker),
-		valueFlag(checking, "interactor", "a testlib interactor's source `FILE`", parsed(&o.Interactor, testlibSource)),
+		flags.Value(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", flags.Parsed(&o.Tolerance, tolerance)),
+		flags.Value(checking, "checker", "a testlib checker's source `FILE`", flags.Parsed(&o.Checker, testlibSource)),
+		flags.Switch(checking, "no-checker", "pass over a checker.cpp that lies among plain pairs", &o.NoChecker),
+		flags.Value(checking, "interactor", "a testlib interactor's source `FILE`", flags.Parsed(&o.Interactor, testlibSource)),
 
-		valueFlag(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", text(&j.language)),
-		valueFlag(running, "entry", "the main `FILE` within a solution's folder (default: such as main.py)", text(&j.entry)),
-		valueFlag(running, "jobs", "run `COUNT` tests at once (default: 1)", parsed(&o.Jobs, jobCount)),
-		switchFlag(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
-		switchFlag(running, "json", "print one object a line, a solution each", &j.json),
-		cgroupParentFlag(running, &o.CheckerConfig.CgroupParent),
+		flags.Value(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", flags.Text(&j.language)),
+		flags.Value(running, "entry", "the main `FILE` within a solution's folder (default: such as main.py)", flags.Text(&j.entry)),
+		flags.Value(running, "jobs", "run `COUNT` tests at once (default: 1)", flags.Parsed(&o.Jobs, jobCount)),
+		flags.Switch(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
+		flags.Switch(running, "json", "print one object a line, a solution each", &j.json),
+		flags.CgroupParent(running, &o.CheckerConfig.CgroupParent),
 	}
 }
 
@@ -77,7 +78,7 @@ func (j *judging) run(args []string) error {
 	}
 	solutions := args[1:]
 	for _, name := range solutions {
-		if !exists(name) {
+		if !flags.Exists(name) {
 			return fmt.Errorf("the solution %q does not exist", name)
 		}
 	}
@@ -159,7 +160,7 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 // solution applies --entry to folders only, so that they can be judged beside files.
 func (j *judging) solution(host string) runner.Source {
 	source := runner.Source{Language: j.language}
-	if isDir(host) {
+	if flags.IsDir(host) {
 		source.Entry = j.entry
 	}
 	return withFiles(source, host)

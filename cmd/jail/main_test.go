@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/jail/jail/internal/flags"
 )
 
 func FuzzPrintable(f *testing.F) {
@@ -12,7 +14,7 @@ func FuzzPrintable(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		acts := func(r rune) bool { return !strconv.IsGraphic(r) }
-		if got := printable(text); strings.ContainsFunc(got, acts) || !strings.ContainsFunc(text, acts) && got != string([]rune(text)) {
+		if got := flags.Printable(text); strings.ContainsFunc(got, acts) || !strings.ContainsFunc(text, acts) && got != string([]rune(text)) {
 			t.Errorf("%q became %q", text, got)
 		}
 	})

@@ -45,11 +45,11 @@ func (o *options) openReport() (*os.File, error) {
 		return nil, fmt.Errorf("--report %q would overwrite an input of this run: choose another file", o.report)
 	}
 	// Appending, in case it is /dev/stderr by another name.
-	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if !strings.HasPrefix(o.report, "/dev/") || strings.HasPrefix(o.report, "/dev/shm/") {
-		flags |= os.O_TRUNC
+		mode |= os.O_TRUNC
 	}
-	report, err := os.OpenFile(o.report, flags, 0o666)
+	report, err := os.OpenFile(o.report, mode, 0o666)
 	if err != nil {
 		return nil, fmt.Errorf("--report: %w", err)
 	}

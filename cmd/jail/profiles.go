@@ -13,6 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 )
@@ -37,8 +38,8 @@ func profilesCommand() *cli.Command {
 		Usage:     "list the languages and tools, or show what one grants",
 		UsageText: "jail profiles [--json]\njail profiles show NAME|FILE",
 		Flags: []cli.Flag{
-			switchFlag("", "json", "list one object a line", &asJSON),
-			cgroupParentFlag("", &config.CgroupParent),
+			flags.Switch("", "json", "list one object a line", &asJSON),
+			flags.CgroupParent("", &config.CgroupParent),
 		},
 		Action: func(c *cli.Context) error {
 			switch args := c.Args().Slice(); {
@@ -94,8 +95,8 @@ func listProfiles(config nsjail.Config, asJSON bool) error {
 		} else if row.Error != "" {
 			version = "unknown"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", printable(row.Name), version,
-			printable(cmp.Or(strings.Join(row.Extensions, " "), "-")), printable(row.Description))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", flags.Printable(row.Name), version,
+			flags.Printable(cmp.Or(strings.Join(row.Extensions, " "), "-")), flags.Printable(row.Description))
 	}
 	broken = errors.Join(broken, table.Flush())
 	for _, row := range rows {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/profile"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
@@ -48,7 +49,7 @@ func showProfile(name string) error {
 
 func showLine(out *strings.Builder, label, value string) {
 	if value != "" {
-		fmt.Fprintf(out, "  %-8s %s\n", label, printable(value))
+		fmt.Fprintf(out, "  %-8s %s\n", label, flags.Printable(value))
 	}
 }
 

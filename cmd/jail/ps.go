@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cgroup"
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/runs"
 	"github.com/jail/jail/internal/units"
 )
@@ -26,8 +27,8 @@ func psCommand() *cli.Command {
 	return &cli.Command{
 		Name:   "ps",
 		Usage:  "list live runs",
-		Flags:  []cli.Flag{labelFlag("", labelUsage, &labels), switchFlag("", "json", "print one object a line", &asJSON)},
-		Before: noArguments,
+		Flags:  []cli.Flag{flags.Label("", labelUsage, &labels), flags.Switch("", "json", "print one object a line", &asJSON)},
+		Before: flags.NoArguments,
 		Action: func(*cli.Context) error {
 			list, err := runs.List(labels)
 			if err != nil {
@@ -62,7 +63,7 @@ func printRunTable(list []runs.Run) error {
 	fmt.Fprintln(table, "ID\tAGE\tCPU\tMEMORY\tLABELS\tCOMMAND")
 	for _, r := range list {
 		fmt.Fprintf(table, "%d\t%v\t%v\t%s\t%s\t%.80s\n", r.ID, r.Age.Round(100*time.Millisecond), r.CPUTime.Round(time.Millisecond),
-			units.FormatSize(r.Memory), cmp.Or(printable(strings.Join(pairs(r.Labels), ",")), "-"), printable(strings.Join(r.Command, " ")))
+			units.FormatSize(r.Memory), cmp.Or(flags.Printable(strings.Join(pairs(r.Labels), ",")), "-"), flags.Printable(strings.Join(r.Command, " ")))
 	}
 	return table.Flush()
 }
@@ -81,7 +82,7 @@ func killCommand() *cli.Command {
 		Name:      "kill",
 		Usage:     "cancel live runs, and print their ids",
 		UsageText: "jail kill ID...\njail kill --label KEY=VALUE",
-		Flags:     []cli.Flag{labelFlag("", labelUsage, &labels)},
+		Flags:     []cli.Flag{flags.Label("", labelUsage, &labels)},
 		Action:    func(c *cli.Context) error { return kill(c.Args().Slice(), labels) },
 	}
 }
@@ -122,14 +123,14 @@ func pruneCommand() *cli.Command {
 		Name:  "prune",
 		Usage: "remove the cgroups that killed jail processes have left, and print them",
 		Flags: []cli.Flag{
-			labelFlag("", labelUsage, &labels),
-			valueFlag("", "cgroup-parent", "look only beneath the cgroup `PATH` (default: $JAIL_CGROUP_PARENT, or everywhere)", text(&parent)),
+			flags.Label("", labelUsage, &labels),
+			flags.Value("", "cgroup-parent", "look only beneath the cgroup `PATH` (default: $JAIL_CGROUP_PARENT, or everywhere)", flags.Text(&parent)),
 		},
-		Before: noArguments,
+		Before: flags.NoArguments,
 		Action: func(*cli.Context) error {
 			removed, err := cgroup.Prune(parent, pairs(labels)...)
 			for _, dir := range removed {
-				fmt.Println(printable(dir))
+				fmt.Println(flags.Printable(dir))
 			}
 			return err
 		},

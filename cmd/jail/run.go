@@ -16,6 +16,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
@@ -106,12 +107,12 @@ func (o *options) bringProgram() error {
 	if slices.ContainsFunc(o.cmd.In, copied) || slices.ContainsFunc(o.config.Binds, granted) {
 		return nil
 	}
-	if !exists(program) {
+	if !flags.Exists(program) {
 		if o.cmd.Dir != "" {
 			return nil // it may be there, in a system folder
 		}
 		return fmt.Errorf("%w: %q does not exist on the host", nsjail.ErrNotFound, program)
-	} else if isDir(program) {
+	} else if flags.IsDir(program) {
 		return fmt.Errorf("%w: %q is a folder", nsjail.ErrNotExecutable, program)
 	}
 	name := path.Clean(program)
@@ -133,7 +134,7 @@ func withProgramHint(err error, program string) error {
 	if !errors.Is(err, nsjail.ErrNotFound) {
 		return err
 	}
-	if !strings.Contains(program, "/") && exists(program) {
+	if !strings.Contains(program, "/") && flags.Exists(program) {
 		return fmt.Errorf("%w: write ./%s to take it from the host", err, program)
 	}
 	if found, missing := exec.LookPath(program); missing == nil && path.IsAbs(found) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -19,7 +20,7 @@ func withFiles(source runner.Source, hosts ...string) runner.Source {
 		name := filepath.Base(host)
 		if len(hosts) > 1 && filepath.IsLocal(host) {
 			name = filepath.Clean(host)
-		} else if len(hosts) == 1 && isDir(host) {
+		} else if len(hosts) == 1 && flags.IsDir(host) {
 			name = "."
 		}
 		source.Files = append(source.Files, nsjail.File{Name: name, Host: host})
@@ -32,7 +33,7 @@ func withFiles(source runner.Source, hosts ...string) runner.Source {
 
 // pathWithin returns the way from top to a file that is there.
 func pathWithin(top, name string) (string, bool) {
-	if !exists(name) {
+	if !flags.Exists(name) {
 		return "", false
 	}
 	top, errTop := filepath.Abs(top)
@@ -48,7 +49,7 @@ func testlibSource(host string) (runner.Source, error) {
 	}
 	source := withFiles(runner.Source{}, host)
 	header := filepath.Join(filepath.Dir(host), "testlib.h")
-	if slices.Contains([]string{".c", ".cc", ".cpp", ".cxx"}, strings.ToLower(filepath.Ext(host))) && !isDir(host) && exists(header) {
+	if slices.Contains([]string{".c", ".cc", ".cpp", ".cxx"}, strings.ToLower(filepath.Ext(host))) && !flags.IsDir(host) && flags.Exists(header) {
 		source.Files, source.Entry = append(source.Files, nsjail.File{Host: header}), filepath.Base(host)
 		source.CompilerFlags = []string{"-I."} // for those who write <testlib.h>
 	}

@@ -17,7 +17,7 @@ import (
 var (
 	// The init's whole environment. Its runtime must do without signals, and has
 	// little to keep on its heap.
-	environment = [...]string{takeover.Marker + "=1", "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1,updatemaxprocs=0", "GOGC=off", "GOMEMLIMIT=32MiB"}
+	environment = [...]string{takeover.Marker + "=1", "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1,updatemaxprocs=0,memprofilerate=0", "GOGC=off", "GOMEMLIMIT=32MiB"}
 
 	// What the init keeps, in its own user namespace.
 	capabilities = [...]uintptr{
@@ -46,6 +46,7 @@ func Early(namedParent bool) bool {
 // KeepSpare starts an init for the next Start, and does not wait for it. It may
 // be called before any package but os has been initialised.
 func KeepSpare(namedParent bool) {
+	script.GrowStack()
 	if !Early(namedParent) {
 		return
 	}

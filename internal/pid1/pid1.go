@@ -29,6 +29,7 @@ import (
 
 // Main is the init's whole life.
 func Main() {
+	script.GrowStack()
 	runtime.GOMAXPROCS(2) // starting with one spares the runtime some threads
 	s := sandbox{conn: wire.NewConn(wire.InitFD), lastPID: -1}
 	_ = s.conn.Send(wire.Fail(wire.Internal, "the sandbox's init", s.serve())) // nobody is left to tell if this fails

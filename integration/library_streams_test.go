@@ -147,6 +147,19 @@ func TestLibraryMostExtraFilesKeepTheirOrder(t *testing.T) {
 	wantLibraryOutput(t, harness.Run(t, nsjail.Config{}, cmd), want)
 }
 
+func TestC17OnlyAPipeIsHandedOverAsAPipeEnd(t *testing.T) {
+	pool := libraryPool(t, nsjail.Config{}, 1)
+	file := libraryOpen(t, t.TempDir()+"/file", os.O_RDWR|os.O_CREATE)
+	for want, cmd := range map[string]nsjail.Cmd{
+		"is not an unnamed pipe": {Args: []string{"true"}, Stdin: nsjail.PipeEnd{File: file}},
+		"stdout: bad file":       {Args: []string{"true"}, Stdout: nsjail.PipeEnd{}},
+	} {
+		if _, err := pool.Run(t.Context(), cmd); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestLibraryPipeJoinsTwoSandboxes(t *testing.T) {
 	deadlinePrompt(t)
 	pool := libraryPool(t, nsjail.Config{}, 2)

@@ -12,7 +12,8 @@ import (
 	"github.com/jail/jail/internal/stream"
 )
 
-// A PipeEnd is one end of a [Pipe].
+// A PipeEnd is one end of a [Pipe]. A command refuses one whose File is nil or is
+// no unnamed pipe, since the program could open that again with more access.
 type PipeEnd struct{ *os.File }
 
 // Pipe returns a pipe whose ends, as a command's Stdin, Stdout or Stderr, go to

@@ -8,6 +8,7 @@ package stream
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -48,9 +49,25 @@ func (s *Set) Files() []int { return s.files }
 // Captured returns the outputs that the caller must Read as they fill.
 func (s *Set) Captured() []*Output { return s.captured }
 
-// Pass gives the program f itself.
+// Pass gives the program f itself, which must be an unnamed pipe.
 func (s *Set) Pass(f *os.File) error {
+	if kind, err := kindOf(f); err != nil {
+		return err
+	} else if kind != unix.PIPEFS_MAGIC {
+		return fmt.Errorf("%q is not an unnamed pipe", f.Name())
+	}
+	return s.pass(f)
+}
+
+func (s *Set) pass(f *os.File) error {
 	return s.add(unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0))
+}
+
+// kindOf returns the type of f's file system.
+func kindOf(f *os.File) (int64, error) {
+	var fs unix.Statfs_t
+	err := unix.Fstatfs(int(f.Fd()), &fs)
+	return fs.Type, err
 }
 
 // Repeat gives the program its last descriptor once more.
@@ -68,12 +85,10 @@ func (s *Set) add(fd int, err error) error {
 // Extra gives the program f if it is a socket or an unnamed pipe, and otherwise
 // a stream from or to it.
 func (s *Set) Extra(f *os.File) error {
-	var fs unix.Statfs_t
-	if err := unix.Fstatfs(int(f.Fd()), &fs); err != nil {
+	if kind, err := kindOf(f); err != nil {
 		return err
-	}
-	if fs.Type == unix.PIPEFS_MAGIC || fs.Type == unix.SOCKFS_MAGIC {
-		return s.Pass(f)
+	} else if kind == unix.PIPEFS_MAGIC || kind == unix.SOCKFS_MAGIC {
+		return s.pass(f)
 	}
 	flags, err := unix.FcntlInt(f.Fd(), unix.F_GETFL, 0)
 	if err != nil {

@@ -77,6 +77,9 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	}
 	cmd = l.steps.Compile.Cmd(cmd, inputs)
 	result, err := l.compilers.run(ctx, cmd)
+	if err == nil {
+		err = p.checkRunnable(result.Files)
+	}
 	switch {
 	case result.Status == "":
 		return nil, fmt.Errorf("compile: %w", err)
@@ -88,6 +91,17 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	}
 	p.files, p.output = slices.Concat(project.others, result.Files), output.Bytes()
 	return p, nil
+}
+
+// checkRunnable notices a library or an object file in the program's place.
+func (p *Program) checkRunnable(built []nsjail.File) error {
+	program := p.language.steps.Run.Cmd(nsjail.Cmd{}, p.inputs).Args[0]
+	for _, f := range built {
+		if path.Join(mount.Box, f.Name) == program && f.Mode&0o111 == 0 {
+			return fmt.Errorf("%s is not executable, and may be a library", f.Name)
+		}
+	}
+	return nil
 }
 
 func (p project) inputs(spell func(string) string) (in profile.Inputs) {

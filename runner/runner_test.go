@@ -177,6 +177,15 @@ func TestTheCompilerIsConfined(t *testing.T) {
 	wantPrinted(t, openRunner(t, runner.Options{Config: config}), source, "")
 }
 
+func TestALibraryIsNoProgram(t *testing.T) {
+	object := sourceOf("a.c", "int main(void) {}")
+	object.CompilerFlags = []string{"-c"}
+	_, err := openRunner(t, runner.Options{}).Compile(t.Context(), object)
+	if failure, ok := errors.AsType[*runner.CompileError](err); !ok || !strings.Contains(string(failure.Output), "left no program") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestL6CompilersAreBounded(t *testing.T) {
 	for want, c := range map[string]struct {
 		text   string

@@ -16,18 +16,21 @@ import (
 	"github.com/jail/jail/seccomp"
 )
 
-// The statuses of a Check. Only Fail stops `jail run`.
+// A Status is how a Check came out.
+type Status string
+
+// Only Fail stops `jail run`.
 const (
-	OK   = "ok"
-	Warn = "warn"
-	Fail = "fail"
-	Skip = "skip" // an earlier failure is in its way
+	OK   Status = "ok"
+	Warn Status = "warn"
+	Fail Status = "fail"
+	Skip Status = "skip" // an earlier failure is in its way
 )
 
 // A Check is one line of the checklist.
 type Check struct {
 	Name   string `json:"name"`
-	Status string `json:"status"`
+	Status Status `json:"status"`
 	Detail string `json:"detail"`
 	Fix    string `json:"fix,omitempty"`
 }
@@ -59,11 +62,11 @@ func (e *examiner) failed() bool {
 	return slices.ContainsFunc(e.checks, func(c Check) bool { return c.Status == Fail })
 }
 
-func (e *examiner) add(name, status, detail string) {
+func (e *examiner) add(name string, status Status, detail string) {
 	e.checks = append(e.checks, Check{Name: name, Status: status, Detail: detail})
 }
 
-func (e *examiner) fail(name, status string, err error) {
+func (e *examiner) fail(name string, status Status, err error) {
 	check := Check{Name: name, Status: status, Detail: err.Error()}
 	if host, ok := errors.AsType[*nsjail.HostError](err); ok {
 		check.Detail, check.Fix = host.Err.Error(), host.Fix
@@ -139,10 +142,12 @@ func (e *examiner) limits(isolated bool) {
 	defer parent.Close()
 	e.add("cgroup", OK, parent.String())
 	for _, trial := range []struct {
-		limit, name, lacking, proves string
-		limits                       nsjail.Limits
-		script                       string
-		good                         func(nsjail.Result) bool
+		limit, name string
+		lacking     Status
+		proves      string
+		limits      nsjail.Limits
+		script      string
+		good        func(nsjail.Result) bool
 	}{
 		{"memory", "memory", Fail, "a program is killed at its memory limit", nsjail.Limits{Memory: 4 << 20},
 			`x=x; i=0; while [ $i -lt 24 ]; do x=$x$x; i=$((i+1)); done`, hasStatus(nsjail.MemoryLimit)},

@@ -82,7 +82,7 @@ soak: test-bin
 
 bench: build
 	@scripts/packages bench
-	cd integration/bench && go run -exec ../../scripts/with-cgroups .
+	cd integration/bench && JAIL_BENCH_CHART=../../docs/latency.svg go run -exec ../../scripts/with-cgroups .
 
 lint:
 	@scripts/packages build lint

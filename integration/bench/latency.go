@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,13 @@ func latency() {
 		timed(cliName, func() { bare(nil, cli...) }),
 		timed(bwrapName, func() { bare(nil, bubblewrap...) }),
 	)
+	if file := os.Getenv("JAIL_BENCH_CHART"); file != "" {
+		var bars []bar
+		for name, times := range r {
+			bars = append(bars, bar{name, times.p50(), name == poolName || name == coldName || name == cliName})
+		}
+		drawChart(file, "One run of /usr/bin/true, median. Only jail (blue) sets a cgroup and a filter.", bars)
+	}
 	atMost("Pool.Run against bare, p50", r[poolName].p50()/r[bareName].p50(), 1.2)
 	atMost("Pool.Run against bare, p99", r[poolName].p99()/r[bareName].p99(), 2)
 	atMost("jail run against bubblewrap, p50", r[cliName].p50()/r[bwrapName].p50(), 1.3)

@@ -58,7 +58,7 @@ func (b *box) copyIn(files []File) error {
 			err = b.scratch().CopyIn(f.Name, f.Host, f.Mode)
 		}
 		if err != nil {
-			return fmt.Errorf("copy in: %w", err)
+			return fmt.Errorf("%w: %w", transfer.ErrIn, err)
 		}
 	}
 	return nil

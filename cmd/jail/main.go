@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	_ "github.com/jail/jail/cmd/jail/internal/headstart" // starts the init early
 	"github.com/jail/jail/internal/flags"
 	"github.com/jail/jail/internal/launch"
+	"github.com/jail/jail/internal/transfer"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -57,7 +57,7 @@ func statusOf(err error) int {
 	text := err.Error()
 	if errors.Is(err, nsjail.ErrSensitive) {
 		text += "; grant a part of it, or add --allow-sensitive"
-	} else if errors.Is(err, syscall.ENOSPC) && strings.HasPrefix(text, "copy in") {
+	} else if errors.Is(err, syscall.ENOSPC) && errors.Is(err, transfer.ErrIn) {
 		text += "; raise it with --disk"
 	} else if host, ok := errors.AsType[*nsjail.HostError](err); ok && host.Guard == "cgroup" && host.Fix != "" {
 		text = "cgroup: " + host.Err.Error() + "; --best-effort runs without; to fix it: " + host.Fix

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/transfer"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -21,7 +22,7 @@ func invalid(format string, args ...any) error { return Invalid(fmt.Sprintf(form
 // Blame turns an error of the runner into an [Invalid] if the request caused it.
 func Blame(err error) error {
 	if err != nil && (errors.Is(err, runner.ErrBadSource) || errors.Is(err, runner.ErrBadCall) || Unrunnable(err) ||
-		strings.Contains(err.Error(), "copy in") && causedByFiles(err)) {
+		errors.Is(err, transfer.ErrIn) && causedByFiles(err)) {
 		return Invalid(err.Error())
 	}
 	return err

@@ -22,6 +22,9 @@ const (
 )
 
 var (
+	// ErrIn marks an error of copying into a box, for the commands that word their own advice.
+	ErrIn = errors.New("copy in")
+
 	errDeep = fmt.Errorf("folders are nested more than %d deep", maxDepth)
 	errLink = errors.New("is a symbolic link, which jail does not follow")
 )

@@ -29,13 +29,12 @@ func (s *sandbox) run(m *wire.Exec, files []int) error {
 		s.discardChild()
 		return s.conn.Send(wire.Fail(wire.BadCommand, "", err))
 	}
+	if err := s.guard.set(m.Deadline); err != nil {
+		return wire.Fail(wire.Internal, "set the deadline", err)
+	}
 	c.setUp.Last().Then(c.exec.First())
 	if err := c.release.ring(); err != nil {
 		return err
-	}
-	// If this fails the init exits, and the program with it.
-	if err := s.guard.set(m.Deadline); err != nil {
-		return wire.Fail(wire.Internal, "set the deadline", err)
 	}
 	rename(wire.BusyPrefix + strconv.FormatInt(wire.Now()/1e6, 36))
 	defer rename(wire.InitName)

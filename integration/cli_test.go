@@ -227,6 +227,33 @@ func TestCLIHelpGivesEachCommandsOwnDefaults(t *testing.T) {
 	}
 }
 
+func TestCLIGuessesWhatWasMeant(t *testing.T) {
+	for line, want := range map[string]string{
+		"rnu": "did you mean `jail run`", "serve": "`jaild serve`", "version": "`jail --version`", "ls": "`jail --help` lists",
+		"run --memroy 1g true": "did you mean --memory?", "run --mem 1g true": "did you mean --memory?",
+		"run -v a:/a true": "no flag -v: did you mean --rw?", "judge --time-limit 1 a b": "did you mean --cpu-time?",
+		"run --privileged true": "no flag --privileged: `jail run --help`", "run --port 80 true": "no flag --port: `jail run --help`",
+	} {
+		wantCLILine(t, harness.Jail(t, strings.Fields(line)...), 125, want)
+	}
+}
+
+func TestCLIPointsToExecAndToProfiles(t *testing.T) {
+	dir := t.TempDir()
+	cliFile(t, dir, "s.py", "print(1)", 0o644)
+	cliFile(t, dir, "tools/bin/frob", "#!/bin/sh\necho frobbed", 0o755)
+	cliFile(t, dir, "jail/profiles/frobnic.toml", "[tools]\nfrob = ['"+dir+"/tools/bin/frob']\n[source]\nextensions = ['.frob']\nrun = ['{frob}']", 0o644)
+	run := func(args ...string) harness.Outcome {
+		cmd := harness.Command(t, append([]string{"run"}, args...)...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "XDG_CONFIG_HOME="+dir)
+		return harness.Finish(t, cmd)
+	}
+	wantCLILine(t, run("s.py"), 127, "`jail exec`")
+	wantCLILine(t, run("./s.py"), 126, "`jail exec`")
+	wantCLILine(t, run("frob"), 127, "add --profile frobnic")
+	wantCLIOutput(t, run("--profile", "frobnic", "frob"), "frobbed\n")
+}
+
 func TestCLIMisuse(t *testing.T) {
 	dir := t.TempDir()
 	cliFile(t, dir, "file", strings.Repeat("x", 100<<10), 0o644)

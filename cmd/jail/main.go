@@ -43,7 +43,7 @@ func newApp() *cli.App {
 	if len(os.Args) < 2 || os.Args[1] != "run" { // which is not to pay for the others' flags
 		commands = append(commands, execCommand(), profilesCommand(), callCommand(), judgeCommand(), doctorCommand(), psCommand(), killCommand(), pruneCommand())
 	}
-	return flags.App("jail", "run untrusted programs in a sandbox",
+	return flags.App("jail", "run untrusted programs in a sandbox; jaild does so over HTTP and MCP",
 		"`jail run -- PROGRAM` runs a program, and `jail --help` lists the rest", commands)
 }
 

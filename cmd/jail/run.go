@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path"
 	"path/filepath"
@@ -127,20 +126,6 @@ func (o *options) bringProgram() error {
 	}
 	o.cmd.In = append(o.cmd.In, nsjail.File{Name: name, Host: program})
 	return nil
-}
-
-// withProgramHint says how to run a program that the host has and the sandbox lacks.
-func withProgramHint(err error, program string) error {
-	if !errors.Is(err, nsjail.ErrNotFound) {
-		return err
-	}
-	if !strings.Contains(program, "/") && flags.Exists(program) {
-		return fmt.Errorf("%w: write ./%s to take it from the host", err, program)
-	}
-	if found, missing := exec.LookPath(program); missing == nil && path.IsAbs(found) {
-		return fmt.Errorf("%w: to run the host's, add --ro %q and name it %q", err, path.Dir(found), found)
-	}
-	return fmt.Errorf("%w: check the name, or bring it in with --in or --ro", err)
 }
 
 // liftFileSizeLimit keeps the caller's soft limit from failing a run: it is jail

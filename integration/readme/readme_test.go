@@ -2,6 +2,7 @@
 package readme_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,13 +56,14 @@ func TestCIRunsTheMakeCommands(t *testing.T) {
 func TestTheTerminalSessionIsReal(t *testing.T) {
 	harness.Need(t, "python3")
 	dir := t.TempDir()
-	if err := os.Symlink(filepath.Dir(harness.Binary(t, "jail")), dir+"/bin"); err != nil {
+	if err := errors.Join(os.Symlink(filepath.Dir(harness.Binary(t, "jail")), dir+"/bin"),
+		os.WriteFile(dir+"/LICENSE", []byte(read(t, repo+"/LICENSE")), 0o644)); err != nil {
 		t.Fatal(err)
 	}
 	figures := regexp.MustCompile(`(_ms|_bytes)":[\d.]+`)
 	for _, step := range strings.Split("\n"+shown(t, "console"), "\n$ ")[1:] {
 		command, want, _ := strings.Cut(step, "\n")
-		shell := exec.CommandContext(t.Context(), "sh", "-c", command+" 2>&1")
+		shell := exec.CommandContext(t.Context(), "sh", "-c", "exec 2>&1; "+command)
 		shell.Dir = dir
 		got := harness.Finish(t, shell).Stdout
 		if figures.ReplaceAllString(strings.TrimSpace(got), "$1") != figures.ReplaceAllString(strings.TrimSpace(want), "$1") {

@@ -29,21 +29,9 @@ func App(name, usage, hint string, commands []*cli.Command) *cli.App {
 			if !c.Args().Present() {
 				return cli.ShowAppHelp(c)
 			}
-			return fmt.Errorf("there is no command %q: %s", c.Args().First(), hint)
+			return unknownCommand(c, hint)
 		},
 	}
-}
-
-// UsageError rewords an error of the flag package.
-func UsageError(c *cli.Context, err error, _ bool) error {
-	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
-		if nearest := cli.SuggestFlag(c.Command.Flags, name, false); nearest != "" {
-			return fmt.Errorf("there is no flag --%s: did you mean %s? `%s --help` lists them", name, nearest, c.Command.HelpName)
-		}
-	}
-	// It spells every flag with one dash.
-	text := strings.NewReplacer("for flag -", "for --", ": -", ": --").Replace(err.Error())
-	return fmt.Errorf("%s (see `%s --help`)", text, c.Command.HelpName)
 }
 
 // NoArguments matters because parsing stops at the first one: the flags after it

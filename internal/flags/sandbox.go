@@ -44,8 +44,8 @@ func Sandbox(config *nsjail.Config, cmd *nsjail.Cmd) []cli.Flag {
 
 		Value(files, "in", "copy `HOST[:NAME]` into /box before the run", o.addIn),
 		Value(files, "out", "copy `NAME[:HOST]` out of /box after the run", o.addOut),
-		Value(files, "ro", "grant `HOST[:PATH]` for reading", o.addBind(false)),
-		Value(files, "rw", "grant `HOST[:PATH]` for writing", o.addBind(true)),
+		Value(files, "ro", "grant `HOST[:PATH]` for reading; without PATH, at its absolute path on the host", o.addBind(false)),
+		Value(files, "rw", "grant `HOST[:PATH]` for writing; .:/box works in the current folder", o.addBind(true)),
 		Value(files, "tmpfs", "add an empty folder at `PATH[:SIZE]` (default size: 64m)", o.addTmpfs),
 		Value(files, "rootfs", "use `DIR` in place of the host's system folders", Text(&o.config.RootFS)),
 		Value(files, "workdir", "start in `PATH` (default: /box)", Text(&o.cmd.Dir)),

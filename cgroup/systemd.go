@@ -71,11 +71,12 @@ func isOurScope(name string) bool {
 }
 
 // delegateToUsers is the command that gives every user's manager our controllers.
-// A running manager looks for them only when it starts again.
+// A running manager looks for them only when it starts again, and a user who has
+// not logged in lacks the variable that leads to it.
 func delegateToUsers() string {
 	const dir = "/etc/systemd/system/user@.service.d"
 	return asRoot("mkdir -p "+dir+` && printf "[Service]\nDelegate=cpu cpuset memory pids\n" > `+dir+"/jail.conf && systemctl daemon-reload") +
-		" && systemctl --user daemon-reexec"
+		fmt.Sprintf(" && XDG_RUNTIME_DIR=/run/user/%d systemctl --user daemon-reexec", os.Geteuid())
 }
 
 // joinNewScope has systemd move this process into a delegated scope, which

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/jail/jail/internal/problem"
@@ -47,6 +48,12 @@ func Load(path string) (*Problem, error) {
 
 // Close releases the folder or zip.
 func (p *Problem) Close() error { return p.p.Close() }
+
+// PassedOver counts the numbered files that look like tests and belong to none,
+// such as a mistyped 3.inn, and returns the paths of the first few.
+func (p *Problem) PassedOver() (first []string, count int) {
+	return slices.Clone(p.p.Strays.First), p.p.Strays.Count
+}
 
 // CompileLimits returns what the problem asks for as the runner's
 // CompileLimits. What it does not state is zero.

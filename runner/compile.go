@@ -63,7 +63,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 		return p, nil
 	}
 	inputs := project.inputs(asArgument)
-	inputs.CompilerFlags = source.CompilerFlags
+	inputs.CompilerFlags = append(l.flagsAmong(r.options.CompilerFlags), source.CompilerFlags...)
 	cmd := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
 	if l.cache != "" {
 		if err := r.fillCache(ctx, l, l.steps.Missing.Cmd(cmd, inputs)); err != nil {
@@ -91,6 +91,20 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	}
 	p.files, p.output = slices.Concat(project.others, result.Files), output.Bytes()
 	return p, nil
+}
+
+// flagsAmong leaves out macros where there is no preprocessor, so that a flag meant
+// for the C++ in a batch does not make a compile error of the Java.
+func (l *language) flagsAmong(shared []string) (own []string) {
+	macros := !slices.Contains([]string{".go", ".java", ".rs", ".ts"}, l.Extensions[0])
+	for i := 0; i < len(shared); i++ {
+		if flag := shared[i]; macros || !strings.HasPrefix(flag, "-D") && !strings.HasPrefix(flag, "-U") {
+			own = append(own, flag)
+		} else if len(flag) == len("-D") {
+			i++ // the name is the next argument
+		}
+	}
+	return own
 }
 
 // checkRunnable notices a library or an object file in the program's place.

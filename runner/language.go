@@ -115,11 +115,15 @@ func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return "", fmt.Errorf("%w: the files are in %s, so name the language or the main file", profile.ErrUnknown, strings.Join(found, " and "))
+		return "", fmt.Errorf("%w: %w", profile.ErrUnknown, &profile.UnclearError{
+			Reason: "the files are in " + strings.Join(found, " and "), Entry: true, Language: true,
+		})
 	case broken != nil:
 		return "", broken // it may be the one
 	}
-	return "", fmt.Errorf("%w: the extension of %q belongs to no language, so name one", profile.ErrUnknown, files[0].Name)
+	return "", fmt.Errorf("%w: %w", profile.ErrUnknown, &profile.UnclearError{
+		Reason: fmt.Sprintf("the extension of %q belongs to no language", files[0].Name), Language: true,
+	})
 }
 
 // languageOf prefers a user's profile to a built-in one.

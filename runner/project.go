@@ -3,10 +3,12 @@ package runner
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/profile"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -62,7 +64,9 @@ func (l *language) arrange(files []nsjail.File, entry string) (p project, err er
 		p.entry = l.usualEntry(p.sources)
 	}
 	if p.entry == "" && (l.steps.Run.NeedsEntry() || l.steps.Compile != nil && l.steps.Compile.NeedsEntry()) {
-		return p, badSource("there are %d source files and no %s, so name one as the entry", len(p.sources), l.Entries[0])
+		return p, badSource("%w", &profile.UnclearError{
+			Reason: fmt.Sprintf("there are %d source files and no %s", len(p.sources), l.Entries[0]), Entry: true,
+		})
 	}
 	return p, nil
 }

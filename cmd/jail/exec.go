@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/internal/profile"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -52,10 +53,7 @@ func (o *execOptions) flags() []cli.Flag {
 			return nil
 		}),
 		flags.Value(source, "entry", "the main `FILE` among several (default: such as main.py)", flags.Text(&o.source.Entry)),
-		flags.Value(source, "compiler-flag", "give the compiler one more `ARG`, such as -DDEBUG", func(flag string) error {
-			o.source.CompilerFlags = append(o.source.CompilerFlags, flag)
-			return nil
-		}),
+		flags.Value(source, "compiler-flag", "give the compiler one more `ARG`, such as -DDEBUG", appendTo(&o.source.CompilerFlags)),
 		flags.Value(source, "compile-timeout", "the compiler's wall `TIME` (default: 30s)", flags.Parsed(&o.compileLimits.WallTime, units.Duration)),
 		flags.Value(source, "compile-memory", "the compiler's `SIZE` of memory (default: 1g)", flags.Parsed(&o.compileLimits.Memory, flags.MemorySize)),
 	)
@@ -161,6 +159,8 @@ func (o *execOptions) notCompiled(ctx context.Context, err error) error {
 		result, status = failure.AsResult(), failure.Result
 	} else if ctx.Err() != nil {
 		result.Result = canceled
+	} else if unclear, ok := errors.AsType[*profile.UnclearError](err); ok {
+		return errors.New(flagsFor(unclear))
 	} else if errors.Is(err, profiles.ErrUnknown) {
 		return fmt.Errorf("%w (--lang takes the names that `jail profiles` lists)", err)
 	} else {

@@ -23,10 +23,11 @@ const exitRejected = 1
 
 // judging holds what the flags of `jail judge` say, and how it has gone so far.
 type judging struct {
-	options  judge.Options
-	language string
-	entry    string
-	json     bool
+	options       judge.Options
+	language      string
+	entry         string
+	json          bool
+	compilerFlags []string
 
 	board  *scoreboard.Board
 	rows   *scoreboard.Rows // of the named solution that is being judged, if one is
@@ -40,7 +41,11 @@ func judgeCommand() *cli.Command {
 		Usage:     "judge solutions against a problem's tests",
 		UsageText: "jail judge [flags] PROBLEM [SOLUTION...]",
 		Description: "PROBLEM is a folder or a zip: a Kattis package, or pairs of files such as 1.in and 1.out.\n" +
-			"A SOLUTION is a source file or a folder. With none, those under the problem's submissions/ are judged.",
+			"A SOLUTION is a source file or a folder. With none, those under the problem's submissions/ are judged.\n\n" +
+			"Verdicts: AC accepted, WA wrong answer, TLE time limit, MLE memory limit, OLE output limit,\n" +
+			"RE run-time error, CE compile error or unusable source, JE a fault of the problem or its checker.\n\n" +
+			"Exit status: 0 if every solution is accepted, or as expected; 1 if not; 125 for JE or misuse.\n\n" +
+			"Example: jail judge --cpu-time 1s tests/ alice.py bob.cpp",
 		Flags: j.flags(),
 	}, j.run)
 }
@@ -61,6 +66,7 @@ func (j *judging) flags() []cli.Flag {
 
 		flags.Value(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", flags.Text(&j.language)),
 		flags.Value(running, "entry", "the main `FILE` within a solution's folder (default: such as main.py)", flags.Text(&j.entry)),
+		flags.Value(running, "compiler-flag", "give each solution's compiler one more `ARG`, such as -DONLINE_JUDGE", appendTo(&j.compilerFlags)),
 		flags.Value(running, "jobs", "run `COUNT` tests at once (default: 1)", flags.Parsed(&o.Jobs, jobCount)),
 		flags.Switch(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
 		flags.Switch(running, "json", "print one object a line, a solution each", &j.json),
@@ -78,11 +84,15 @@ func (j *judging) run(args []string) error {
 	}
 	solutions := args[1:]
 	for _, name := range solutions {
-		if !flags.Exists(name) {
+		if info, err := os.Stat(name); errors.Is(err, os.ErrNotExist) {
 			return fmt.Errorf("the solution %q does not exist", name)
+		} else if err != nil {
+			return fmt.Errorf("the solution %q: %w", name, errors.Unwrap(err))
+		} else if !info.IsDir() && !info.Mode().IsRegular() {
+			return fmt.Errorf("the solution %q is neither a file nor a folder", name)
 		}
 	}
-	problem, err := judge.Load(args[0])
+	problem, err := loadProblem(args)
 	if err != nil {
 		return err
 	}
@@ -90,11 +100,13 @@ func (j *judging) run(args []string) error {
 	liftFileSizeLimit()
 	ctx := interruptible()
 	j.board = scoreboard.New(os.Stdout, j.columns())
+	j.board.WallTime = j.options.Limits.WallTime != 0
 	j.options.Progress, j.options.OmitTests = j.progress, true
 
 	// The spare sandbox is in use while the last one is reset.
 	r := runner.New(runner.Options{
-		Config: j.options.CheckerConfig, CompileLimits: problem.CompileLimits(), Concurrency: max(j.options.Jobs, 1) + 1,
+		Config: j.options.CheckerConfig, CompileLimits: problem.CompileLimits(), CompilerFlags: j.compilerFlags,
+		Concurrency: max(j.options.Jobs, 1) + 1,
 	})
 	err = errors.Join(j.judge(ctx, r, problem, solutions), r.Close())
 	j.board.Clear()
@@ -138,9 +150,13 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 		j.board.Status("compiling " + name)
 		j.rows = new(scoreboard.Rows)
 		result, err := bench.Run(ctx, name, j.solution(name))
+		if j.board.Clear(); err != nil && ctx.Err() == nil {
+			result, err = asVerdict(name, err)
+		} else if severalMains(result) {
+			say("%s: it has several main functions; %s", name, eachOf(name))
+		}
 		if err != nil && ctx.Err() == nil {
 			// One odd file among a class's worth must not cost the others their verdicts.
-			j.board.Clear()
 			say("%s: %v", name, err)
 			j.status = exitFailure
 			continue

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/internal/profile"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -29,6 +30,25 @@ func withFiles(source runner.Source, hosts ...string) runner.Source {
 		}
 	}
 	return source
+}
+
+// flagsFor says what is unclear, and which flags would settle it.
+func flagsFor(unclear *profile.UnclearError) string {
+	switch {
+	case !unclear.Language:
+		return unclear.Reason + ": name the main file with --entry"
+	case !unclear.Entry:
+		return unclear.Reason + ": name one that `jail profiles` lists with --lang"
+	}
+	return unclear.Reason + ": name the main file with --entry, or the language with --lang"
+}
+
+// appendTo is for a flag that may be repeated.
+func appendTo(list *[]string) flags.Setter {
+	return func(text string) error {
+		*list = append(*list, text)
+		return nil
+	}
 }
 
 // pathWithin returns the way from top to a file that is there.

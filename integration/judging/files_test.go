@@ -60,7 +60,6 @@ func TestMisuseAndBadProblemsAreNamed(t *testing.T) {
 	refused(t, "multi-pass is not supported", tree{"problem.yaml": modern + "type: multi-pass"}.folder(t), solution)
 	refused(t, `"../2.in"`, good.with(tree{"../2.in": ""}).zip(t), solution)
 	refused(t, "no solutions of its own", problem)
-	refused(t, "notes.zzz", problem, source(t, "notes.zzz", ""))
 	refused(t, "did you mean --jobs", problem, solution, "--job", "2")
 	refused(t, "needs an argument: --jobs", problem, solution, "--jobs")
 	refused(t, "between 1 and", "--jobs=1001", problem, solution)

@@ -54,9 +54,9 @@ func TestLimits(t *testing.T) {
 		files tree
 		flags []string
 	}{
-		{"CPU time 2s, memory 256 MiB", cases("", "echo ok"), nil},
-		{"CPU time 1.5s, memory 64 MiB", tests.with(tree{"problem.yaml": modern + "limits: {time_limit: 1.5, memory: 64}"}), nil},
-		{"CPU time 3s, memory 32 MiB", tests.with(tree{"problem.yaml": modern + "limits: {time_limit: 1.5, memory: 64}"}), []string{"--cpu-time=3", "--memory=32m"}},
+		{"CPU time 2s, wall time 2m0s, memory 256 MiB", cases("", "echo ok"), nil},
+		{"CPU time 1.5s, wall time 2m0s, memory 64 MiB", tests.with(tree{"problem.yaml": modern + "limits: {time_limit: 1.5, memory: 64}"}), nil},
+		{"CPU time 3s, wall time 2m0s, memory 32 MiB", tests.with(tree{"problem.yaml": modern + "limits: {time_limit: 1.5, memory: 64}"}), []string{"--cpu-time=3", "--memory=32m"}},
 		// The example takes 0.3 s.
 		{"CPU time 2s,", tests.with(tree{"problem.yaml": "limits: {time_multiplier: 4}", "submissions/accepted/a.sh": slow}), nil},
 		{"CPU time 1s,", tests.with(tree{"problem.yaml": modern + "limits: {time_resolution: 0.5}", "submissions/accepted/a.sh": slow}), nil},
@@ -158,7 +158,6 @@ func TestSolutionMayBeAFolder(t *testing.T) {
 	expect(t, judged(t, 0, cases("", "").folder(t), solution)[0], "AC")
 
 	problem, several := cases("", "").folder(t), tree{"a.sh": "echo no", "b.sh": "echo ok"}.folder(t)
-	refused(t, "name one as the entry", problem, several)
 	expect(t, judged(t, 1, "--entry=a.sh", problem, several)[0], "WA")
 	expect(t, judged(t, 0, "--entry", several+"/b.sh", problem, several, shell(t, "echo ok"))[0], "AC")
 }

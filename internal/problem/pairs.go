@@ -122,6 +122,8 @@ func (p *pairing) findHalves(top listing) error {
 				p.stored = append(p.stored, stored{input: e.ref})
 			} else if h.role != noRole {
 				p.offers = append(p.offers, offer{hash: p.hash(h), answer: e.ref})
+			} else {
+				p.Strays.passOver(e)
 			}
 		}
 		return nil

@@ -40,6 +40,8 @@ type Problem struct {
 	// LooseChecker is the path of a file among plain pairs that is named like a
 	// testlib checker. It is empty if there is none.
 	LooseChecker string
+	// Strays is zero if no file that looks like a test was passed over.
+	Strays Strays
 	// Modern is true for the 2025-09 format and its drafts.
 	Modern bool
 
@@ -146,9 +148,20 @@ func (p *Problem) load(zipped bool) error {
 
 func (p *Problem) loadTests(top listing) error {
 	if settings, ok := top.find("problem.yaml"); ok {
-		return p.loadPackage(top, settings)
+		if err := p.loadPackage(top, settings); err != nil {
+			return p.blameSettings(err, top, settings)
+		}
+		for e := range top.all() {
+			if classify(e).role != noRole {
+				p.Strays.passOver(e) // only what is in data counts
+			}
+		}
+		return nil
 	}
-	if e, ok := top.find("problem.yml", "problem.yaml.txt", "output_validator", "output_validators"); ok {
+	if e, ok := top.find("problem.yml", "problem.yaml.txt"); ok {
+		return p.blameSettings(fmt.Errorf("it has %s, but no problem.yaml", e.path), top, e)
+	}
+	if e, ok := top.find("output_validator", "output_validators"); ok {
 		return fmt.Errorf("it has %s, but no problem.yaml", e.path)
 	}
 	return p.loadPairs(top)

@@ -122,6 +122,8 @@ func (l *dataLoader) loadFolder(dir entry, name string, group *Group, settings *
 			err = l.loadTest(beside, group, shared)
 		case extension(e) == ".ans" && !hasInput:
 			err = fmt.Errorf("the answer %s has no input", e.path)
+		case !hasInput:
+			l.Strays.passOver(e)
 		}
 		if err != nil {
 			return err

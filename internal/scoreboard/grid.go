@@ -35,7 +35,7 @@ func (b *Board) Grid(results []judge.Result, limits nsjail.Limits) error {
 	if g.perLine = len(g.names); g.cell*len(g.names) > room {
 		g.cell, g.perLine = 1, min(room, len(g.names))
 	}
-	b.line("%s", b.paint(faint, describeLimits(limits)))
+	b.line("%s", b.paint(faint, b.describeLimits(limits)))
 	if g.cell > 1 && len(g.names) > 0 {
 		var numbers strings.Builder
 		for i, name := range g.names {

@@ -36,6 +36,9 @@ const (
 
 // A Board writes to one stream.
 type Board struct {
+	// WallTime shows that limit too. False leaves it out, as following from the CPU time.
+	WallTime bool
+
 	out   *bufio.Writer
 	fancy bool
 	width int
@@ -156,12 +159,19 @@ func (b *Board) text(text string) {
 	}
 }
 
-func describeLimits(l nsjail.Limits) string {
-	cpu := l.CPUTime.String()
-	if l.CPUTime < 0 {
-		cpu = "unlimited"
+func (b *Board) describeLimits(l nsjail.Limits) string {
+	text := "CPU time " + timeLimit(l.CPUTime)
+	if b.WallTime {
+		text += ", wall time " + timeLimit(l.WallTime)
 	}
-	return "CPU time " + cpu + ", memory " + units.FormatSize(l.Memory)
+	return text + ", memory " + units.FormatSize(l.Memory)
+}
+
+func timeLimit(limit time.Duration) string {
+	if limit < 0 {
+		return "unlimited"
+	}
+	return limit.String()
 }
 
 func points(s judge.Score) string {

@@ -22,7 +22,7 @@ const (
 // Table shows one solution, whose tests are rows.
 func (b *Board) Table(r judge.Result, rows *Rows, limits nsjail.Limits) error {
 	b.Clear()
-	b.line("%s\n  %s", b.paint(bold, escape(r.Solution)), b.paint(faint, describeLimits(limits)))
+	b.line("%s\n  %s", b.paint(bold, escape(r.Solution)), b.paint(faint, b.describeLimits(limits)))
 	if rows.count == 0 && r.CompileOutput != "" {
 		b.text(r.CompileOutput)
 	}

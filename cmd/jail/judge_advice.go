@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/judge"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+// loadProblem opens the first argument, and says what may be amiss with it.
+func loadProblem(args []string) (*judge.Problem, error) {
+	p, err := judge.Load(args[0])
+	switch {
+	case errors.Is(err, problem.ErrPlainPairs):
+		return nil, fmt.Errorf("%w: remove it, and set limits with --cpu-time and --memory, or put the seconds in .timelimit", err)
+	case err != nil && swapped(args):
+		return nil, fmt.Errorf("%w; the problem comes first: `jail judge PROBLEM SOLUTION...`", err)
+	case err != nil:
+		return nil, err
+	}
+	if first, count := p.PassedOver(); count > 0 {
+		say("passed over %s: a test is a pair of files such as 3.in and 3.ans", problem.Strays{First: first, Count: count})
+	}
+	return p, nil
+}
+
+// swapped reports whether the first argument, which is no problem, may be a solution.
+func swapped(args []string) bool {
+	if info, err := os.Stat(args[0]); err != nil {
+		return false
+	} else if info.Mode().IsRegular() {
+		return !strings.EqualFold(filepath.Ext(args[0]), ".zip")
+	}
+	last, err := judge.Load(args[len(args)-1])
+	if err == nil {
+		last.Close()
+	}
+	return err == nil
+}
+
+// asVerdict makes CE of an error that lies in what a solution holds. Any other is
+// the caller's or the host's, and stays an error.
+func asVerdict(name string, err error) (judge.Result, error) {
+	result := judge.Result{Solution: name, Verdict: judge.CompileError}
+	if unclear, ok := errors.AsType[*profile.UnclearError](err); ok {
+		result.Message = unclear.Reason
+		advice := flagsFor(unclear)
+		if flags.IsDir(name) && unclear.Entry {
+			advice += "; " + eachOf(name)
+		}
+		say("%s: %s", name, advice)
+		return result, nil
+	}
+	if !errors.Is(err, runner.ErrBadSource) || errors.Is(err, fs.ErrPermission) || errors.Is(err, nsjail.ErrSensitive) {
+		return judge.Result{}, err
+	}
+	result.Message = strings.TrimPrefix(err.Error(), runner.ErrBadSource.Error()+": ")
+	return result, nil
+}
+
+// severalMains covers C, C++ and Go, which build a folder's files as one program.
+func severalMains(r judge.Result) bool {
+	return r.Verdict == judge.CompileError && flags.IsDir(r.Solution) &&
+		(strings.Contains(r.CompileOutput, "multiple definition of `main'") || strings.Contains(r.CompileOutput, " main redeclared"))
+}
+
+func eachOf(folder string) string {
+	folder = filepath.Clean(folder)
+	if strings.ContainsAny(folder, " \t\n!\"#$&'()*;<>?[\\]`{|}~") {
+		folder = "'" + strings.ReplaceAll(folder, "'", `'\''`) + "'"
+	}
+	return "a folder is one solution, and `" + folder + "/*` judges each file in it"
+}

@@ -1,0 +1,86 @@
+package problem
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+const maxStraysNamed = 4
+
+// What people keep beside tests, and may number too. These lists say what is no
+// test, since a mistyped extension can be anything.
+const (
+	otherExtensions = " c cc cpp cxx c++ h hh hpp py pyc java class jar kt scala go rs js mjs cjs ts rb php pl sh bash bat ps1 lua" +
+		" cs fs hs ml pas dpr d swift zig nim jl r sql asm s f90 ipynb ctd viva o so dll exe" +
+		" md markdown rst tex pdf htm html css doc docx odt rtf png jpg jpeg gif svg webp eps mp" +
+		" yaml yml toml ini cfg conf xml desc hint interaction log err bak orig swp tmp "
+	otherWords = " readme license licence copying changelog makefile notes statement statements description editorial tutorial" +
+		" solutions generators validators attachments docs "
+)
+
+// Strays are numbered files that look like tests and belong to none.
+type Strays struct {
+	// First holds the paths of a few, and is nil if there are none.
+	First []string
+	// Count is of all, and may be zero.
+	Count int
+}
+
+func (s Strays) String() string {
+	names := make([]string, len(s.First))
+	for i, name := range s.First {
+		names[i] = fmt.Sprintf("%.100q", name)
+	}
+	if more := s.Count - len(names); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
+
+// passOver takes note of a file that belongs to no test, if it may be meant as one.
+func (s *Strays) passOver(e entry) {
+	name := strings.ToLower(e.path)
+	ext := strings.TrimPrefix(path.Ext(name), ".")
+	words := strings.FieldsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' })
+	if e.folder || !numbered(name) || ext == "" && e.mode&0o111 != 0 || listed(otherExtensions, ext) ||
+		slices.ContainsFunc(words, func(word string) bool { return listed(otherWords, word) }) {
+		return
+	}
+	if s.Count++; len(s.First) < maxStraysNamed {
+		s.First = append(s.First, e.path)
+	}
+}
+
+func listed(list, word string) bool { return strings.Contains(list, " "+word+" ") }
+
+// numbered is true of test3.txt, and of what is in a test's own folder, such as test3/stdin.
+func numbered(name string) bool {
+	folder := path.Base(path.Dir(name))
+	return strings.ContainsAny(path.Base(name), digits) ||
+		strings.ContainsAny(folder, digits) && slices.Contains([]string{"", "test", "case"}, strings.Trim(folder, digits+"-_ "))
+}
+
+// ErrPlainPairs goes with the fault of a folder that has a package's settings, and
+// tests that are not laid out as a package's.
+var ErrPlainPairs = errors.New("plain pairs need no such file")
+
+// blameSettings adds to err that the file settings may be there by mistake.
+func (p *Problem) blameSettings(err error, top listing, settings entry) error {
+	loose, packaged := false, false
+	_ = p.walkAll(top, func(e entry) error { // only for a hint
+		if name := strings.ToLower(e.path); name == "data/sample" || name == "data/secret" {
+			packaged = true
+			return fs.SkipAll
+		}
+		loose = loose || !e.folder && classify(e).role == inputRole
+		return nil
+	})
+	if packaged || !loose {
+		return err
+	}
+	return fmt.Errorf("%w; %s is for a Kattis package, with tests in data/secret, and %w", err, settings.path, ErrPlainPairs)
+}

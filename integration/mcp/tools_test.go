@@ -161,7 +161,12 @@ func TestBadFileCallsAreExplainedAndLoseNothing(t *testing.T) {
 		c.refuses(reason, "read_file", args{"path": path})
 		c.refuses(reason, "write_file", args{"path": path, "content": "x"})
 	}
-	c.refuses("No such file", "read_file", args{"path": "missing"})
+	for path, want := range map[string]string{"a: b": "a: b: No such file or directory", "file/a": "file/a: Not a directory"} {
+		if _, got := c.try(t.Context(), "read_file", args{"path": path}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	c.refuses("/usr/a: Read-only file system", "write_file", args{"path": "/usr/a", "content": ""})
 	c.refuses("offset", "read_file", args{"path": "file", "offset": -1})
 	c.refuses("either", "write_file", args{"path": "file"})
 	c.refuses("either", "write_file", args{"path": "file", "content": "", "content_base64": ""})

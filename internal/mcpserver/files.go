@@ -21,7 +21,7 @@ import (
 const (
 	fileTime = 30 * time.Second
 	// A FIFO would block.
-	onlyFiles  = `if [[ -e $1 && ! -f $1 ]]; then echo "$1 is not a regular file" >&2; exit 1; fi; `
+	onlyFiles  = `if [[ -e $1 && ! -f $1 ]]; then echo "not a regular file" >&2; exit 1; fi; `
 	readScript = onlyFiles + `exec dd if="$1" skip="$2" count="$3" bs=64K iflag=skip_bytes,count_bytes status=none`
 	// A new file is whole or absent. An old one is replaced only by a whole copy,
 	// which keeps its permissions and the links to it.
@@ -116,9 +116,22 @@ func (s *server) onFile(ctx context.Context, f file, stdin []byte, script string
 			Stdin: bytes.NewReader(stdin), Limits: nsjail.Limits{WallTime: fileTime},
 		})
 		if output = result.Stdout; err == nil && result.Status != nsjail.OK {
-			err = fmt.Errorf("%.1000s (%s)", bytes.TrimSpace(result.Stderr), result.Status)
+			err = fileError(f.Path, result)
 		}
 		return err
 	})
 	return output, n, err
+}
+
+// fileError keeps the cause, with which a tool's message ends, and leaves out the
+// tool, which the model did not call.
+func fileError(name string, result nsjail.Result) error {
+	cause := strings.TrimSpace(string(result.Stderr))
+	if i := strings.LastIndex(cause, ": "); i >= 0 {
+		cause = cause[i+len(": "):]
+	}
+	if cause == "" || result.Status != nsjail.NonzeroExit {
+		cause = "the call ended with " + string(result.Status)
+	}
+	return fmt.Errorf("%.1000s: %.200s", name, cause)
 }

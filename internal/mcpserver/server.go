@@ -116,7 +116,7 @@ func (s *server) addTools(to *mcp.Server) error {
 		schema.Properties["language"].Enum = append(schema.Properties["language"].Enum, name)
 	}
 	return addTool(to, s.runCode, mcp.Tool{Name: "run_code", Annotations: running, InputSchema: schema,
-		Description: "Run one source file in a sandboxed workspace, compiling it first if its language needs that. " + aboutRuns})
+		Description: "Run one source file in a sandboxed workspace, compiling it first if its language needs that. " + s.aboutImports() + aboutRuns})
 }
 
 const aboutRuns = "Files last between calls; processes, variables and the current folder do not. " +

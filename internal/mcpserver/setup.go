@@ -45,6 +45,9 @@ func newSetup(o Options) (*setup, error) {
 		own := found.Cmd(nsjail.Cmd{Limits: s.cmd.Limits})
 		if i == 0 && o.Profile != "" {
 			s.cmd.Env, s.cmd.Limits = own.Env, own.Limits
+		} else if profile.Name == "go" {
+			// The go command cannot run what it builds without them. Later entries win.
+			s.cmd.Env = slices.Concat(own.Env, s.cmd.Env)
 		}
 		for _, entry := range own.Env {
 			if list, ok := strings.CutPrefix(entry, "PATH="); ok {
@@ -114,12 +117,27 @@ func (s *setup) try(ctx context.Context) error {
 	return err
 }
 
+func (s *setup) workdir() string {
+	if path.IsAbs(s.cmd.Dir) {
+		return path.Clean(s.cmd.Dir)
+	}
+	return path.Join(mount.Box, s.cmd.Dir)
+}
+
+func (s *setup) replacesTmp() bool {
+	return slices.ContainsFunc(s.config.Tmpfs, func(t nsjail.Tmpfs) bool { return path.Clean(t.Target) == "/tmp" }) ||
+		slices.ContainsFunc(s.config.Binds, func(b nsjail.Bind) bool { return path.Clean(cmp.Or(b.Target, b.Source)) == "/tmp" })
+}
+
 // instructions tell the model what it has, so that it need not find out by failing.
 func (s *setup) instructions() string {
 	lines := []string{
 		"These tools run code in a Linux sandbox. Each workspace keeps its files in /box until it is reset or has been idle for long; " +
 			"new_workspace in a result means that the call found none of the earlier files. The system's folders are read-only.",
-		"Commands start in " + cmp.Or(s.cmd.Dir, mount.Box) + ".",
+		"Commands start in " + s.workdir() + ".",
+	}
+	if !s.replacesTmp() {
+		lines = append(lines, "Files in /tmp cannot be executed: build programs in /box, and set TMPDIR=/box for a tool that runs its temporary files.")
 	}
 	limits := s.cmd.Limits.WithDefaults()
 	if limits.WallTime > 0 {

@@ -1,0 +1,73 @@
+package mcp_test
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/nsjail"
+)
+
+func holdsOnly(t *testing.T, dir string, count int) {
+	t.Helper()
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) != count {
+		t.Errorf("the project holds %v (%v), want %d entries", entries, err, count)
+	}
+}
+
+func TestGoCommandsWorkAndLeaveNothing(t *testing.T) {
+	harness.Need(t, "go")
+	dir := t.TempDir()
+	save(t, dir, "go.mod", "module example\n")
+	save(t, dir, "main.go", `package main; func main() { println("ran") }`)
+	// The second run executes from the cache. `go test` builds where the first does.
+	const line = "go run . 2>&1 && go run . 2>&1"
+	jail := exec.Command(harness.Binary(t, "jail"), "run", "--profile", "go", "--timeout", "5m", "--rw", dir+":/box", "--", "sh", "-c", line)
+	if out, err := jail.CombinedOutput(); err != nil || string(out) != "ran\nran\n" {
+		t.Errorf("%v: %s", err, out)
+	}
+	c := connect(t, "--timeout", "5m", "--rw", dir+":/project", "--workdir", "/project")
+	c.prints("ran\nran\n", line)
+	holdsOnly(t, dir, 2)
+}
+
+func TestTheModelIsToldWhetherTmpExecutes(t *testing.T) {
+	for flag, executes := range map[string]bool{"--tmpfs=/other": false, "--tmpfs=/tmp": true} {
+		c := connect(t, flag)
+		warned := strings.Contains(c.session.InitializeResult().Instructions, "/tmp cannot be executed")
+		if r := c.run("cp /bin/true /tmp && /tmp/true"); (r.Status == nsjail.OK) != executes || warned == executes {
+			t.Errorf("%s: warned is %v, and got %+v", flag, warned, r)
+		}
+	}
+}
+
+func TestCodeImportsTheProject(t *testing.T) {
+	dir := t.TempDir()
+	save(t, dir, "mine.py", "N = 1")
+	save(t, dir, "extra/other.py", "N = 2")
+	save(t, dir, "mine.rb", "N = 3")
+	save(t, dir, "lib.js", "exports.n = 1")
+	save(t, dir, "node_modules/dep/index.js", "exports.n = 1")
+	c := connect(t, "--rw", dir+":/project", "--workdir", "/project", "--env", "PYTHONPATH=/project/extra")
+	for language, test := range map[string]struct{ needs, code string }{
+		"python":     {"python3", "import mine, other; print(mine.N + other.N)"},
+		"ruby":       {"ruby", "require 'mine'; puts N"},
+		"javascript": {"node", "console.log(require('lib').n + require('dep').n + require('/project/lib.js').n)"},
+	} {
+		t.Run(language, func(t *testing.T) {
+			harness.Need(t, test.needs)
+			if r, failure := c.try(t.Context(), "run_code", args{"language": language, "code": test.code}); r.Stdout != "3\n" {
+				t.Errorf("%+v %s", r, failure)
+			}
+		})
+	}
+	holdsOnly(t, dir, 5)
+	for tool, err := range c.session.Tools(t.Context(), nil) {
+		noError(t, err)
+		if tool.Name == "run_code" && !strings.Contains(tool.Description, "require('/project/lib.js')") {
+			t.Errorf("the model is told only: %s", tool.Description)
+		}
+	}
+}

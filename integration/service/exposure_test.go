@@ -38,7 +38,8 @@ func TestMisuse(t *testing.T) {
 	for reason, args := range map[string][]string{
 		"needs a token":             {"serve", "--listen", "0.0.0.0:0"},
 		":0 is not a loopback":      {"serve", "--listen", ":0"},
-		"such as 127.0.0.1":         {"serve", "--listen", "2358"},
+		"such as 127.0.0.1":         {"serve", "--listen", "localhost"},
+		"write 127.0.0.1:23599":     {"serve", "--listen", "23599"},
 		"must be one word":          {"serve", "--token-file", os.DevNull},
 		"another jaild":             {"serve", "--data", data},
 		"a limit of at least":       {"serve", "--max-memory", "unlimited"},

@@ -52,7 +52,7 @@ func TestExecute(t *testing.T) {
 	}
 	noLoader := object{"language": "c", "code": "int main(void) {}", "compiler_flags": []string{"-Wl,--dynamic-linker=/missing"}}
 	d.post(t, "/v1/execute", noLoader).want(t, 422, "error.message", containing("cannot execute"))
-	d.post(t, "/v1/judge", with(noLoader, "tests", []object{{}})).want(t, 422, "error.message", containing("cannot execute"))
+	d.post(t, "/v1/judge", with(noLoader, "tests", []object{{"answer": ""}})).want(t, 422, "error.message", containing("cannot execute"))
 	d.get(t, "/v1/languages").want(t, 200, "languages.0.name", "bash", "languages.0.version", containing("."), "languages.1.compiled", true, "languages.2", absent)
 	if file, _ := os.ReadFile(openAPIFile); d.get(t, "/v1/openapi.yaml").text != string(file) {
 		t.Error("the description that is served is not the file")

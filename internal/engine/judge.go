@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/jail/jail/internal/problem"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/runner"
 )
@@ -22,13 +23,22 @@ type Judge struct {
 	Interactor *Source `json:"interactor,omitempty"`
 }
 
-// A Test is a [judge.Test].
+// A Test is a [judge.Test]. Its text is tidied as a problem's files are, and its
+// base64 is exact.
 type Test struct {
-	Name         string `json:"name,omitempty"`
-	Input        string `json:"input,omitempty"`
-	InputBase64  []byte `json:"input_base64,omitempty"`
-	Answer       string `json:"answer,omitempty"`
-	AnswerBase64 []byte `json:"answer_base64,omitempty"`
+	Name         string  `json:"name,omitempty"`
+	Input        string  `json:"input,omitempty"`
+	InputBase64  []byte  `json:"input_base64,omitempty"`
+	Answer       *string `json:"answer,omitempty"`
+	AnswerBase64 []byte  `json:"answer_base64,omitempty"`
+}
+
+func testData(key, text string, exact []byte) ([]byte, error) {
+	data, err := either(key, text, exact)
+	if text != "" {
+		data = problem.Tidy(data)
+	}
+	return data, err
 }
 
 func (r *Judge) convert(p Policy, languages Languages) (source runner.Source, tests []judge.Test, options judge.Options, err error) {
@@ -51,8 +61,8 @@ func (r *Judge) convert(p Policy, languages Languages) (source runner.Source, te
 		Checker: checker, Interactor: interactor, CheckerLimits: p.Max.Sandbox(), // they are a stranger's code too
 	}
 	for _, t := range r.Tests {
-		input, errInput := either("input", t.Input, t.InputBase64)
-		answer, errAnswer := either("answer", t.Answer, t.AnswerBase64)
+		input, errInput := testData("input", t.Input, t.InputBase64)
+		answer, errAnswer := testData("answer", *cmp.Or(t.Answer, new("")), t.AnswerBase64)
 		tests, err = append(tests, judge.Test{Name: t.Name, Input: input, Answer: answer}), cmp.Or(err, errInput, errAnswer)
 	}
 	return source, tests, options, cmp.Or(errSource, errChecker, errInteractor, errLimits, err)
@@ -70,8 +80,16 @@ func (s *Source) convertAs(key string, languages Languages) (source runner.Sourc
 
 // Check finds what can be found wrong without running anything.
 func (r *Judge) Check(p Policy, languages Languages) error {
-	_, _, _, err := r.convert(p, languages)
-	return err
+	if _, _, _, err := r.convert(p, languages); err != nil || r.Checker != nil || r.Interactor != nil {
+		return err
+	}
+	// Run must not ask this: a stored job may leave an empty answer out.
+	for i, t := range r.Tests {
+		if t.Answer == nil && t.AnswerBase64 == nil {
+			return invalid(`test %d has no answer: give answer ("" for no output) or answer_base64, or else a checker or an interactor`, i+1)
+		}
+	}
+	return nil
 }
 
 // Run returns a [judge.Result] and its verdict.

@@ -56,10 +56,11 @@ func (p *Problem) Bytes(d Data) ([]byte, error) {
 	if _, err := data.ReadFrom(file); err != nil {
 		return nil, fmt.Errorf("read %s: %w", d.Path, err)
 	}
-	return tidy(data.Bytes()), nil
+	return Tidy(data.Bytes()), nil
 }
 
-func tidy(data []byte) []byte {
+// Tidy does to text in memory what [Problem.Bytes] does to a file.
+func Tidy(data []byte) []byte {
 	if len(data) == 0 || data[0] < 0x80 && data[len(data)-1] == '\n' && bytes.IndexByte(data, '\r') < 0 {
 		return data
 	}

@@ -157,7 +157,7 @@ func (p *Problem) program(e entry) ([]nsjail.File, error) {
 	for i, f := range source {
 		if f.Name == "build" || f.Name == "run" {
 			// A zip from Windows has no execute bits, and a shell trips over CRLF.
-			source[i].Data, source[i].Mode = tidy(f.Data), 0o755
+			source[i].Data, source[i].Mode = Tidy(f.Data), 0o755
 		}
 		if p.constants != nil && !bytes.Contains(f.Data, []byte{0}) {
 			source[i].Data = []byte(p.constants.Replace(string(source[i].Data)))

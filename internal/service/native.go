@@ -66,7 +66,7 @@ func (x *exchange) accept(j *job, into any) (order, error) {
 	}
 	t, kind, language := j.task()
 	if t == nil {
-		return order{}, engine.Invalid("give one of execute, judge and call")
+		return order{}, engine.Invalid(wrapJob)
 	}
 	return order{kind, language, t}, t.Check(x.options.Rules.Policy, x.languages(x.ctx))
 }

@@ -195,12 +195,15 @@ components:
         compile_output: {type: string}
     Test:
       type: object
+      description: >-
+        Needs answer or answer_base64, which may be empty, unless there is a checker or an interactor.
+        In input and answer a BOM is dropped, CRLF and CR become LF, and a missing final newline is added.
       properties:
         name: {type: string, description: "The default is its number, from 1."}
         input: {type: string}
-        input_base64: {type: string, contentEncoding: base64, description: In place of input.}
+        input_base64: {type: string, contentEncoding: base64, description: "In place of input, byte for byte."}
         answer: {type: string}
-        answer_base64: {type: string, contentEncoding: base64, description: In place of answer.}
+        answer_base64: {type: string, contentEncoding: base64, description: "In place of answer, byte for byte."}
     Judge:
       allOf: [{$ref: "#/components/schemas/Source"}]
       type: object

@@ -36,7 +36,7 @@ func (s *service) handler(routes []route) http.Handler {
 			}
 		}
 		if allowed == nil {
-			return &httpError{http.StatusNotFound, "there is no such route"}
+			return &httpError{http.StatusNotFound, "there is no such route: programs go to POST /v1/execute, and " + seeOpenAPI}
 		}
 		x.w.Header().Set("Allow", strings.Join(allowed, ", "))
 		return &httpError{http.StatusMethodNotAllowed, "this route takes " + strings.Join(allowed, " or ")}

@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -167,6 +168,9 @@ func connect(options Options) (conn *nats.Conn, disconnect func(), err error) {
 
 // listen decides on the resolved address, and before anything is bound to it.
 func (s *service) listen() (net.Listener, error) {
+	if port, err := strconv.ParseUint(s.options.Listen, 10, 16); err == nil {
+		return nil, fmt.Errorf("--listen: %d is only a port: write 127.0.0.1:%[1]d", port)
+	}
 	address, err := net.ResolveTCPAddr("tcp", s.options.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w; write an address such as 127.0.0.1:2358", err)

@@ -48,23 +48,20 @@ func swapped(args []string) bool {
 }
 
 // asVerdict makes CE of an error that lies in what a solution holds. Any other is
-// the caller's or the host's, and stays an error.
+// the caller's or the host's, and stays an error: so does one that a flag would mend.
 func asVerdict(name string, err error) (judge.Result, error) {
-	result := judge.Result{Solution: name, Verdict: judge.CompileError}
 	if unclear, ok := errors.AsType[*profile.UnclearError](err); ok {
-		result.Message = unclear.Reason
 		advice := flagsFor(unclear)
 		if flags.IsDir(name) && unclear.Entry {
 			advice += "; " + eachOf(name)
 		}
-		say("%s: %s", name, advice)
-		return result, nil
+		return judge.Result{}, errors.New(advice)
 	}
 	if !errors.Is(err, runner.ErrBadSource) || errors.Is(err, fs.ErrPermission) || errors.Is(err, nsjail.ErrSensitive) {
 		return judge.Result{}, err
 	}
-	result.Message = strings.TrimPrefix(err.Error(), runner.ErrBadSource.Error()+": ")
-	return result, nil
+	reason := strings.TrimPrefix(err.Error(), runner.ErrBadSource.Error()+": ")
+	return judge.Result{Solution: name, Verdict: judge.CompileError, Message: reason}, nil
 }
 
 // severalMains covers C, C++ and Go, which build a folder's files as one program.

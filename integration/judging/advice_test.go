@@ -54,11 +54,8 @@ func TestCompilerFlagsSuitAMixedBatch(t *testing.T) {
 func TestUnusableSolutionIsACompileError(t *testing.T) {
 	problem, good := cases("", "").folder(t), shell(t, "echo ok")
 	for reason, bad := range map[string]string{
-		"UTF-16":     shell(t, "\xff\xfee\x00"),
-		"no files":   t.TempDir(),
-		"notes.zzz":  source(t, "notes.zzz", ""),
-		"no main.sh": tree{"a.sh": "", "b.sh": ""}.folder(t),
-		"bash and c": tree{"a.sh": "", "b.c": ""}.folder(t),
+		"UTF-16":   shell(t, "\xff\xfee\x00"),
+		"no files": t.TempDir(),
 	} {
 		r := judged(t, 1, problem, bad, good)
 		if len(r) != 2 || r[0].Solution != bad || r[0].Verdict != judge.CompileError || r[1].Verdict != judge.Accepted {
@@ -76,9 +73,9 @@ func TestUnclearSourceNamesTheFlags(t *testing.T) {
 	harness.Need(t, "gcc")
 	problem, odd := cases("", "").folder(t), source(t, "a.zzz", "")
 	two, mixed := tree{"a.sh": "", "b.sh": ""}.folder(t), tree{"a b/a.sh": "", "a b/b.c": ""}.folder(t)+"/a b"
-	advised(t, 1, []string{"judge", problem, two + "/"}, "--entry", two+"/*")
-	advised(t, 1, []string{"judge", problem, mixed}, "--entry", "--lang", "'"+mixed+"'/*")
-	advised(t, 1, []string{"judge", problem, odd}, "--lang")
+	advised(t, 125, []string{"judge", problem, two + "/"}, "--entry", two+"/*")
+	advised(t, 125, []string{"judge", problem, mixed}, "--entry", "--lang", "'"+mixed+"'/*")
+	advised(t, 125, []string{"judge", problem, odd}, "--lang")
 	advised(t, 125, []string{"exec", two}, "--entry")
 	advised(t, 125, []string{"exec", mixed}, "--entry", "--lang")
 	advised(t, 125, []string{"exec", odd}, "--lang")

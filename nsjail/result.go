@@ -59,7 +59,7 @@ type Result struct {
 }
 
 // A Report is the result object, as `jail run --json` prints it, and the type to
-// decode that into. Each field is the [Result]'s, and is zero when that is.
+// decode that into. A field with no comment is zero when the [Result]'s is.
 type Report struct {
 	Status          Status   `json:"status"`
 	ExitCode        *int     `json:"exit_code"` // nil if a signal ended the program

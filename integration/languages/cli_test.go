@@ -38,7 +38,7 @@ func TestExecSaysWhatToDo(t *testing.T) {
 		"no source":           {},
 		"needs a language":    {"-c", "1"},
 		`nearest is "python"`: {"--lang", "pyhton", "a.py"},
-		"--lang takes":        {d.save("a.txt", "")},
+		"lists with --lang":   {d.save("a.txt", "")},
 		"arguments after --":  {"a.py", "--timeout", "1"},
 		"none.py":             {"none.py"},
 		"apt install gcc":     {"--lang", "absent", "a.py"},

@@ -53,9 +53,9 @@ func (o *execOptions) flags() []cli.Flag {
 			return nil
 		}),
 		flags.Value(source, "entry", "the main `FILE` among several (default: such as main.py)", flags.Text(&o.source.Entry)),
-		flags.Value(source, "compiler-flag", "give the compiler one more `ARG`, such as -DDEBUG", appendTo(&o.source.CompilerFlags)),
+		flags.Value(source, "compiler-flag", "give the compiler one more `ARG`, such as -DDEBUG", flags.Append(&o.source.CompilerFlags)),
 		flags.Value(source, "compile-timeout", "the compiler's wall `TIME` (default: 30s)", flags.Parsed(&o.compileLimits.WallTime, units.Duration)),
-		flags.Value(source, "compile-memory", "the compiler's `SIZE` of memory (default: 1g)", flags.Parsed(&o.compileLimits.Memory, flags.MemorySize)),
+		flags.Value(source, "compile-memory", "the compiler's `SIZE` of memory (default: 1g)", flags.Parsed(&o.compileLimits.Memory, units.Memory)),
 	)
 }
 

@@ -56,7 +56,7 @@ func (j *judging) flags() []cli.Flag {
 	return []cli.Flag{
 		flags.Value(limits, "cpu-time", "CPU `TIME` for each test (default: the problem's, or 2s)", flags.Parsed(&o.Limits.CPUTime, units.Duration)),
 		flags.Value(limits, "timeout", "wall `TIME` for each test (default: twice the CPU time and a second)", flags.Parsed(&o.Limits.WallTime, units.Duration)),
-		flags.Value(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", flags.Parsed(&o.Limits.Memory, flags.MemorySize)),
+		flags.Value(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", flags.Parsed(&o.Limits.Memory, units.Memory)),
 		flags.Value(limits, "output", "`SIZE` of the output (default: the problem's, or 64m)", flags.Parsed(&o.Limits.Output, units.Size)),
 
 		flags.Value(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", flags.Parsed(&o.Tolerance, tolerance)),
@@ -66,7 +66,7 @@ func (j *judging) flags() []cli.Flag {
 
 		flags.Value(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", flags.Text(&j.language)),
 		flags.Value(running, "entry", "the main `FILE` within a solution's folder (default: such as main.py)", flags.Text(&j.entry)),
-		flags.Value(running, "compiler-flag", "give each solution's compiler one more `ARG`, such as -DONLINE_JUDGE", appendTo(&j.compilerFlags)),
+		flags.Value(running, "compiler-flag", "give each solution's compiler one more `ARG`, such as -DONLINE_JUDGE", flags.Append(&j.compilerFlags)),
 		flags.Value(running, "jobs", "run `COUNT` tests at once (default: 1)", flags.Parsed(&o.Jobs, jobCount)),
 		flags.Switch(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
 		flags.Switch(running, "json", "print one object a line, a solution each", &j.json),

@@ -101,22 +101,15 @@ func showStep(out *strings.Builder, step *profile.Step, passed []string) {
 	}
 	l := cmd.Limits.WithDefaults()
 	limits := []string{
-		"timeout " + limitText(l.WallTime), "cpu_time " + limitText(l.CPUTime), "memory " + units.FormatSize(l.Memory),
+		"timeout " + units.FormatLimit(l.WallTime), "cpu_time " + units.FormatLimit(l.CPUTime), "memory " + units.FormatSize(l.Memory),
 		"disk " + units.FormatSize(cmp.Or(config.Disk, 256<<20)), "output " + units.FormatSize(l.Output),
-		"cpus " + limitText(l.CPUs), "pids " + limitText(l.Pids),
+		"cpus " + units.FormatLimit(l.CPUs), "pids " + units.FormatLimit(l.Pids),
 	}
 	if l.Stack != 0 {
 		limits = append(limits, "stack "+units.FormatSize(l.Stack))
 	}
 	if l.OpenFiles != 0 {
-		limits = append(limits, "open_files "+limitText(l.OpenFiles))
+		limits = append(limits, "open_files "+units.FormatLimit(l.OpenFiles))
 	}
 	showLine(out, "limits", strings.Join(limits, ", "))
-}
-
-func limitText[T ~int | ~int64 | ~float64](limit T) string {
-	if limit == nsjail.Unlimited {
-		return "unlimited"
-	}
-	return fmt.Sprint(limit)
 }

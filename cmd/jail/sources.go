@@ -43,14 +43,6 @@ func flagsFor(unclear *profile.UnclearError) string {
 	return unclear.Reason + ": name the main file with --entry, or the language with --lang"
 }
 
-// appendTo is for a flag that may be repeated.
-func appendTo(list *[]string) flags.Setter {
-	return func(text string) error {
-		*list = append(*list, text)
-		return nil
-	}
-}
-
 // pathWithin returns the way from top to a file that is there.
 func pathWithin(top, name string) (string, bool) {
 	if !flags.Exists(name) {

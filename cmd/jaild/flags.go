@@ -63,10 +63,7 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 		flags.Value(queueFlags, "nats-credentials", "a NATS credentials `FILE`", flags.Text(&f.NATSCredentials)),
 
 		bounded(hostFlags, "concurrency", "the `COUNT` of jobs that run at once (default: the number of CPUs)", &f.Engine.Concurrency, units.Count, "", "1"),
-		flags.Value(hostFlags, "lang", "offer the language `NAME`; repeatable (default: the built-in ones that are installed)", func(name string) error {
-			f.Engine.Languages = append(f.Engine.Languages, name)
-			return nil
-		}),
+		flags.Value(hostFlags, "lang", "offer the language `NAME`; repeatable (default: the built-in ones that are installed)", flags.Append(&f.Engine.Languages)),
 		bounded(hostFlags, "disk", "the `SIZE` of a program's working folder", &config.Disk, units.Size, "64m", "1m"),
 		bounded(hostFlags, "drain", "the `TIME` that jobs get to finish after SIGTERM", &f.drain, units.Duration, "60s", "10ms"),
 		flags.CgroupParent(hostFlags, &config.CgroupParent),

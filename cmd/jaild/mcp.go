@@ -27,10 +27,7 @@ func mcpCommand() *cli.Command {
 			"No tool call can widen that.",
 		Flags: append(slices.Concat(shared, compilerFlags(workspaces, &o.CompileLimits)),
 			flags.Profile(&o.Profile, "take grants and limits from the profile `NAME` or file"),
-			flags.Value(workspaces, "lang", "offer the language `NAME` or file; repeatable (default: the built-in ones that are installed)", func(name string) error {
-				o.Languages = append(o.Languages, name)
-				return nil
-			}),
+			flags.Value(workspaces, "lang", "offer the language `NAME` or file; repeatable (default: the built-in ones that are installed)", flags.Append(&o.Languages)),
 			flags.Value(workspaces, "idle", "discard a workspace that is unused for `TIME` (default: 1h)", flags.Parsed(&o.Idle, units.Duration)),
 			flags.Value(workspaces, "workspaces", "`COUNT` of workspaces at once (default: 8)", flags.Parsed(&o.Workspaces, units.Count)),
 		),

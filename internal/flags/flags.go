@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
-
-	"github.com/jail/jail/internal/units"
 )
 
 // A Setter is a flag's value. It is called for each use, in order.
@@ -38,6 +36,14 @@ func Parsed[T any](to *T, parse func(string) (T, error)) Setter {
 	return func(text string) (err error) {
 		*to, err = parse(text)
 		return err
+	}
+}
+
+// Append stores each value of a flag that may be repeated.
+func Append(to *[]string) Setter {
+	return func(value string) error {
+		*to = append(*to, value)
+		return nil
 	}
 }
 
@@ -80,6 +86,3 @@ func Label(category, usage string, labels *map[string]string) cli.Flag {
 		return nil
 	})
 }
-
-// MemorySize parses a memory limit.
-func MemorySize(text string) (int64, error) { return units.Memory(text) }

@@ -33,7 +33,7 @@ func Sandbox(config *nsjail.Config, cmd *nsjail.Cmd) []cli.Flag {
 	return []cli.Flag{
 		Value(limits, "timeout", "wall `TIME`, such as 2s or 500ms (default: 60s)", Parsed(&l.WallTime, units.Duration)),
 		Value(limits, "cpu-time", "CPU `TIME` of all threads and children together", Parsed(&l.CPUTime, units.Duration)),
-		Value(limits, "memory", "`SIZE` of memory, such as 256m or 2g (default: 512m)", Parsed(&l.Memory, MemorySize)),
+		Value(limits, "memory", "`SIZE` of memory, such as 256m or 2g (default: 512m)", Parsed(&l.Memory, units.Memory)),
 		Value(limits, "stack", "`SIZE` of the stack (default: the memory limit, up to 1g)", Parsed(&l.Stack, units.Size)),
 		Value(limits, "disk", "`SIZE` of /box (default: 256m)", Parsed(&o.config.Disk, units.Size)),
 		Value(limits, "output", "`SIZE` of each output stream (default: 64m)", Parsed(&l.Output, units.Size)),

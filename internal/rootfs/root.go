@@ -46,11 +46,10 @@ func Build(p mount.Plan, held map[int]int) (*Root, error) {
 	}
 	defer unix.Close(r.fixed.hidden)
 	for i, e := range p {
-		tree, isHeld := held[i]
-		if !isHeld {
-			tree = -1
-		}
-		if !isHeld && (e.Kind == mount.KindBind || e.Kind == mount.KindDevice) {
+		tree := -1
+		if fd, isHeld := held[i]; isHeld {
+			tree = fd
+		} else if e.Kind == mount.KindBind || e.Kind == mount.KindDevice {
 			if tree, err = Open(e); err != nil {
 				return nil, err
 			}

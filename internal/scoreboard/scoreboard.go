@@ -160,18 +160,11 @@ func (b *Board) text(text string) {
 }
 
 func (b *Board) describeLimits(l nsjail.Limits) string {
-	text := "CPU time " + timeLimit(l.CPUTime)
+	text := "CPU time " + units.FormatLimit(l.CPUTime)
 	if b.WallTime {
-		text += ", wall time " + timeLimit(l.WallTime)
+		text += ", wall time " + units.FormatLimit(l.WallTime)
 	}
 	return text + ", memory " + units.FormatSize(l.Memory)
-}
-
-func timeLimit(limit time.Duration) string {
-	if limit < 0 {
-		return "unlimited"
-	}
-	return limit.String()
 }
 
 func points(s judge.Score) string {

@@ -127,3 +127,11 @@ func FormatSize(bytes int64) string {
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
 }
+
+// FormatLimit writes a time, a count or a rate, of which a negative one is no limit.
+func FormatLimit[T ~int | ~int64 | ~float64](limit T) string {
+	if limit < 0 {
+		return "unlimited"
+	}
+	return fmt.Sprint(limit)
+}

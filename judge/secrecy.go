@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/internal/problem"
-	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -57,7 +57,7 @@ func (j *Judge) checkHidden() error {
 	}
 	for _, entry := range root {
 		for _, secret := range secrets {
-			if entry.Kind == mount.KindBind && rawfs.Within(secret, entry.Source) {
+			if entry.Kind == mount.KindBind && fspath.Within(secret, entry.Source) {
 				return fmt.Errorf("%s is in %s, which solutions can read: move it elsewhere", secret, entry.Source)
 			}
 		}
@@ -69,10 +69,10 @@ func (j *Judge) checkHidden() error {
 // into its sandbox.
 func (j *Judge) checkApart(solution runner.Source) error {
 	for _, dir := range hostPaths(solution.Files) {
-		held := func(secret string) bool { return rawfs.Within(secret, dir) }
+		held := func(secret string) bool { return fspath.Within(secret, dir) }
 		leaks := slices.ContainsFunc(j.checkers(), held)
 		if root := j.problem.Path; root != "" && !leaks {
-			leaks = held(root) || rawfs.Within(dir, root) && j.problem.Last(func(t problem.Test) bool {
+			leaks = held(root) || fspath.Within(dir, root) && j.problem.Last(func(t problem.Test) bool {
 				return held(filepath.Join(root, t.Input.Path)) || held(filepath.Join(root, t.Answer.Path))
 			}) >= 0
 		}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/rawfs"
 )
 
@@ -50,7 +51,7 @@ func baseOf(spec Spec) (plan Plan, err error) {
 			switch {
 			case errors.Is(err, unix.ENOENT):
 			case err != nil:
-				return nil, rawfs.Fail("read", name, err)
+				return nil, fspath.Error("read", name, err)
 			case name == "/etc/hosts":
 				hosts += content
 			default:
@@ -127,7 +128,7 @@ func treeOf(tree Entry) (Plan, error) {
 		plan = append(plan, entry)
 	}
 	if len(plan) > maxGrants {
-		return nil, rawfs.Fail("use as a root", tree.Source, errors.New("it has too many top-level entries"))
+		return nil, fspath.Error("use as a root", tree.Source, errors.New("it has too many top-level entries"))
 	}
 	return plan, nil
 }
@@ -142,13 +143,13 @@ func mirror(e Entry) (Entry, error) {
 	case errors.Is(err, unix.EINVAL):
 		return e, nil
 	}
-	return e, rawfs.Fail("examine", e.Source, err)
+	return e, fspath.Error("examine", e.Source, err)
 }
 
 func listPath(dir string) ([]string, error) {
 	names, err := rawfs.List(unix.AT_FDCWD, dir)
 	if err != nil {
-		return nil, rawfs.Fail("list", dir, err)
+		return nil, fspath.Error("list", dir, err)
 	}
 	return names, nil
 }

@@ -17,7 +17,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/internal/fspath"
 )
 
 const (
@@ -113,7 +113,7 @@ func NewPlan(spec Spec) (Plan, error) {
 		return nil, err
 	}
 	plan = slices.DeleteFunc(plan, func(base Entry) bool {
-		return slices.ContainsFunc(grants, func(grant Entry) bool { return rawfs.Within(base.Target, grant.Target) })
+		return slices.ContainsFunc(grants, func(grant Entry) bool { return fspath.Within(base.Target, grant.Target) })
 	})
 	plan = append(plan, grants...)
 	slices.SortStableFunc(plan, func(a, b Entry) int {
@@ -148,11 +148,11 @@ func grantsOf(spec Spec) (Plan, error) {
 	}
 	for i := range grants {
 		if err := checkTarget(grants[i].Target); err != nil {
-			return nil, rawfs.Fail("mount at", grants[i].Target, err)
+			return nil, fspath.Error("mount at", grants[i].Target, err)
 		}
 		grants[i].Target = path.Clean(grants[i].Target)
 		if slices.ContainsFunc(grants[:i], func(e Entry) bool { return e.Target == grants[i].Target }) {
-			return nil, rawfs.Fail("mount at", grants[i].Target, errors.New("two mounts have this path: drop or move one"))
+			return nil, fspath.Error("mount at", grants[i].Target, errors.New("two mounts have this path: drop or move one"))
 		}
 	}
 	return grants, nil
@@ -164,7 +164,7 @@ func checkTarget(target string) error {
 		return errors.New("the path holds a NUL byte")
 	case !path.IsAbs(target):
 		return errors.New("a path inside the sandbox must start with /")
-	case clean == "/" || clean == "/dev" || rawfs.Within(clean, "/proc"):
+	case clean == "/" || clean == "/dev" || fspath.Within(clean, "/proc"):
 		return errors.New("the sandbox needs its own: choose another path")
 	}
 	return nil

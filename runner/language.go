@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/internal/profile"
-	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 )
@@ -74,9 +74,9 @@ func (r *Runner) language(name string) (*language, error) {
 func (l *language) checkHidden(secrets []string) error {
 	for _, secret := range secrets {
 		for _, grant := range slices.Concat(l.programs.config.Binds, l.compilers.config.Binds) {
-			if rawfs.Within(located(secret), located(grant.Source)) {
+			if fspath.Within(located(secret), located(grant.Source)) {
 				return fmt.Errorf("%s is in %s, which programs in %s can read: move it elsewhere", secret, grant.Source, l.Name)
-			} else if rawfs.Within(located(grant.Source), located(secret)) {
+			} else if fspath.Within(located(grant.Source), located(secret)) {
 				return fmt.Errorf("%s holds %s, which programs in %s can read: move them apart", secret, grant.Source, l.Name)
 			}
 		}

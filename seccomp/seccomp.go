@@ -9,7 +9,7 @@
 // The package needs no cgo. Its filters were compiled by libseccomp and are embedded.
 package seccomp
 
-//go:generate go run ../cmd/jail-seccomp --builtins bpf
+//go:generate go run ./internal/generate
 
 import (
 	"cmp"

@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime"
 	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/policy"
-	"github.com/jail/jail/internal/syscalls"
 	"github.com/jail/jail/internal/version"
 	"github.com/jail/jail/seccomp/compile"
 )
@@ -32,7 +29,7 @@ func main() {
 }
 
 func run(args []string) error {
-	var arch, output, builtins string
+	var arch, output string
 	app := &cli.App{
 		Name:            "jail-seccomp",
 		Usage:           "compile a Docker/OCI seccomp policy to BPF for jail run --seccomp",
@@ -42,15 +39,11 @@ func run(args []string) error {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "arch", Value: runtime.GOARCH, Destination: &arch, Usage: "compile for `ARCH`: amd64 or arm64"},
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Destination: &output, Usage: "write to `FILE` instead of standard output"},
-			&cli.StringFlag{Name: "builtins", Hidden: true, Destination: &builtins}, // for go generate
 		},
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
 			return fmt.Errorf("%w; usage: %s", err, usage)
 		},
 		Action: func(c *cli.Context) error {
-			if builtins != "" {
-				return writeBuiltins(builtins)
-			}
 			if c.NArg() != 1 {
 				return errors.New("want one policy, after the flags; usage: " + usage)
 			}
@@ -102,20 +95,4 @@ func compileWithin(limit time.Duration, data []byte, arch string) ([]byte, error
 	case <-time.After(limit):
 		return nil, fmt.Errorf("libseccomp did not finish within %v: simplify the rules that test several arguments of one call", limit)
 	}
-}
-
-// writeBuiltins writes the files that package seccomp embeds, and the digest of their tables.
-func writeBuiltins(dir string) error {
-	for _, abi := range syscalls.All() {
-		for name := range policy.Builtins(abi) {
-			program, err := compile.Builtin(name, abi.Arch)
-			if err != nil {
-				return fmt.Errorf("%s for %s: %w", name, abi.Arch, err)
-			}
-			if err := os.WriteFile(filepath.Join(dir, name+"_"+abi.Arch+".bpf"), program, 0o644); err != nil {
-				return err
-			}
-		}
-	}
-	return os.WriteFile(filepath.Join(dir, "tables.sha256"), []byte(policy.Digest()), 0o644)
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/ending"
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/hostpath"
-	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -37,7 +37,7 @@ func (o *options) openReport() (*os.File, error) {
 		return nil, fmt.Errorf("--report: %w", err)
 	}
 	for _, dir := range writable {
-		if rawfs.Within(resolved, dir) {
+		if fspath.Within(resolved, dir) {
 			return nil, fmt.Errorf("--report %q lies in %q, where the program could forge it: choose a path outside --rw", o.report, dir)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/internal/flags"
-	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -98,10 +98,10 @@ func (o *options) bringProgram() error {
 	if !path.IsAbs(inside) {
 		inside = path.Join(mount.Box, inside)
 	}
-	copied := func(f nsjail.File) bool { return rawfs.Within(inside, path.Join(mount.Box, f.Name)) }
+	copied := func(f nsjail.File) bool { return fspath.Within(inside, path.Join(mount.Box, f.Name)) }
 	granted := func(b nsjail.Bind) bool {
 		target, _ := filepath.Abs(cmp.Or(b.Target, b.Source)) // the library reports a bad one
-		return rawfs.Within(inside, target)
+		return fspath.Within(inside, target)
 	}
 	if slices.ContainsFunc(o.cmd.In, copied) || slices.ContainsFunc(o.config.Binds, granted) {
 		return nil

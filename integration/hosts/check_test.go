@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/jail/jail/integration/harness"
-	"github.com/jail/jail/internal/doctor"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -122,8 +121,16 @@ func checkWorks(t *testing.T, h host, parent string) {
 	checkNothingLeft(t)
 }
 
+// A doctorReport is what `jail doctor --json` prints.
+type doctorReport struct {
+	OK     bool
+	Checks []doctorCheck
+}
+
+type doctorCheck struct{ Name, Status, Detail, Fix string }
+
 // examine runs the doctor, whose exit status must agree with its report.
-func examine(t *testing.T, at place) (report doctor.Report) {
+func examine(t *testing.T, at place) (report doctorReport) {
 	t.Helper()
 	o := at.jail(t, "doctor", "--json")
 	if err := json.Unmarshal([]byte(o.Stdout), &report); err != nil || report.OK != (o.Exit == 0) {
@@ -132,9 +139,9 @@ func examine(t *testing.T, at place) (report doctor.Report) {
 	return report
 }
 
-func checkNamed(t *testing.T, report doctor.Report, name string) doctor.Check {
+func checkNamed(t *testing.T, report doctorReport, name string) doctorCheck {
 	t.Helper()
-	i := slices.IndexFunc(report.Checks, func(c doctor.Check) bool { return c.Name == name })
+	i := slices.IndexFunc(report.Checks, func(c doctorCheck) bool { return c.Name == name })
 	if i < 0 {
 		t.Fatalf("no check is called %q: %+v", name, report)
 	}
@@ -157,7 +164,7 @@ func checkRefuses(t *testing.T, at place, check, cause string) (fix string) {
 	t.Helper()
 	fix = refusal(t, at, cause)
 	report := examine(t, at)
-	if got := checkNamed(t, report, check); report.OK || got.Status != doctor.Fail || got.Fix != fix {
+	if got := checkNamed(t, report, check); report.OK || got.Status != "fail" || got.Fix != fix {
 		t.Errorf("want the doctor to fail %q with the fix %q; got %+v", check, fix, report)
 	}
 	return fix

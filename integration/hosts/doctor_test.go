@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/integration/harness"
-	"github.com/jail/jail/internal/doctor"
 )
 
 func TestDoctorChecklist(t *testing.T) {
@@ -39,7 +38,7 @@ func TestDoctorOnlyWarnsOfCpuset(t *testing.T) {
 	needVM(t, false)
 	h := host{cgroup: newCgroup(t, "+cpu +memory +pids")}
 	checkRuns(t, h)
-	if report := examine(t, h); !report.OK || checkNamed(t, report, "cpuset").Status != doctor.Warn {
+	if report := examine(t, h); !report.OK || checkNamed(t, report, "cpuset").Status != "warn" {
 		t.Errorf("got %+v", report)
 	}
 	if o := h.jail(t, "run", "--cpuset", "0", "true"); o.Exit != 125 || !strings.Contains(o.Stderr, "cpuset controller") {
@@ -75,7 +74,7 @@ func TestAppArmorRestriction(t *testing.T) {
 			refusal(t, h, "AppArmor restricts")
 			report := examine(t, h)
 			got := checkNamed(t, report, check)
-			if report.OK || got.Status != doctor.Fail || !strings.Contains(got.Detail, "AppArmor") {
+			if report.OK || got.Status != "fail" || !strings.Contains(got.Detail, "AppArmor") {
 				t.Fatalf("got %+v", report)
 			}
 			s := host{setUp: "mkdir -p /etc/apparmor.d; mount -t tmpfs -o mode=755 tmpfs /etc/apparmor.d", via: asUser}.shell(t)

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jail/jail/internal/doctor"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -91,7 +90,7 @@ func TestSwapWithoutAccounting(t *testing.T) {
 	bestEffort(t, s, []string{"swap"}, "true")
 	t.Cleanup(func() { admin(t, "grep -q vdb /proc/swaps || swapon /dev/vdb") })
 	checkFix(t, s, "swap accounting", "does not account")
-	if report := examine(t, s); !report.OK || checkNamed(t, report, "memory").Status != doctor.OK {
+	if report := examine(t, s); !report.OK || checkNamed(t, report, "memory").Status != "ok" {
 		t.Errorf("with no swap: %+v", report)
 	}
 }

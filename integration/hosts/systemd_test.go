@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/jail/jail/integration/harness"
-	"github.com/jail/jail/internal/doctor"
 )
 
 const (
@@ -111,7 +110,7 @@ func TestSystemdUser(t *testing.T) {
 			t.Fatalf("want a refusal; got %+v", o)
 		}
 		check := checkNamed(t, examine(t, s), "cpuset")
-		if check.Status != doctor.Warn {
+		if check.Status != "warn" {
 			t.Fatalf("want a warning; got %+v", check)
 		}
 		s.paste(t, check.Fix)

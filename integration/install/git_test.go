@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/jail/jail/integration/harness"
-	"github.com/jail/jail/internal/version"
 )
 
 const module = "github.com/jail/jail"
@@ -53,15 +52,15 @@ func TestGoFromGit(t *testing.T) {
 	in(repository, "git", "init", "--initial-branch", "main")
 	in(repository, "git", "add", ".")
 	in(repository, "git", "commit", "--message", "Release")
-	in(repository, "git", "tag", "v"+version.String())
+	in(repository, "git", "tag", "v"+release())
 	in(repository, "git", "commit", "--allow-empty", "--message", "After it")
 
 	in(home, "go", "install", module+"/cmd/jail@latest", module+"/cmd/jaild@latest")
-	checkVersion(t, home+"/bin", version.String(), "jail", "jaild")
+	checkVersion(t, home+"/bin", release(), "jail", "jaild")
 	checkConfines(t, home+"/bin/jail", "run")
 
 	in(home, "go", "install", module+"/cmd/jail@main")
-	checkVersion(t, home+"/bin", version.String()+"+"+in(repository, "git", "rev-parse", "HEAD")[:12], "jail")
+	checkVersion(t, home+"/bin", release()+"+"+in(repository, "git", "rev-parse", "HEAD")[:12], "jail")
 
 	app := t.TempDir()
 	write(t, app+"/main.go", embedder)

@@ -9,12 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jail/jail/integration/harness"
-	"github.com/jail/jail/internal/version"
 )
 
 const checkout = "../.."
@@ -28,14 +29,23 @@ func needHost(t *testing.T) {
 	}
 }
 
+// release is the version that the source names, which every package must carry.
+var release = sync.OnceValue(func() string {
+	source, err := os.ReadFile(checkout + "/internal/version/version.go")
+	if err != nil {
+		panic(err)
+	}
+	return string(regexp.MustCompile(`const release = "(.+)"`).FindSubmatch(source)[1])
+})
+
 func deb(arch string) string {
-	return os.Getenv("JAIL_TEST_DIST") + "/jail_" + version.String() + "_" + arch + ".deb"
+	return os.Getenv("JAIL_TEST_DIST") + "/jail_" + release() + "_" + arch + ".deb"
 }
 
 // unpack returns the tarball's folder.
 func unpack(t *testing.T, arch string) string {
 	t.Helper()
-	dir, name := t.TempDir(), "jail-"+version.String()+"-linux-"+arch
+	dir, name := t.TempDir(), "jail-"+release()+"-linux-"+arch
 	run(t, "tar", "-C", dir, "-xf", os.Getenv("JAIL_TEST_DIST")+"/"+name+".tar.gz")
 	return dir + "/" + name
 }
@@ -122,7 +132,7 @@ func checkConfines(t *testing.T, sandbox ...string) {
 // checkWorks uses a whole installation in dir, which is meant to be found at prefix.
 func checkWorks(t *testing.T, dir, prefix string) {
 	t.Helper()
-	checkVersion(t, dir+"/bin", version.String(), programs...)
+	checkVersion(t, dir+"/bin", release(), programs...)
 	checkConfines(t, dir+"/bin/jail", "run")
 
 	// jail has to find jail-seccomp for this.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/internal/plaintext"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/runner"
 )
@@ -36,7 +36,7 @@ type Test struct {
 func testData(key, text string, exact []byte) ([]byte, error) {
 	data, err := either(key, text, exact)
 	if text != "" {
-		data = problem.Tidy(data)
+		data = plaintext.Normalize(data)
 	}
 	return data, err
 }

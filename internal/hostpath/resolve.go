@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/internal/fspath"
 )
 
 const maxLinks = 40
@@ -46,7 +46,7 @@ func Resolve(name string, writable []string) (string, error) {
 			continue
 		case err != nil:
 			return "", fmt.Errorf("%q: %w", name, errors.Unwrap(err))
-		case slices.ContainsFunc(writable, func(dir string) bool { return rawfs.Within(next, dir) }):
+		case slices.ContainsFunc(writable, func(dir string) bool { return fspath.Within(next, dir) }):
 			return "", fmt.Errorf("%q is a link in a folder that the sandbox can write to, so it is not followed", next)
 		}
 		if links++; links > maxLinks {

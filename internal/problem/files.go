@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/plaintext"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )
@@ -157,7 +158,7 @@ func (p *Problem) program(e entry) ([]nsjail.File, error) {
 	for i, f := range source {
 		if f.Name == "build" || f.Name == "run" {
 			// A zip from Windows has no execute bits, and a shell trips over CRLF.
-			source[i].Data, source[i].Mode = Tidy(f.Data), 0o755
+			source[i].Data, source[i].Mode = plaintext.Normalize(f.Data), 0o755
 		}
 		if p.constants != nil && !bytes.Contains(f.Data, []byte{0}) {
 			source[i].Data = []byte(p.constants.Replace(string(source[i].Data)))

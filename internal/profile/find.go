@@ -13,7 +13,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/internal/fspath"
 )
 
 // A tool is a program, with what a sandbox must be granted to run it.
@@ -195,5 +195,5 @@ func installation(program string) []string {
 }
 
 func inSystem(name string) bool {
-	return slices.ContainsFunc([]string{"/usr", "/bin", "/sbin", "/lib", "/lib64"}, func(dir string) bool { return rawfs.Within(name, dir) })
+	return slices.ContainsFunc([]string{"/usr", "/bin", "/sbin", "/lib", "/lib64"}, func(dir string) bool { return fspath.Within(name, dir) })
 }

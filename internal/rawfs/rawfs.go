@@ -4,28 +4,9 @@ package rawfs
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
-
-// Within reports whether the clean path p is dir or lies beneath it.
-func Within(p, dir string) bool {
-	rest, ok := strings.CutPrefix(p, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-// Fail returns an error that names an operation and its path, and wraps err.
-func Fail(op, path string, err error) error { return &pathError{op, path, err} }
-
-type pathError struct {
-	op, path string
-	err      error
-}
-
-func (e *pathError) Error() string { return e.op + " " + strconv.Quote(e.path) + ": " + e.err.Error() }
-func (e *pathError) Unwrap() error { return e.err }
 
 // Readlink returns the text of a link.
 func Readlink(dir int, name string) (string, error) {

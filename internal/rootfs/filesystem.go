@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/mount"
 )
 
@@ -20,7 +20,7 @@ func newFS(fstype string, attrs int, options ...string) (int, error) {
 	defer unix.Close(fs)
 	for i := 0; i < len(options); i += 2 {
 		if err := unix.FsconfigSetString(fs, options[i], options[i+1]); err != nil {
-			return -1, rawfs.Fail("set option", options[i]+"="+options[i+1], err)
+			return -1, fspath.Error("set option", options[i]+"="+options[i+1], err)
 		}
 	}
 	if err := unix.FsconfigCreate(fs); err != nil {
@@ -36,7 +36,7 @@ func NewProc() (int, error) {
 	// The kernel insists on the access-time flags of the /proc that is there.
 	var host unix.Statfs_t
 	if err := unix.Statfs("/proc", &host); err != nil {
-		return -1, rawfs.Fail("examine", "/proc", err)
+		return -1, fspath.Error("examine", "/proc", err)
 	}
 	attrs := inert | unix.MOUNT_ATTR_NOEXEC
 	if host.Flags&unix.ST_NOATIME != 0 {
@@ -49,7 +49,7 @@ func NewProc() (int, error) {
 	}
 	fd, err := newFS("proc", attrs, "hidepid", "ptraceable")
 	if err != nil {
-		return -1, rawfs.Fail("mount", "/proc", err)
+		return -1, fspath.Error("mount", "/proc", err)
 	}
 	return fd, nil
 }
@@ -64,14 +64,14 @@ func Open(e mount.Entry) (int, error) {
 		// may be the work of a sandboxed program.
 		source, err := unix.Openat2(dir, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 		if err != nil {
-			return -1, rawfs.Fail("open", e.Source, err)
+			return -1, fspath.Error("open", e.Source, err)
 		}
 		defer unix.Close(source)
 		dir, name = source, ""
 	}
 	tree, err := copyTree(dir, name)
 	if err != nil {
-		return -1, rawfs.Fail("bind", e.Source, err)
+		return -1, fspath.Error("bind", e.Source, err)
 	}
 	// Flags are only ever added: those that the host has locked stay as they are.
 	attr := unix.MountAttr{Attr_set: inert, Propagation: unix.MS_PRIVATE}
@@ -83,7 +83,7 @@ func Open(e mount.Entry) (int, error) {
 	}
 	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr); err != nil {
 		unix.Close(tree)
-		return -1, rawfs.Fail("restrict the bind of", e.Source, err)
+		return -1, fspath.Error("restrict the bind of", e.Source, err)
 	}
 	return tree, nil
 }

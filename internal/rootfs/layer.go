@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/rawfs"
 	"github.com/jail/jail/mount"
 )
@@ -52,7 +53,7 @@ func (l *layer) adoptAt(target string) error {
 func (l *layer) seal() error {
 	for _, fd := range l.unsealed {
 		if err := makeReadOnly(fd); err != nil {
-			return rawfs.Fail("make read-only", "/", err)
+			return fspath.Error("make read-only", "/", err)
 		}
 		if fd != l.root {
 			unix.Close(fd)
@@ -246,7 +247,7 @@ func (l *layer) shadow(dir int, st *unix.Stat_t, except string) (int, error) {
 			continue
 		}
 		if err := showThrough(dir, cover, name); err != nil {
-			return -1, rawfs.Fail("bind", name, err)
+			return -1, fspath.Error("bind", name, err)
 		}
 	}
 	return cover, nil

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/mount"
 )
 
@@ -31,18 +31,18 @@ func Build(p mount.Plan, held map[int]int) (*Root, error) {
 	}
 	fd, err := newFS("tmpfs", inert, "mode", "755")
 	if err != nil {
-		return nil, rawfs.Fail("mount a tmpfs at", "/", err)
+		return nil, fspath.Error("mount a tmpfs at", "/", err)
 	}
 	// Stacked on the old root, which absolute paths keep starting from.
 	if err := unix.MoveMount(fd, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
-		return nil, rawfs.Fail("attach the new root at", "/", err)
+		return nil, fspath.Error("attach the new root at", "/", err)
 	}
 	r := &Root{fd: fd, fixed: layer{root: fd, plain: []string{"/"}}}
 	if err := r.fixed.adopt(fd, true); err != nil {
 		return nil, err
 	}
 	if r.fixed.hidden, err = r.fixed.point("/proc", true); err != nil {
-		return nil, rawfs.Fail("create", "/proc", err)
+		return nil, fspath.Error("create", "/proc", err)
 	}
 	defer unix.Close(r.fixed.hidden)
 	for i, e := range p {
@@ -60,7 +60,7 @@ func Build(p mount.Plan, held map[int]int) (*Root, error) {
 			err = r.fixed.place(e, tree)
 		}
 		if err != nil {
-			return nil, rawfs.Fail("mount at", e.Target, err)
+			return nil, fspath.Error("mount at", e.Target, err)
 		}
 	}
 	if err := r.mountProc(); err != nil {
@@ -70,7 +70,7 @@ func Build(p mount.Plan, held map[int]int) (*Root, error) {
 		return nil, err
 	}
 	if err := r.pivot(); err != nil {
-		return nil, rawfs.Fail("pivot into", "/", err)
+		return nil, fspath.Error("pivot into", "/", err)
 	}
 	for _, s := range r.scratch {
 		s.anchor(r.fd)
@@ -93,10 +93,10 @@ func checkVisible(p mount.Plan) error {
 		var st unix.Statx_t
 		err := unix.Statx(unix.AT_FDCWD, e.Target, 0, unix.STATX_MNT_ID, &st)
 		if err != nil && !errors.Is(err, unix.ENOENT) {
-			return rawfs.Fail("examine", e.Target, err)
+			return fspath.Error("examine", e.Target, err)
 		}
 		if st.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 || slices.Contains(seen, st.Mnt_id) {
-			return rawfs.Fail("mount at", e.Target, errors.New("a link on the way leads beneath another mount: give the path that it leads to"))
+			return fspath.Error("mount at", e.Target, errors.New("a link on the way leads beneath another mount: give the path that it leads to"))
 		}
 		seen = append(seen, st.Mnt_id)
 	}
@@ -106,7 +106,7 @@ func checkVisible(p mount.Plan) error {
 // stage prepares for an entry that Refresh places. A bind is parked where /proc
 // will cover it, because only an attached mount can be copied again and again.
 func (r *Root) stage(e mount.Entry, tree int) error {
-	i := slices.IndexFunc(r.scratch, func(s *scratch) bool { return rawfs.Within(e.Target, s.target()) })
+	i := slices.IndexFunc(r.scratch, func(s *scratch) bool { return fspath.Within(e.Target, s.target()) })
 	if i < 0 {
 		point, err := r.fixed.point(e.Target, true)
 		r.scratch = append(r.scratch, &scratch{point: point, entries: []mount.Entry{e}, staged: []int{-1}})
@@ -131,13 +131,13 @@ func (r *Root) mountProc() error {
 		err = r.fixed.attach(proc, "/proc")
 	}
 	if err != nil {
-		return rawfs.Fail("mount at", "/proc", err)
+		return fspath.Error("mount at", "/proc", err)
 	}
 	if errors.Is(unix.Faccessat(proc, "keys", unix.F_OK, 0), unix.ENOENT) {
 		return nil
 	}
 	if err := r.fixed.place(mount.Entry{Kind: mount.KindFile, Target: "/proc/keys"}, -1); err != nil {
-		return rawfs.Fail("hide", "/proc/keys", err)
+		return fspath.Error("hide", "/proc/keys", err)
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/mount"
 )
 
@@ -46,7 +46,7 @@ func unmountAll(all []*scratch) error {
 			err = unix.Unmount(".", unix.MNT_DETACH)
 		}
 		if err != nil {
-			return rawfs.Fail("unmount", s.target(), err)
+			return fspath.Error("unmount", s.target(), err)
 		}
 	}
 	return nil
@@ -71,7 +71,7 @@ func (s *scratch) mount(root int) error {
 		err = mountTmpfs(top)
 	}
 	if err != nil {
-		return rawfs.Fail("mount a tmpfs at", top.Target, err)
+		return fspath.Error("mount a tmpfs at", top.Target, err)
 	}
 	fresh := layer{root: root, programs: true}
 	for i, e := range s.entries[1:] {
@@ -82,7 +82,7 @@ func (s *scratch) mount(root int) error {
 			err = placeFresh(&fresh, e, s.staged[i+1])
 		}
 		if err != nil {
-			return rawfs.Fail("mount at", e.Target, err)
+			return fspath.Error("mount at", e.Target, err)
 		}
 	}
 	return fresh.seal()
@@ -132,5 +132,5 @@ func placeFresh(fresh *layer, e mount.Entry, staged int) (err error) {
 // isScratch reports whether e is a tmpfs or lies in one, and so is made anew for
 // each run.
 func isScratch(p mount.Plan, e mount.Entry) bool {
-	return slices.ContainsFunc(p, func(t mount.Entry) bool { return t.Kind == mount.KindTmpfs && rawfs.Within(e.Target, t.Target) })
+	return slices.ContainsFunc(p, func(t mount.Entry) bool { return t.Kind == mount.KindTmpfs && fspath.Within(e.Target, t.Target) })
 }

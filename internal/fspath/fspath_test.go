@@ -1,4 +1,4 @@
-package rawfs
+package fspath
 
 import "testing"
 

@@ -82,7 +82,7 @@ soak: test-bin
 
 bench: build
 	@scripts/packages bench
-	cd integration/bench && JAIL_BENCH_CHART=../../docs/latency.svg go run -exec ../../scripts/with-cgroups .
+	cd tools/bench && JAIL_BENCH_CHART=../../docs/latency.svg go run -exec ../../scripts/with-cgroups .
 
 lint:
 	@scripts/packages build lint
@@ -91,10 +91,10 @@ lint:
 
 # Adds what is new to the record in api/. Both refuse a surface that lacks a recorded line.
 surface:
-	go run ./integration/surface -record
+	go run ./tools/surface -record
 
 check-surface:
-	go run ./integration/surface
+	go run ./tools/surface
 
 # Whatever needs libseccomp is left out: that takes a C cross-compiler.
 cross:

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/fspath"
-	"github.com/jail/jail/internal/rawfs"
+	"github.com/jail/jail/internal/sandbox/early/rawfs"
 )
 
 var (

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/cgroup"
-	"github.com/jail/jail/internal/launch"
-	"github.com/jail/jail/internal/rawfs"
-	"github.com/jail/jail/internal/stream"
-	"github.com/jail/jail/internal/wire"
+	"github.com/jail/jail/internal/sandbox/early/rawfs"
+	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/internal/sandbox/launch"
+	"github.com/jail/jail/internal/sandbox/stream"
 )
 
 var errInitDied = errors.New("the sandbox's init was killed")

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/seccomp"
 )

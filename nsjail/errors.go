@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/cgroup"
-	"github.com/jail/jail/internal/wire"
+	"github.com/jail/jail/internal/sandbox/early/wire"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/jail/jail/internal/hostpath"
-	"github.com/jail/jail/internal/transfer"
+	"github.com/jail/jail/internal/sandbox/transfer"
 )
 
 // A File is a file or folder that is copied into or out of /box. No link that

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/launch"
-	"github.com/jail/jail/internal/rootfs"
-	"github.com/jail/jail/internal/script"
-	"github.com/jail/jail/internal/wire"
+	"github.com/jail/jail/internal/sandbox/early/rawtask"
+	"github.com/jail/jail/internal/sandbox/early/rootfs"
+	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/internal/sandbox/launch"
 	"github.com/jail/jail/mount"
 )
 
@@ -130,8 +130,8 @@ func standIn(tree, program int) error {
 	}
 	// A user namespace is the only way to state a mapping. This one's sole
 	// process exits at once, and its zombie is enough to set it up.
-	exit := script.Exit(0, 0)
-	task, err := script.Clone(unix.CLONE_NEWUSER|unix.CLONE_FILES|unix.CLONE_VFORK, exit)
+	exit := rawtask.Exit(0, 0)
+	task, err := rawtask.Clone(unix.CLONE_NEWUSER|unix.CLONE_FILES|unix.CLONE_VFORK, exit)
 	if err != nil {
 		return err
 	}

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/egress"
-	"github.com/jail/jail/internal/rawfs"
-	"github.com/jail/jail/internal/wire"
+	"github.com/jail/jail/internal/sandbox/early/rawfs"
+	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/internal/sandbox/egress"
 )
 
 // A Port forwards TCP connections from the host into the sandbox.

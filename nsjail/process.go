@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/egress"
-	"github.com/jail/jail/internal/stream"
-	"github.com/jail/jail/internal/wire"
+	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/internal/sandbox/egress"
+	"github.com/jail/jail/internal/sandbox/stream"
 )
 
 // grace is how long the init's own deadline trails the watchdog's, and how long

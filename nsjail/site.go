@@ -7,8 +7,8 @@ import (
 	"os"
 
 	"github.com/jail/jail/cgroup"
-	"github.com/jail/jail/internal/launch"
-	"github.com/jail/jail/internal/wire"
+	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/internal/sandbox/launch"
 )
 
 // A site is what the boxes of one Sandbox or Pool share.

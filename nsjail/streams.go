@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/stream"
+	"github.com/jail/jail/internal/sandbox/stream"
 )
 
 // A PipeEnd is one end of a [Pipe]. A command refuses one whose File is nil or is

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/wire"
+	"github.com/jail/jail/internal/sandbox/early/wire"
 )
 
 // smallPeak is a peak in which the file cache is not worth another read.

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/wire"
+	"github.com/jail/jail/internal/sandbox/early/wire"
 	"github.com/jail/jail/seccomp"
 )
 

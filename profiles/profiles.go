@@ -17,15 +17,15 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
 var (
 	// ErrUnknown means that no profile has the name.
-	ErrUnknown = profile.ErrUnknown
+	ErrUnknown = toolchain.ErrUnknown
 	// ErrNotInstalled means that this host lacks a program that the profile needs.
-	ErrNotInstalled = profile.ErrNotInstalled
+	ErrNotInstalled = toolchain.ErrNotInstalled
 )
 
 // A Profile is a language, a tool or a set of grants, merged with those that it
@@ -46,13 +46,13 @@ type Profile struct {
 	// Binary is true for a language whose files are not text, and false otherwise.
 	Binary bool
 
-	read *profile.Profile
+	read *toolchain.Profile
 }
 
 // Load reads a profile. A name is looked up in $XDG_CONFIG_HOME/jail/profiles,
 // then among the built-in ones. Whatever has a slash or ends in .toml is a path.
 func Load(nameOrPath string) (*Profile, error) {
-	read, err := profile.Load(nameOrPath)
+	read, err := toolchain.Load(nameOrPath)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func Load(nameOrPath string) (*Profile, error) {
 // List returns the built-in profiles and the user's, by name. Those that could
 // be read are returned beside the error for the others.
 func List() ([]*Profile, error) {
-	all, err := profile.List()
+	all, err := toolchain.List()
 	list := make([]*Profile, len(all))
 	for i, read := range all {
 		list[i] = describe(read)
@@ -70,7 +70,7 @@ func List() ([]*Profile, error) {
 	return list, err
 }
 
-func describe(p *profile.Profile) *Profile {
+func describe(p *toolchain.Profile) *Profile {
 	return &Profile{
 		Name: p.Name, File: p.File, Description: p.Description, Extensions: slices.Clone(p.Extensions),
 		Compiled: p.Compiled(), Binary: p.Binary, read: p,
@@ -97,7 +97,7 @@ type Resolved struct {
 	// the same inside the sandbox. It is empty if the profile names none.
 	Tools map[string]string
 
-	found *profile.Resolved
+	found *toolchain.Resolved
 }
 
 // Config adds the profile's grants to base. Where both set the same thing, base
@@ -106,7 +106,9 @@ func (r *Resolved) Config(base nsjail.Config) nsjail.Config { return r.found.Com
 
 // Cmd puts the profile's command, if it has one, before cmd.Args and its
 // environment before cmd.Env, and fills the limits that cmd leaves zero.
-func (r *Resolved) Cmd(cmd nsjail.Cmd) nsjail.Cmd { return r.found.Command.Cmd(cmd, profile.Inputs{}) }
+func (r *Resolved) Cmd(cmd nsjail.Cmd) nsjail.Cmd {
+	return r.found.Command.Cmd(cmd, toolchain.Inputs{})
+}
 
 // Version runs the profile's version_command in a sandbox made from base, and
 // returns the first number that it prints. It is empty if there is no such command.

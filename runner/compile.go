@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/ending"
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 )
@@ -118,7 +118,7 @@ func (p *Program) checkRunnable(built []nsjail.File) error {
 	return nil
 }
 
-func (p project) inputs(spell func(string) string) (in profile.Inputs) {
+func (p project) inputs(spell func(string) string) (in toolchain.Inputs) {
 	if p.entry != "" {
 		in.Entry, in.Stem = spell(p.entry), strings.TrimSuffix(p.entry, path.Ext(p.entry))
 	}

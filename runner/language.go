@@ -10,15 +10,15 @@ import (
 
 	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/hostpath"
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 )
 
 // A language is a profile that has been found on this host, with its sandboxes.
 type language struct {
-	*profile.Profile
-	steps               *profile.Resolved
+	*toolchain.Profile
+	steps               *toolchain.Resolved
 	programs, compilers venue
 	cache               string // its folder on the host; empty if it has none
 }
@@ -31,18 +31,18 @@ func (r *Runner) language(name string) (*language, error) {
 	} else if l := r.languages[name]; l != nil {
 		return l, nil
 	}
-	p, err := profile.Load(name)
-	if errors.Is(err, profile.ErrUnknown) {
+	p, err := toolchain.Load(name)
+	if errors.Is(err, toolchain.ErrUnknown) {
 		// People write py, js and c++, whose spelling is nearest to other names.
 		known, _ := r.known() // only for the hint
 		if meant := languageOf("."+strings.ReplaceAll(strings.ToLower(name), "+", "p"), known); meant != "" {
-			err = fmt.Errorf("%w %q: that language is called %q", profile.ErrUnknown, name, meant)
+			err = fmt.Errorf("%w %q: that language is called %q", toolchain.ErrUnknown, name, meant)
 		}
 	}
 	if err != nil {
 		return nil, err
 	} else if p.Extensions == nil {
-		return nil, fmt.Errorf("%w for source code: %s is no language", profile.ErrUnknown, p.Name)
+		return nil, fmt.Errorf("%w for source code: %s is no language", toolchain.ErrUnknown, p.Name)
 	}
 	steps, err := p.Resolve()
 	if err != nil {
@@ -115,19 +115,19 @@ func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return "", fmt.Errorf("%w: %w", profile.ErrUnknown, &profile.UnclearError{
+		return "", fmt.Errorf("%w: %w", toolchain.ErrUnknown, &toolchain.UnclearError{
 			Reason: "the files are in " + strings.Join(found, " and "), Entry: true, Language: true,
 		})
 	case broken != nil:
 		return "", broken // it may be the one
 	}
-	return "", fmt.Errorf("%w: %w", profile.ErrUnknown, &profile.UnclearError{
+	return "", fmt.Errorf("%w: %w", toolchain.ErrUnknown, &toolchain.UnclearError{
 		Reason: fmt.Sprintf("the extension of %q belongs to no language", files[0].Name), Language: true,
 	})
 }
 
 // languageOf prefers a user's profile to a built-in one.
-func languageOf(extension string, known []*profile.Profile) (name string) {
+func languageOf(extension string, known []*toolchain.Profile) (name string) {
 	for _, p := range known {
 		if p.Claims(extension) && (name == "" || p.File != "") {
 			name = p.Name

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/stream"
+	"github.com/jail/jail/internal/sandbox/stream"
 	"github.com/jail/jail/nsjail"
 )
 

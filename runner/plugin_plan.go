@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -91,13 +91,13 @@ func (p *pluginPlan) addLanguage(name string) error {
 		// Buffered output would be lost in the kill.
 		p.shim, p.cmd.Args = pythonShim, []string{"-u"}
 	default:
-		return fmt.Errorf("%w for a plugin, %q: write javascript or python", profile.ErrUnknown, name)
+		return fmt.Errorf("%w for a plugin, %q: write javascript or python", toolchain.ErrUnknown, name)
 	}
 	// The shim comes on stdin, so that it leaves no file in /box.
 	if p.cmd.Args = append(p.cmd.Args, "-"); p.idleTime > 0 {
 		p.cmd.Args = append(p.cmd.Args, "warm")
 	}
-	language, err := profile.Load(name)
+	language, err := toolchain.Load(name)
 	if err != nil {
 		return err
 	}
@@ -110,6 +110,6 @@ func (p *pluginPlan) addLanguage(name string) error {
 	case p.config.RootFS != "":
 		return fmt.Errorf("the interpreter of %s is the host's, so it cannot run in another root file system", name)
 	}
-	p.config, p.cmd = found.Run.Config(p.config), found.Run.Cmd(p.cmd, profile.Inputs{})
+	p.config, p.cmd = found.Run.Config(p.config), found.Run.Cmd(p.cmd, toolchain.Inputs{})
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -16,7 +16,7 @@ import (
 type Program struct {
 	language *language
 	files    []nsjail.File
-	inputs   profile.Inputs
+	inputs   toolchain.Inputs
 	output   []byte
 }
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -64,7 +64,7 @@ func (l *language) arrange(files []nsjail.File, entry string) (p project, err er
 		p.entry = l.usualEntry(p.sources)
 	}
 	if p.entry == "" && (l.steps.Run.NeedsEntry() || l.steps.Compile != nil && l.steps.Compile.NeedsEntry()) {
-		return p, badSource("%w", &profile.UnclearError{
+		return p, badSource("%w", &toolchain.UnclearError{
 			Reason: fmt.Sprintf("there are %d source files and no %s", len(p.sources), l.Entries[0]), Entry: true,
 		})
 	}

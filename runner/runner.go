@@ -17,7 +17,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -45,7 +45,7 @@ type Options struct {
 // safe for concurrent use.
 type Runner struct {
 	options Options
-	known   func() ([]*profile.Profile, error)
+	known   func() ([]*toolchain.Profile, error)
 	closed  context.Context
 	close   context.CancelFunc
 	cold    sync.WaitGroup // runs outside a pool
@@ -56,7 +56,7 @@ type Runner struct {
 
 // New returns a Runner, which the caller must Close. It starts nothing yet.
 func New(options Options) *Runner {
-	r := &Runner{options: options, known: sync.OnceValues(profile.List), languages: map[string]*language{}}
+	r := &Runner{options: options, known: sync.OnceValues(toolchain.List), languages: map[string]*language{}}
 	r.closed, r.close = context.WithCancel(context.Background())
 	return r
 }

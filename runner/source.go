@@ -15,7 +15,7 @@ import (
 	"syscall"
 
 	"github.com/jail/jail/internal/hostpath"
-	"github.com/jail/jail/internal/transfer"
+	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )

@@ -3,7 +3,7 @@ package seccomp
 import (
 	_ "embed"
 
-	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
 var (

@@ -9,28 +9,28 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/policy"
+	"github.com/jail/jail/seccomp/internal/ruleset"
 )
 
 func TestGeneratedFiltersAreFresh(t *testing.T) {
-	if digest, err := os.ReadFile("bpf/tables.sha256"); err != nil || string(digest) != policy.Digest() {
+	if digest, err := os.ReadFile("bpf/tables.sha256"); err != nil || string(digest) != ruleset.Digest() {
 		t.Fatalf("the tables have changed: run go generate ./seccomp (read error: %v)", err)
 	}
 	for _, name := range []string{"default", "strict"} {
 		eachABI(t, name, func(m machine) {
-			tables := policy.Builtins(m.abi)
+			tables := ruleset.Builtins(m.abi)
 			list, guard := tables[name], tables["guard"]
 			for _, call := range m.abi.Names {
 				if call == "" {
 					continue
 				}
-				probes, err := policy.Policy{Rules: slices.Concat(list.Rules, guard.Rules)}.Probes(call)
+				probes, err := ruleset.Policy{Rules: slices.Concat(list.Rules, guard.Rules)}.Probes(call)
 				if err != nil {
 					m.Fatal(err)
 				}
 				for _, a := range probes {
 					want := list.Decide(call, a)
-					if want == policy.Allow {
+					if want == ruleset.Allow {
 						want = guard.Decide(call, a)
 					}
 					m.want(outcome(uint32(want)), call, a[:]...)

@@ -8,15 +8,15 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/policy"
-	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/seccomp/internal/ruleset"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
 const testKey = 0x1122334455667788
 
-type args = policy.Args
+type args = ruleset.Args
 
-func errno(e unix.Errno) uint32 { return uint32(policy.Errno(e)) }
+func errno(e unix.Errno) uint32 { return uint32(ruleset.Errno(e)) }
 
 func assemble(t *testing.T, code ...instruction) []byte {
 	t.Helper()

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
 // Offsets in struct seccomp_data.

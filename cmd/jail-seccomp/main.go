@@ -12,7 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/version"
+	"github.com/jail/jail/cmd/internal/version"
 	"github.com/jail/jail/seccomp/compile"
 )
 

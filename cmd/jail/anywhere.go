@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/cmd/internal/flags"
 )
 
 // flagsAnywhere gives a command its action, and lets its flags follow the other

@@ -12,8 +12,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/jail/jail/internal/flags"
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -159,7 +159,7 @@ func (o *execOptions) notCompiled(ctx context.Context, err error) error {
 		result, status = failure.AsResult(), failure.Result
 	} else if ctx.Err() != nil {
 		result.Result = canceled
-	} else if unclear, ok := errors.AsType[*profile.UnclearError](err); ok {
+	} else if unclear, ok := errors.AsType[*toolchain.UnclearError](err); ok {
 		return errors.New(flagsFor(unclear))
 	} else if errors.Is(err, profiles.ErrUnknown) {
 		return fmt.Errorf("%w (--lang takes the names that `jail profiles` lists)", err)

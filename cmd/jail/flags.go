@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/nsjail"
 )
 

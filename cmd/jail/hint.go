@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 )

@@ -11,9 +11,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/jail/internal/scoreboard"
 	"github.com/jail/jail/internal/compare"
-	"github.com/jail/jail/internal/flags"
-	"github.com/jail/jail/internal/scoreboard"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/runner"

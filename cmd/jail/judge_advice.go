@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/internal/problem"
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -50,7 +50,7 @@ func swapped(args []string) bool {
 // asVerdict makes CE of an error that lies in what a solution holds. Any other is
 // the caller's or the host's, and stays an error: so does one that a flag would mend.
 func asVerdict(name string, err error) (judge.Result, error) {
-	if unclear, ok := errors.AsType[*profile.UnclearError](err); ok {
+	if unclear, ok := errors.AsType[*toolchain.UnclearError](err); ok {
 		advice := flagsFor(unclear)
 		if flags.IsDir(name) && unclear.Entry {
 			advice += "; " + eachOf(name)

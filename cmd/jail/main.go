@@ -13,10 +13,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/jail/jail/cmd/internal/flags"
 	_ "github.com/jail/jail/cmd/jail/internal/headstart" // starts the init early
-	"github.com/jail/jail/internal/flags"
-	"github.com/jail/jail/internal/launch"
-	"github.com/jail/jail/internal/transfer"
+	"github.com/jail/jail/internal/sandbox/launch"
+	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/nsjail"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/cmd/internal/flags"
 )
 
 func FuzzPrintable(f *testing.F) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 )

@@ -9,15 +9,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jail/jail/internal/flags"
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/seccomp"
 )
 
 func showProfile(name string) error {
-	p, err := profile.Load(name)
+	p, err := toolchain.Load(name)
 	if err != nil {
 		return err
 	}
@@ -53,11 +53,11 @@ func showLine(out *strings.Builder, label, value string) {
 	}
 }
 
-func commandOf(step *profile.Step) string {
+func commandOf(step *toolchain.Step) string {
 	if step == nil {
 		return ""
 	}
-	args := step.Cmd(nsjail.Cmd{}, profile.Inputs{Entry: "FILE", Stem: "STEM", Sources: []string{"FILE..."}}).Args
+	args := step.Cmd(nsjail.Cmd{}, toolchain.Inputs{Entry: "FILE", Stem: "STEM", Sources: []string{"FILE..."}}).Args
 	for i, arg := range args {
 		if arg == "" || strings.ContainsAny(arg, " \t\n\"") {
 			args[i] = strconv.Quote(arg)
@@ -66,8 +66,8 @@ func commandOf(step *profile.Step) string {
 	return strings.Join(args, " ")
 }
 
-func showStep(out *strings.Builder, step *profile.Step, passed []string) {
-	config, cmd := step.Config(nsjail.Config{}), step.Cmd(nsjail.Cmd{}, profile.Inputs{})
+func showStep(out *strings.Builder, step *toolchain.Step, passed []string) {
+	config, cmd := step.Config(nsjail.Config{}), step.Cmd(nsjail.Cmd{}, toolchain.Inputs{})
 	for _, b := range config.Binds {
 		access, where := "ro", b.Source
 		if b.Writable {

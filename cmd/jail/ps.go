@@ -14,8 +14,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cgroup"
-	"github.com/jail/jail/internal/flags"
-	"github.com/jail/jail/internal/runs"
+	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/jail/internal/runs"
 	"github.com/jail/jail/internal/units"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/jail/jail/internal/flags"
+	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"

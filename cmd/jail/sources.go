@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/internal/flags"
-	"github.com/jail/jail/internal/profile"
+	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -33,7 +33,7 @@ func withFiles(source runner.Source, hosts ...string) runner.Source {
 }
 
 // flagsFor says what is unclear, and which flags would settle it.
-func flagsFor(unclear *profile.UnclearError) string {
+func flagsFor(unclear *toolchain.UnclearError) string {
 	switch {
 	case !unclear.Language:
 		return unclear.Reason + ": name the main file with --entry"

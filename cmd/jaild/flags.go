@@ -10,16 +10,16 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/jail/jail/internal/egress"
-	"github.com/jail/jail/internal/flags"
-	"github.com/jail/jail/internal/service"
+	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/jaild/internal/httpapi"
+	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )
 
 // serviceFlags holds what the flags of serve and worker say.
 type serviceFlags struct {
-	service.Options
+	httpapi.Options
 	maxTimeout, drain time.Duration
 	maxPids           int
 	tokenFile         string

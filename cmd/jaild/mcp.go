@@ -7,14 +7,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/jail/jail/internal/flags"
-	"github.com/jail/jail/internal/mcpserver"
+	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/internal/version"
+	"github.com/jail/jail/cmd/jaild/internal/mcp"
 	"github.com/jail/jail/internal/units"
-	"github.com/jail/jail/internal/version"
 )
 
 func mcpCommand() *cli.Command {
-	o := mcpserver.Options{Version: version.String()}
+	o := mcp.Options{Version: version.String()}
 	const workspaces = "Workspaces"
 	shared := slices.DeleteFunc(flags.Sandbox(&o.Config, &o.Cmd), func(f cli.Flag) bool {
 		return slices.Contains([]string{"out", "publish", "rootfs"}, f.Names()[0])
@@ -35,7 +35,7 @@ func mcpCommand() *cli.Command {
 			signal.Ignore(syscall.SIGPIPE) // a client that goes away must not skip the clean-up
 			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
-			return mcpserver.Serve(ctx, o)
+			return mcp.Serve(ctx, o)
 		},
 	}
 }

@@ -15,9 +15,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/jail/jail/internal/engine"
-	"github.com/jail/jail/internal/service"
-	"github.com/jail/jail/internal/version"
+	"github.com/jail/jail/cmd/internal/version"
+	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/cmd/jaild/internal/httpapi"
 )
 
 func serveCommand() *cli.Command {
@@ -38,7 +38,7 @@ func serveCommand() *cli.Command {
 					return fmt.Errorf("%w: name a folder with --data", err)
 				}
 			}
-			return f.start(service.Serve)
+			return f.start(httpapi.Serve)
 		},
 	}
 }
@@ -54,7 +54,7 @@ func workerCommand() *cli.Command {
 			if f.NATS == "" {
 				return errors.New("a worker needs --nats URL, the same as its `jaild serve`")
 			}
-			return f.start(service.Work)
+			return f.start(httpapi.Work)
 		},
 	}
 }
@@ -84,7 +84,7 @@ func readToken(file string) (string, error) {
 	return token, nil
 }
 
-func (f *serviceFlags) start(run func(stop, abort context.Context, options service.Options) error) (err error) {
+func (f *serviceFlags) start(run func(stop, abort context.Context, options httpapi.Options) error) (err error) {
 	if f.Token, err = readToken(f.tokenFile); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func needHost(t *testing.T) {
 
 // release is the version that the source names, which every package must carry.
 var release = sync.OnceValue(func() string {
-	source, err := os.ReadFile(checkout + "/internal/version/version.go")
+	source, err := os.ReadFile(checkout + "/cmd/internal/version/version.go")
 	if err != nil {
 		panic(err)
 	}

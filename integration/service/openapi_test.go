@@ -12,7 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-const openAPIFile = "../../internal/service/openapi.yaml"
+const openAPIFile = "../../cmd/jaild/internal/httpapi/openapi.yaml"
 
 type message struct {
 	Ref     string `json:"$ref"`

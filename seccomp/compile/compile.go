@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/policy"
-	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/seccomp/internal/ruleset"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
 // Builtin compiles jail's own policy "default", "strict" or "guard" for arch, "amd64" or
@@ -26,14 +26,14 @@ func Builtin(name, arch string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, ok := policy.Builtins(abi)[name]
+	p, ok := ruleset.Builtins(abi)[name]
 	if !ok {
 		return nil, fmt.Errorf("no built-in policy %q: use default, strict or guard", name)
 	}
 	return build(p, abi)
 }
 
-func build(p policy.Policy, abi *syscalls.ABI) ([]byte, error) {
+func build(p ruleset.Policy, abi *syscalls.ABI) ([]byte, error) {
 	raw, err := translate(p, abi)
 	if err != nil {
 		return nil, err

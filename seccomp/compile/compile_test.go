@@ -14,8 +14,8 @@ import (
 	libseccomp "github.com/seccomp/libseccomp-golang"
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/policy"
-	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/seccomp/internal/ruleset"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
 func TestNumbersAgreeWithLibseccomp(t *testing.T) {
@@ -55,7 +55,7 @@ func TestDockerProfileForEachArchitecture(t *testing.T) {
 	for _, abi := range syscalls.All() {
 		raw, err := JSON(profile, abi.Arch)
 		program := decodeBPF(t, raw, err)
-		for call, want := range map[string]policy.Action{"read": policy.Allow, "mseal": policy.Allow, "mount": policy.Errno(unix.EPERM)} {
+		for call, want := range map[string]ruleset.Action{"read": ruleset.Allow, "mseal": ruleset.Allow, "mount": ruleset.Errno(unix.EPERM)} {
 			nr, _ := abi.Number(call)
 			if got, err := run(program, &[16]uint32{nr, abi.Audit}); got != want {
 				t.Errorf("%s on %s: %v (%v), want %v", call, abi.Arch, got, err, want)
@@ -67,8 +67,8 @@ func TestDockerProfileForEachArchitecture(t *testing.T) {
 func TestVerifyNoticesALostRule(t *testing.T) {
 	raw, err := Builtin("strict", "arm64")
 	program := decodeBPF(t, raw, err)
-	p := policy.Builtins(&syscalls.ARM64)["strict"]
-	p.Rules = append(p.Rules, policy.Rule{Call: "ioctl", Action: policy.Forbid, When: []policy.Condition{{Arg: 1, Value: 7}}})
+	p := ruleset.Builtins(&syscalls.ARM64)["strict"]
+	p.Rules = append(p.Rules, ruleset.Rule{Call: "ioctl", Action: ruleset.Forbid, When: []ruleset.Condition{{Arg: 1, Value: 7}}})
 	if err := verify(program, p, &syscalls.ARM64); err == nil || !strings.Contains(err.Error(), "ioctl") {
 		t.Errorf("got %v", err)
 	}
@@ -83,7 +83,7 @@ func TestMistranslationIsRefused(t *testing.T) {
 	if err != nil && strings.Contains(err.Error(), "mistranslates the rules for read") {
 		return
 	}
-	if got, err := run(decodeBPF(t, raw, err), &[16]uint32{1: syscalls.AMD64.Audit, 4: 10, 5: 1, 6: 4}); got != policy.Allow {
+	if got, err := run(decodeBPF(t, raw, err), &[16]uint32{1: syscalls.AMD64.Audit, 4: 10, 5: 1, 6: 4}); got != ruleset.Allow {
 		t.Errorf("got %v (%v), want allow", got, err)
 	}
 }

@@ -10,22 +10,22 @@ import (
 	libseccomp "github.com/seccomp/libseccomp-golang"
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/policy"
-	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/seccomp/internal/ruleset"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
-var operators = map[policy.Op]libseccomp.ScmpCompareOp{
-	policy.Equal:          libseccomp.CompareEqual,
-	policy.NotEqual:       libseccomp.CompareNotEqual,
-	policy.Less:           libseccomp.CompareLess,
-	policy.LessOrEqual:    libseccomp.CompareLessOrEqual,
-	policy.Greater:        libseccomp.CompareGreater,
-	policy.GreaterOrEqual: libseccomp.CompareGreaterEqual,
-	policy.MaskedEqual:    libseccomp.CompareMaskedEqual,
+var operators = map[ruleset.Op]libseccomp.ScmpCompareOp{
+	ruleset.Equal:          libseccomp.CompareEqual,
+	ruleset.NotEqual:       libseccomp.CompareNotEqual,
+	ruleset.Less:           libseccomp.CompareLess,
+	ruleset.LessOrEqual:    libseccomp.CompareLessOrEqual,
+	ruleset.Greater:        libseccomp.CompareGreater,
+	ruleset.GreaterOrEqual: libseccomp.CompareGreaterEqual,
+	ruleset.MaskedEqual:    libseccomp.CompareMaskedEqual,
 }
 
 // translate has libseccomp compile p with abi's numbers, for this machine's architecture.
-func translate(p policy.Policy, abi *syscalls.ABI) ([]byte, error) {
+func translate(p ruleset.Policy, abi *syscalls.ABI) ([]byte, error) {
 	filter, err := libseccomp.NewFilter(action(p.Default))
 	if err != nil {
 		return nil, fmt.Errorf("libseccomp: %w", err)
@@ -56,24 +56,24 @@ func translate(p policy.Policy, abi *syscalls.ABI) ([]byte, error) {
 	return program, nil
 }
 
-func action(a policy.Action) libseccomp.ScmpAction {
+func action(a ruleset.Action) libseccomp.ScmpAction {
 	if errno, ok := a.Errno(); ok {
 		return libseccomp.ActErrno.SetReturnCode(int16(errno))
 	}
 	switch a {
-	case policy.Allow:
+	case ruleset.Allow:
 		return libseccomp.ActAllow
-	case policy.Trap:
+	case ruleset.Trap:
 		return libseccomp.ActTrap
 	}
 	return libseccomp.ActKillProcess
 }
 
-func conditions(when []policy.Condition) []libseccomp.ScmpCondition {
+func conditions(when []ruleset.Condition) []libseccomp.ScmpCondition {
 	out := make([]libseccomp.ScmpCondition, len(when))
 	for i, c := range when {
 		out[i] = libseccomp.ScmpCondition{Argument: c.Arg, Op: operators[c.Op], Operand1: c.Value}
-		if c.Op == policy.MaskedEqual {
+		if c.Op == ruleset.MaskedEqual {
 			out[i].Operand1, out[i].Operand2 = c.Mask, c.Value
 		}
 	}

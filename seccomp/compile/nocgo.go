@@ -5,11 +5,11 @@ package compile
 import (
 	"errors"
 
-	"github.com/jail/jail/internal/policy"
-	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/seccomp/internal/ruleset"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
-func translate(policy.Policy, *syscalls.ABI) ([]byte, error) {
+func translate(ruleset.Policy, *syscalls.ABI) ([]byte, error) {
 	return nil, errors.New("built without libseccomp: install libseccomp-dev and pkg-config, and build again with CGO_ENABLED=1")
 }
 

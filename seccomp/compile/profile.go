@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/policy"
-	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/seccomp/internal/ruleset"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
 // Several times what Docker's profile needs. libseccomp is slow and unreliable on huge filters.
@@ -42,7 +42,7 @@ func JSON(data []byte, arch string) ([]byte, error) {
 	return build(p.WithFallbacks(), abi)
 }
 
-func (pr profile) resolve(abi *syscalls.ABI) (p policy.Policy, err error) {
+func (pr profile) resolve(abi *syscalls.ABI) (p ruleset.Policy, err error) {
 	if pr.ListenerPath != "" {
 		return p, errors.New("listenerPath is not supported: jail itself listens for forbidden calls")
 	}
@@ -65,7 +65,7 @@ func (pr profile) resolve(abi *syscalls.ABI) (p policy.Policy, err error) {
 	return p, p.Check()
 }
 
-func (e entry) resolve(abi *syscalls.ABI, source string) ([]policy.Rule, error) {
+func (e entry) resolve(abi *syscalls.ABI, source string) ([]ruleset.Rule, error) {
 	if (e.Name == "") == (len(e.Names) == 0) {
 		return nil, errors.New(`want either "names" or "name"`)
 	}
@@ -76,14 +76,14 @@ func (e entry) resolve(abi *syscalls.ABI, source string) ([]policy.Rule, error) 
 	if err != nil {
 		return nil, err
 	}
-	var when []policy.Condition
+	var when []ruleset.Condition
 	for i, arg := range e.Args {
 		c, err := arg.condition()
 		if err != nil {
 			return nil, fmt.Errorf("args[%d]: %w", i, err)
 		}
 		// The specification asks for both tests to hold, runc for either, and libseccomp refuses.
-		if slices.ContainsFunc(when, func(d policy.Condition) bool { return d.Arg == c.Arg }) {
+		if slices.ContainsFunc(when, func(d ruleset.Condition) bool { return d.Arg == c.Arg }) {
 			return nil, fmt.Errorf("argument %d is tested twice: write a rule for each test", c.Arg)
 		}
 		when = append(when, c)
@@ -91,10 +91,10 @@ func (e entry) resolve(abi *syscalls.ABI, source string) ([]policy.Rule, error) 
 	if applies, err := e.applies(abi.Arch); !applies {
 		return nil, err
 	}
-	var rules []policy.Rule
+	var rules []ruleset.Rule
 	for _, name := range e.Names {
 		if _, ok := abi.Number(name); ok {
-			rules = append(rules, policy.Rule{Call: name, When: when, Action: action, Source: source})
+			rules = append(rules, ruleset.Rule{Call: name, When: when, Action: action, Source: source})
 		} else if !existsElsewhere(name) {
 			return nil, fmt.Errorf("unknown system call %q: correct it, or remove it if it is newer than jail, which answers such calls with ENOSYS", name)
 		}
@@ -109,54 +109,54 @@ func existsElsewhere(name string) bool {
 	return syscalls.Known(name) || slices.Contains(recent, name) || !strings.Contains(name, "\x00") && libseccompKnows(name)
 }
 
-func parseAction(name string, errno *uint) (policy.Action, error) {
+func parseAction(name string, errno *uint) (ruleset.Action, error) {
 	const maxErrno = 4095
 	if errno != nil && name != "SCMP_ACT_ERRNO" && name != "SCMP_ACT_TRACE" {
 		return 0, fmt.Errorf("the action %q takes no errno", name)
 	}
 	switch name {
 	case "SCMP_ACT_ALLOW", "SCMP_ACT_LOG":
-		return policy.Allow, nil
+		return ruleset.Allow, nil
 	case "SCMP_ACT_KILL", "SCMP_ACT_KILL_THREAD", "SCMP_ACT_KILL_PROCESS", "SCMP_ACT_NOTIFY":
-		return policy.Forbid, nil
+		return ruleset.Forbid, nil
 	case "SCMP_ACT_TRAP":
-		return policy.Trap, nil
+		return ruleset.Trap, nil
 	case "SCMP_ACT_TRACE": // as the kernel answers when there is no tracer
-		return policy.Errno(unix.ENOSYS), nil
+		return ruleset.Errno(unix.ENOSYS), nil
 	case "SCMP_ACT_ERRNO":
 		if errno == nil {
-			return policy.Errno(unix.EPERM), nil
+			return ruleset.Errno(unix.EPERM), nil
 		}
 		if *errno >= maxErrno {
 			return 0, fmt.Errorf("errno %d is not below %d", *errno, maxErrno)
 		}
-		return policy.Errno(unix.Errno(*errno)), nil
+		return ruleset.Errno(unix.Errno(*errno)), nil
 	}
 	return 0, fmt.Errorf("unknown action %q: use SCMP_ACT_ALLOW, SCMP_ACT_ERRNO or SCMP_ACT_KILL", name)
 }
 
-var opNames = map[string]policy.Op{
-	"SCMP_CMP_EQ": policy.Equal, "SCMP_CMP_NE": policy.NotEqual,
-	"SCMP_CMP_LT": policy.Less, "SCMP_CMP_LE": policy.LessOrEqual,
-	"SCMP_CMP_GT": policy.Greater, "SCMP_CMP_GE": policy.GreaterOrEqual,
-	"SCMP_CMP_MASKED_EQ": policy.MaskedEqual,
+var opNames = map[string]ruleset.Op{
+	"SCMP_CMP_EQ": ruleset.Equal, "SCMP_CMP_NE": ruleset.NotEqual,
+	"SCMP_CMP_LT": ruleset.Less, "SCMP_CMP_LE": ruleset.LessOrEqual,
+	"SCMP_CMP_GT": ruleset.Greater, "SCMP_CMP_GE": ruleset.GreaterOrEqual,
+	"SCMP_CMP_MASKED_EQ": ruleset.MaskedEqual,
 }
 
-func (a argument) condition() (policy.Condition, error) {
+func (a argument) condition() (ruleset.Condition, error) {
 	op, ok := opNames[a.Op]
-	c := policy.Condition{Arg: a.Index, Op: op, Value: a.Value}
+	c := ruleset.Condition{Arg: a.Index, Op: op, Value: a.Value}
 	switch {
 	case !ok:
 		return c, fmt.Errorf("unknown op %q: use SCMP_CMP_ and one of EQ, NE, LT, LE, GT, GE, MASKED_EQ", a.Op)
 	case a.Index > 5:
 		return c, fmt.Errorf("index %d is not between 0 and 5", a.Index)
-	case op == policy.MaskedEqual && a.ValueTwo&^a.Value != 0:
+	case op == ruleset.MaskedEqual && a.ValueTwo&^a.Value != 0:
 		return c, fmt.Errorf("valueTwo %#x has bits outside the mask, value %#x", a.ValueTwo, a.Value)
-	case op == policy.MaskedEqual:
+	case op == ruleset.MaskedEqual:
 		c.Mask, c.Value = a.Value, a.ValueTwo
 	case a.ValueTwo != 0:
 		return c, errors.New("only SCMP_CMP_MASKED_EQ takes valueTwo")
-	case op == policy.Less && a.Value == 0, op == policy.Greater && a.Value == math.MaxUint64:
+	case op == ruleset.Less && a.Value == 0, op == ruleset.Greater && a.Value == math.MaxUint64:
 		return c, errors.New("the test can never hold: comparisons are unsigned")
 	}
 	return c, nil

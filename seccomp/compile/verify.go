@@ -5,13 +5,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/policy"
-	"github.com/jail/jail/internal/syscalls"
+	"github.com/jail/jail/seccomp/internal/ruleset"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
 // verify runs program on every call, at the edges of every condition, and compares it with p.
 // libseccomp merges the rules of a call into one tree, and can lose some without an error.
-func verify(program []unix.SockFilter, p policy.Policy, abi *syscalls.ABI) error {
+func verify(program []unix.SockFilter, p ruleset.Policy, abi *syscalls.ABI) error {
 	for nr, call := range abi.Names {
 		probes, err := p.Probes(call)
 		if err != nil {
@@ -36,7 +36,7 @@ func verify(program []unix.SockFilter, p policy.Policy, abi *syscalls.ABI) error
 }
 
 // run interprets the few instructions that libseccomp emits, over a struct seccomp_data.
-func run(program []unix.SockFilter, data *[16]uint32) (policy.Action, error) {
+func run(program []unix.SockFilter, data *[16]uint32) (ruleset.Action, error) {
 	var a uint32
 	for pc := 0; pc < len(program); pc++ {
 		in := program[pc]
@@ -60,7 +60,7 @@ func run(program []unix.SockFilter, data *[16]uint32) (policy.Action, error) {
 		case unix.BPF_JMP | unix.BPF_JGE:
 			pc += branch(a >= in.K)
 		case unix.BPF_RET:
-			return policy.Action(in.K), nil
+			return ruleset.Action(in.K), nil
 		default:
 			return 0, fmt.Errorf("libseccomp's filter has the unexpected opcode %#x", in.Code)
 		}

@@ -6,14 +6,14 @@ import (
 	"log"
 	"os"
 
-	"github.com/jail/jail/internal/policy"
-	"github.com/jail/jail/internal/syscalls"
 	"github.com/jail/jail/seccomp/compile"
+	"github.com/jail/jail/seccomp/internal/ruleset"
+	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
 func main() {
 	for _, abi := range syscalls.All() {
-		for name := range policy.Builtins(abi) {
+		for name := range ruleset.Builtins(abi) {
 			program, err := compile.Builtin(name, abi.Arch)
 			if err != nil {
 				log.Fatalf("%s for %s: %v", name, abi.Arch, err)
@@ -21,7 +21,7 @@ func main() {
 			write(name+"_"+abi.Arch+".bpf", program)
 		}
 	}
-	write("tables.sha256", []byte(policy.Digest()))
+	write("tables.sha256", []byte(ruleset.Digest()))
 }
 
 func write(name string, data []byte) {

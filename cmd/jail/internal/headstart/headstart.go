@@ -22,5 +22,5 @@ func init() {
 	keepSpare(namedParent)
 }
 
-//go:linkname keepSpare github.com/jail/jail/internal/launch.KeepSpare
+//go:linkname keepSpare github.com/jail/jail/internal/sandbox/launch.KeepSpare
 func keepSpare(namedParent bool)

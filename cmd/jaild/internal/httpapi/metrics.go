@@ -1,0 +1,66 @@
+package httpapi
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// metrics have only labels whose values are the service's own.
+type metrics struct {
+	handler        http.Handler
+	requests, jobs *prometheus.CounterVec
+	durations      *prometheus.HistogramVec
+	waiting        prometheus.Gauge
+}
+
+func newMetrics(s *service) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(registry)
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_queue_jobs", Help: "Jobs in the queue, waiting or running on any machine."}, func() float64 {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		length, err := s.queue.Length(ctx)
+		if err != nil {
+			return math.NaN()
+		}
+		return float64(length)
+	})
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_in_flight_bytes", Help: "Memory that is counted for requests and answers."}, func() float64 {
+		return float64(s.memory.used.Load())
+	})
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_jobs_running", Help: "Jobs that this process is running."}, func() float64 {
+		if s.engine == nil {
+			return 0
+		}
+		return float64(s.engine.Busy())
+	})
+	return &metrics{
+		handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}),
+		requests: add.NewCounterVec(prometheus.CounterOpts{Name: "jaild_requests_total", Help: "HTTP requests that were answered."}, []string{"route", "code"}),
+		durations: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "jaild_request_duration_seconds", Help: "Time to answer an HTTP request.", Buckets: prometheus.ExponentialBuckets(0.001, 3, 11),
+		}, []string{"route"}),
+		jobs:    add.NewCounterVec(prometheus.CounterOpts{Name: "jaild_jobs_total", Help: "Jobs that this process ran."}, []string{"kind", "language", "status"}),
+		waiting: add.NewGauge(prometheus.GaugeOpts{Name: "jaild_jobs_waiting", Help: "Jobs that wait for a turn in this process."}),
+	}
+}
+
+func (m *metrics) count(r run) {
+	if r != (run{}) {
+		m.jobs.WithLabelValues(r.kind, r.language, r.status).Inc()
+	}
+}
+
+func (x *exchange) scrape() error {
+	x.status = http.StatusOK
+	x.metrics.handler.ServeHTTP(x.w, x.r)
+	return nil
+}

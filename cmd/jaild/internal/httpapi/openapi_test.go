@@ -1,0 +1,97 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/judge"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+type schema struct {
+	Ref        string `json:"$ref"`
+	AllOf      []schema
+	Properties map[string]any
+}
+
+type description struct {
+	Paths      map[string]map[string]any
+	Components struct{ Schemas map[string]schema }
+}
+
+func describe(t *testing.T) (d description) {
+	t.Helper()
+	data, err := yaml.YAMLToJSON(openAPI)
+	if err == nil {
+		err = json.Unmarshal(data, &d)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+func same(t *testing.T, what string, described, actual []string) {
+	t.Helper()
+	slices.Sort(described)
+	if slices.Sort(actual); !slices.Equal(described, actual) {
+		t.Errorf("%s:\nopenapi.yaml has %q\nthe code has     %q", what, described, actual)
+	}
+}
+
+func TestOpenAPIHasEveryRoute(t *testing.T) {
+	var described, actual []string
+	for path, operations := range describe(t).Paths {
+		for method := range operations {
+			described = append(described, strings.ToUpper(method)+" "+path)
+		}
+	}
+	for _, route := range new(service).routes() {
+		if strings.Contains(route.pattern, " /v1/") {
+			actual = append(actual, route.pattern)
+		}
+	}
+	same(t, "routes", described, actual)
+}
+
+func TestOpenAPIHasEveryKey(t *testing.T) {
+	types := map[string]any{
+		"Error": struct {
+			Error problem `json:"error"`
+		}{},
+		"Problem": problem{}, "Language": engine.Language{}, "Limits": engine.Limits{}, "File": engine.File{}, "Source": engine.Source{},
+		"Execute": engine.Execute{}, "Result": nsjail.Report{}, "Executed": engine.Executed{},
+		"Judge": engine.Judge{}, "Test": engine.Test{}, "Judged": judge.Result{}, "TestResult": judge.TestResult{},
+		"Call": engine.Call{}, "Called": engine.Called{}, "PluginError": runner.PluginError{}, "Job": job{}, "JobState": jobState{},
+	}
+	schemas := describe(t).Components.Schemas
+	for name, s := range schemas {
+		if s.Properties == nil {
+			continue
+		} else if types[name] == nil {
+			t.Fatalf("no type stands for the schema %s", name)
+		}
+		described := slices.Collect(maps.Keys(s.Properties))
+		for _, base := range s.AllOf {
+			described = slices.AppendSeq(described, maps.Keys(schemas[strings.TrimPrefix(base.Ref, "#/components/schemas/")].Properties))
+		}
+		if name == "Judged" {
+			described = append(described, "score", "unexpected") // only a problem package gives these
+		}
+		var actual []string
+		for _, field := range reflect.VisibleFields(reflect.TypeOf(types[name])) {
+			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.IsExported() && !field.Anonymous && key != "-" {
+				actual = append(actual, key)
+			}
+		}
+		same(t, name, described, actual)
+	}
+}

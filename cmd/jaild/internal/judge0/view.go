@@ -1,0 +1,165 @@
+package judge0
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/cmd/jaild/internal/queue"
+)
+
+// errNotText has Judge0's words, which clients look for.
+var errNotText = errors.New("some attributes for this submission cannot be converted to UTF-8, use base64_encoded=true query parameter")
+
+// A View is a submission as a client may ask for it.
+type View struct {
+	Record queue.Record
+	// Submission may be zero unless [Fields.NeedSubmission]. Outcome is zero until
+	// the record is Done.
+	Submission Submission
+	Outcome    Outcome
+	Offered    engine.Languages
+}
+
+// text is what base64_encoded applies to.
+type text []byte
+
+func (v *View) status() Status {
+	switch v.Record.State {
+	case queue.Queued:
+		return Statuses[inQueue-1]
+	case queue.Running:
+		return Statuses[processing-1]
+	case queue.Done:
+		return Statuses[v.Outcome.StatusID-1]
+	}
+	return Statuses[internalError-1]
+}
+
+// resultFields can be had without reading the request. Each is worked out only
+// if it is asked for, since a client may be waiting.
+var resultFields = map[string]func(*View) any{
+	"token":          func(v *View) any { return v.Record.ID },
+	"status":         func(v *View) any { return v.status() },
+	"status_id":      func(v *View) any { return v.status().ID },
+	"created_at":     func(v *View) any { return stamp(v.Record.CreatedAt) },
+	"finished_at":    func(v *View) any { return stamp(v.Record.FinishedAt) },
+	"stdout":         func(v *View) any { return orNull(v.Outcome.Stdout) },
+	"stderr":         func(v *View) any { return orNull(v.Outcome.Stderr) },
+	"compile_output": func(v *View) any { return orNull(v.Outcome.CompileOutput) },
+	"message":        func(v *View) any { return orNull([]byte(v.Outcome.Message + v.Record.Message)) },
+	"exit_code":      func(v *View) any { return v.Outcome.ExitCode },
+	"exit_signal":    func(v *View) any { return v.Outcome.ExitSignal },
+	"time":           func(v *View) any { return seconds(v.Outcome.Time) },
+	"wall_time":      func(v *View) any { return seconds(v.Outcome.WallTime) },
+	"memory":         func(v *View) any { return v.Outcome.Memory },
+}
+
+func orNull(data []byte) text {
+	if len(data) == 0 {
+		return nil
+	}
+	return data
+}
+
+func (v *View) requestFields() map[string]any {
+	s, into := &v.Submission, map[string]any{}
+	language, _ := Find(Languages(v.Offered), s.LanguageID)
+	language.ID = s.LanguageID
+	into["language_id"], into["language"], into["additional_files"] = s.LanguageID, language, s.AdditionalFiles
+	into["source_code"], into["stdin"], into["expected_output"] = text(s.SourceCode), text(s.Stdin), text(s.ExpectedOutput)
+	into["compiler_options"], into["command_line_arguments"], into["callback_url"] = s.CompilerOptions, s.CommandLineArguments, s.CallbackURL
+	for _, n := range s.numbers(engine.Limits{}) {
+		if into[n.key] = *n.value; !n.whole {
+			into[n.key] = seconds(n.value)
+		}
+	}
+	for key, value := range s.switches() {
+		into[key] = *value
+	}
+	return into
+}
+
+func stamp(t time.Time) any {
+	if t.IsZero() {
+		return nil
+	}
+	return t.UTC().Format("2006-01-02T15:04:05.000Z")
+}
+
+// seconds spells a decimal as Rails does: in a string, with a digit after the point.
+func seconds(value *float64) any {
+	if value == nil {
+		return nil
+	}
+	fixed := strconv.FormatFloat(*value, 'f', 3, 64)
+	return strings.TrimSuffix(strings.TrimSuffix(fixed, "0"), "0")
+}
+
+// Fields are the keys that a client has asked for.
+type Fields []string
+
+var (
+	// DefaultFields are those of a request that names none.
+	DefaultFields = Fields{"token", "time", "memory", "stdout", "stderr", "compile_output", "message", "status"}
+
+	allFields = slices.AppendSeq(slices.Collect(maps.Keys(resultFields)), maps.Keys(new(View).requestFields()))
+)
+
+// ParseFields reads the fields parameter.
+func ParseFields(list string) (fields Fields, err error) {
+	var unknown []string
+	for name := range strings.SplitSeq(list, ",") {
+		name = strings.TrimSpace(name)
+		if slices.Contains(allFields, name) {
+			fields = append(fields, name)
+		} else if name == "*" {
+			return allFields, nil
+		} else if name != "" {
+			unknown = append(unknown, name)
+		}
+	}
+	if unknown != nil {
+		return nil, fmt.Errorf("invalid fields: [%s]", strings.Join(unknown, ", "))
+	} else if fields == nil {
+		return DefaultFields, nil
+	}
+	return fields, nil
+}
+
+// NeedSubmission reports whether any field is the request's.
+func (fields Fields) NeedSubmission() bool {
+	return slices.ContainsFunc(fields, func(name string) bool { return resultFields[name] == nil })
+}
+
+// Render returns the JSON object. encoded is the base64_encoded parameter.
+func (v *View) Render(fields Fields, encoded bool) (map[string]any, error) {
+	var request map[string]any
+	if fields.NeedSubmission() {
+		request = v.requestFields()
+	}
+	chosen := map[string]any{}
+	for _, name := range fields {
+		value := request[name]
+		if field := resultFields[name]; field != nil {
+			value = field(v)
+		}
+		switch data, isText := value.(text); {
+		case !isText:
+			chosen[name] = value
+		case encoded || data == nil:
+			chosen[name] = []byte(data)
+		case utf8.Valid(data):
+			chosen[name] = string(data)
+		default:
+			return nil, errNotText
+		}
+	}
+	return chosen, nil
+}

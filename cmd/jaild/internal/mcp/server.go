@@ -1,0 +1,138 @@
+// Package mcp offers sandboxed workspaces as tools of the Model Context
+// Protocol. What a workspace may see and use is settled before the first call,
+// and no argument of a tool leads into a Config or names a path of the host.
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+const (
+	defaultIdle       = time.Hour
+	defaultWorkspaces = 8
+	maxCompilers      = 2
+	maxMessage        = 16 << 20
+)
+
+// Options are the operator's choices. The zero value is safe.
+type Options struct {
+	// Config is every workspace's. The zero value grants nothing.
+	Config nsjail.Config
+	// Cmd holds the Env, Dir and Limits of every run, and in In the files that a
+	// workspace starts with. Its other fields must be zero.
+	Cmd nsjail.Cmd
+	// CompileLimits bound the compilers of run_code. Zero fields are the language's own.
+	CompileLimits nsjail.Limits
+	// Profile is a name or path, whose grants and limits go beneath Config and Cmd.
+	// Empty is none.
+	Profile string
+	// Languages are the names or paths of those that run_code offers. Nil means
+	// the built-in ones that are installed.
+	Languages []string
+	// Idle is how long an unused workspace is kept. Zero means an hour, and
+	// [nsjail.Unlimited] for ever.
+	Idle time.Duration
+	// Workspaces is how many there may be at once. Zero means 8.
+	Workspaces int
+	// Version is told to clients, and may be empty.
+	Version string
+}
+
+type server struct {
+	*setup
+	workspaces *workspaces
+	runner     *runner.Runner
+	compilers  chan struct{}
+}
+
+// Serve speaks on stdin and stdout until the client hangs up or ctx ends. It
+// returns once nothing of the workspaces is left.
+func Serve(ctx context.Context, options Options) error {
+	setup, err := newSetup(options)
+	if err != nil {
+		return err
+	}
+	// A bad grant or limit is the operator's to hear of, not the model's.
+	if err := setup.try(ctx); err != nil {
+		return err
+	}
+	s := &server{
+		setup: setup, workspaces: newWorkspaces(setup.open, options.Workspaces, options.Idle),
+		runner:    runner.New(runner.Options{Config: setup.config, CompileLimits: options.CompileLimits, Cold: true}),
+		compilers: make(chan struct{}, maxCompilers),
+	}
+	closeAll := func() error { return errors.Join(s.runner.Close(), s.workspaces.close()) }
+	// Run waits for the calls that are under way.
+	defer context.AfterFunc(ctx, func() {
+		if err := closeAll(); err != nil {
+			slog.Error("cannot clean up", "error", err)
+		}
+	})()
+	protocol := mcp.NewServer(&mcp.Implementation{Name: "jail", Version: options.Version},
+		&mcp.ServerOptions{Instructions: s.instructions(), Capabilities: &mcp.ServerCapabilities{}})
+	if err = s.addTools(protocol); err == nil {
+		err = protocol.Run(ctx, &mcp.StdioTransport{MaxLineLength: maxMessage})
+	}
+	if ctx.Err() != nil {
+		err = nil
+	}
+	return errors.Join(err, closeAll())
+}
+
+// addTools is the interface that clients' configurations and prompts depend on:
+// add tools and keys, and change none.
+func (s *server) addTools(to *mcp.Server) error {
+	running := &mcp.ToolAnnotations{OpenWorldHint: new(s.config.HostNetwork || len(s.config.AllowHosts) > 0)}
+	changing := &mcp.ToolAnnotations{OpenWorldHint: new(false), IdempotentHint: true}
+	err := errors.Join(
+		addTool(to, s.runCommand, mcp.Tool{Name: "run_command", Annotations: running,
+			Description: "Run a Bash command line in a sandboxed workspace. " + aboutRuns}),
+		addTool(to, s.writeFile, mcp.Tool{Name: "write_file", Annotations: changing,
+			Description: "Create or replace a file in a sandboxed workspace, with any folders that it needs."}),
+		addTool(to, s.readFile, mcp.Tool{Name: "read_file", Annotations: &mcp.ToolAnnotations{OpenWorldHint: new(false), ReadOnlyHint: true},
+			Description: "Read up to 20,000 bytes of a file in a sandboxed workspace. If there is more, call again with next_offset as the offset."}),
+		addTool(to, s.reset, mcp.Tool{Name: "reset_workspace", Annotations: changing,
+			Description: "Stop what runs in a workspace and discard its files. Folders of the host are left as they are."}),
+	)
+	if err != nil || len(s.languages) == 0 {
+		return err
+	}
+	schema, err := jsonschema.For[codeInput](nil)
+	if err != nil {
+		return err
+	}
+	for _, name := range s.languageNames() {
+		schema.Properties["language"].Enum = append(schema.Properties["language"].Enum, name)
+	}
+	return addTool(to, s.runCode, mcp.Tool{Name: "run_code", Annotations: running, InputSchema: schema,
+		Description: "Run one source file in a sandboxed workspace, compiling it first if its language needs that. " + s.aboutImports() + aboutRuns})
+}
+
+const aboutRuns = "Files last between calls; processes, variables and the current folder do not. " +
+	"The result has the status and the last 20,000 bytes of stdout and of stderr."
+
+func addTool[In, Out any](to *mcp.Server, handle func(context.Context, In) (Out, error), tool mcp.Tool) (err error) {
+	base64 := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[[]byte](): {Type: "string", ContentEncoding: "base64"}}
+	if tool.OutputSchema, err = jsonschema.For[Out](&jsonschema.ForOptions{TypeSchemas: base64}); err != nil {
+		return fmt.Errorf("describe %s: %w", tool.Name, err)
+	}
+	mcp.AddTool(to, &tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			err = errors.New(harmless([]byte(err.Error())))
+		}
+		return nil, out, err
+	})
+	return nil
+}

@@ -1,0 +1,153 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jail/jail/nsjail"
+)
+
+const maxNameLength = 64
+
+// A place is the argument that every tool has.
+type place struct {
+	Workspace string `json:"workspace,omitempty" jsonschema:"a name of your choice, to keep separate sets of files; leave it out for the usual one"`
+}
+
+func (p place) name() string { return cmp.Or(p.Workspace, "default") }
+
+// A novelty is part of every result that comes from a workspace.
+type novelty struct {
+	NewWorkspace bool `json:"new_workspace,omitempty" jsonschema:"the workspace was made for this call: it is new, was reset or had expired"`
+}
+
+// workspaces are sandboxes by name, made on first use.
+type workspaces struct {
+	open  func(context.Context) (*nsjail.Sandbox, error)
+	limit int
+	idle  time.Duration
+
+	// It is held while a sandbox opens or closes, so that none outlasts close.
+	mu   sync.Mutex
+	live map[string]*workspace // nil once closed
+}
+
+type workspace struct {
+	*nsjail.Sandbox
+	users  int
+	expiry *time.Timer // nil while it is in use
+}
+
+func newWorkspaces(open func(context.Context) (*nsjail.Sandbox, error), limit int, idle time.Duration) *workspaces {
+	return &workspaces{open: open, limit: cmp.Or(limit, defaultWorkspaces), idle: cmp.Or(idle, defaultIdle), live: map[string]*workspace{}}
+}
+
+// use keeps the workspace from expiring while work runs.
+func (ws *workspaces) use(ctx context.Context, at place, work func(*nsjail.Sandbox) error) (novelty, error) {
+	w, made, err := ws.acquire(ctx, at.name())
+	if err != nil {
+		return novelty{}, err
+	}
+	defer ws.release(at.name(), w)
+	if err = work(w.Sandbox); errors.Is(err, nsjail.ErrClosed) {
+		err = errors.New("the workspace was reset while this call waited for its turn")
+	} else if err != nil && made {
+		err = fmt.Errorf("%w (the workspace is new: it had not been used, was reset or had expired)", err)
+	}
+	return novelty{made}, err
+}
+
+func (ws *workspaces) acquire(ctx context.Context, name string) (w *workspace, made bool, err error) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	switch w = ws.live[name]; {
+	case w != nil:
+		w.keep()
+	case ws.live == nil:
+		return nil, false, errors.New("the server is shutting down")
+	case len(name) > maxNameLength:
+		return nil, false, fmt.Errorf("a workspace's name has at most %d bytes", maxNameLength)
+	case len(ws.live) == ws.limit:
+		return nil, false, fmt.Errorf("there can be only %d workspaces: use or reset one of %s",
+			ws.limit, strings.Join(slices.Sorted(maps.Keys(ws.live)), ", "))
+	default:
+		sandbox, err := ws.open(ctx)
+		if err != nil {
+			return nil, false, fmt.Errorf("make the workspace: %w", err)
+		}
+		w, made = &workspace{Sandbox: sandbox}, true
+		ws.live[name] = w
+	}
+	w.users++
+	return w, made, nil
+}
+
+func (w *workspace) keep() {
+	if w.expiry != nil {
+		w.expiry.Stop()
+		w.expiry = nil
+	}
+}
+
+func (ws *workspaces) release(name string, w *workspace) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if w.users--; w.users > 0 || ws.idle < 0 || ws.live[name] != w {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(ws.idle, func() {
+		ws.mu.Lock()
+		defer ws.mu.Unlock()
+		if w.expiry != timer { // a call got the lock first
+			return
+		}
+		if err := ws.drop(name); err != nil {
+			slog.Error("cannot clean up an idle workspace", "workspace", name, "error", err)
+		} else {
+			slog.Info("an idle workspace has expired", "workspace", name)
+		}
+	})
+	w.expiry = timer
+}
+
+// drop needs the lock.
+func (ws *workspaces) drop(name string) error {
+	w := ws.live[name]
+	if w == nil {
+		return nil
+	}
+	delete(ws.live, name)
+	w.keep()
+	return w.Close()
+}
+
+func (ws *workspaces) close() (err error) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for name := range ws.live {
+		err = errors.Join(err, ws.drop(name))
+	}
+	ws.live = nil
+	return err
+}
+
+type resetOutput struct {
+	Existed bool `json:"existed" jsonschema:"false if there was no such workspace"`
+}
+
+func (s *server) reset(_ context.Context, at place) (resetOutput, error) {
+	ws := s.workspaces
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	existed := ws.live[at.name()] != nil
+	return resetOutput{existed}, ws.drop(at.name())
+}

@@ -1,0 +1,266 @@
+package pid1
+
+import (
+	"errors"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/sandbox/early/rawtask"
+	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/mount"
+)
+
+const (
+	lastSignal = 64
+	sigDefault = 0
+	sigIgnore  = 1
+)
+
+// sigaction is the kernel's struct, on amd64 and arm64 alike.
+type sigaction struct{ handler, flags, restorer, mask uintptr }
+
+func catchable(signal uintptr) bool {
+	return signal != uintptr(unix.SIGKILL) && signal != uintptr(unix.SIGSTOP)
+}
+
+// cloneArgs is the kernel's struct clone_args.
+type cloneArgs struct {
+	flags, pidfd, childTID, _, exitSignal uint64
+	_                                     [5]uint64 // the stack, the TLS and chosen ids
+	cgroup                                uint64
+}
+
+// A bell is an eventfd that one task waits on and another rings.
+type bell int
+
+func newBell() (bell, error) {
+	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return -1, wire.Fail(wire.Internal, "create an eventfd", err)
+	}
+	return bell(fd), nil
+}
+
+func (b bell) ring() error {
+	_, err := unix.Write(int(b), []byte{1, 7: 0})
+	return err
+}
+
+func (b bell) wait() error {
+	var count [8]byte
+	for {
+		if _, err := unix.Read(int(b), count[:]); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+func (b bell) ringIn(s *rawtask.Script) *rawtask.Step {
+	return s.Add("wake the init", unix.SYS_WRITE, uintptr(b), rawtask.Pin(s, new(uint64(1))), 8)
+}
+
+func (b bell) waitIn(s *rawtask.Script) *rawtask.Step {
+	return s.Add("wait for the init", unix.SYS_READ, uintptr(b), rawtask.Pin(s, new(uint64)), 8)
+}
+
+// The spawner is a thread that loads the filter once and then clones children,
+// which inherit it at no cost. It is no thread of Go's, whose runtime makes
+// calls that a filter may forbid; it runs scripts, whose calls carry the key.
+type spawner struct {
+	listener int
+	key      uint64
+	ownUID   bool
+	noClone3 bool
+
+	task       *rawtask.Task
+	work, done bell
+	exit       *rawtask.Step
+	thread     rawtask.Script // load the filter, report, wait for work
+	report     *rawtask.Step
+	idle       *rawtask.Step
+	abort      rawtask.Script // a child that fails: report and exit
+	signals    rawtask.Script // where a child starts if the init ignores signals
+}
+
+// A child is a process that shares the init's memory and descriptors, and has
+// nothing left to do but wait for its program.
+type child struct {
+	pid, pidfd int
+	release    bell
+	lease      rawtask.Lease
+	setUp      rawtask.Script
+	exec       rawtask.Script
+}
+
+// newSpawner starts the thread. It takes its network namespace and its
+// restrictions from the calling thread, which keeps them.
+func newSpawner(m *wire.Setup) (_ *spawner, err error) {
+	if err := forgoPrivileges(); err != nil {
+		return nil, wire.Fail(wire.Namespaces, "give up gaining privileges", err)
+	}
+	s := &spawner{key: m.Key, ownUID: m.OwnUID, exit: rawtask.Exit(m.Key, 127)}
+	if s.work, err = newBell(); err != nil {
+		return nil, err
+	}
+	if s.done, err = newBell(); err != nil {
+		return nil, err
+	}
+
+	s.abort = rawtask.Script{Key: s.key, OnError: s.exit}
+	s.done.ringIn(&s.abort).Then(s.exit)
+
+	s.signals = rawtask.Script{Key: s.key, OnError: s.abort.First()}
+	reset := rawtask.Pin(&s.signals, &sigaction{handler: sigDefault})
+	for signal := uintptr(1); signal <= lastSignal && !s.ownUID; signal++ {
+		if catchable(signal) {
+			s.signals.Add("reset signals", unix.SYS_RT_SIGACTION, signal, reset, 0, 8)
+		}
+	}
+
+	s.thread = rawtask.Script{Key: s.key, OnError: s.abort.First()}
+	program := &unix.SockFprog{Len: uint16(len(m.Filter) / unix.SizeofSockFilter), Filter: (*unix.SockFilter)(unsafe.Pointer(&m.Filter[0]))}
+	// Without SPEC_ALLOW, kernels before 5.16 slow down every filtered program.
+	load := s.thread.Add("load the seccomp filter", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
+		unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, rawtask.Pin(&s.thread, program))
+	s.report = s.done.ringIn(&s.thread)
+	s.idle = s.work.waitIn(&s.thread)
+
+	const thread = unix.CLONE_THREAD | unix.CLONE_SIGHAND | unix.CLONE_FILES | unix.CLONE_FS
+	if s.task, err = rawtask.Clone(thread, load); err != nil {
+		return nil, wire.Fail(wire.Internal, "start the spawner", err)
+	}
+	if err := s.done.wait(); err != nil {
+		return nil, err
+	}
+	if step, errno := s.thread.Failed(); errno != 0 {
+		return nil, wire.Fail(wire.Seccomp, step, errno)
+	}
+	s.listener = load.Result()
+	return s, nil
+}
+
+// forgoPrivileges makes sure that no execve on this thread or its descendants
+// grants anything. The thread keeps the capabilities that it has.
+func forgoPrivileges() error {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	for capability := uintptr(0); ; capability++ {
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+		if errors.Is(err, unix.EINVAL) && capability > 0 {
+			return nil // past the last
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// spawn returns a child that waits in the leaf. The pivot must be over: a clone
+// that overlaps with it can keep the old root.
+func (s *spawner) spawn(leaf []int, unified bool) (*child, error) {
+	if !unified {
+		return s.clone(leaf, -1)
+	}
+	if !s.noClone3 {
+		c, err := s.clone(nil, leaf[0])
+		if f, ok := errors.AsType[*wire.Failure](err); !ok || unix.Errno(f.Errno) != unix.ENOSYS {
+			return c, err
+		}
+		s.noClone3 = true // as container engines' filters answer
+	}
+	procs, err := unix.Openat(leaf[0], "cgroup.procs", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, wire.Fail(wire.Cgroup, "open the leaf's cgroup.procs", err)
+	}
+	defer unix.Close(procs)
+	return s.clone([]int{procs}, -1)
+}
+
+// clone makes a child that is born in the cgroup into, unless that is -1, and
+// that writes itself into each of the files join.
+func (s *spawner) clone(join []int, into int) (_ *child, err error) {
+	c := &child{setUp: rawtask.Script{Key: s.key, OnError: s.abort.First()}}
+	// A bell of its own: one rung for a child that died would release the next.
+	if c.release, err = newBell(); err != nil {
+		return nil, err
+	}
+	pid := s.confine(c, join)
+	first := c.setUp.First()
+	if !s.ownUID {
+		s.signals.Last().Then(first)
+		first = s.signals.First()
+	}
+
+	request := rawtask.Script{Key: s.key, OnError: s.report}
+	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
+	pidfd := new(int32)
+	pidfdAt, leaseAt := rawtask.Pin(&request, pidfd), c.lease.Take(&request)
+	fault := wire.Namespaces
+	if into >= 0 {
+		fault = wire.Cgroup
+		args := &cloneArgs{flags: flags | unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD),
+			pidfd: uint64(pidfdAt), childTID: uint64(leaseAt), cgroup: uint64(into)}
+		request.Add("start a process in the leaf", unix.SYS_CLONE3, rawtask.Pin(&request, args), unsafe.Sizeof(*args))
+	} else {
+		// amd64 and arm64 disagree on which of the last two is the TLS, unused here.
+		request.Add("start a process in a new IPC namespace", unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, pidfdAt, leaseAt, leaseAt)
+	}
+	request.First().Fork(first)
+	request.First().Then(s.idle)
+	s.idle.Then(request.First()) // which keeps the step alive until the next request
+
+	if err = s.work.ring(); err == nil {
+		err = s.done.wait()
+	}
+	runtime.KeepAlive(&request)
+	if step, errno := request.Failed(); errno != 0 {
+		err = wire.Fail(fault, step, errno)
+	} else if step, errno := s.signals.Failed(); errno != 0 {
+		err = wire.Fail(wire.Internal, step, errno)
+	} else if step, errno := c.setUp.Failed(); step == joinLeaf {
+		err = wire.Fail(wire.Cgroup, step, errno)
+	} else if errno != 0 {
+		err = wire.Fail(wire.Namespaces, step, errno)
+	}
+	if err != nil {
+		unix.Close(int(c.release))
+		return nil, err
+	}
+	c.pid, c.pidfd = pid.Result(), int(*pidfd)
+	return c, nil
+}
+
+const joinLeaf = "join the leaf"
+
+// confine writes what the child does before it knows its program. It returns
+// the step that yields the child's pid.
+func (s *spawner) confine(c *child, join []int) (pid *rawtask.Step) {
+	steps := &c.setUp
+	pid = steps.Add("getpid", unix.SYS_GETPID)
+	steps.Add("start a session", unix.SYS_SETSID)
+	// As late as can be, so that little is billed. Writing "0" to a v1 tasks
+	// file also spares the kernel's global lock.
+	self := steps.String("0")
+	for _, fd := range join {
+		steps.Add(joinLeaf, unix.SYS_WRITE, uintptr(fd), self, 1)
+	}
+	steps.Add("create a cgroup namespace", unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
+	if s.ownUID {
+		steps.Add("drop groups", unix.SYS_SETGROUPS, 0, 0)
+		steps.Add("change group", unix.SYS_SETRESGID, mount.UID, mount.UID, mount.UID)
+		steps.Add("change user", unix.SYS_SETRESUID, mount.UID, mount.UID, mount.UID)
+	}
+	// This empties the ambient set too.
+	steps.Add("drop capabilities", unix.SYS_CAPSET,
+		rawtask.Pin(steps, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), rawtask.Pin(steps, new([2]unix.CapUserData)))
+	if s.ownUID {
+		// Changing ids set the flag, which we share, to the host's fs.suid_dumpable.
+		steps.Add("keep the init untraceable", unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0)
+	}
+	s.done.ringIn(steps)
+	steps.OnError = s.exit
+	c.release.waitIn(steps)
+	return pid
+}

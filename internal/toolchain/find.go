@@ -1,0 +1,199 @@
+package toolchain
+
+// Toolchains are found by reading files. A version manager's shim is never run:
+// it would run unconfined, and takes longer than the program that it stands for.
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/jail/jail/internal/fspath"
+)
+
+// A tool is a program, with what a sandbox must be granted to run it.
+type tool struct {
+	path   string
+	grants []string
+}
+
+// findTool takes the first place that holds a program. A place is a name on
+// PATH, or a path that may have wildcards.
+func findTool(places []string) (tool, bool) {
+	for _, place := range places {
+		var candidates []string
+		if !strings.Contains(place, "/") {
+			for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + systemPath) {
+				candidates = append(candidates, filepath.Join(dir, place))
+			}
+		} else if candidates = newestFirst(place); candidates == nil {
+			candidates = []string{place}
+		}
+		for _, candidate := range candidates {
+			// A relative entry of PATH would find what lies beside the untrusted source.
+			if !filepath.IsAbs(candidate) || !isProgram(candidate) {
+				continue
+			}
+			if found, ok := toolAt(behindManager(candidate)); ok {
+				return found, true
+			}
+		}
+	}
+	return tool{}, false
+}
+
+func isProgram(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
+}
+
+func newestFirst(pattern string) []string {
+	numbers := func(text string) (list []int) {
+		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < '0' || r > '9' }) {
+			n, _ := strconv.Atoi(word) // too long a number sorts as the largest
+			list = append(list, n)
+		}
+		return list
+	}
+	matches, _ := filepath.Glob(pattern) // a bad pattern matches nothing
+	slices.SortStableFunc(matches, func(a, b string) int { return slices.Compare(numbers(b), numbers(a)) })
+	return matches
+}
+
+// behindManager returns the program that a shim or proxy would run, or "" if it
+// has none. Any other program stands for itself.
+func behindManager(program string) string {
+	dir, name := filepath.Dir(program), filepath.Base(program)
+	if filepath.Base(dir) == "shims" {
+		return behindShim(filepath.Dir(dir), name)
+	}
+	if rustup, err := os.Stat(filepath.Join(dir, "rustup")); err == nil {
+		if info, err := os.Stat(program); err == nil && os.SameFile(info, rustup) {
+			return behindRustup(name)
+		}
+	}
+	return program
+}
+
+// behindShim knows pyenv, and rbenv and nodenv, which work alike.
+func behindShim(root, name string) string {
+	variable, file := "PYENV_VERSION", ".python-version"
+	switch manager := filepath.Base(root); {
+	case strings.Contains(manager, "rbenv"):
+		variable, file = "RBENV_VERSION", ".ruby-version"
+	case strings.Contains(manager, "nodenv"):
+		variable, file = "NODENV_VERSION", ".node-version"
+	}
+	chosen := os.Getenv(variable)
+	for dir, err := os.Getwd(); chosen == "" && err == nil; dir = filepath.Dir(dir) {
+		if chosen = readSetting(filepath.Join(dir, file)); dir == "/" {
+			break
+		}
+	}
+	if chosen == "" {
+		chosen = readSetting(filepath.Join(root, "version"))
+	}
+	for version := range strings.FieldsSeq(strings.ReplaceAll(chosen, ":", " ")) {
+		// The file may have come with the untrusted source: it only picks among what is installed.
+		if !filepath.IsLocal(version) {
+			continue
+		}
+		exact := filepath.Join(root, "versions", version)
+		for _, prefix := range append([]string{exact}, newestFirst(exact+".*")...) {
+			if program := filepath.Join(prefix, "bin", name); isProgram(program) {
+				return program
+			}
+		}
+	}
+	return ""
+}
+
+func behindRustup(name string) string {
+	root := cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup"))
+	var settings struct {
+		Default string `toml:"default_toolchain"`
+	}
+	_ = toml.Unmarshal([]byte(readSetting(filepath.Join(root, "settings.toml"))), &settings) // then there is no default
+	exact := filepath.Join(root, "toolchains", cmp.Or(os.Getenv("RUSTUP_TOOLCHAIN"), settings.Default))
+	// A channel's folder has the host's triple after its name.
+	for _, prefix := range append([]string{exact}, newestFirst(exact+"-[a-z]*")...) {
+		if program := filepath.Join(prefix, "bin", name); filepath.IsAbs(program) && isProgram(program) {
+			return program
+		}
+	}
+	return ""
+}
+
+// readSetting returns a small file's text, or "".
+func readSetting(name string) string {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return "" // a FIFO would block
+	}
+	text, _ := readSmall(name)
+	return strings.TrimPrefix(string(text), "\uFEFF")
+}
+
+func toolAt(program string) (tool, bool) {
+	real, err := filepath.EvalSymlinks(program)
+	if program == "" || err != nil || filepath.Base(real) == "snap" { // a snap cannot start in a sandbox
+		return tool{}, false
+	}
+	if venv := filepath.Dir(filepath.Dir(program)); exists(filepath.Join(venv, "pyvenv.cfg")) {
+		return inVirtualenv(venv, program, real), true
+	}
+	// The name that it was found by may matter, as it does to clang++.
+	if inSystem(program) && inSystem(real) {
+		return tool{path: program}, true
+	}
+	return tool{real, installation(real)}, true
+}
+
+// inVirtualenv keeps the program's own path, by which Python finds the environment.
+func inVirtualenv(venv, program, real string) tool {
+	t := tool{program, installation(real)}
+	// Not the whole folder, which may be a project's.
+	for _, part := range []string{"bin", "lib", "lib64", "pyvenv.cfg"} {
+		if part = filepath.Join(venv, part); exists(part) && !inSystem(part) {
+			t.grants = append(t.grants, part)
+		}
+	}
+	// The interpreter that it was made from may be a copy's original, or go by another path.
+	for line := range strings.Lines(readSetting(filepath.Join(venv, "pyvenv.cfg"))) {
+		if key, home, _ := strings.Cut(line, "="); strings.TrimSpace(key) == "home" {
+			if base := filepath.Join(strings.TrimSpace(home), "python3"); filepath.IsAbs(base) && isProgram(base) {
+				t.grants = append(t.grants, installation(base)...)
+			}
+		}
+	}
+	return t
+}
+
+// installation returns the paths that belong to a program and that a sandbox lacks.
+func installation(program string) []string {
+	if inSystem(program) {
+		return nil
+	}
+	prefix := filepath.Dir(filepath.Dir(program))
+	lib := filepath.Join(prefix, "lib")
+	switch {
+	case filepath.Base(filepath.Dir(program)) != "bin" || prefix == "/" || !exists(lib):
+		return []string{program}
+	case filepath.Base(prefix) == ".local" || prefix == filepath.Clean(os.Getenv("HOME")):
+		return []string{program, lib} // the rest is the user's data
+	}
+	return []string{prefix}
+}
+
+func inSystem(name string) bool {
+	return slices.ContainsFunc([]string{"/usr", "/bin", "/sbin", "/lib", "/lib64"}, func(dir string) bool { return fspath.Within(name, dir) })
+}

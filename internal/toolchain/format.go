@@ -1,0 +1,296 @@
+package toolchain
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/sandbox/egress"
+	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/nsjail"
+)
+
+// A spec is what the keys of a profile say. A file is applied on top of the one
+// that it extends: grants and tables add up, and other values are replaced.
+type spec struct {
+	pkg     string
+	tools   map[string][]string
+	needed  []string
+	binds   []grant
+	tmpfs   []nsjail.Tmpfs
+	hosts   []string
+	seccomp string
+
+	program, compiler stage
+
+	command, versionCommand, run, compile, missing, fill []string
+	out, outOfMemory                                     []string
+
+	uses []use
+}
+
+type grant struct {
+	nsjail.Bind
+	optional bool
+}
+
+// A stage holds what the program and its compiler each have their own of.
+type stage struct {
+	env    map[string]string
+	limits nsjail.Limits
+	disk   int64
+}
+
+// A use is a text with placeholders, which can be checked only once all tools are known.
+type use struct {
+	doc  *document
+	key  []string
+	text string
+}
+
+type (
+	// A table maps each key to a field or to another table. The key "*" stands for any.
+	table map[string]any
+	// A field takes a key's value.
+	field = func(key []string, value any) error
+)
+
+// keys is the format. Stored profiles depend on it: add keys, and change none.
+// A key that a flag of `jail run` has too takes that flag's name.
+func (p *Profile) keys(d *document) table {
+	handled := func([]string, any) error { return nil }
+	return table{
+		"version":         handled,
+		"extends":         handled,
+		"description":     scalar(&p.Description, func(s string) (string, error) { return s, nil }),
+		"package":         scalar(&p.pkg, func(s string) (string, error) { return s, nil }),
+		"tools":           table{"*": p.setTool(d)},
+		"requires":        list(&p.needed, checkPattern),
+		"command":         p.setCommand(d, &p.command),
+		"version_command": p.setCommand(d, &p.versionCommand),
+		"ro":              each(p.addBind(d, grant{})),
+		"ro_optional":     each(p.addBind(d, grant{optional: true})),
+		"rw":              each(p.addBind(d, grant{Bind: nsjail.Bind{Writable: true}})),
+		"tmpfs":           each(p.addTmpfs),
+		"allow_hosts":     each(p.addHost),
+		"pass_env":        each(p.addPassed),
+		"seccomp":         scalar(&p.seccomp, d.filterName),
+		"env":             table{"*": p.setEnv(d, &p.program)},
+		"limits":          p.program.limitKeys(),
+		"source": table{
+			"extensions":    list(&p.Extensions, checkExtension),
+			"entry":         list(&p.Entries, checkBoxName),
+			"binary":        boolean(&p.Binary),
+			"run":           p.setCommand(d, &p.run),
+			"out_of_memory": list(&p.outOfMemory, checkRegexp),
+		},
+		"compile": table{
+			"command": p.setCommand(d, &p.compile),
+			"out":     list(&p.out, checkBoxName),
+			"env":     table{"*": p.setEnv(d, &p.compiler)},
+			"limits":  p.compiler.limitKeys(),
+		},
+		"cache": table{
+			"missing": p.setCommand(d, &p.missing),
+			"fill":    p.setCommand(d, &p.fill),
+		},
+	}
+}
+
+func (s *stage) limitKeys() table {
+	l := &s.limits
+	return table{
+		"timeout":    scalar(&l.WallTime, units.Duration),
+		"cpu_time":   scalar(&l.CPUTime, units.Duration),
+		"memory":     scalar(&l.Memory, units.Memory),
+		"stack":      scalar(&l.Stack, units.Size),
+		"disk":       scalar(&s.disk, units.Size),
+		"output":     scalar(&l.Output, units.Size),
+		"cpus":       scalar(&l.CPUs, units.Rate),
+		"pids":       scalar(&l.Pids, units.Count),
+		"open_files": scalar(&l.OpenFiles, units.Count),
+	}
+}
+
+func (p *Profile) apply(d *document) error { return p.keys(d).apply(d, nil, d.values) }
+
+func (t table) apply(d *document, parent []string, values map[string]any) error {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		key := append(slices.Clip(parent), name)
+		target, known := t[name]
+		if !known {
+			target = t["*"]
+		}
+		switch target := target.(type) {
+		case field:
+			if err := target(key, values[name]); err != nil {
+				return d.errorAt(key, err)
+			}
+		case table:
+			inner, ok := values[name].(map[string]any)
+			if !ok {
+				return d.errorAt(key, fmt.Errorf("write a table, headed [%s]", strings.Join(key, ".")))
+			}
+			if err := target.apply(d, key, inner); err != nil {
+				return err
+			}
+		default:
+			return d.errorAt(key, t.unknown(name))
+		}
+	}
+	return nil
+}
+
+func (t table) unknown(name string) error {
+	top := new(Profile).keys(nil)
+	if top[name] != nil {
+		return errors.New("there is no such key here: move it above the first [table]")
+	}
+	for _, heading := range slices.Sorted(maps.Keys(top)) {
+		if inner, ok := top[heading].(table); ok && inner[name] != nil {
+			return fmt.Errorf("there is no such key here: it belongs under [%s]", heading)
+		}
+	}
+	return fmt.Errorf("there is no such key: the nearest is %q", nearest(name, slices.Sorted(maps.Keys(t))))
+}
+
+// check looks at what only the merged profile can show.
+func (p *Profile) check(d *document) error {
+	for _, u := range p.uses {
+		if err := checkPlaceholders(u.text, p.tools); err != nil {
+			return u.doc.errorAt(u.key, err)
+		}
+	}
+	for _, rule := range []struct {
+		table  string
+		broken bool
+		needs  string
+	}{
+		{"source", (p.run == nil) != (p.Extensions == nil), "both extensions and run"},
+		{"compile", (p.compile == nil) != (p.out == nil), "both command and out"},
+		{"compile", p.compile != nil && p.run == nil, "a [source] table"},
+		{"cache", (p.missing == nil) != (p.fill == nil), "both missing and fill"},
+		{"cache", p.fill != nil && p.compile == nil, "a [compile] table"},
+	} {
+		if rule.broken {
+			return d.errorAt([]string{rule.table}, errors.New("it needs "+rule.needs))
+		}
+	}
+	// A language that changes the extensions has no use for the names that it inherits.
+	p.Entries = slices.DeleteFunc(p.Entries, func(name string) bool { return !slices.Contains(p.Extensions, path.Ext(name)) })
+	if len(p.Entries) == 0 && p.Extensions != nil {
+		p.Entries = []string{"main" + p.Extensions[0]}
+	}
+	return nil
+}
+
+func (p *Profile) setCommand(d *document, to *[]string) field {
+	return func(key []string, value any) error {
+		return list(to, func(arg string) error {
+			p.uses = append(p.uses, use{d, key, arg})
+			return nil
+		})(key, value)
+	}
+}
+
+func (p *Profile) setEnv(d *document, s *stage) field {
+	return func(key []string, value any) error {
+		name := key[len(key)-1]
+		var text string
+		if err := scalar(&text, func(s string) (string, error) { return s, checkEnvName(name) })(key, value); err != nil {
+			return err
+		}
+		if s.env == nil {
+			s.env = map[string]string{}
+		}
+		s.env[name], p.uses = text, append(p.uses, use{d, key, text})
+		return nil
+	}
+}
+
+func (p *Profile) setTool(d *document) field {
+	return func(key []string, value any) error {
+		name := key[len(key)-1]
+		if !isPlaceholder(name) || slices.Contains(builtinPlaceholders, name) {
+			return fmt.Errorf("a tool's name has only a-z, 0-9 and _, starts with a letter, and is none of %s", strings.Join(builtinPlaceholders, ", "))
+		}
+		var places []string
+		if err := list(&places, func(string) error { return nil })(key, value); err != nil {
+			return err
+		} else if places == nil || slices.Contains(places, "") {
+			return errors.New("name at least one program, and no empty one")
+		}
+		for i, place := range places {
+			// Without a home, a place in it stays as written and is never found.
+			if full, err := d.hostPath(place); err == nil && strings.Contains(place, "/") {
+				places[i] = full
+			}
+		}
+		if p.tools == nil {
+			p.tools = map[string][]string{}
+		}
+		p.tools[name] = places
+		return nil
+	}
+}
+
+func checkRegexp(pattern string) error {
+	_, err := regexp.Compile(pattern)
+	return err
+}
+
+func checkPattern(pattern string) error {
+	if _, err := path.Match(pattern, ""); err != nil || !path.IsAbs(pattern) {
+		return errors.New("write a path that starts with /, where * stands for any part of a name")
+	}
+	return nil
+}
+
+func (p *Profile) addBind(d *document, kind grant) func(string) error {
+	return func(text string) (err error) {
+		g := kind
+		if i := strings.LastIndex(text, ":/"); i >= 0 {
+			text, g.Target = text[:i], text[i+1:]
+		}
+		g.Source, err = d.hostPath(text)
+		p.binds = append(p.binds, g)
+		return err
+	}
+}
+
+func (p *Profile) addTmpfs(text string) (err error) {
+	target, size, sized := strings.Cut(text, ":")
+	tmpfs := nsjail.Tmpfs{Target: target}
+	if !path.IsAbs(target) {
+		return errors.New("write PATH or PATH:SIZE, where PATH starts with /")
+	} else if sized {
+		tmpfs.Size, err = units.Size(size)
+	}
+	p.tmpfs = append(p.tmpfs, tmpfs)
+	return err
+}
+
+func (p *Profile) addHost(host string) error {
+	p.hosts = append(p.hosts, host)
+	_, err := egress.ParseGrants([]string{host})
+	return err
+}
+
+func (p *Profile) addPassed(name string) error {
+	p.PassEnv = append(p.PassEnv, name)
+	return checkEnvName(name)
+}
+
+func (d *document) filterName(name string) (string, error) {
+	known := []string{"default", "strict"}
+	if slices.Contains(known, name) {
+		return name, nil
+	} else if !strings.ContainsAny(name, "./") {
+		return "", fmt.Errorf("%.80q is neither a filter nor a file's path: the nearest is %q", name, nearest(name, known))
+	}
+	return d.hostPath(name)
+}

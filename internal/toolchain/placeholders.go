@@ -1,0 +1,116 @@
+package toolchain
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/jail/jail/nsjail"
+)
+
+var (
+	// A name that is added here must yield to a tool's, or a stored profile could break.
+	builtinPlaceholders = []string{"compiler_flags", "cpus", "entry", "heap_mb", "memory_mb", "missing", "sources", "stack_kb", "stem"}
+	// These stand for any number of arguments.
+	listPlaceholders = []string{"compiler_flags", "missing", "sources"}
+)
+
+func isPlaceholder(name string) bool {
+	return name != "" && name[0] >= 'a' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+}
+
+// substitute replaces each {name} in one pass, so that a value is never read as
+// a placeholder. A shell's ${name} stays as it is, and {{name}} gives {name}.
+func substitute(text string, value func(name string) string) string {
+	var out strings.Builder
+	for {
+		head, rest, closed := strings.Cut(text, "}")
+		if !closed {
+			return out.String() + text
+		}
+		open := strings.LastIndex(head, "{")
+		before, name := head[:max(open, 0)], head[open+1:]
+		switch {
+		case open < 0 || !isPlaceholder(name) || strings.HasSuffix(before, "$"):
+			out.WriteString(head + "}")
+		case strings.HasSuffix(before, "{") && strings.HasPrefix(rest, "}"):
+			out.WriteString(before + name)
+		default:
+			out.WriteString(before + value(name))
+		}
+		text = rest
+	}
+}
+
+func checkPlaceholders(text string, tools map[string][]string) (err error) {
+	substitute(text, func(name string) string {
+		if slices.Contains(listPlaceholders, name) && text != "{"+name+"}" {
+			err = fmt.Errorf("{%s} must be an argument by itself", name)
+		} else if tools[name] == nil && !slices.Contains(builtinPlaceholders, name) {
+			known := append(slices.Sorted(maps.Keys(tools)), builtinPlaceholders...)
+			err = fmt.Errorf("there is no placeholder {%.80s}: the nearest is {%s}", name, nearest(name, known))
+		}
+		return ""
+	})
+	return err
+}
+
+// expand fills in each text, and leaves out one that needs a value which is missing.
+func expand(texts []string, values map[string]string, lists map[string][]string) (out []string) {
+	for _, text := range texts {
+		if items, ok := lists[text]; ok {
+			out = append(out, items...)
+			continue
+		}
+		complete := true
+		text = substitute(text, func(name string) string {
+			value, ok := values[name]
+			complete = complete && ok
+			return value
+		})
+		if complete {
+			out = append(out, text)
+		}
+	}
+	return out
+}
+
+// limitValues returns what a runtime is told about its limits.
+func limitValues(limits nsjail.Limits) map[string]string {
+	limits = limits.WithDefaults()
+	cpus := runtime.NumCPU()
+	if limits.CPUs > 0 {
+		cpus = int(min(math.Ceil(limits.CPUs), float64(cpus)))
+	}
+	values := map[string]string{"cpus": strconv.Itoa(cpus)}
+	if mb := limits.Memory >> 20; mb > 0 {
+		// A runtime needs some 40 MiB beside its heap, and more as the heap grows.
+		heap := max(min(mb*3/4, mb-40), mb/4, 4)
+		values["memory_mb"], values["heap_mb"] = strconv.FormatInt(mb, 10), strconv.FormatInt(heap, 10)
+	}
+	if stack := stackLimit(limits); stack >= 1<<20 {
+		// The rest holds the arguments, and the frames that report an overflow.
+		values["stack_kb"] = strconv.FormatUint((stack-min(stack/4, 4<<20))>>10, 10)
+	}
+	return values
+}
+
+// stackLimit is at most the limit that the program will have: a runtime that is
+// told of more crashes where it would have thrown an error.
+func stackLimit(limits nsjail.Limits) uint64 {
+	stack := uint64(1 << 30) // the JVM refuses to start with more
+	if asked := cmp.Or(limits.Stack, limits.Memory); asked > 0 {
+		stack = min(stack, uint64(asked))
+	}
+	var own syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_STACK, &own); err != nil {
+		return 0
+	}
+	return min(stack, own.Max)
+}

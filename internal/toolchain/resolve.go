@@ -1,0 +1,174 @@
+package toolchain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/seccomp"
+)
+
+// systemPath is the PATH of a sandbox.
+const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// Resolved is a profile as it applies to this host. Its fields are for reading.
+type Resolved struct {
+	// Tools holds the path of each program in [tools], which is the same inside
+	// the sandbox. It is empty if the profile names none.
+	Tools map[string]string
+	// Command is what `jail run --profile` runs, and is never nil. Where the
+	// profile has no command, it adds only grants, environment and limits.
+	Command *Step
+	// Run runs source code or what was compiled from it. It is nil if the profile
+	// is no language.
+	Run *Step
+	// Compile is nil if the language needs no compiler.
+	Compile *Step
+	// Out names what Compile leaves in /box, and is nil without it.
+	Out []string
+	// Missing prints what the compiler's cache lacks, and Fill builds that. Both
+	// are nil if there is no cache.
+	Missing, Fill *Step
+	// CacheKey changes with the toolchain and with the way its cache is filled.
+	// It is empty if there is no cache.
+	CacheKey string
+
+	version *Step
+}
+
+// Resolve finds the profile's programs on this host, and runs none of them. If
+// one is missing, the error is an [ErrNotInstalled] that names the package.
+func (p *Profile) Resolve() (*Resolved, error) {
+	r := &Resolved{Tools: map[string]string{}, Out: p.out}
+	var toolchain []nsjail.Bind
+	var path []string
+	for _, name := range slices.Sorted(maps.Keys(p.tools)) {
+		found, ok := findTool(p.tools[name])
+		if !ok {
+			return nil, p.notInstalled(p.tools[name][0])
+		}
+		r.Tools[name] = found.path
+		for _, dir := range found.grants {
+			toolchain = append(toolchain, nsjail.Bind{Source: dir})
+		}
+		if dir := filepath.Dir(found.path); !slices.Contains(append(filepath.SplitList(systemPath), path...), dir) {
+			path = append(path, dir)
+		}
+	}
+	if len(p.needed) > 0 && !slices.ContainsFunc(p.needed, func(pattern string) bool { return newestFirst(pattern) != nil }) {
+		return nil, p.notInstalled(p.needed[0])
+	}
+	step := func(args []string, s stage, config nsjail.Config) *Step {
+		if args == nil {
+			return nil
+		}
+		config.Disk = s.disk
+		step := &Step{config: config, limits: s.limits, args: args, tools: r.Tools}
+		for _, name := range slices.Sorted(maps.Keys(s.env)) {
+			step.env = append(step.env, name+"="+s.env[name])
+		}
+		if _, own := s.env["PATH"]; !own && path != nil {
+			step.passed = []string{"PATH=" + strings.Join(append(path, systemPath), ":")}
+		}
+		return step
+	}
+
+	config, err := p.grants(toolchain)
+	if err != nil {
+		return nil, err
+	}
+	r.Command, r.Run = step(append([]string{}, p.command...), p.program, config), step(p.run, p.program, config)
+	for _, name := range p.PassEnv {
+		if value, set := os.LookupEnv(name); set {
+			r.Command.passed = append(r.Command.passed, name+"="+value)
+		}
+	}
+	if r.Run != nil {
+		r.Run.passed = r.Command.passed
+	}
+
+	reading := nsjail.Config{Tmpfs: p.tmpfs, Binds: slices.DeleteFunc(slices.Clone(config.Binds), func(b nsjail.Bind) bool { return b.Writable })}
+	r.version = step(p.versionCommand, stage{env: p.program.env, limits: nsjail.Limits{WallTime: 20 * time.Second, Output: 64 << 10}}, reading)
+	compiler := p.compiler
+	l := &compiler.limits
+	l.WallTime, l.Memory, l.Output = cmp.Or(l.WallTime, 30*time.Second), cmp.Or(l.Memory, 1<<30), cmp.Or(l.Output, 1<<20)
+	r.Compile, r.Missing = step(p.compile, compiler, reading), step(p.missing, compiler, reading)
+	if p.fill != nil {
+		// It sees nothing that a program could have written.
+		filler := stage{env: compiler.env, disk: 1 << 30, limits: nsjail.Limits{WallTime: 10 * time.Minute, Memory: 2 << 30, Output: 1 << 20, CPUs: 4, Pids: 256}}
+		r.Fill = step(p.fill, filler, nsjail.Config{Binds: toolchain})
+		r.CacheKey = r.cacheKey()
+	}
+	return r, nil
+}
+
+func (p *Profile) notInstalled(program string) error {
+	if p.pkg == "" {
+		return fmt.Errorf("%s %w, and the profile %s needs it", program, ErrNotInstalled, p.Name)
+	}
+	return fmt.Errorf("%s %w, and the profile %s needs it: on Debian or Ubuntu, `apt install %s`", program, ErrNotInstalled, p.Name, p.pkg)
+}
+
+func (p *Profile) grants(toolchain []nsjail.Bind) (config nsjail.Config, err error) {
+	config = nsjail.Config{Binds: slices.Clone(toolchain), Tmpfs: p.tmpfs, AllowHosts: p.hosts}
+	for _, g := range p.binds {
+		if g.optional {
+			if _, err := os.Stat(g.Source); errors.Is(err, fs.ErrNotExist) {
+				continue
+			}
+		}
+		config.Binds = append(config.Binds, g.Bind)
+	}
+	switch p.seccomp {
+	case "", "default":
+	case "strict":
+		config.Seccomp = seccomp.Strict()
+	default:
+		if config.Seccomp, err = seccomp.Load(p.seccomp); err != nil {
+			err = fmt.Errorf("profile %s: %w", p.Name, err)
+		}
+	}
+	return config, err
+}
+
+func (r *Resolved) cacheKey() string {
+	hash := fnv.New64a()
+	fmt.Fprintf(hash, "%q %q", r.Fill.args, r.Fill.env)
+	for _, name := range slices.Sorted(maps.Keys(r.Tools)) {
+		if info, err := os.Stat(r.Tools[name]); err == nil {
+			fmt.Fprintln(hash, r.Tools[name], info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return fmt.Sprintf("%016x", hash.Sum64())
+}
+
+// Version runs the profile's version_command in a sandbox made from base, and
+// returns the first number that it prints. It is empty if there is no such command.
+func (r *Resolved) Version(ctx context.Context, base nsjail.Config) (string, error) {
+	if r.version == nil {
+		return "", nil
+	}
+	result, err := nsjail.Run(ctx, r.version.Config(base), r.version.Cmd(nsjail.Cmd{}, Inputs{}))
+	if err != nil {
+		return "", err
+	}
+	output := string(result.Stdout) + "\n" + string(result.Stderr)
+	if result.Status == nsjail.OK {
+		for word := range strings.FieldsFuncSeq(output, func(r rune) bool { return r != '.' && (r < '0' || r > '9') }) {
+			if word = strings.Trim(word, "."); strings.Contains(word, ".") {
+				return word, nil
+			}
+		}
+	}
+	return "", fmt.Errorf("the version command gave no version (%s): %.200q", result.Status, strings.TrimSpace(output))
+}

@@ -1,0 +1,118 @@
+package toolchain
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/seccomp"
+)
+
+// A Step is one of a profile's commands, with the sandbox that it needs.
+type Step struct {
+	config    nsjail.Config
+	limits    nsjail.Limits
+	args, env []string // with placeholders
+	passed    []string // K=V from the host, taken literally
+	tools     map[string]string
+}
+
+// Inputs fill the placeholders of a command. An argument that needs one which is
+// empty is left out.
+type Inputs struct {
+	// Entry is the main file, for {entry}.
+	Entry string
+	// Stem is its path within /box, less the extension, for {stem}.
+	Stem string
+	// Sources, CompilerFlags and Missing are the lists of the same names.
+	Sources, CompilerFlags, Missing []string
+}
+
+// Config adds the step's grants to base. Where both set the same thing, base
+// wins: the disk size, the filter, or a mount at one path.
+func (s *Step) Config(base nsjail.Config) nsjail.Config {
+	taken := map[string]bool{}
+	for _, b := range base.Binds {
+		taken[targetOf(b)] = true
+	}
+	for _, t := range base.Tmpfs {
+		taken[path.Clean(t.Target)] = true
+	}
+	claim := func(target string) (free bool) {
+		free, taken[target] = !taken[target], true
+		return free
+	}
+	// Backward, since a profile overrides the one that it extends.
+	var binds []nsjail.Bind
+	for _, b := range slices.Backward(s.config.Binds) {
+		if claim(targetOf(b)) {
+			binds = slices.Insert(binds, 0, b)
+		}
+	}
+	var tmpfs []nsjail.Tmpfs
+	for _, t := range slices.Backward(s.config.Tmpfs) {
+		if claim(path.Clean(t.Target)) {
+			tmpfs = slices.Insert(tmpfs, 0, t)
+		}
+	}
+	base.Binds, base.Tmpfs = append(binds, base.Binds...), append(tmpfs, base.Tmpfs...)
+	if !base.HostNetwork {
+		base.AllowHosts = slices.Concat(s.config.AllowHosts, base.AllowHosts)
+	}
+	base.Disk = cmp.Or(base.Disk, s.config.Disk)
+	if base.Seccomp == (seccomp.Filter{}) {
+		base.Seccomp = s.config.Seccomp
+	}
+	return base
+}
+
+func targetOf(b nsjail.Bind) string {
+	target, _ := filepath.Abs(cmp.Or(b.Target, b.Source)) // nsjail reports a bad one
+	return target
+}
+
+// Cmd puts the step's command before cmd.Args and its environment before
+// cmd.Env, and fills the limits that cmd leaves zero.
+func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
+	l, own := &cmd.Limits, s.limits
+	l.WallTime, l.CPUTime = cmp.Or(l.WallTime, own.WallTime), cmp.Or(l.CPUTime, own.CPUTime)
+	l.Memory, l.Stack, l.Output = cmp.Or(l.Memory, own.Memory), cmp.Or(l.Stack, own.Stack), cmp.Or(l.Output, own.Output)
+	l.CPUs, l.Pids, l.OpenFiles = cmp.Or(l.CPUs, own.CPUs), cmp.Or(l.Pids, own.Pids), cmp.Or(l.OpenFiles, own.OpenFiles)
+
+	args, env := s.args, s.env
+	// A judge comes here for each test, and a compiled program has nothing to fill in.
+	if s.mentions("{") {
+		args, env = s.expand(cmd.Limits, in)
+	}
+	cmd.Args, cmd.Env = slices.Concat(args, cmd.Args), slices.Concat(env, s.passed, cmd.Env)
+	return cmd
+}
+
+func (s *Step) expand(limits nsjail.Limits, in Inputs) (args, env []string) {
+	values := limitValues(limits)
+	maps.Copy(values, s.tools)
+	if in.Entry != "" {
+		values["entry"] = in.Entry
+	} else if s.NeedsEntry() {
+		// A bare interpreter, such as a plugin's, keeps its own small stack, so that
+		// endless recursion is an exception that it survives.
+		delete(values, "stack_kb")
+	}
+	if in.Stem != "" {
+		values["stem"] = in.Stem
+	}
+	lists := map[string][]string{"{sources}": in.Sources, "{compiler_flags}": in.CompilerFlags, "{missing}": in.Missing}
+	return expand(s.args, values, lists), expand(s.env, values, nil)
+}
+
+// NeedsEntry reports whether the command has to be told the main file.
+func (s *Step) NeedsEntry() bool { return s.mentions("{entry}") || s.mentions("{stem}") }
+
+func (s *Step) mentions(part string) bool {
+	has := func(text string) bool { return strings.Contains(text, part) }
+	return slices.ContainsFunc(s.args, has) || slices.ContainsFunc(s.env, has)
+}

@@ -114,7 +114,7 @@ func beneath(p, dir string) (string, bool) {
 	return rest, ok && p != "" && (rest == "" || rest[0] == '/') && !strings.HasPrefix(rest+"/", "/../")
 }
 
-// at returns the place that the user has named: a folder of the cgroup file
+// at returns the place that the user has named: a directory of the cgroup file
 // system, a cgroup as /proc/PID/cgroup spells it, or a path relative to p.
 func (p place) at(name string) (place, error) {
 	own, from := p.dirs[memory], p.dirs

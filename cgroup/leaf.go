@@ -24,7 +24,7 @@ type Leaf struct {
 	spoiled    bool // its files may not hold what limits says
 }
 
-// A folder is a leaf's part in one hierarchy.
+// A directory is a leaf's part in one hierarchy.
 type folder struct {
 	parent        int
 	name          string
@@ -55,7 +55,7 @@ func blankLeaf(unified bool, name string) *Leaf {
 	return l
 }
 
-// dir returns the leaf's folder for c, or -1.
+// dir returns the leaf's directory for c, or -1.
 func (l *Leaf) dir(c controller) int {
 	if l.folders[c] == nil {
 		return -1
@@ -63,7 +63,7 @@ func (l *Leaf) dir(c controller) int {
 	return l.folders[c].dir
 }
 
-// distinct yields each folder once, the memory controller's last.
+// distinct yields each directory once, the memory controller's last.
 func (l *Leaf) distinct(yield func(*folder) bool) {
 	for c, f := range slices.Backward(l.folders[:]) {
 		if f != nil && slices.Index(l.folders[:], f) == c && !yield(f) {
@@ -91,7 +91,7 @@ func (p *Parent) blankLeaf(tags string) *Leaf {
 // Successor creates the leaf of the next run, with limits that l Fits. All that
 // is left to do with l is to Remove it.
 //
-// On v2 that is NewLeaf. On v1, where a leaf is four folders that together cost
+// On v2 that is NewLeaf. On v1, where a leaf is four directories that together cost
 // as much as the run itself, only the memory controller's is new. The others
 // hold nothing of a run but counters, which start again from zero.
 func (l *Leaf) Successor(limits Limits) (*Leaf, error) {
@@ -127,7 +127,7 @@ func (l *Leaf) Successor(limits Limits) (*Leaf, error) {
 	return next.complete(limits)
 }
 
-// complete makes the folders that l lacks and limits it, or else removes it.
+// complete makes the directories that l lacks and limits it, or else removes it.
 func (l *Leaf) complete(limits Limits) (_ *Leaf, err error) {
 	defer func() {
 		if err != nil {
@@ -192,7 +192,7 @@ func LeafOf(pid int) (*Leaf, error) {
 }
 
 // Entrances returns the ways into the leaf, which stay the leaf's. On v2 that is
-// its folder, for CLONE_INTO_CGROUP. On v1 they are its tasks files: write a
+// its directory, for CLONE_INTO_CGROUP. On v1 they are its tasks files: write a
 // thread's id to each, or "0" for the calling thread.
 func (l *Leaf) Entrances() (fds []int, unified bool) {
 	if l.unified {
@@ -205,7 +205,7 @@ func (l *Leaf) Entrances() (fds []int, unified bool) {
 }
 
 // Cancel marks the run as canceled for its supervisor, with the sticky bit of
-// its folder. It kills nothing.
+// its directory. It kills nothing.
 func (l *Leaf) Cancel() error { return unix.Fchmod(l.dir(memory), unix.S_ISVTX|0o755) }
 
 // Canceled reports whether any process has called Cancel.

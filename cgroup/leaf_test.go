@@ -178,7 +178,7 @@ func TestPruneTakesOnlyDeadLeaves(t *testing.T) {
 	if got, err := Prune(p.dirs[memory], label, "another=label"); got != nil || err != nil {
 		t.Errorf("by another label: %q, %v", got, err)
 	}
-	// On v1 the trees may hold this process at different paths, so no one folder names them all.
+	// On v1 the trees may hold this process at different paths, so no one directory names them all.
 	parent := "."
 	if p.unified {
 		parent = p.dirs[memory]

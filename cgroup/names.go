@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Every folder of ours is called jail-PID-RANDOM-SUFFIX, then a tag for each
+// Every directory of ours is called jail-PID-RANDOM-SUFFIX, then a tag for each
 // label, and its maker holds a lock on it. The kernel drops the lock when the
 // maker dies, so a free lock tells a dead run from a live one, in any pid
 // namespace.
@@ -61,7 +61,7 @@ func makeLocked(parent int, suffix string) (dir int, name string, err error) {
 	return dir, name, err
 }
 
-// makeNamed creates a folder and locks it. Between the two, somebody's Prune may
+// makeNamed creates a directory and locks it. Between the two, somebody's Prune may
 // take it for dead.
 func makeNamed(parent int, name string) (dir int, err error) {
 	if err := unix.Mkdirat(parent, name, 0o755); err != nil {

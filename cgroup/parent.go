@@ -187,7 +187,7 @@ func closeDistinct(fds []int) {
 	}
 }
 
-// String names the cgroup version and the parent's folder.
+// String names the cgroup version and the parent's directory.
 func (p *Parent) String() string {
 	if p.unified {
 		return "cgroup v2 at " + p.dirs[memory]

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// removeIfDead removes a folder of ours that has no maker and no tasks.
+// removeIfDead removes a directory of ours that has no maker and no tasks.
 func removeIfDead(dir string) bool {
 	fd, err := lock(unix.AT_FDCWD, dir)
 	if err != nil {
@@ -20,7 +20,7 @@ func removeIfDead(dir string) bool {
 	return unix.Rmdir(dir) == nil
 }
 
-// sweep is the quick clean-up of every start. It passes over a folder whose pid
+// sweep is the quick clean-up of every start. It passes over a directory whose pid
 // is in use, and looks into the other v1 trees only if it finds something in the
 // memory controller's, where a leaf is made first and removed last.
 func (p *Parent) sweep() {
@@ -49,7 +49,7 @@ func (p *Parent) sweep() {
 }
 
 // Prune removes the cgroups that dead processes have left beneath the named
-// parent, or anywhere if the name is empty, and returns their folders. With
+// parent, or anywhere if the name is empty, and returns their directories. With
 // labels, it removes only those that had them all.
 func Prune(name string, labels ...string) (removed []string, err error) {
 	at, err := placeOf("self")

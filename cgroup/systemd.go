@@ -37,7 +37,7 @@ func delegated(p place) bool {
 			return userManagerDelegates(name, p.dirs[memory])
 		}
 		// Before version 251 an ordinary user sees no mark, but the system's manager
-		// gives a unit's folder away only to delegate it.
+		// gives a unit's directory away only to delegate it.
 		var folder unix.Stat_t
 		return unix.Stat(dir, &folder) == nil && folder.Uid != 0
 	}

@@ -49,7 +49,7 @@ func cliNativeOnly(t *testing.T) {
 	}
 }
 
-// cliRunIn is `jail run` from the folder dir.
+// cliRunIn is `jail run` from the directory dir.
 func cliRunIn(t *testing.T, dir string, args ...string) harness.Outcome {
 	t.Helper()
 	cmd := harness.Command(t, append([]string{"run"}, args...)...)

@@ -14,7 +14,7 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// linksToHost leaves links to the folder $1 and its canary, beside an ordinary file.
+// linksToHost leaves links to the directory $1 and its canary, beside an ordinary file.
 const linksToHost = `mkdir tree && ln -s "$1/canary" file && ln -s "$1" folder && ln -s "$1/new" dangling &&
 	ln -s "$1/canary" tree/link && echo plain >plain`
 

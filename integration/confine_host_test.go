@@ -47,7 +47,7 @@ func TestC15HomeAndConfigurationStayOut(t *testing.T) {
 
 func TestC15SensitiveGrantsAreRefusedByAnySpelling(t *testing.T) {
 	home, links := fakeHome(t), t.TempDir()
-	// A credential folder that is itself a link, and the home of somebody else.
+	// A credential directory that is itself a link, and the home of somebody else.
 	vault := filepath.Dir(plantFile(t, t.TempDir(), "vault/key", canaryText))
 	plantLink(t, home, ".docker", vault)
 	other := t.TempDir()

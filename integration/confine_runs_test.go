@@ -142,7 +142,7 @@ func TestC14ProcessIDsDoNotCountEarlierRuns(t *testing.T) {
 	}
 }
 
-// Used scratch space is gathered in a folder of /box to be unmounted.
+// Used scratch space is gathered in a directory of /box to be unmounted.
 func TestC14ScratchIsRenewedWhateverStandsInTheWay(t *testing.T) {
 	const look = "cut -d' ' -f5 /proc/self/mountinfo; ls -A /box /tmp /dev/shm"
 	pool := confinedPool(t, nsjail.Config{Disk: 1 << 20}, 1)

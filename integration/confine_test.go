@@ -30,7 +30,7 @@ func noError(t *testing.T, err error) {
 	}
 }
 
-// plantFile writes a file, with the folders above it, and returns its path.
+// plantFile writes a file, with the directories above it, and returns its path.
 func plantFile(t *testing.T, dir, name, content string) string {
 	t.Helper()
 	name = filepath.Join(dir, name)
@@ -93,7 +93,7 @@ func keepUnchanged(t *testing.T, dir string) {
 	})
 }
 
-// canaryFolder returns a folder that holds the file "canary" and must not change.
+// canaryFolder returns a directory that holds the file "canary" and must not change.
 func canaryFolder(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()

@@ -150,7 +150,7 @@ func (y *yard) awaitNoProcess() {
 	harness.Eventually(y.t, "nothing of the yard runs", func() bool { return len(y.processes()) == 0 })
 }
 
-// prune returns the folders that `jail prune` says it has removed.
+// prune returns the directories that `jail prune` says it has removed.
 func (y *yard) prune(args ...string) []string {
 	y.t.Helper()
 	outcome := harness.Jail(y.t, append([]string{"prune", "--cgroup-parent", y.parent}, args...)...)

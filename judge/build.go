@@ -82,7 +82,7 @@ func has(files []nsjail.File, name string) bool {
 	return slices.ContainsFunc(files, func(f nsjail.File) bool { return f.Name == name })
 }
 
-// A scripted program is a folder with a file called run.
+// A scripted program is a directory with a file called run.
 type scripted struct {
 	pool  *nsjail.Pool
 	files []nsjail.File

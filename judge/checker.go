@@ -59,7 +59,7 @@ func (j *Judge) command(c *checker, t *problem.Test, output []byte) (nsjail.Cmd,
 		return cmd, nil
 	}
 	cmd.Args = slices.Concat([]string{inputFile, answerFile, feedbackDir}, t.ValidatorArgs)
-	cmd.In = append(cmd.In, nsjail.File{Name: feedbackDir + ".keep"}) // makes the folder
+	cmd.In = append(cmd.In, nsjail.File{Name: feedbackDir + ".keep"}) // makes the directory
 	cmd.Out = []nsjail.File{{Name: path.Clean(feedbackDir)}}
 	cmd.Stdin = bytes.NewReader(output)
 	return cmd, nil

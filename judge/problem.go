@@ -36,7 +36,7 @@ func NewProblem(tests []Test) *Problem {
 	return &Problem{problem.Plain(converted)}
 }
 
-// Load opens a folder or a zip: a Kattis package, or pairs of files such as 1.in
+// Load opens a directory or a zip: a Kattis package, or pairs of files such as 1.in
 // and 1.out. Tests are read as they are run, so the caller must Close it.
 func Load(path string) (*Problem, error) {
 	p, err := problem.Load(path)
@@ -46,7 +46,7 @@ func Load(path string) (*Problem, error) {
 	return &Problem{p}, nil
 }
 
-// Close releases the folder or zip.
+// Close releases the directory or zip.
 func (p *Problem) Close() error { return p.p.Close() }
 
 // PassedOver counts the numbered files that look like tests and belong to none,

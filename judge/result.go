@@ -44,7 +44,7 @@ type Result struct {
 	// Score is nil unless the problem is scored and every test was judged.
 	Score *Score `json:"score,omitempty"`
 	// Unexpected says how a solution of [Judge.Review] differs from what its
-	// folder promises. It is empty if it does not.
+	// directory promises. It is empty if it does not.
 	Unexpected string `json:"unexpected,omitempty"`
 }
 

@@ -89,9 +89,9 @@ func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 	return time.Duration(max(steps, 1)) * max(timing.Resolution, time.Millisecond), nil
 }
 
-// Review judges the solutions in the problem's submissions folder, and hands over
+// Review judges the solutions in the problem's submissions directory, and hands over
 // each result as it comes. [Result.Unexpected] marks those that differ from what
-// their folder promises. An error from report ends it.
+// their directory promises. An error from report ends it.
 func (j *Judge) Review(ctx context.Context, report func(Result) error) error {
 	examples, err := j.examples()
 	if err != nil {

@@ -45,7 +45,7 @@ func (j *Judge) secrets() []string {
 	return append(j.checkers(), j.problem.Path)
 }
 
-// checkHidden refuses a problem that lies in a folder that every sandbox has.
+// checkHidden refuses a problem that lies in a directory that every sandbox has.
 func (j *Judge) checkHidden() error {
 	secrets := j.secrets()
 	if secrets == nil {
@@ -65,7 +65,7 @@ func (j *Judge) checkHidden() error {
 	return nil
 }
 
-// checkApart refuses a solution whose folder would bring tests or the checker
+// checkApart refuses a solution whose directory would bring tests or the checker
 // into its sandbox.
 func (j *Judge) checkApart(solution runner.Source) error {
 	for _, dir := range hostPaths(solution.Files) {

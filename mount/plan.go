@@ -32,7 +32,7 @@ const (
 	defaultTmpfsSize = 64 << 20
 )
 
-// A Bind grants a file or folder of the host.
+// A Bind grants a file or directory of the host.
 type Bind struct {
 	// Source is the path on the host. It is required.
 	Source string
@@ -42,7 +42,7 @@ type Bind struct {
 	Writable bool
 }
 
-// A Tmpfs is an empty, writable folder in memory.
+// A Tmpfs is an empty, writable directory in memory.
 type Tmpfs struct {
 	// Target is the absolute path inside. It is required.
 	Target string
@@ -54,7 +54,7 @@ type Tmpfs struct {
 // absolute and free of symbolic links. The zero value is the default root, with
 // 64 MiB in /box.
 type Spec struct {
-	// RootFS replaces the host's system folders. Empty keeps them.
+	// RootFS replaces the host's system directories. Empty keeps them.
 	RootFS string
 	// Binds and Tmpfs are added to the root, and replace what it has at their
 	// targets. Nil adds none.

@@ -26,15 +26,15 @@ const (
 )
 
 // A Config says what a sandbox can see. The zero value has the host's system
-// folders read-only, an empty /box and /tmp, and no network.
+// directories read-only, an empty /box and /tmp, and no network.
 type Config struct {
-	// RootFS is a folder that replaces the host's system folders, read-only.
+	// RootFS is a directory that replaces the host's system directories, read-only.
 	// Empty keeps them.
 	RootFS string
-	// Binds grants files and folders of the host. Nil grants none. If the caller
+	// Binds grants files and directories of the host. Nil grants none. If the caller
 	// is root, the program stands in for the owner of each.
 	Binds []Bind
-	// Tmpfs adds writable folders in memory. Nil leaves /box, /tmp and /dev/shm.
+	// Tmpfs adds writable directories in memory. Nil leaves /box, /tmp and /dev/shm.
 	Tmpfs []Tmpfs
 	// Disk bounds /box, in bytes. Zero means 256 MiB.
 	Disk int64
@@ -67,9 +67,9 @@ type Config struct {
 }
 
 type (
-	// A Bind grants a file or folder of the host.
+	// A Bind grants a file or directory of the host.
 	Bind = mount.Bind
-	// A Tmpfs is an empty, writable folder in memory.
+	// A Tmpfs is an empty, writable directory in memory.
 	Tmpfs = mount.Tmpfs
 )
 

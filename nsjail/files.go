@@ -12,7 +12,7 @@ import (
 	"github.com/jail/jail/internal/sandbox/transfer"
 )
 
-// A File is a file or folder that is copied into or out of /box. No link that
+// A File is a file or directory that is copied into or out of /box. No link that
 // the program made is followed. Only regular files come out: at most
 // [Config.Disk] bytes, 100,000 files and 64 levels.
 type File struct {

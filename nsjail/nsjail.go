@@ -25,7 +25,7 @@
 // # What it does not protect against
 //
 // Bugs in the kernel, hardware side channels, timing channels between
-// concurrent runs, and whatever a granted socket or writable folder allows.
+// concurrent runs, and whatever a granted socket or writable directory allows.
 package nsjail
 
 import (

@@ -1,6 +1,6 @@
 package runner
 
-// A compiler's cache is a folder of layers that never change. No sandbox can
+// A compiler's cache is a directory of layers that never change. No sandbox can
 // write to it. A layer is made by the profile's fill command, which is told the
 // names of what is missing and never sees the source; jail copies it out and
 // renames it into place.

@@ -53,7 +53,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A program is given absolute paths, since it may start in any folder.
+	// A program is given absolute paths, since it may start in any directory.
 	p := &Program{language: l, files: slices.Concat(project.others, project.sources)}
 	p.inputs = project.inputs(func(name string) string { return path.Join(mount.Box, name) })
 	if l.steps.Compile == nil {

@@ -20,7 +20,7 @@ type language struct {
 	*toolchain.Profile
 	steps               *toolchain.Resolved
 	programs, compilers venue
-	cache               string // its folder on the host; empty if it has none
+	cache               string // its directory on the host; empty if it has none
 }
 
 func (r *Runner) language(name string) (*language, error) {

@@ -38,7 +38,7 @@ type Source struct {
 	// Language is a profile's name or path, so it must be trusted or checked
 	// against profiles.List. Empty goes by the files' extensions.
 	Language string
-	// Files are in memory or on the host, where they may be folders: at least one,
+	// Files are in memory or on the host, where they may be directories: at least one,
 	// and at most 10,000 with 256 MiB in all. They are read once, by Compile. One in
 	// memory that has no Name gets the language's usual one.
 	Files []nsjail.File
@@ -50,7 +50,7 @@ type Source struct {
 	CompilerFlags []string
 	// Hidden lists host paths that the code must not read, such as a problem's
 	// answers. Compile refuses if one lies in, or holds, what the language or the
-	// Runner's Config grants. The system folders are not checked. Nil checks nothing.
+	// Runner's Config grants. The system directories are not checked. Nil checks nothing.
 	Hidden []string
 }
 
@@ -122,7 +122,7 @@ func (r *reader) addHost(f nsjail.File) error {
 	if !info.IsDir() {
 		dir = filepath.Dir(host)
 	}
-	// A Root follows no link out of the folder.
+	// A Root follows no link out of the directory.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err

@@ -173,7 +173,7 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 	return nil
 }
 
-// solution applies --entry to folders only, so that they can be judged beside files.
+// solution applies --entry to directories only, so that they can be judged beside files.
 func (j *judging) solution(host string) runner.Source {
 	source := runner.Source{Language: j.language}
 	if flags.IsDir(host) {

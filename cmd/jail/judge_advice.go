@@ -64,7 +64,7 @@ func asVerdict(name string, err error) (judge.Result, error) {
 	return judge.Result{Solution: name, Verdict: judge.CompileError, Message: reason}, nil
 }
 
-// severalMains covers C, C++ and Go, which build a folder's files as one program.
+// severalMains covers C, C++ and Go, which build a directory's files as one program.
 func severalMains(r judge.Result) bool {
 	return r.Verdict == judge.CompileError && flags.IsDir(r.Solution) &&
 		(strings.Contains(r.CompileOutput, "multiple definition of `main'") || strings.Contains(r.CompileOutput, " main redeclared"))

@@ -108,7 +108,7 @@ func (o *options) bringProgram() error {
 	}
 	if !flags.Exists(program) {
 		if o.cmd.Dir != "" {
-			return nil // it may be there, in a system folder
+			return nil // it may be there, in a system directory
 		}
 		return fmt.Errorf("%w: %q does not exist on the host", nsjail.ErrNotFound, program)
 	} else if flags.IsDir(program) {

@@ -13,7 +13,7 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// withFiles gives source the files and folders of the host. One alone goes to the
+// withFiles gives source the files and directories of the host. One alone goes to the
 // top of /box. Several keep their places, so that they find one another.
 func withFiles(source runner.Source, hosts ...string) runner.Source {
 	entry := source.Entry

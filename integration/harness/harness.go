@@ -29,7 +29,7 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
-// Binary returns the path of one of the project's programs: from the folder
+// Binary returns the path of one of the project's programs: from the directory
 // $JAIL_TEST_BIN if that is set, and otherwise freshly built.
 func Binary(t testing.TB, name string) string {
 	t.Helper()

@@ -57,7 +57,7 @@ func checkNothingLeft(t *testing.T) {
 	}
 }
 
-// checkLimits runs the CLI under every limit, and returns the folder of its leaf.
+// checkLimits runs the CLI under every limit, and returns the directory of its leaf.
 func checkLimits(t *testing.T, h host) (leaf string) {
 	t.Helper()
 	before, jail := census(), harness.Binary(t, "jail")
@@ -108,7 +108,7 @@ func checkLimits(t *testing.T, h host) (leaf string) {
 }
 
 // checkWorks is what every supported host must pass. Its leaves are made in a
-// folder that matches parent.
+// directory that matches parent.
 func checkWorks(t *testing.T, h host, parent string) {
 	t.Helper()
 	leaf := checkLimits(t, h)

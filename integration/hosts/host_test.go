@@ -30,7 +30,7 @@ var asUser = []string{"setpriv", "--reuid", user, "--regid", user, "--clear-grou
 
 // A host is a way to start a command. The zero value starts it as the test's child.
 type host struct {
-	cgroup    string   // the folder that it is born in
+	cgroup    string   // the directory that it is born in
 	container bool     // it is pid 1, with its own /proc and cgroup namespace
 	setUp     string   // a script that root runs first, in the command's own mount namespace
 	via       []string // programs that execute it in turn

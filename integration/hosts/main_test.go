@@ -143,7 +143,7 @@ func admin(t *testing.T, script string) {
 	}
 }
 
-// publicDir is a temporary folder that the ordinary user can read.
+// publicDir is a temporary directory that the ordinary user can read.
 func publicDir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "hosts")

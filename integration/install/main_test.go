@@ -42,7 +42,7 @@ func deb(arch string) string {
 	return os.Getenv("JAIL_TEST_DIST") + "/jail_" + release() + "_" + arch + ".deb"
 }
 
-// unpack returns the tarball's folder.
+// unpack returns the tarball's directory.
 func unpack(t *testing.T, arch string) string {
 	t.Helper()
 	dir, name := t.TempDir(), "jail-"+release()+"-linux-"+arch
@@ -87,7 +87,7 @@ func run(t *testing.T, argv ...string) string {
 	return strings.TrimSpace(o.Stdout)
 }
 
-// files lists all but the folders beneath dir.
+// files lists all but the directories beneath dir.
 func files(t *testing.T, dir string) (names []string) {
 	t.Helper()
 	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {

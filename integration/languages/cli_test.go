@@ -25,7 +25,7 @@ func TestExecTakesFilesCodeAndArguments(t *testing.T) {
 	d.ends(137, "", "--timeout", "exec", "--timeout", "100ms", "--lang", "bash", "-c", "sleep 60")
 	d.ends(0, "", "", "exec", "--out", "made", "--lang", "bash", "-c", "echo echo back >made")
 	d.ends(0, "back\n", "", "exec", "--lang", "bash", "made")
-	// The folder is given by an absolute path, and its entry by a relative one.
+	// The directory is given by an absolute path, and its entry by a relative one.
 	d.save("two/a.sh", "echo a")
 	d.ends(0, "b\n", "", "exec", "--entry", d.save("two/b.sh", "echo b"), d.dir+"/two")
 }

@@ -21,7 +21,7 @@ func init() {
 	actions["exec-with-bind"] = execWithBind
 }
 
-// makeSpecialFiles tries each way to leave a setuid file or a device in a folder.
+// makeSpecialFiles tries each way to leave a setuid file or a device in a directory.
 // The files are empty and the device number is nobody's.
 func makeSpecialFiles(args []string) error {
 	if err := os.Chdir(args[0]); err != nil {

@@ -75,7 +75,7 @@ func fileTrace(dir string) trace {
 
 const manyInodes = 100
 
-// nextInodeNumber makes a file that never has a name, and so leaves its folder as it was.
+// nextInodeNumber makes a file that never has a name, and so leaves its directory as it was.
 func nextInodeNumber() (uint64, error) {
 	fd, err := unix.Open("/box", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 
 var saveData = flag.String("save-data", "", "write the data folder of TestDataFoldersOpen to this zip")
 
-// A manifest names what writeData has left in a data folder.
+// A manifest names what writeData has left in a data directory.
 type manifest struct {
 	Finished, Waited, Running, Queued, Large string
 	FinishedJob, QueuedJob                   any

@@ -75,7 +75,7 @@ func (t tool) fails(reason string, args ...string) nsjail.Report {
 	return report
 }
 
-// folder makes one on the host, with the given names and contents.
+// directory makes one on the host, with the given names and contents.
 func folder(t *testing.T, files ...string) string {
 	dir := t.TempDir()
 	for file := range slices.Chunk(files, 2) {
@@ -100,7 +100,7 @@ func checkHolds(t *testing.T, dir string, want ...string) {
 	}
 }
 
-// A site serves a folder on the host's loopback.
+// A site serves a directory on the host's loopback.
 type site struct {
 	url, address string
 	requests     atomic.Int32

@@ -59,7 +59,7 @@ func TestFetch(t *testing.T) {
 
 func TestHTTPServer(t *testing.T) {
 	server, port := newTool(t, "http-server"), harness.FreePort(t)
-	// It would be run if Python imported from the folder.
+	// It would be run if Python imported from the directory.
 	public, private := folder(t, "index.html", "<p>hello", "socketserver.py", "raise SystemExit"), folder(t, "secret", "canary")
 	noError(t, os.Symlink(filepath.Join(private, "secret"), filepath.Join(public, "link")))
 	noError(t, os.Symlink("index.html", filepath.Join(public, "alias")))

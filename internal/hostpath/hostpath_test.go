@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tree makes folders, and links written as NAME>TEXT, and returns their root.
+// tree makes directories, and links written as NAME>TEXT, and returns their root.
 func tree(t *testing.T, entries ...string) string {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())

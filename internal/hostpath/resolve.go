@@ -19,7 +19,7 @@ import (
 const maxLinks = 40
 
 // Resolve returns the absolute, link-free form of name, whose last parts need
-// not exist. It refuses a link inside one of the writable folders, because a
+// not exist. It refuses a link inside one of the writable directories, because a
 // sandboxed program may have made it.
 func Resolve(name string, writable []string) (string, error) {
 	if name == "" {

@@ -58,7 +58,7 @@ func FindSensitive() *Sensitive {
 	return s
 }
 
-// add records name, and every folder above it as holding it.
+// add records name, and every directory above it as holding it.
 func (s *Sensitive) add(to map[fileID]string, name, what string) {
 	id, ok := idOf(name)
 	if !ok {

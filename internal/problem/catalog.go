@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// An entry is a file or folder of the problem. The zero value is none.
+// An entry is a file or directory of the problem. The zero value is none.
 type entry struct {
 	path   string
 	folder bool
@@ -71,7 +71,7 @@ func (c *catalog) entry(r ref) entry {
 	return entry{record[m+n:][:length], facts&folderBit != 0, fs.FileMode(facts).Perm(), int64(facts >> sizeShift), r}
 }
 
-// A listing is the content of a folder.
+// A listing is the content of a directory.
 type listing struct {
 	catalog *catalog
 	refs    []ref

@@ -18,7 +18,7 @@ type Data struct {
 	Path  string
 	Bytes []byte
 	Size  int64
-	// Missing is true for an answer that a plain folder lacks.
+	// Missing is true for an answer that a plain directory lacks.
 	Missing bool
 }
 

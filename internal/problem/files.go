@@ -25,7 +25,7 @@ func litter(name string) bool {
 		slices.Contains([]string{"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}, strings.ToLower(name))
 }
 
-// list returns a folder's files and folders, sorted by name, with links followed.
+// list returns a directory's files and directories, sorted by name, with links followed.
 func (p *Problem) list(dir string) (listing, error) {
 	l := listing{catalog: p.catalog}
 	if strings.Count(dir, "/") >= maxDepth {
@@ -72,7 +72,7 @@ func (p *Problem) admit(name string, child fs.DirEntry) (ref, error) {
 		return 0, fmt.Errorf("%s must be a file or folder within the problem: %w", name, err)
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return 0, fmt.Errorf("%s is neither a file nor a folder", name)
-	case p.catalog.count == maxEntries: // links between folders can multiply them without end
+	case p.catalog.count == maxEntries: // links between directories can multiply them without end
 		return 0, fmt.Errorf("it has more than %d files and folders", maxEntries)
 	}
 	return p.catalog.add(name, info), nil
@@ -110,7 +110,7 @@ func (p *Problem) walkAll(l listing, visit func(entry) error) error {
 	return nil
 }
 
-// collect lists a file, or the files of a folder, for [Problem.Read].
+// collect lists a file, or the files of a directory, for [Problem.Read].
 func (p *Problem) collect(top entry) (files []File, err error) {
 	var total int64
 	err = p.walk(top, func(e entry) error {

@@ -19,7 +19,7 @@ func (p *Problem) loadPackage(top listing, settings entry) error {
 	var flags []string
 	validator, custom := top.find("output_validator", "output_validators")
 	if custom && !p.Modern {
-		// Templates leave the folder in place, with nothing in it.
+		// Templates leave the directory in place, with nothing in it.
 		if inside, err := p.list(validator.path); err == nil && len(inside.refs) == 0 {
 			validator, custom = entry{}, false
 		}

@@ -96,7 +96,7 @@ type offer struct {
 	paired bool
 }
 
-// A pairing matches the inputs of a plain folder with its answers.
+// A pairing matches the inputs of a plain directory with its answers.
 type pairing struct {
 	*Problem
 	seed   maphash.Seed

@@ -1,4 +1,4 @@
-// Package problem reads a problem from a folder or a zip: a Kattis package, or
+// Package problem reads a problem from a directory or a zip: a Kattis package, or
 // plain pairs of files. It runs nothing.
 package problem
 
@@ -25,7 +25,7 @@ const (
 // A Problem is tests and the way to judge them. A zero limit is one that the
 // problem does not state.
 type Problem struct {
-	// Path is the folder or zip, with links resolved. It is empty for tests in memory.
+	// Path is the directory or zip, with links resolved. It is empty for tests in memory.
 	Path string
 	// Groups holds the tests of a scoring problem, and is nil for any other.
 	Groups *Group
@@ -51,7 +51,7 @@ type Problem struct {
 	submissions entry
 
 	files     fs.FS
-	root      *os.Root // nil unless files is a folder of the host
+	root      *os.Root // nil unless files is a directory of the host
 	closer    io.Closer
 	constants *strings.Replacer // nil if there are none
 	minimize  bool
@@ -87,7 +87,7 @@ func Load(name string) (*Problem, error) {
 	return p, nil
 }
 
-// Close releases the folder or zip.
+// Close releases the directory or zip.
 func (p *Problem) Close() error {
 	if p.closer == nil {
 		return nil
@@ -125,14 +125,14 @@ func (p *Problem) open(name string) (err error) {
 	return nil
 }
 
-// load takes a lone folder for a wrapping if the problem is zipped.
+// load takes a lone directory for a wrapping if the problem is zipped.
 func (p *Problem) load(zipped bool) error {
 	p.catalog = new(catalog)
 	top, err := p.list(".")
 	if err != nil {
 		return err
 	}
-	// Beside a time limit, a lone folder is a part of the problem and no wrapping.
+	// Beside a time limit, a lone directory is a part of the problem and no wrapping.
 	if _, absent := fs.Stat(p.files, timeLimitFile); zipped && absent != nil && len(top.refs) == 1 && top.at(0).folder {
 		if p.files, err = fs.Sub(p.files, top.at(0).path); err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 // rounding is what adding up fractions of a score may be off by.
 const rounding = 1e-6
 
-// A Group is a folder of tests with a score.
+// A Group is a directory of tests with a score.
 type Group struct {
 	// Name is the path under data, and empty for data itself.
 	Name string

@@ -57,14 +57,14 @@ func (s *Strays) passOver(e entry) {
 
 func listed(list, word string) bool { return strings.Contains(list, " "+word+" ") }
 
-// numbered is true of test3.txt, and of what is in a test's own folder, such as test3/stdin.
+// numbered is true of test3.txt, and of what is in a test's own directory, such as test3/stdin.
 func numbered(name string) bool {
 	folder := path.Base(path.Dir(name))
 	return strings.ContainsAny(path.Base(name), digits) ||
 		strings.ContainsAny(folder, digits) && slices.Contains([]string{"", "test", "case"}, strings.Trim(folder, digits+"-_ "))
 }
 
-// ErrPlainPairs goes with the fault of a folder that has a package's settings, and
+// ErrPlainPairs goes with the fault of a directory that has a package's settings, and
 // tests that are not laid out as a package's.
 var ErrPlainPairs = errors.New("plain pairs need no such file")
 

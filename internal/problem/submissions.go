@@ -53,7 +53,7 @@ func (d Demand) Slow() bool {
 	return d.timing == "upper" || d.timing != "false" && slices.Equal(d.Required, []string{"TLE"})
 }
 
-// folderDemand returns what a folder's name means.
+// directoryDemand returns what a directory's name means.
 func (p *Problem) folderDemand(folder string) (d Demand, known bool) {
 	demand := func(permitted, required string) (Demand, bool) {
 		d := Demand{Permitted: strings.Fields(permitted), Required: strings.Fields(required)}
@@ -93,7 +93,7 @@ func (p *Problem) folderDemand(folder string) (d Demand, known bool) {
 }
 
 // Submissions reads the example solutions, in the order of their names. One
-// in a folder with no known meaning has no Demands.
+// in a directory with no known meaning has no Demands.
 func (p *Problem) Submissions() (all []Submission, err error) {
 	if !p.submissions.folder {
 		return nil, nil
@@ -133,7 +133,7 @@ func (p *Problem) loadSubmissions(annotate func(*Submission, table)) (all []Subm
 	return all, *notes.err
 }
 
-// annotate applies the folder's meaning and submissions.yaml.
+// annotate applies the directory's meaning and submissions.yaml.
 func (p *Problem) annotate(s *Submission, notes table) {
 	folder := path.Dir(s.Name)
 	if d, known := p.folderDemand(strings.ToLower(folder)); known {

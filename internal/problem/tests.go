@@ -34,7 +34,7 @@ type stored struct {
 	*kind         // nil among plain pairs
 }
 
-// A kind is what a package's tests have in common, most often all in a folder.
+// A kind is what a package's tests have in common, most often all in a directory.
 type kind struct {
 	folder   string // the start of their names
 	settings *Settings

@@ -125,7 +125,7 @@ func behindRustup(name string) string {
 	}
 	_ = toml.Unmarshal([]byte(readSetting(filepath.Join(root, "settings.toml"))), &settings) // then there is no default
 	exact := filepath.Join(root, "toolchains", cmp.Or(os.Getenv("RUSTUP_TOOLCHAIN"), settings.Default))
-	// A channel's folder has the host's triple after its name.
+	// A channel's directory has the host's triple after its name.
 	for _, prefix := range append([]string{exact}, newestFirst(exact+"-[a-z]*")...) {
 		if program := filepath.Join(prefix, "bin", name); filepath.IsAbs(program) && isProgram(program) {
 			return program
@@ -161,7 +161,7 @@ func toolAt(program string) (tool, bool) {
 // inVirtualenv keeps the program's own path, by which Python finds the environment.
 func inVirtualenv(venv, program, real string) tool {
 	t := tool{program, installation(real)}
-	// Not the whole folder, which may be a project's.
+	// Not the whole directory, which may be a project's.
 	for _, part := range []string{"bin", "lib", "lib64", "pyvenv.cfg"} {
 		if part = filepath.Join(venv, part); exists(part) && !inSystem(part) {
 			t.grants = append(t.grants, part)

@@ -171,7 +171,7 @@ func open(name string, child *document) (*document, error) {
 	return parse(name, "", text)
 }
 
-// absent counts a folder that cannot be entered, as after su with another user's HOME.
+// absent counts a directory that cannot be entered, as after su with another user's HOME.
 func absent(err error) bool {
 	if errors.Is(err, fs.ErrPermission) {
 		_, err = os.Stat(userFolder())

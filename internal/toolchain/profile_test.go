@@ -23,7 +23,7 @@ func write(t testing.TB, name, text string) string {
 	return name
 }
 
-// ownFolder gives the test a folder of user's profiles.
+// ownFolder gives the test a directory of user's profiles.
 func ownFolder(t *testing.T) string {
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
 	return userFolder()

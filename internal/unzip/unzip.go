@@ -27,12 +27,12 @@ const (
 type Limits struct {
 	// Bytes is for all files together, unpacked.
 	Bytes int64
-	// Entries counts files and folders.
+	// Entries counts files and directories.
 	Entries int
 }
 
 // Open checks an archive's index and returns its content: only files and
-// folders, each named once and beneath the root. A file that turns out longer
+// directories, each named once and beneath the root. A file that turns out longer
 // than the index says fails when it is read.
 func Open(r io.ReaderAt, size int64, limits Limits) (fs.FS, error) {
 	tooMany := fmt.Errorf("the zip has more than %d entries", limits.Entries)
@@ -61,7 +61,7 @@ func Open(r io.ReaderAt, size int64, limits Limits) (fs.FS, error) {
 }
 
 // admit checks an entry against those before it, and records it with the
-// folders that it implies.
+// directories that it implies.
 func admit(f *zip.File, isFolder map[string]bool) error {
 	// Some Windows tools write backslashes, and names in a code page.
 	f.Name = strings.ToValidUTF8(strings.ReplaceAll(f.Name, `\`, "/"), "_")

@@ -1,5 +1,5 @@
 // Command manual writes the man pages and the shell completions, from the programs'
-// own definitions. Run it in the checkout, with the share folder to fill.
+// own definitions. Run it in the checkout, with the share directory to fill.
 package main
 
 import (

@@ -153,7 +153,7 @@ func (o sandbox) addIn(spec string) error {
 	return nil
 }
 
-// IsDir reports whether name leads to a folder.
+// IsDir reports whether name leads to a directory.
 func IsDir(name string) bool {
 	info, err := os.Stat(name)
 	return err == nil && info.IsDir()

@@ -23,8 +23,8 @@ func (b Box) Write(name string, data []byte, mode fs.FileMode) error {
 	return about(name, b.makeFile(dir, path.Base(name), bytes.NewReader(data), mode))
 }
 
-// CopyIn makes name a copy of the file or folder at a resolved host path. Links
-// within a folder are copied as links. A zero mode keeps the file's own.
+// CopyIn makes name a copy of the file or directory at a resolved host path. Links
+// within a directory are copied as links. A zero mode keeps the file's own.
 func (b Box) CopyIn(name, host string, mode fs.FileMode) error {
 	dir, err := enter(b.FD, path.Dir(name), b.makeDir)
 	if err != nil {

@@ -85,7 +85,7 @@ func (o *Outflow) charge(name string, n node) error {
 	return nil
 }
 
-// Read hands over the file name, or every file in the folder name.
+// Read hands over the file name, or every file in the directory name.
 func (o *Outflow) Read(name string, take func(name string, data []byte, mode fs.FileMode)) error {
 	return o.walk(o.box.FD, name, name, func(name string, n node) error {
 		if n.info.IsDir() {
@@ -100,8 +100,8 @@ func (o *Outflow) Read(name string, take func(name string, data []byte, mode fs.
 	})
 }
 
-// Save copies the file or folder name to a resolved host path. A file goes into
-// a folder that is there, and a folder is merged with one.
+// Save copies the file or directory name to a resolved host path. A file goes into
+// a directory that is there, and a directory is merged with one.
 func (o *Outflow) Save(name, host string) error {
 	root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {

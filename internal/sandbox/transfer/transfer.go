@@ -47,7 +47,7 @@ func CheckName(name string) (string, error) {
 	return name, nil
 }
 
-// A node is an open file or folder.
+// A node is an open file or directory.
 type node struct {
 	*os.File
 	info fs.FileInfo
@@ -55,7 +55,7 @@ type node struct {
 
 func (n node) fd() int { return int(n.Fd()) }
 
-// openNode opens a regular file or a folder, and nothing else: opening a FIFO or
+// openNode opens a regular file or a directory, and nothing else: opening a FIFO or
 // a device can block, or act.
 func openNode(dir int, untrustedName string) (node, error) {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
@@ -75,7 +75,7 @@ func openNode(dir int, untrustedName string) (node, error) {
 	} else if kind != unix.S_IFREG && kind != unix.S_IFDIR {
 		return node{}, errors.New("is not a regular file or a folder")
 	}
-	// Through the handle, in case another sandbox shares the folder and swaps the name.
+	// Through the handle, in case another sandbox shares the directory and swaps the name.
 	fd, err := unix.Open(pathOf(handle), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return node{}, err
@@ -89,7 +89,7 @@ func openNode(dir int, untrustedName string) (node, error) {
 
 func pathOf(handle int) string { return fmt.Sprint("/proc/self/fd/", handle) }
 
-// enter opens the folder rel beneath dir, and creates what is missing of it.
+// enter opens the directory rel beneath dir, and creates what is missing of it.
 func enter(dir int, rel string, made func(parent int, name string) error) (int, error) {
 	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	at := dir

@@ -56,7 +56,7 @@ func guard() Policy {
 		// The program may share a uid with the init, whose limits it could then lower.
 		rules(eperm, "prlimit64", Condition{Arg: 0, Op: NotEqual}, Condition{Arg: 2, Op: NotEqual}),
 
-		// What is written to a granted folder belongs to the caller, who may be root.
+		// What is written to a granted directory belongs to the caller, who may be root.
 		setID("chmod fchmod creat mknod", 1),
 		setID("fchmodat fchmodat2 mknodat", 2),
 		setID("open", 2, hasBits(1, unix.O_CREAT)),

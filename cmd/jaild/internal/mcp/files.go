@@ -107,7 +107,7 @@ func (s *server) readFile(ctx context.Context, in readInput) (out readOutput, er
 func (s *server) onFile(ctx context.Context, f file, stdin []byte, script string, args ...string) (output []byte, n novelty, err error) {
 	if f.Path == "" || strings.HasSuffix(f.Path, "/") {
 		return nil, n, fmt.Errorf("the path %.200q names no file", f.Path)
-	} else if strings.HasPrefix(f.Path, "~/") { // a folder of that name invites rm -r ~
+	} else if strings.HasPrefix(f.Path, "~/") { // a directory of that name invites rm -r ~
 		return nil, n, errors.New("~ is not expanded here: write the home folder out, such as /box")
 	}
 	n, err = s.workspaces.use(ctx, f.place, func(sandbox *nsjail.Sandbox) error {

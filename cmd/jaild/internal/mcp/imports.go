@@ -1,6 +1,6 @@
 package mcp
 
-// A snippet is saved in /box, so that it litters no folder of the host. Runtimes
+// A snippet is saved in /box, so that it litters no directory of the host. Runtimes
 // look for modules beside the file, and so would miss a project in --workdir.
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/jail/jail/mount"
 )
 
-// withImports adds the working folder to the search paths in env.
+// withImports adds the working directory to the search paths in env.
 func (s *setup) withImports(env []string) []string {
 	dir := s.workdir()
 	if dir == mount.Box || strings.Contains(dir, ":") { // a search path cannot hold a colon

@@ -51,7 +51,7 @@ func newSetup(o Options) (*setup, error) {
 		}
 		for _, entry := range own.Env {
 			if list, ok := strings.CutPrefix(entry, "PATH="); ok {
-				// Each list ends in the system's folders, which so stay last.
+				// Each list ends in the system's directories, which so stay last.
 				dirs := filepath.SplitList(list)
 				searchPath = append(slices.DeleteFunc(searchPath, func(dir string) bool { return slices.Contains(dirs, dir) }), dirs...)
 			}

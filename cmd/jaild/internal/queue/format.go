@@ -16,7 +16,7 @@ import (
 // included. Raise it when an older jaild would misread something, and keep
 // reading the older ones.
 //
-// It stands in three places: in the data folder, to be read before NATS opens its
+// It stands in three places: in the data directory, to be read before NATS opens its
 // files; in the stream's metadata, to be read before a setting is changed or a job
 // taken; and in each record, for a process that outlasts an upgrade of the others.
 const format = 1
@@ -40,7 +40,7 @@ func checkFormat(what, found string) error {
 	return nil
 }
 
-// markFolder checks the format of a data folder, or gives one to a folder that is new.
+// markFolder checks the format of a data directory, or gives one to a directory that is new.
 func markFolder(dir string) error {
 	name := filepath.Join(dir, formatFile)
 	found, err := os.ReadFile(name)

@@ -15,7 +15,7 @@ func Readlink(dir int, name string) (string, error) {
 	return string(buf[:max(n, 0)]), err
 }
 
-// List returns the sorted names in a folder.
+// List returns the sorted names in a directory.
 func List(dir int, name string) (names []string, err error) {
 	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -21,12 +21,12 @@ type layer struct {
 	root     int
 	own      []uint64 // devices of the tmpfs mounts that it made
 	unsealed []int    // those that become read-only
-	programs bool     // the folders that it makes are the program's
-	// Folders on the root's own tmpfs, with no link or mount on the way to them.
+	programs bool     // the directories that it makes are the program's
+	// Directories on the root's own tmpfs, with no link or mount on the way to them.
 	// Most entries go into one, and need no resolving.
 	plain []string
 
-	hidden, hiddenNames int // the folder that /proc covers, and how much is in it
+	hidden, hiddenNames int // the directory that /proc covers, and how much is in it
 }
 
 func (l *layer) adopt(fd int, sealLater bool) error {
@@ -182,7 +182,7 @@ func makePoint(dir int, name string, folder bool) error {
 	return unix.Mknodat(dir, name, unix.S_IFREG|0o444, 0)
 }
 
-// create calls add with a folder of the layer's own that stands at target's parent.
+// create calls add with a directory of the layer's own that stands at target's parent.
 func (l *layer) create(target string, add func(dir int, name string) error) error {
 	if l.isPlain(path.Dir(target)) && add(l.root, target[1:]) == nil {
 		return nil
@@ -211,7 +211,7 @@ func (l *layer) create(target string, add func(dir int, name string) error) erro
 	return err
 }
 
-// shadow covers a read-only folder of the host with a tmpfs that shows the same
+// shadow covers a read-only directory of the host with a tmpfs that shows the same
 // entries but for one, so that names can be added without touching the host.
 func (l *layer) shadow(dir int, st *unix.Stat_t, except string) (int, error) {
 	var fs unix.Statfs_t

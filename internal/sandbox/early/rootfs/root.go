@@ -146,7 +146,7 @@ func (r *Root) pivot() error {
 	if err := unix.Fchdir(r.fd); err != nil {
 		return err
 	}
-	// This stacks the old root on the new one, and needs no folder to put it in.
+	// This stacks the old root on the new one, and needs no directory to put it in.
 	if err := unix.PivotRoot(".", "."); err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ type Setup struct {
 }
 
 // Prepare asks for the next program's child. It carries the leaf: a cgroup v2
-// folder, or one open tasks file for each v1 tree.
+// directory, or one open tasks file for each v1 tree.
 type Prepare struct {
 	Fresh   bool // forget the last run: new scratch space, and a network proved unused
 	Unified bool

@@ -80,11 +80,3 @@ func field(content, key string) (int64, error) {
 	}
 	return 0, fmt.Errorf("no %qfigure", key)
 }
-
-// shellQuote makes a path safe to paste into a command that we suggest.
-func shellQuote(text string) string {
-	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@,") == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}

@@ -2,7 +2,6 @@ package cgroup
 
 import (
 	"errors"
-	"os/exec"
 	"strings"
 	"testing"
 )
@@ -126,15 +125,6 @@ func TestOwnerOf(t *testing.T) {
 	} {
 		if got := ownerOf(name); got != want {
 			t.Errorf("%s: got %d, want %d", name, got, want)
-		}
-	}
-}
-
-func TestShellQuote(t *testing.T) {
-	for _, text := range []string{"/a/user@1.service", "a b", "it's", `a\x2db`, "a$(echo b)c", "a;b", "/*", "a\nb"} {
-		got, err := exec.Command("sh", "-c", "printf '<%s>' "+shellQuote(text)).Output()
-		if err != nil || string(got) != "<"+text+">" {
-			t.Errorf("%q came back as %q, %v", text, got, err)
 		}
 	}
 }

@@ -19,6 +19,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/shellquote"
 )
 
 // An UnusableError says why no leaf can be made, or why a limit cannot be set.
@@ -147,12 +149,12 @@ func (p place) openDir(c controller) (int, error) {
 	case err == nil:
 		return openAt(unix.AT_FDCWD, dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	case errors.Is(err, unix.ENOENT) && p.unified && unix.Geteuid() == 0:
-		return -1, &UnusableError{cause, "mkdir -p " + shellQuote(dir) + " && " + handDown(p.mounts[c], dir)}
+		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir) + " && " + handDown(p.mounts[c], dir)}
 	case errors.Is(err, unix.ENOENT):
-		return -1, &UnusableError{cause, "mkdir -p " + shellQuote(dir)}
+		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir)}
 	case errors.Is(err, unix.EROFS):
 		return -1, &UnusableError{fmt.Errorf("%w (a container needs --security-opt writable-cgroups=true)", cause),
-			asRoot("mount -o remount,rw " + shellQuote(p.mounts[c]))}
+			asRoot("mount -o remount,rw " + shellquote.Word(p.mounts[c]))}
 	case p.unified:
 		return -1, &UnusableError{cause, delegateByHand(p.mounts[c])}
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/shellquote"
 )
 
 const lodgingSuffix = "self"
@@ -77,7 +79,7 @@ func (p *Parent) enableUnified() error {
 	// Older kernels refuse cpuset while a child holds another user's process, such
 	// as a sudo. Few runs need it.
 	if rest, asked := strings.CutSuffix(request, " +cpuset"); err != nil && asked {
-		p.missing[cpuset] = &UnusableError{err, asRoot("echo +cpuset > " + shellQuote(dir+"/cgroup.subtree_control"))}
+		p.missing[cpuset] = &UnusableError{err, asRoot("echo +cpuset > " + shellquote.Word(dir+"/cgroup.subtree_control"))}
 		err = writeFile(dir+"/cgroup.subtree_control", rest)
 	}
 	if err != nil {
@@ -179,24 +181,26 @@ func asRoot(script string) string {
 	if os.Geteuid() == 0 {
 		return script
 	}
-	return "sudo sh -c " + shellQuote(script)
+	return "sudo sh -c " + shellquote.Word(script)
 }
 
-func exportParent(dir string) string { return "export JAIL_CGROUP_PARENT=" + shellQuote(dir) + "; " }
+func exportParent(dir string) string {
+	return "export JAIL_CGROUP_PARENT=" + shellquote.Word(dir) + "; "
+}
 
 // evacuate moves every process of a cgroup into a child. Some of those listed,
 // such as the cat, are gone by their turn.
 func evacuate(dir string) string {
-	return "(cd " + shellQuote(dir) + " && mkdir -p others && " +
+	return "(cd " + shellquote.Word(dir) + " && mkdir -p others && " +
 		"for pid in $(cat cgroup.procs); do echo $pid > others/cgroup.procs || true; done 2>/dev/null)"
 }
 
 // moveShell runs a script as root, then moves the user's shell beneath dir.
 func moveShell(first, dir string) string {
-	shell := shellQuote(dir + "/shell")
+	shell := shellquote.Word(dir + "/shell")
 	script := first + "mkdir -p " + shell + " && echo $0 > " + shell + "/cgroup.procs"
 	if os.Geteuid() == 0 {
-		return "sh -c " + shellQuote(script) + " $$"
+		return "sh -c " + shellquote.Word(script) + " $$"
 	}
 	return asRoot(script) + " $$"
 }
@@ -217,7 +221,7 @@ func handDown(mount, dir string) string {
 	var steps []string
 	for len(dir) > len(mount) {
 		dir = path.Dir(dir)
-		steps = append(steps, "echo"+request+" > "+shellQuote(dir+"/cgroup.subtree_control"))
+		steps = append(steps, "echo"+request+" > "+shellquote.Word(dir+"/cgroup.subtree_control"))
 		if members, _ := membersOf(dir); len(members) > 0 && exists(dir+"/cgroup.type") {
 			steps = append(steps, evacuate(dir))
 		}
@@ -241,5 +245,5 @@ func (p place) notOffered(name string) error {
 // delegateByHand gives the user's shell a subtree.
 func delegateByHand(mount string) string {
 	dir := fmt.Sprintf("%s/sandboxes-%d", mount, os.Geteuid())
-	return exportParent(dir) + moveShell(fmt.Sprintf("%s && mkdir -p %s && chown -R %d %[2]s && ", handDown(mount, dir), shellQuote(dir), os.Geteuid()), dir)
+	return exportParent(dir) + moveShell(fmt.Sprintf("%s && mkdir -p %s && chown -R %d %[2]s && ", handDown(mount, dir), shellquote.Word(dir), os.Geteuid()), dir)
 }

@@ -109,7 +109,7 @@ func (b *box) setUp() (err error) {
 			return err
 		}
 	}
-	if setup.Sockets = len(b.grants)+len(b.Publish) > 0; !setup.Sockets {
+	if setup.Sockets = len(b.hosts)+len(b.Publish) > 0; !setup.Sockets {
 		return b.send(setup, trees...)
 	}
 	sockets, theirs, err := newSocketSource()

@@ -8,13 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/internal/sandbox/egress"
+	"github.com/jail/jail/internal/sandbox/grants"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/seccomp"
 )
@@ -76,20 +73,19 @@ type (
 // A layout is a checked Config, with its host paths resolved once and for all.
 type layout struct {
 	Config
-	plan      mount.Plan
-	labels    []string // as K=V
-	grants    egress.Grants
-	writable  []string // host paths that programs can change
-	sensitive func() *hostpath.Sensitive
+	plan   mount.Plan
+	labels []string // as K=V
+	hosts  egress.Grants
+	paths  *grants.Checker
 }
 
 func newLayout(config Config, labels []string) (l *layout, err error) {
-	l = &layout{Config: config, labels: labels, sensitive: sync.OnceValue(hostpath.FindSensitive)}
+	l = &layout{Config: config, labels: labels}
 	l.Disk = cmp.Or(config.Disk, defaultDisk)
 	if config.HostNetwork && len(config.AllowHosts)+len(config.Publish) > 0 {
 		return nil, errors.New("the host's network cannot be combined with granted hosts or published ports: choose one")
 	}
-	if l.grants, err = egress.ParseGrants(config.AllowHosts); err != nil {
+	if l.hosts, err = egress.ParseGrants(config.AllowHosts); err != nil {
 		return nil, err
 	}
 	if err := checkSize("disk", l.Disk); err != nil {
@@ -101,11 +97,14 @@ func newLayout(config Config, labels []string) (l *layout, err error) {
 		}
 	}
 	spec := mount.Spec{Tmpfs: config.Tmpfs, Disk: l.Disk, Resolver: config.HostNetwork, Terminals: config.Terminals}
+	if l.paths, err = grants.NewChecker(config.Binds, config.AllowSensitive); err != nil {
+		return nil, err
+	}
 	if spec.Binds, err = l.resolveBinds(); err != nil {
 		return nil, err
 	}
 	if config.RootFS != "" {
-		if spec.RootFS, err = l.admit(config.RootFS); err != nil {
+		if spec.RootFS, err = l.paths.ResolveVisible(config.RootFS); err != nil {
 			return nil, fmt.Errorf("root file system: %w", err)
 		}
 	}
@@ -114,20 +113,9 @@ func newLayout(config Config, labels []string) (l *layout, err error) {
 }
 
 func (l *layout) resolveBinds() ([]Bind, error) {
-	var writable []string
-	for _, b := range l.Binds {
-		if b.Writable {
-			source, err := hostpath.Resolve(b.Source, nil)
-			if err != nil {
-				return nil, fmt.Errorf("grant: %w", err)
-			}
-			writable = append(writable, source)
-		}
-	}
-	l.writable = writable
 	binds := slices.Clone(l.Binds)
 	for i, b := range binds {
-		source, err := l.admit(b.Source)
+		source, err := l.paths.ResolveVisible(b.Source)
 		if err == nil && b.Target == "" {
 			binds[i].Target, err = filepath.Abs(b.Source)
 		}
@@ -137,23 +125,6 @@ func (l *layout) resolveBinds() ([]Bind, error) {
 		binds[i].Source = source
 	}
 	return binds, nil
-}
-
-// admit resolves a host path that the program is to see.
-func (l *layout) admit(name string) (string, error) {
-	resolved, err := hostpath.Resolve(name, l.writable)
-	if err != nil {
-		return "", err
-	}
-	if err := unix.Access(resolved, unix.F_OK); err != nil {
-		return "", fmt.Errorf("%q: %w", name, err)
-	}
-	if !l.AllowSensitive {
-		if what := l.sensitive().Holds(resolved); what != "" {
-			return "", fmt.Errorf("%q %w: it holds %s", name, ErrSensitive, what)
-		}
-	}
-	return resolved, nil
 }
 
 func labelList(labels map[string]string) (list []string, err error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/internal/sandbox/grants"
 )
 
 var (
@@ -19,7 +20,7 @@ var (
 	// permission, its interpreter or its loader.
 	ErrNotExecutable = errors.New("cannot execute")
 	// ErrSensitive means that a grant needs [Config.AllowSensitive].
-	ErrSensitive = errors.New("is sensitive")
+	ErrSensitive = grants.ErrSensitive
 	// ErrClosed means that the Sandbox or Pool has been closed.
 	ErrClosed = errors.New("the sandbox is closed")
 )

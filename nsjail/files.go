@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/internal/sandbox/transfer"
 )
 
@@ -54,7 +53,7 @@ func (b *box) copyIn(files []File) error {
 		var err error
 		if f.Host == "" {
 			err = b.scratch().Write(f.Name, f.Data, cmp.Or(f.Mode, 0o644))
-		} else if f.Host, err = b.layout.admit(f.Host); err == nil {
+		} else if f.Host, err = b.layout.paths.ResolveVisible(f.Host); err == nil {
 			err = b.scratch().CopyIn(f.Name, f.Host, f.Mode)
 		}
 		if err != nil {
@@ -90,6 +89,6 @@ func (b *box) copyOut(files []File, required bool) (read []File, first error) {
 // run may have left as a link.
 func (l *layout) destination(host string) (string, error) {
 	dir, name := filepath.Split(host)
-	dir, err := hostpath.Resolve(cmp.Or(dir, "."), l.writable)
+	dir, err := l.paths.Resolve(cmp.Or(dir, "."))
 	return filepath.Join(dir, name), err
 }

@@ -123,13 +123,13 @@ func (b *box) closeNetwork() {
 // startProxy gives the run its own proxy, if any host is granted, and returns
 // the program's environment.
 func (p *Process) startProxy() ([]string, error) {
-	if len(p.box.grants) == 0 {
+	if len(p.box.hosts) == 0 {
 		return p.job.Env, nil
 	}
 	listener, err := p.box.sockets.listen()
 	if err != nil {
 		return nil, fmt.Errorf("start the proxy: %w", err)
 	}
-	p.proxy = egress.NewProxy(listener, p.box.grants, egress.HostNetwork())
+	p.proxy = egress.NewProxy(listener, p.box.hosts, egress.HostNetwork())
 	return environment(append(p.proxy.Env(), p.job.Env...))
 }

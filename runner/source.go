@@ -11,10 +11,9 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 
-	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/sandbox/grants"
 	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
@@ -56,14 +55,17 @@ type Source struct {
 
 // A reader brings a Source's files into memory.
 type reader struct {
-	config    nsjail.Config
-	sensitive func() *hostpath.Sensitive
-	files     []nsjail.File
-	size      int64
+	paths *grants.Checker
+	files []nsjail.File
+	size  int64
 }
 
 func readFiles(files []nsjail.File, config nsjail.Config) ([]nsjail.File, error) {
-	r := reader{config: config, sensitive: sync.OnceValue(hostpath.FindSensitive)}
+	paths, err := grants.NewChecker(config.Binds, config.AllowSensitive)
+	if err != nil {
+		return nil, err
+	}
+	r := reader{paths: paths}
 	for _, f := range files {
 		var err error
 		switch {
@@ -98,24 +100,13 @@ func (r *reader) add(f nsjail.File) (err error) {
 
 // addHost applies the rules that nsjail has for what is copied in.
 func (r *reader) addHost(f nsjail.File) error {
-	var writable []string
-	for _, b := range r.config.Binds {
-		if dir, err := hostpath.Resolve(b.Source, nil); err == nil && b.Writable {
-			writable = append(writable, dir)
-		}
-	}
-	host, err := hostpath.Resolve(f.Host, writable)
+	host, err := r.paths.ResolveVisible(f.Host)
 	if err != nil {
 		return err
 	}
 	info, err := os.Stat(host)
 	if err != nil {
 		return err
-	}
-	if !r.config.AllowSensitive {
-		if what := r.sensitive().Holds(host); what != "" {
-			return fmt.Errorf("%q %w: it holds %s", f.Host, nsjail.ErrSensitive, what)
-		}
 	}
 	name := cmp.Or(f.Name, filepath.Base(f.Host))
 	dir := host

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/internal/shellquote"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/nsjail"
@@ -71,9 +72,5 @@ func severalMains(r judge.Result) bool {
 }
 
 func eachOf(folder string) string {
-	folder = filepath.Clean(folder)
-	if strings.ContainsAny(folder, " \t\n!\"#$&'()*;<>?[\\]`{|}~") {
-		folder = "'" + strings.ReplaceAll(folder, "'", `'\''`) + "'"
-	}
-	return "a folder is one solution, and `" + folder + "/*` judges each file in it"
+	return "a folder is one solution, and `" + shellquote.Word(filepath.Clean(folder)) + "/*` judges each file in it"
 }

@@ -9,8 +9,7 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/ending"
-	"github.com/jail/jail/internal/fspath"
-	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/sandbox/grants"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -26,20 +25,16 @@ func (o *options) openReport() (*os.File, error) {
 	if o.report == "" {
 		return nil, nil
 	}
-	var writable []string
-	for _, b := range o.config.Binds {
-		if dir, err := hostpath.Resolve(b.Source, nil); err == nil && b.Writable {
-			writable = append(writable, dir)
-		}
+	paths, err := grants.NewChecker(o.config.Binds, o.config.AllowSensitive)
+	if err != nil {
+		return nil, err
 	}
-	resolved, err := hostpath.Resolve(o.report, writable)
+	resolved, err := paths.Resolve(o.report)
 	if err != nil {
 		return nil, fmt.Errorf("--report: %w", err)
 	}
-	for _, dir := range writable {
-		if fspath.Within(resolved, dir) {
-			return nil, fmt.Errorf("--report %q lies in %q, where the program could forge it: choose a path outside --rw", o.report, dir)
-		}
+	if dir := paths.WritableGrant(resolved); dir != "" {
+		return nil, fmt.Errorf("--report %q lies in %q, where the program could forge it: choose a path outside --rw", o.report, dir)
 	}
 	if o.isInput(o.report) {
 		return nil, fmt.Errorf("--report %q would overwrite an input of this run: choose another file", o.report)

@@ -8,9 +8,9 @@ import (
 	"path"
 	"slices"
 
-	"github.com/jail/jail/internal/compare"
 	"github.com/jail/jail/internal/ending"
 	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -132,7 +132,7 @@ func (c *checker) ruleKattis(run nsjail.Result) (r ruling, err error) {
 	for name, to := range map[string]**float64{"score.txt": &r.score, "score_multiplier.txt": &r.multiplier} {
 		// Validators commonly open every feedback file, and write to some.
 		if text := feedback[feedbackDir+name]; len(text) > 0 && r.accepted {
-			value, ok := compare.Number(text)
+			value, ok := units.Decimal(text)
 			if !ok {
 				return r, fault{fmt.Errorf("the validator wrote %q to %s, which is no number", brief(text), name)}
 			}

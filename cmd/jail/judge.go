@@ -13,7 +13,6 @@ import (
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/scoreboard"
-	"github.com/jail/jail/internal/compare"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/runner"
@@ -211,7 +210,7 @@ func (j *judging) note(result judge.Result, fine bool) {
 }
 
 func tolerance(text string) (float64, error) {
-	value, ok := compare.Number([]byte(strings.TrimSpace(text)))
+	value, ok := units.Decimal([]byte(strings.TrimSpace(text)))
 	if !ok || value <= 0 {
 		return 0, errors.New("write a number above 0, such as 1e-6")
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/jail/jail/cmd/internal/flags"
-	"github.com/jail/jail/internal/problem"
 	"github.com/jail/jail/internal/shellquote"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge"
@@ -20,8 +19,9 @@ import (
 // loadProblem opens the first argument, and says what may be amiss with it.
 func loadProblem(args []string) (*judge.Problem, error) {
 	p, err := judge.Load(args[0])
+	var layout interface{ PlainPairs() bool }
 	switch {
-	case errors.Is(err, problem.ErrPlainPairs):
+	case errors.As(err, &layout) && layout.PlainPairs():
 		return nil, fmt.Errorf("%w: remove it, and set limits with --cpu-time and --memory, or put the seconds in .timelimit", err)
 	case err != nil && swapped(args):
 		return nil, fmt.Errorf("%w; the problem comes first: `jail judge PROBLEM SOLUTION...`", err)
@@ -29,9 +29,22 @@ func loadProblem(args []string) (*judge.Problem, error) {
 		return nil, err
 	}
 	if first, count := p.PassedOver(); count > 0 {
-		say("passed over %s: a test is a pair of files such as 3.in and 3.ans", problem.Strays{First: first, Count: count})
+		say("passed over %s: a test is a pair of files such as 3.in and 3.ans", listFirst(first, count))
 	}
 	return p, nil
+}
+
+// listFirst quotes the first few names, and says how many more of count there are.
+func listFirst(first []string, count int) string {
+	quoted := make([]string, len(first))
+	for i, name := range first {
+		quoted[i] = fmt.Sprintf("%.100q", name)
+	}
+	list := strings.Join(quoted, ", ")
+	if more := count - len(first); more > 0 {
+		return fmt.Sprintf("%s and %d more", list, more)
+	}
+	return list
 }
 
 // swapped reports whether the first argument, which is no problem, may be a solution.

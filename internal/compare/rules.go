@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"strconv"
+
+	"github.com/jail/jail/internal/units"
 )
 
 // Rules say what counts as equal. The zero value is the Kattis default: tokens
@@ -29,7 +30,7 @@ func ParseFlags(flags []string) (r Rules, err error) {
 			if i++; i == len(flags) {
 				return r, fmt.Errorf("%s needs a number after it", flag)
 			}
-			tolerance, ok := Number([]byte(flags[i]))
+			tolerance, ok := units.Decimal([]byte(flags[i]))
 			if !ok || tolerance < 0 {
 				return r, fmt.Errorf("%s needs a number such as 1e-6, not %q", flag, flags[i])
 			}
@@ -46,18 +47,6 @@ func ParseFlags(flags []string) (r Rules, err error) {
 	return r, nil
 }
 
-// Number reads a finite decimal number. ParseFloat alone would also take
-// hexadecimal, "inf" and "nan".
-func Number(token []byte) (float64, bool) {
-	for _, c := range token {
-		if (c < '0' || c > '9') && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
-			return 0, false
-		}
-	}
-	value, err := strconv.ParseFloat(string(token), 64)
-	return value, err == nil
-}
-
 func (r Rules) equal(want, got *splitter) bool {
 	if want.continued != got.continued {
 		return false
@@ -65,8 +54,8 @@ func (r Rules) equal(want, got *splitter) bool {
 		return true
 	}
 	if r.Numeric && want.whole() {
-		if a, isNumber := Number(want.piece); isNumber {
-			s, ok := Number(got.piece)
+		if a, isNumber := units.Decimal(want.piece); isNumber {
+			s, ok := units.Decimal(got.piece)
 			return ok && got.whole() && math.Abs(s-a) <= max(r.Absolute, r.Relative*math.Abs(a))
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jail/jail/internal/compare"
+	"github.com/jail/jail/internal/units"
 )
 
 const (
@@ -53,7 +53,7 @@ func (p *Problem) smallText(name string) (string, error) {
 
 func (p *Problem) setTimeLimit(file, text string) error {
 	text = strings.TrimSpace(text)
-	seconds, ok := compare.Number([]byte(text))
+	seconds, ok := units.Decimal([]byte(text))
 	if !ok || !(seconds >= 0.001 && seconds <= 1e6) {
 		return fmt.Errorf("%s: the time limit is %.40q, and must be seconds from 0.001 to 1000000, such as 2.5", file, text)
 	}

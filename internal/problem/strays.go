@@ -1,7 +1,6 @@
 package problem
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -30,17 +29,6 @@ type Strays struct {
 	Count int
 }
 
-func (s Strays) String() string {
-	names := make([]string, len(s.First))
-	for i, name := range s.First {
-		names[i] = fmt.Sprintf("%.100q", name)
-	}
-	if more := s.Count - len(names); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
-	}
-	return strings.Join(names, ", ")
-}
-
 // passOver takes note of a file that belongs to no test, if it may be meant as one.
 func (s *Strays) passOver(e entry) {
 	name := strings.ToLower(e.path)
@@ -64,9 +52,22 @@ func numbered(name string) bool {
 		strings.ContainsAny(folder, digits) && slices.Contains([]string{"", "test", "case"}, strings.Trim(folder, digits+"-_ "))
 }
 
-// ErrPlainPairs goes with the fault of a directory that has a package's settings, and
-// tests that are not laid out as a package's.
-var ErrPlainPairs = errors.New("plain pairs need no such file")
+// A plainPairsError says that a directory has a package's settings, but tests that
+// are laid out as plain pairs.
+type plainPairsError struct {
+	cause    error
+	settings string // the file's path
+}
+
+func (e plainPairsError) Error() string {
+	return fmt.Sprintf("%v; %s is for a Kattis package, with tests in data/secret, and plain pairs need no such file", e.cause, e.settings)
+}
+
+func (e plainPairsError) Unwrap() error { return e.cause }
+
+// PlainPairs lets the command line, which cannot import this package, recognise
+// the error and add its advice.
+func (plainPairsError) PlainPairs() bool { return true }
 
 // blameSettings adds to err that the file settings may be there by mistake.
 func (p *Problem) blameSettings(err error, top listing, settings entry) error {
@@ -82,5 +83,5 @@ func (p *Problem) blameSettings(err error, top listing, settings entry) error {
 	if packaged || !loose {
 		return err
 	}
-	return fmt.Errorf("%w; %s is for a Kattis package, with tests in data/secret, and %w", err, settings.path, ErrPlainPairs)
+	return plainPairsError{err, settings.path}
 }

@@ -1,5 +1,5 @@
 // Package units reads and writes sizes, times and counts as people type them.
-// Each parser returns a positive value, or -1 for "unlimited".
+// Each parser of a limit returns a positive value, or -1 for "unlimited".
 package units
 
 import (
@@ -112,6 +112,18 @@ func Rate(text string) (float64, error) {
 		return 0, errZero
 	}
 	return number, nil
+}
+
+// Decimal reads a finite decimal number, which may have a sign and an exponent.
+// ParseFloat alone would also take hexadecimal, "inf" and "nan".
+func Decimal(token []byte) (float64, bool) {
+	for _, c := range token {
+		if (c < '0' || c > '9') && c != '.' && c != '-' && c != '+' && c != 'e' && c != 'E' {
+			return 0, false
+		}
+	}
+	value, err := strconv.ParseFloat(string(token), 64)
+	return value, err == nil
 }
 
 // FormatSize writes bytes for people, to a tenth of the largest unit that fits.

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/jail/jail/internal/ending"
-	"github.com/jail/jail/internal/problem"
 	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 )
 

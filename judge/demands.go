@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/judge/internal/problem"
 )
 
 // among reports whether v is in a list of the format's verdicts, which has no

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )

@@ -20,8 +20,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/jail/jail/internal/problem"
 	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/jail/jail/internal/ending"
-	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/hostpath"
-	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"

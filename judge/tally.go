@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/judge/internal/problem"
 )
 
 // A tally works out a solution's verdict and score from its tests as they come.

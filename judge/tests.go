@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/jail/jail/internal/compare"
-	"github.com/jail/jail/internal/problem"
+	"github.com/jail/jail/judge/internal/compare"
+	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )

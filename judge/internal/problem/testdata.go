@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/internal/compare"
+	"github.com/jail/jail/judge/internal/compare"
 )
 
 // A dataLoader reads a package's data folder.

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"path"
 
-	"github.com/jail/jail/internal/compare"
+	"github.com/jail/jail/judge/internal/compare"
 )
 
 // A Test is one run.

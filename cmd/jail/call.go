@@ -16,7 +16,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
-	"github.com/jail/jail/internal/frame"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
@@ -24,6 +23,10 @@ import (
 
 // exitThrown is the status of a plugin that failed and has none of its own.
 const exitThrown = 1
+
+// maxPluginInput bounds the reading of a plugin or its context. The runner would
+// refuse a larger one.
+const maxPluginInput = 16 << 20
 
 type callOptions struct {
 	options
@@ -111,7 +114,7 @@ func (o *callOptions) source(args []string) ([]byte, error) {
 	if o.language = cmp.Or(o.language, byExtension[strings.ToLower(filepath.Ext(args[0]))]); o.language == "" {
 		return nil, fmt.Errorf("%q ends in neither .js nor .py: add --lang javascript, --lang python or --program", args[0])
 	}
-	return readForFrame(args[0])
+	return readPluginInput(args[0])
 }
 
 // addProfile takes the grants and limits of --profile, and leaves its command.
@@ -132,7 +135,7 @@ func (o *callOptions) addProfile() error {
 func (o *callOptions) globals() (globals json.RawMessage, err error) {
 	text := []byte(cmp.Or(o.context, "{}"))
 	if name, isFile := strings.CutPrefix(o.context, "@"); isFile {
-		if text, err = readForFrame(name); err != nil {
+		if text, err = readPluginInput(name); err != nil {
 			return nil, err
 		}
 	}
@@ -143,8 +146,8 @@ func (o *callOptions) globals() (globals json.RawMessage, err error) {
 	return globals, err
 }
 
-// readForFrame reads a file, or stdin for "-", unless no frame could hold it.
-func readForFrame(name string) (data []byte, err error) {
+// readPluginInput reads a file, or stdin for "-".
+func readPluginInput(name string) (data []byte, err error) {
 	file := os.Stdin
 	if name != "-" {
 		if file, err = os.Open(name); err != nil {
@@ -152,8 +155,8 @@ func readForFrame(name string) (data []byte, err error) {
 		}
 		defer file.Close()
 	}
-	if data, err = io.ReadAll(io.LimitReader(file, frame.MaxSize+1)); len(data) > frame.MaxSize {
-		return nil, fmt.Errorf("%q is larger than %d MiB", name, frame.MaxSize>>20)
+	if data, err = io.ReadAll(io.LimitReader(file, maxPluginInput+1)); len(data) > maxPluginInput {
+		return nil, fmt.Errorf("%q is larger than %d MiB", name, maxPluginInput>>20)
 	}
 	return data, err
 }

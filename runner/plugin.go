@@ -12,8 +12,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/jail/jail/internal/frame"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner/internal/pluginwire"
 )
 
 // PluginOptions say what evaluates a plugin and what the plugin may do. One of
@@ -176,7 +176,7 @@ func startFrame(source []byte, globals any, functions map[string]HostFunc) ([]by
 			return nil, fmt.Errorf("%w: %q is both a key of the context and a host function", ErrBadCall, names[i])
 		}
 	}
-	request, err := frame.Encode("start", struct {
+	request, err := pluginwire.Encode("start", struct {
 		Source    string          `json:"source"`
 		Context   json.RawMessage `json:"context"`
 		Functions []string        `json:"functions"`

@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/jail/jail/internal/frame"
+	"github.com/jail/jail/runner/internal/pluginwire"
 )
 
 // maxHostArgs keeps a frame of tiny arguments from costing many times its size.
@@ -78,9 +78,9 @@ func (in *interpreter) serve(ctx context.Context, value json.RawMessage) ([]byte
 	case in.ctx.Err() != nil:
 		return nil, errHungUp
 	case function == nil:
-		return frame.Encode("throw", fmt.Sprintf("there is no host function %.100q", call.Name))
+		return pluginwire.Encode("throw", fmt.Sprintf("there is no host function %.100q", call.Name))
 	case count < 0:
-		return frame.Encode("throw", fmt.Sprintf("a host function takes at most %d arguments", maxHostArgs))
+		return pluginwire.Encode("throw", fmt.Sprintf("a host function takes at most %d arguments", maxHostArgs))
 	}
 
 	var answer []byte
@@ -94,9 +94,9 @@ func (in *interpreter) serve(ctx context.Context, value json.RawMessage) ([]byte
 			failed <- err
 		}()
 		if value, thrown := function(ctx, call.Args[:count]); thrown != nil {
-			answer, err = frame.Encode("throw", thrown.Error())
+			answer, err = pluginwire.Encode("throw", thrown.Error())
 		} else {
-			answer, err = frame.Encode("return", value)
+			answer, err = pluginwire.Encode("return", value)
 		}
 	}()
 	select {

@@ -17,8 +17,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jail/jail/internal/frame"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner/internal/pluginwire"
 )
 
 // A pluginVerdict is why we ended an interpreter.
@@ -34,7 +34,7 @@ type interpreter struct {
 	cancel  context.CancelCauseFunc
 	process *nsjail.Process
 	pipes   *pluginPipes
-	frames  *frame.Reader
+	frames  *pluginwire.Reader
 	gone    chan struct{} // closed when all that it started has ended
 	ready   time.Time
 
@@ -63,7 +63,7 @@ func startInterpreter(ctx context.Context, start startFunc, plan *pluginPlan) (*
 		in.cancel(err)
 		return nil, Reply{}, err
 	}
-	in.frames = frame.NewReader(in.pipes.fromPlugin)
+	in.frames = pluginwire.NewReader(in.pipes.fromPlugin)
 	context.AfterFunc(in.ctx, in.pipes.cut)
 	go func() {
 		_, _ = in.process.Wait() // finish asks again

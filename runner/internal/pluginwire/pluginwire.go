@@ -1,9 +1,9 @@
-// Package frame reads and writes the frames of a plugin's channel. A frame is
+// Package pluginwire reads and writes the frames of a plugin's channel. A frame is
 // one line: a word that gives its kind, a space, and a JSON value.
 //
 // The other side is untrusted. Size and nesting are checked on the bytes, before
 // anything parses them.
-package frame
+package pluginwire
 
 import (
 	"bufio"

@@ -44,6 +44,15 @@ func (e *HostError) Error() string {
 
 func (e *HostError) Unwrap() error { return e.Err }
 
+// A notExecutableError is an [ErrNotExecutable] that knows which file is at fault.
+type notExecutableError struct{ cause *wire.Failure }
+
+func (e notExecutableError) Error() string   { return ErrNotExecutable.Error() + ": " + e.cause.Text }
+func (e notExecutableError) Unwrap() []error { return []error{ErrNotExecutable, e.cause} }
+
+// NotExecutableFile lets jaild tell a client's broken program from a broken toolchain.
+func (e notExecutableError) NotExecutableFile() string { return e.cause.File }
+
 func cgroupError(err error) error {
 	if unusable, ok := errors.AsType[*cgroup.UnusableError](err); ok {
 		return &HostError{Guard: "cgroup", Err: err, Fix: unusable.Fix}
@@ -58,7 +67,7 @@ func initError(f *wire.Failure) error {
 	case wire.NotFound:
 		return fmt.Errorf("%w: %w", ErrNotFound, f)
 	case wire.NotExecutable:
-		return fmt.Errorf("%w: %w", ErrNotExecutable, f)
+		return notExecutableError{f}
 	case wire.Namespaces:
 		return &HostError{Guard: "namespaces", Err: f, Fix: namespaceFix(errno)}
 	case wire.Mounts:

@@ -3,12 +3,11 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/mount"
-	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
 
@@ -38,5 +37,12 @@ func causedByFiles(err error) bool {
 // program, as when it names a loader that does not exist. A broken toolchain
 // lies outside /box.
 func Unrunnable(err error) bool {
-	return errors.Is(err, nsjail.ErrNotExecutable) && strings.Contains(err.Error(), `"`+mount.Box+"/")
+	failure, ok := errors.AsType[notExecutable](err)
+	return ok && fspath.Within(failure.NotExecutableFile(), mount.Box)
+}
+
+// notExecutable is the type of nsjail's errors that are nsjail.ErrNotExecutable.
+type notExecutable interface {
+	error
+	NotExecutableFile() string
 }

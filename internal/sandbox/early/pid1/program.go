@@ -35,13 +35,14 @@ func findProgram(m *wire.Exec) (string, error) {
 		}
 		file, role, neededBy = next, nextRole, file
 	}
-	return "", &wire.Failure{Fault: wire.NotExecutable, Text: strconv.Quote(program) + " has too many levels of interpreters"}
+	return "", &wire.Failure{Fault: wire.NotExecutable, File: program, Text: strconv.Quote(program) + " has too many levels of interpreters"}
 }
 
 // refusal explains err about file, which is the program if it has no role.
 func refusal(file, role, neededBy string, err error) *wire.Failure {
-	f := &wire.Failure{Fault: wire.NotExecutable, Text: strconv.Quote(file)}
+	f := &wire.Failure{Fault: wire.NotExecutable, File: file, Text: strconv.Quote(file)}
 	if role != "" {
+		f.File = neededBy
 		f.Text = strconv.Quote(neededBy) + " needs the " + role + " " + f.Text + ", which"
 	}
 	switch missing := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR); {
@@ -164,6 +165,7 @@ func readAt(fd int, buf []byte, offset uint64) []byte {
 // explain says why execve refused a program that findProgram had passed.
 func explain(program string, errno unix.Errno) *wire.Failure {
 	f := wire.Fail(wire.NotExecutable, strconv.Quote(program), errno)
+	f.File = program
 	switch errno {
 	case unix.ENOEXEC:
 		f.Text += ": it is no program for this machine, and has no #! line"

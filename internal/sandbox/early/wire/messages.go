@@ -106,6 +106,7 @@ type Failure struct {
 	Fault Fault
 	Text  string
 	Errno uint32 // the cause, if a system call failed
+	File  string // with NotExecutable, the file that cannot run or whose interpreter cannot
 }
 
 // Fail describes err, which happened in step, unless it is a Failure already.
@@ -186,4 +187,5 @@ func (m *Failure) code(c *codec) {
 	number(c, &m.Fault)
 	text(c, &m.Text)
 	number(c, &m.Errno)
+	text(c, &m.File)
 }

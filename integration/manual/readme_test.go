@@ -1,5 +1,4 @@
-// Package readme_test runs what the README shows.
-package readme_test
+package manual_test
 
 import (
 	"errors"
@@ -15,8 +14,6 @@ import (
 )
 
 const repo = "../.."
-
-func TestMain(m *testing.M) { harness.Main(m) }
 
 func read(t *testing.T, name string) string {
 	t.Helper()

@@ -1,10 +1,7 @@
-// Package manual_test holds the manual against the binaries.
 package manual_test
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,47 +10,44 @@ import (
 	"github.com/jail/jail/integration/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
-
 var (
 	helpFlag    = regexp.MustCompile(`(?m)^ +(--[\w-]+)( [A-Z\[])?`)
-	codeSpan    = regexp.MustCompile("`([^`]+)`")
 	commandLine = regexp.MustCompile(`^ *(?:\$ )?(?:bin/)?(jail-seccomp|jaild? [a-z]+)( .*)?$`)
 	flagWord    = regexp.MustCompile(`^\[?(--[a-z][\w-]*)(=?)`)
 )
 
-// A mention is text that gives flags to a command, such as "jail run".
-type mention struct{ command, text string }
+// An invocation is a command, such as "jail run", with the arguments that a page gives it.
+type invocation struct{ command, args string }
 
-// helps caches each command's flags, and whether they take a value.
-type helps map[string]map[string]bool
+// A flagCache holds each command's flags, as its --help lists them, and whether they take a value.
+type flagCache map[string]map[string]bool
 
-func (h helps) of(t *testing.T, command string) map[string]bool {
-	if h[command] == nil {
+func (c flagCache) flagsOf(t *testing.T, command string) map[string]bool {
+	if c[command] == nil {
 		words := strings.Fields(command)
 		help := harness.Finish(t, exec.CommandContext(t.Context(), harness.Binary(t, words[0]), append(words[1:], "--help")...))
 		if help.Exit != 0 {
 			t.Fatalf("%s --help: %+v", command, help)
 		}
-		h[command] = map[string]bool{"--help": false}
+		c[command] = map[string]bool{"--help": false}
 		for _, match := range helpFlag.FindAllStringSubmatch(help.Stdout, -1) {
-			h[command][match[1]] = match[2] != ""
+			c[command][match[1]] = match[2] != ""
 		}
 	}
-	return h[command]
+	return c[command]
 }
 
-// unknown returns the flags of m that its command lacks.
-func (h helps) unknown(t *testing.T, m mention) (flags []string) {
+// unknownFlags returns the flags of call that its command lacks.
+func (c flagCache) unknownFlags(t *testing.T, call invocation) (flags []string) {
 	isValue := false
-	for word := range strings.FieldsSeq(m.text) {
+	for word := range strings.FieldsSeq(call.args) {
 		if match := flagWord.FindStringSubmatch(word); match != nil {
-			takesValue, known := h.of(t, m.command)[match[1]]
+			takesValue, known := c.flagsOf(t, call.command)[match[1]]
 			if !known {
 				flags = append(flags, match[1])
 			}
 			isValue = takesValue && match[2] == ""
-		} else if word == "--" || word == "|" || word == "#" || m.command == "jail run" && !isValue {
+		} else if word == "--" || word == "|" || word == "#" || call.command == "jail run" && !isValue {
 			break // the rest is another program's
 		} else {
 			isValue = false
@@ -62,8 +56,8 @@ func (h helps) unknown(t *testing.T, m mention) (flags []string) {
 	return flags
 }
 
-// commands returns a page's command lines, in blocks and in sentences.
-func commands(page string) (found []mention) {
+// commandLines returns a page's command lines, in blocks and in sentences.
+func commandLines(page string) (found []invocation) {
 	for line := range strings.SplitSeq(strings.ReplaceAll(page, "\\\n", " "), "\n") {
 		var texts []string
 		for _, span := range codeSpan.FindAllStringSubmatch(line, -1) {
@@ -74,16 +68,16 @@ func commands(page string) (found []mention) {
 		}
 		for _, text := range texts {
 			if match := commandLine.FindStringSubmatch(text); match != nil && strings.Contains(text, " --") {
-				found = append(found, mention{match[1], match[2]})
+				found = append(found, invocation{match[1], match[2]})
 			}
 		}
 	}
 	return found
 }
 
-// counterparts returns the flags that stand alone on the page about migrating. All are
-// jail's, or in Judge0's section jaild's, but for the first column of a table.
-func counterparts(page string) (found []mention) {
+// migrationFlags returns the flags that migrating.md names without a command. They belong to "jail run",
+// or in the section on Judge0 to "jaild serve". A table's first column is skipped: it is the other tool's.
+func migrationFlags(page string) (found []invocation) {
 	command := "jail run"
 	for line := range strings.Lines(page) {
 		if line == "## Judge0\n" {
@@ -95,7 +89,7 @@ func counterparts(page string) (found []mention) {
 		}
 		for _, span := range codeSpan.FindAllStringSubmatch(line, -1) {
 			if strings.HasPrefix(span[1], "--") {
-				found = append(found, mention{command, span[1]})
+				found = append(found, invocation{command, span[1]})
 			}
 		}
 	}
@@ -103,27 +97,25 @@ func counterparts(page string) (found []mention) {
 }
 
 func TestManualNamesRealFlags(t *testing.T) {
-	pages, err := filepath.Glob("../../docs/*.md")
-	if err != nil || !slices.Contains(pages, "../../docs/migrating.md") {
-		t.Fatalf("pages %q: %v", pages, err)
+	const migrating = repo + "/docs/migrating.md"
+	pages := allPages(t)
+	if !slices.Contains(pages, migrating) {
+		t.Fatalf("%s is not among %q", migrating, pages)
 	}
-	known := helps{}
-	for _, name := range append(pages, "../../README.md", "../../examples/README.md") {
-		page, err := os.ReadFile(name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		mentions := commands(string(page))
-		if filepath.Base(name) == "migrating.md" {
-			alone := counterparts(string(page))
-			if len(mentions) == 0 || len(alone) == 0 {
-				t.Errorf("%s: found %d commands and %d flags", name, len(mentions), len(alone))
+	cache := flagCache{}
+	for _, name := range pages {
+		page := readFile(t, name)
+		calls := commandLines(page)
+		if name == migrating {
+			flags := migrationFlags(page)
+			if len(calls) == 0 || len(flags) == 0 {
+				t.Errorf("%s: found %d commands and %d flags", name, len(calls), len(flags))
 			}
-			mentions = append(mentions, alone...)
+			calls = append(calls, flags...)
 		}
-		for _, m := range mentions {
-			for _, flag := range known.unknown(t, m) {
-				t.Errorf("%s: %s has no %s, in %q", name, m.command, flag, m.text)
+		for _, call := range calls {
+			for _, flag := range cache.unknownFlags(t, call) {
+				t.Errorf("%s: %s has no %s, in %q", name, call.command, flag, call.args)
 			}
 		}
 	}
@@ -136,10 +128,10 @@ func TestWrongFlagsAreNoticed(t *testing.T) {
 		"| `--theirs` | `--cpus 1 --wrong-4` | not `--queue` |\n" +
 		"## Judge0\n" +
 		"| `--theirs` | `--queue` | not `--cpus` |\n"
-	known := helps{}
+	cache := flagCache{}
 	var got []string
-	for _, m := range append(commands(page), counterparts(page)...) {
-		got = append(got, known.unknown(t, m)...)
+	for _, call := range append(commandLines(page), migrationFlags(page)...) {
+		got = append(got, cache.unknownFlags(t, call)...)
 	}
 	if want := []string{"--wrong-1", "--wrong-2", "--wrong-3", "--wrong-4", "--queue", "--cpus"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

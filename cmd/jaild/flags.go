@@ -28,44 +28,44 @@ type serviceFlags struct {
 
 // The categories of flags.
 const (
-	httpFlags  = "HTTP"
-	limitFlags = "What a request may ask"
-	queueFlags = "Queue"
-	hostFlags  = "This machine"
+	httpFlags    = "HTTP"
+	requestFlags = "What a request may ask"
+	queueFlags   = "Queue"
+	hostFlags    = "This machine"
 )
 
 func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 	f.Engine.Concurrency = runtime.GOMAXPROCS(0)
 	f.Listen, f.NATS = address, os.Getenv("JAILD_NATS")
-	most, config := &f.Rules.Max, &f.Engine.Config
+	rules, config := &f.Engine.Rules, &f.Engine.Config
 	return append(compilerFlags(hostFlags, &f.Engine.CompileLimits),
 		flags.Value(httpFlags, "listen", "the `ADDRESS` to answer on (default: "+cmp.Or(address, "none")+")", flags.Text(&f.Listen)),
 		flags.Value(httpFlags, "token-file", "read the token that clients must send from `FILE` (default: $JAILD_TOKEN)", flags.Text(&f.tokenFile)),
-		bounded(httpFlags, "client-timeout", "`TIME` for a client to send a request or take an answer", &f.ClientTimeout, units.Duration, "30s", "10ms"),
+		limitFlag(httpFlags, "client-timeout", "`TIME` for a client to send a request or take an answer", &f.ClientTimeout, units.Duration, "30s", "10ms"),
 
-		bounded(limitFlags, "max-timeout", "the most wall or CPU `TIME`", &f.maxTimeout, units.Duration, "60s", "10ms"),
-		bounded(limitFlags, "max-memory", "the largest `SIZE` of memory or stack", &most.MemoryBytes, units.Size, "512m", "1m"),
-		bounded(limitFlags, "max-output", "the largest `SIZE` of each output stream", &most.OutputBytes, units.Size, "4m", "1k"),
-		bounded(limitFlags, "max-pids", "the highest `COUNT` of processes and threads", &f.maxPids, units.Count, "128", "1"),
-		bounded(limitFlags, "max-tests", "the highest `COUNT` of tests to judge", &f.Rules.MaxTests, units.Count, "200", "1"),
-		flags.Value(limitFlags, "allow-host", "let programs that ask for the network reach `HOST[:PORT]`", func(host string) error {
-			f.Rules.AllowHosts = append(f.Rules.AllowHosts, host)
+		limitFlag(requestFlags, "max-timeout", "the most wall or CPU `TIME`", &f.maxTimeout, units.Duration, "60s", "10ms"),
+		limitFlag(requestFlags, "max-memory", "the largest `SIZE` of memory or stack", &rules.Max.MemoryBytes, units.Size, "512m", "1m"),
+		limitFlag(requestFlags, "max-output", "the largest `SIZE` of each output stream", &rules.Max.OutputBytes, units.Size, "4m", "1k"),
+		limitFlag(requestFlags, "max-pids", "the highest `COUNT` of processes and threads", &f.maxPids, units.Count, "128", "1"),
+		limitFlag(requestFlags, "max-tests", "the highest `COUNT` of tests to judge", &rules.MaxTests, units.Count, "200", "1"),
+		flags.Value(requestFlags, "allow-host", "let programs that ask for the network reach `HOST[:PORT]`", func(host string) error {
+			rules.AllowHosts = append(rules.AllowHosts, host)
 			_, err := egress.ParseGrants([]string{host})
 			return err
 		}),
-		flags.Value(limitFlags, "allow-callback", "let callback_url name `HOST[:PORT]`", func(host string) error {
+		flags.Value(requestFlags, "allow-callback", "let callback_url name `HOST[:PORT]`", func(host string) error {
 			grants, err := egress.ParseGrants([]string{host})
-			f.Rules.Callbacks = append(f.Rules.Callbacks, grants...)
+			rules.CallbackHosts = append(rules.CallbackHosts, grants...)
 			return err
 		}),
 
 		flags.Value(queueFlags, "nats", "the `URL` of a NATS server with JetStream (default: $JAILD_NATS)", flags.Text(&f.NATS)),
 		flags.Value(queueFlags, "nats-credentials", "a NATS credentials `FILE`", flags.Text(&f.NATSCredentials)),
 
-		bounded(hostFlags, "concurrency", "the `COUNT` of jobs that run at once (default: the number of CPUs)", &f.Engine.Concurrency, units.Count, "", "1"),
+		limitFlag(hostFlags, "concurrency", "the `COUNT` of jobs that run at once (default: the number of CPUs)", &f.Engine.Concurrency, units.Count, "", "1"),
 		flags.Value(hostFlags, "lang", "offer the language `NAME`; repeatable (default: the built-in ones that are installed)", flags.Append(&f.Engine.Languages)),
-		bounded(hostFlags, "disk", "the `SIZE` of a program's working folder", &config.Disk, units.Size, "64m", "1m"),
-		bounded(hostFlags, "drain", "the `TIME` that jobs get to finish after SIGTERM", &f.drain, units.Duration, "60s", "10ms"),
+		limitFlag(hostFlags, "disk", "the `SIZE` of a program's working directory", &config.Disk, units.Size, "64m", "1m"),
+		limitFlag(hostFlags, "drain", "the `TIME` that jobs get to finish after SIGTERM", &f.drain, units.Duration, "60s", "10ms"),
 		flags.CgroupParent(hostFlags, &config.CgroupParent),
 		flags.Switch(hostFlags, "best-effort", "run although a limit cannot be enforced", &config.BestEffort),
 		flags.Value(hostFlags, "log-level", "log from `LEVEL` debug, info, warn or error (default: info)", func(text string) error {
@@ -76,34 +76,39 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 
 func compilerFlags(category string, limits *nsjail.Limits) []cli.Flag {
 	return []cli.Flag{
-		bounded(category, "compile-timeout", "a compiler's wall `TIME` (default: its language's)", &limits.WallTime, units.Duration, "", "10ms"),
-		bounded(category, "compile-memory", "the `SIZE` of a compiler's memory (default: its language's)", &limits.Memory, units.Size, "", "1m"),
+		limitFlag(category, "compile-timeout", "a compiler's wall `TIME` (default: its language's)", &limits.WallTime, units.Duration, "", "10ms"),
+		limitFlag(category, "compile-memory", "the `SIZE` of a compiler's memory (default: its language's)", &limits.Memory, units.Size, "", "1m"),
 	}
 }
 
 func (f *serviceFlags) serverFlags() []cli.Flag {
 	return []cli.Flag{
-		bounded(httpFlags, "max-body", "the largest `SIZE` of a request", &f.MaxBody, units.Size, "8m", "1k"),
+		limitFlag(httpFlags, "max-body", "the largest `SIZE` of a request", &f.MaxBody, units.Size, "8m", "1k"),
 		flags.Value(queueFlags, "data", "keep the queue in `DIR` (default: ~/.local/state/jaild)", flags.Text(&f.Data)),
-		bounded(queueFlags, "queue", "the highest `COUNT` of jobs in the queue", &f.Queue.Length, units.Count, "100", "1"),
-		bounded(queueFlags, "keep", "the `TIME` after which a job and its result expire", &f.Queue.Keep, units.Duration, "24h", "1s"),
-		bounded(queueFlags, "storage", "the `SIZE` of all stored jobs and results", &f.Queue.Storage, units.Size, "2g", "1m"),
-		bounded(queueFlags, "replicas", "the `COUNT` of copies in a NATS cluster", &f.Queue.Replicas, units.Count, "1", "1"),
+		limitFlag(queueFlags, "queue", "the highest `COUNT` of jobs in the queue", &f.Queue.Length, units.Count, "100", "1"),
+		limitFlag(queueFlags, "keep", "the `TIME` after which a job and its result expire", &f.Queue.Keep, units.Duration, "24h", "1s"),
+		limitFlag(queueFlags, "storage", "the `SIZE` of all stored jobs and results", &f.Queue.Storage, units.Size, "2g", "1m"),
+		limitFlag(queueFlags, "replicas", "the `COUNT` of copies in a NATS cluster", &f.Queue.Replicas, units.Count, "1", "1"),
 		flags.Switch(queueFlags, "no-worker", "leave every job to the workers", &f.NoWorker),
 	}
 }
 
-// bounded is a quantity that cannot be "unlimited". An empty default leaves it zero.
-func bounded[T ~int | ~int64](category, name, usage string, to *T, parse func(string) (T, error), usual, least string) cli.Flag {
-	if usual != "" {
-		*to, _ = parse(usual)
-		usage += " (default: " + usual + ")"
+// limitFlag makes a flag for a quantity that has a minimum and cannot be "unlimited".
+// It stores the default in *to at once, unless that is empty.
+func limitFlag[T ~int | ~int64](category, name, usage string, to *T, parse func(string) (T, error), byDefault, least string) cli.Flag {
+	if byDefault != "" {
+		*to, _ = parse(byDefault)
+		usage += " (default: " + byDefault + ")"
 	}
-	return flags.Value(category, name, usage, func(text string) (err error) {
-		floor, _ := parse(least)
-		if *to, err = parse(text); err == nil && *to < floor {
-			err = fmt.Errorf("it must be a limit of at least %s", least)
+	return flags.Value(category, name, usage, func(text string) error {
+		value, err := parse(text)
+		if err != nil {
+			return err
 		}
-		return err
+		if floor, _ := parse(least); value < floor {
+			return fmt.Errorf("it must be a limit of at least %s", least)
+		}
+		*to = value
+		return nil
 	})
 }

@@ -1,4 +1,6 @@
-// Command jaild offers the sandbox as a service.
+// Command jaild runs the sandbox as a service: an HTTP server (serve), a worker for
+// its queue (worker), and an MCP server for agents (mcp). This package holds only the
+// flags and the signals; internal/httpapi and internal/mcp do the rest.
 package main
 
 import (

@@ -16,7 +16,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/version"
-	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/httpapi"
 )
 
@@ -34,7 +33,7 @@ func serveCommand() *cli.Command {
 			case f.NATS == "" && (f.NoWorker || f.Queue.Replicas > 1 || f.NATSCredentials != ""):
 				return errors.New("--no-worker, --replicas and --nats-credentials need --nats")
 			case f.NATS == "" && f.Data == "":
-				if f.Data, err = defaultDataFolder(); err != nil {
+				if f.Data, err = defaultDataDir(); err != nil {
 					return fmt.Errorf("%w: name a folder with --data", err)
 				}
 			}
@@ -59,7 +58,7 @@ func workerCommand() *cli.Command {
 	}
 }
 
-func defaultDataFolder() (string, error) {
+func defaultDataDir() (string, error) {
 	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
 		return filepath.Join(state, "jaild"), nil
 	}
@@ -67,7 +66,8 @@ func defaultDataFolder() (string, error) {
 	return filepath.Join(home, ".local/state/jaild"), err
 }
 
-// readToken refuses one that is set but empty, which is a secret that went missing.
+// readToken refuses a token that is set but empty. That is a secret that went missing,
+// and must not turn authentication off.
 func readToken(file string) (string, error) {
 	token, set := os.LookupEnv("JAILD_TOKEN")
 	if file != "" {
@@ -88,14 +88,15 @@ func (f *serviceFlags) start(run func(stop, abort context.Context, options httpa
 	if f.Token, err = readToken(f.tokenFile); err != nil {
 		return err
 	}
-	most := f.Rules.Max
-	f.Rules.Max = engine.Limits{
-		TimeoutMS: f.maxTimeout.Milliseconds(), CPUTimeMS: f.maxTimeout.Milliseconds(), Pids: int64(f.maxPids),
-		MemoryBytes: most.MemoryBytes, StackBytes: most.MemoryBytes, OutputBytes: most.OutputBytes,
-	}
+	most := &f.Engine.Rules.Max
+	most.TimeoutMS = f.maxTimeout.Milliseconds()
+	most.CPUTimeMS = most.TimeoutMS
+	most.StackBytes = most.MemoryBytes
+	most.Pids = int64(f.maxPids)
 	f.Version = version.String()
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.level})))
 
+	// The first signal starts the drain. A second one, or the end of --drain, cuts it short.
 	stop, stopNow := context.WithCancel(context.Background())
 	abort, abortNow := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)

@@ -26,12 +26,12 @@ type Called struct {
 }
 
 // Check finds what can be found wrong without running anything.
-func (r *Call) Check(p Policy, languages Languages) error {
-	_, errLanguage := languages.need(r.Language)
-	_, errLimits := p.Resolve(r.Limits, callDefaults)
+func (r *Call) Check(rules Rules, languages Languages) error {
+	_, errLanguage := languages.require(r.Language)
+	_, errLimits := rules.Resolve(r.Limits, callDefaults)
 	switch {
 	case r.Language != "javascript" && r.Language != "python":
-		return invalid("the language is %.100q, and a plugin's must be javascript or python", r.Language)
+		return Invalidf("the language is %.100q, and a plugin's must be javascript or python", r.Language)
 	case r.Code == "":
 		return Invalid("give code")
 	case len(r.Context) > 0 && r.Context[0] != '{' && string(r.Context) != "null":
@@ -42,7 +42,7 @@ func (r *Call) Check(p Policy, languages Languages) error {
 
 // Run returns a [Called] and its status.
 func (r *Call) Run(ctx context.Context, e *Engine) (result any, status string, err error) {
-	if err := r.Check(e.Policy(), e.languages); err != nil {
+	if err := r.Check(e.Rules(), e.languages); err != nil {
 		return nil, "", err
 	}
 	reply, err := r.call(ctx, e)
@@ -58,8 +58,8 @@ func (r *Call) Run(ctx context.Context, e *Engine) (result any, status string, e
 
 // call takes a warm interpreter unless the limits are not those that it was started with.
 func (r *Call) call(ctx context.Context, e *Engine) (runner.Reply, error) {
-	limits, _ := e.Policy().Resolve(r.Limits, callDefaults.withTimeFor(r.Limits.CPUTimeMS))
-	usual, _ := e.Policy().Resolve(Limits{}, callDefaults)
+	limits, _ := e.Rules().Resolve(r.Limits, callDefaults.withWallTimeFor(r.Limits.CPUTimeMS))
+	usual, _ := e.Rules().Resolve(Limits{}, callDefaults)
 	options := runner.PluginOptions{Language: r.Language, Config: e.options.Config, Limits: limits.Sandbox()}
 	var globals any
 	if len(r.Context) > 0 && r.Context[0] == '{' {

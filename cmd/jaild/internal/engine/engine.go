@@ -1,9 +1,12 @@
-// Package engine runs the service's requests on this machine, within the
-// operator's limits. Its request types are the native API's and are stored in the
-// queue, so their JSON never changes its meaning.
+// Package engine checks the service's requests against the operator's [Rules], and
+// runs them in this machine's sandboxes. It knows nothing of HTTP or of the queue.
+//
+// [Execute], [Judge] and [Call] are the bodies of the native API's requests. They are
+// also stored in the queue, so their JSON must never change its meaning.
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,19 +16,19 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// compilerOutput bounds what a compiler prints, which goes into results.
-const compilerOutput = 256 << 10
+// maxCompilerOutput bounds what a compiler prints, which goes into results.
+const maxCompilerOutput = 256 << 10
 
 // Options configure an [Engine].
 type Options struct {
-	Policy Policy
+	Rules Rules
 	// Config is the base of every sandbox. It grants nothing.
 	Config nsjail.Config
 	// CompileLimits bound a compiler. Zero fields are the language's own.
 	CompileLimits nsjail.Limits
 	// Concurrency is how many requests run at once. It is required.
 	Concurrency int
-	// Languages are the names to offer. Nil offers the built-in ones that are installed.
+	// Languages are those that requests may name. Nil is the built-in ones that are installed.
 	Languages []string
 }
 
@@ -33,8 +36,8 @@ type Options struct {
 type Engine struct {
 	options         Options
 	languages       Languages
-	offline, online *runner.Runner
-	slots           chan struct{}
+	offline, online *runner.Runner // online reaches Rules.AllowHosts
+	slots           chan struct{}  // holds one value for each request that runs
 
 	mu      sync.Mutex
 	plugins map[string]*runner.PluginPool // nil once closed
@@ -43,39 +46,39 @@ type Engine struct {
 // New checks that this host can make sandboxes, and finds its languages. The
 // caller must Close the Engine.
 func New(ctx context.Context, options Options) (*Engine, error) {
-	connected := options.Config
-	connected.AllowHosts = options.Policy.AllowHosts
-	if _, err := nsjail.Run(ctx, connected, nsjail.Cmd{Args: []string{"true"}}); err != nil {
+	online := options.Config
+	online.AllowHosts = options.Rules.AllowHosts
+	if _, err := nsjail.Run(ctx, online, nsjail.Cmd{Args: []string{"true"}}); err != nil {
 		return nil, fmt.Errorf("try a sandbox: %w", err)
 	}
 	languages, err := findLanguages(ctx, options.Languages, options.Config)
 	if err != nil {
 		return nil, err
 	}
-	options.CompileLimits.Output = compilerOutput
-	runnerFor := func(config nsjail.Config) *runner.Runner {
+	options.CompileLimits.Output = maxCompilerOutput
+	newRunner := func(config nsjail.Config) *runner.Runner {
 		return runner.New(runner.Options{Config: config, CompileLimits: options.CompileLimits, Concurrency: options.Concurrency})
 	}
 	return &Engine{
-		options: options, languages: languages, offline: runnerFor(options.Config), online: runnerFor(connected),
+		options: options, languages: languages, offline: newRunner(options.Config), online: newRunner(online),
 		slots: make(chan struct{}, options.Concurrency), plugins: map[string]*runner.PluginPool{},
 	}, nil
 }
 
-// Languages returns those of this machine.
+// Languages returns the languages that this machine runs.
 func (e *Engine) Languages() Languages { return e.languages }
 
-// Policy returns what the operator allows.
-func (e *Engine) Policy() Policy { return e.options.Policy }
+// Rules returns what the operator allows.
+func (e *Engine) Rules() Rules { return e.options.Rules }
 
 // Concurrency returns how many requests run at once.
 func (e *Engine) Concurrency() int { return cap(e.slots) }
 
-// Busy returns how many run now.
+// Busy returns how many requests are running.
 func (e *Engine) Busy() int { return len(e.slots) }
 
-// Acquire waits for a turn. Each request runs within one, so that programs of
-// different languages do not crowd each other either.
+// Acquire waits for a free slot, which the caller holds while its request runs.
+// The slots make Concurrency one bound for all languages and kinds of request.
 func (e *Engine) Acquire(ctx context.Context) (release func(), err error) {
 	select {
 	case e.slots <- struct{}{}:
@@ -83,6 +86,23 @@ func (e *Engine) Acquire(ctx context.Context) (release func(), err error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// Compile is [runner.Runner.Compile] for a source of which nothing is trusted.
+// The caller passes its error to [Classify].
+func (e *Engine) Compile(ctx context.Context, source runner.Source, network bool) (*runner.Program, error) {
+	_, errLanguage := e.languages.require(source.Language)
+	if err := cmp.Or(errLanguage, e.Rules().checkNetwork(network)); err != nil {
+		return nil, err
+	}
+	return e.runnerFor(network).Compile(ctx, source)
+}
+
+func (e *Engine) runnerFor(network bool) *runner.Runner {
+	if network {
+		return e.online
+	}
+	return e.offline
 }
 
 // Close cancels what runs and returns once no sandbox is left.

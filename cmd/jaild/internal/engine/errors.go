@@ -16,27 +16,32 @@ type Invalid string
 
 func (e Invalid) Error() string { return string(e) }
 
-func invalid(format string, args ...any) error { return Invalid(fmt.Sprintf(format, args...)) }
+// Invalidf formats an [Invalid] error.
+func Invalidf(format string, args ...any) error { return Invalid(fmt.Sprintf(format, args...)) }
 
-// Blame turns an error of the runner into an [Invalid] if the request caused it.
-func Blame(err error) error {
-	if err != nil && (errors.Is(err, runner.ErrBadSource) || errors.Is(err, runner.ErrBadCall) || Unrunnable(err) ||
-		errors.Is(err, transfer.ErrIn) && causedByFiles(err)) {
+// Classify turns an error of a run into an [Invalid] if the request caused it. Any
+// other error is the service's fault, and is returned as it is.
+func Classify(err error) error {
+	if errors.Is(err, runner.ErrBadSource) || errors.Is(err, runner.ErrBadCall) || IsBrokenProgram(err) || causedByFiles(err) {
 		return Invalid(err.Error())
 	}
 	return err
 }
 
-// causedByFiles covers files that do not fit, or clash with what a compiler makes.
+// causedByFiles reports whether the request's files could not be copied in because
+// they do not fit, or clash with what a compiler made.
 func causedByFiles(err error) bool {
+	if !errors.Is(err, transfer.ErrIn) {
+		return false
+	}
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return errno == syscall.ENOSPC || errno == syscall.EEXIST || errno == syscall.EISDIR || errno == syscall.ENOTDIR
 }
 
-// Unrunnable reports whether err says that what the request has built is no
-// program, as when it names a loader that does not exist. A broken toolchain
-// lies outside /box.
-func Unrunnable(err error) bool {
+// IsBrokenProgram reports whether err says that the program which the request built
+// cannot be executed, as when it names a loader that does not exist. A file outside
+// /box belongs to a toolchain, so it is not the request's fault.
+func IsBrokenProgram(err error) bool {
 	failure, ok := errors.AsType[notExecutable](err)
 	return ok && fspath.Within(failure.NotExecutableFile(), mount.Box)
 }

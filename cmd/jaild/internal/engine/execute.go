@@ -29,33 +29,29 @@ type Executed struct {
 	CompileOutput string `json:"compile_output"`
 }
 
-func (r *Execute) convert(p Policy, languages Languages) (source runner.Source, cmd nsjail.Cmd, err error) {
+func (r *Execute) convert(rules Rules, languages Languages) (source runner.Source, cmd nsjail.Cmd, err error) {
 	source, errSource := r.Source.convert(languages)
-	stdin, errStdin := either("stdin", r.Stdin, r.StdinBase64)
-	limits, errLimits := p.Resolve(r.Limits, executeDefaults.withTimeFor(r.Limits.CPUTimeMS))
+	stdin, errStdin := textOrBase64("stdin", r.Stdin, r.StdinBase64)
+	limits, errLimits := rules.Resolve(r.Limits, executeDefaults.withWallTimeFor(r.Limits.CPUTimeMS))
 	cmd = nsjail.Cmd{Args: r.Args, Stdout: r.Stdout, Stderr: r.Stderr, Limits: limits.Sandbox()}
 	if len(stdin) > 0 {
 		cmd.Stdin = bytes.NewReader(stdin)
 	}
-	return source, cmd, cmp.Or(errSource, errStdin, errLimits, CheckWords("args", r.Args), p.checkNetwork(r.Network))
+	return source, cmd, cmp.Or(errSource, errStdin, errLimits, CheckArgs("args", r.Args), rules.checkNetwork(r.Network))
 }
 
 // Check finds what can be found wrong without running anything.
-func (r *Execute) Check(p Policy, languages Languages) error {
-	_, _, err := r.convert(p, languages)
+func (r *Execute) Check(rules Rules, languages Languages) error {
+	_, _, err := r.convert(rules, languages)
 	return err
 }
 
 // Run returns an [Executed] and its status.
 func (r *Execute) Run(ctx context.Context, e *Engine) (result any, status string, err error) {
-	source, cmd, err := r.convert(e.Policy(), e.languages)
+	source, cmd, err := r.convert(e.Rules(), e.languages)
 	if err != nil {
 		return nil, "", err
 	}
-	use := e.offline
-	if r.Network {
-		use = e.online
-	}
-	ran, err := use.Exec(ctx, source, cmd)
+	ran, err := e.runnerFor(r.Network).Exec(ctx, source, cmd)
 	return Executed{ran.Report(), string(ran.CompileOutput)}, string(ran.Status), err
 }

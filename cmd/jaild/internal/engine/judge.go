@@ -23,8 +23,8 @@ type Judge struct {
 	Interactor *Source `json:"interactor,omitempty"`
 }
 
-// A Test is a [judge.Test]. Its text is tidied as a problem's files are, and its
-// base64 is exact.
+// A Test is a [judge.Test]. Text has its line ends normalised, as a problem's files
+// do. Base64 is taken byte for byte.
 type Test struct {
 	Name         string  `json:"name,omitempty"`
 	Input        string  `json:"input,omitempty"`
@@ -34,59 +34,63 @@ type Test struct {
 }
 
 func testData(key, text string, exact []byte) ([]byte, error) {
-	data, err := either(key, text, exact)
+	data, err := textOrBase64(key, text, exact)
 	if text != "" {
 		data = plaintext.Normalize(data)
 	}
 	return data, err
 }
 
-func (r *Judge) convert(p Policy, languages Languages) (source runner.Source, tests []judge.Test, options judge.Options, err error) {
-	const usualCPUTimeMS = 2000
+func (r *Judge) convert(rules Rules, languages Languages) (source runner.Source, tests []judge.Test, options judge.Options, err error) {
+	const defaultCPUTimeMS = 2000
 	source, errSource := r.Source.convert(languages)
 	// Output is compared as it comes and not kept, so it may be as long as any.
-	defaults := Limits{CPUTimeMS: usualCPUTimeMS, MemoryBytes: executeDefaults.MemoryBytes, OutputBytes: p.Max.OutputBytes, Pids: executeDefaults.Pids}
-	limits, errLimits := p.Resolve(r.Limits, defaults.withTimeFor(cmp.Or(r.Limits.CPUTimeMS, usualCPUTimeMS)))
-	if len(r.Tests) == 0 || len(r.Tests) > p.MaxTests {
-		return source, nil, options, invalid("there are %d tests, and must be between 1 and %d", len(r.Tests), p.MaxTests)
+	defaults := Limits{CPUTimeMS: defaultCPUTimeMS, MemoryBytes: executeDefaults.MemoryBytes, OutputBytes: rules.Max.OutputBytes, Pids: executeDefaults.Pids}
+	limits, errLimits := rules.Resolve(r.Limits, defaults.withWallTimeFor(cmp.Or(r.Limits.CPUTimeMS, defaultCPUTimeMS)))
+	if len(r.Tests) == 0 || len(r.Tests) > rules.MaxTests {
+		return source, nil, options, Invalidf("there are %d tests, and must be between 1 and %d", len(r.Tests), rules.MaxTests)
 	} else if r.Tolerance < 0 {
 		return source, nil, options, Invalid("tolerance is negative")
 	} else if r.Tolerance > 0 && (r.Checker != nil || r.Interactor != nil) {
 		return source, nil, options, Invalid("tolerance does not apply to a checker or an interactor, which decides for itself")
 	}
-	checker, errChecker := r.Checker.convertAs("checker", languages)
-	interactor, errInteractor := r.Interactor.convertAs("interactor", languages)
+	checker, errChecker := r.Checker.convertOptional("checker", languages)
+	interactor, errInteractor := r.Interactor.convertOptional("interactor", languages)
 	options = judge.Options{
 		Limits: limits.Sandbox(), Tolerance: r.Tolerance, FailFast: r.FailFast,
-		Checker: checker, Interactor: interactor, CheckerLimits: p.Max.Sandbox(), // they are a stranger's code too
+		Checker: checker, Interactor: interactor, CheckerLimits: rules.Max.Sandbox(), // they come from the client too
 	}
 	for _, t := range r.Tests {
 		input, errInput := testData("input", t.Input, t.InputBase64)
 		answer, errAnswer := testData("answer", *cmp.Or(t.Answer, new("")), t.AnswerBase64)
-		tests, err = append(tests, judge.Test{Name: t.Name, Input: input, Answer: answer}), cmp.Or(err, errInput, errAnswer)
+		tests = append(tests, judge.Test{Name: t.Name, Input: input, Answer: answer})
+		err = cmp.Or(err, errInput, errAnswer)
 	}
 	return source, tests, options, cmp.Or(errSource, errChecker, errInteractor, errLimits, err)
 }
 
-// convertAs is convert for a source that may be absent.
-func (s *Source) convertAs(key string, languages Languages) (source runner.Source, err error) {
+// convertOptional is convert for a source that may be absent. key names it in the error.
+func (s *Source) convertOptional(key string, languages Languages) (source runner.Source, err error) {
 	if s == nil {
 		return source, nil
-	} else if source, err = s.convert(languages); err != nil {
-		return source, invalid("%s: %v", key, err)
+	}
+	source, err = s.convert(languages)
+	if err != nil {
+		return source, Invalidf("%s: %v", key, err)
 	}
 	return source, nil
 }
 
 // Check finds what can be found wrong without running anything.
-func (r *Judge) Check(p Policy, languages Languages) error {
-	if _, _, _, err := r.convert(p, languages); err != nil || r.Checker != nil || r.Interactor != nil {
+func (r *Judge) Check(rules Rules, languages Languages) error {
+	if _, _, _, err := r.convert(rules, languages); err != nil || r.Checker != nil || r.Interactor != nil {
 		return err
 	}
-	// Run must not ask this: a stored job may leave an empty answer out.
+	// This is not in convert, which Run calls too: a stored job omits an empty
+	// answer_base64, and must still run.
 	for i, t := range r.Tests {
 		if t.Answer == nil && t.AnswerBase64 == nil {
-			return invalid(`test %d has no answer: give answer ("" for no output) or answer_base64, or else a checker or an interactor`, i+1)
+			return Invalidf(`test %d has no answer: give answer ("" for no output) or answer_base64, or else a checker or an interactor`, i+1)
 		}
 	}
 	return nil
@@ -94,7 +98,7 @@ func (r *Judge) Check(p Policy, languages Languages) error {
 
 // Run returns a [judge.Result] and its verdict.
 func (r *Judge) Run(ctx context.Context, e *Engine) (result any, status string, err error) {
-	source, tests, options, err := r.convert(e.Policy(), e.languages)
+	source, tests, options, err := r.convert(e.Rules(), e.languages)
 	if err != nil {
 		return nil, "", err
 	}

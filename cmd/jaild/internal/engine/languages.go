@@ -23,7 +23,7 @@ type Language struct {
 	Compiled   bool     `json:"compiled"`
 }
 
-// Languages is a list, by name.
+// Languages is a list, sorted by name.
 type Languages []Language
 
 // Find looks up a name that is not trusted.
@@ -35,15 +35,16 @@ func (all Languages) Find(name string) (Language, bool) {
 	return all[i], true
 }
 
-// need is what keeps a request from naming a profile by its path.
-func (all Languages) need(name string) (Language, error) {
+// require refuses a name that is not in the list. Without it, a request could name
+// any profile on this machine by its path.
+func (all Languages) require(name string) (Language, error) {
 	language, ok := all.Find(name)
 	if !ok {
 		names := make([]string, len(all))
 		for i, l := range all {
 			names[i] = l.Name
 		}
-		return language, invalid("the language is %.100q, and must be one of [%s]", name, strings.Join(names, ", "))
+		return language, Invalidf("the language is %.100q, and must be one of [%s]", name, strings.Join(names, ", "))
 	}
 	return language, nil
 }

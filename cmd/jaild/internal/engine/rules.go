@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -17,7 +18,7 @@ type Limits struct {
 	Pids        int64 `json:"pids,omitempty"`
 }
 
-// The defaults, where the operator's limits are no lower.
+// The default limits. [Rules.Resolve] lowers them to the operator's.
 var (
 	executeDefaults = Limits{TimeoutMS: 10_000, MemoryBytes: 256 << 20, OutputBytes: 1 << 20, Pids: 128}
 	callDefaults    = Limits{TimeoutMS: 5_000, MemoryBytes: 128 << 20, OutputBytes: 1 << 20, Pids: 128}
@@ -30,39 +31,49 @@ const (
 	MinStack  = 128 << 10
 )
 
-// A Policy is what the operator allows a request.
-type Policy struct {
+// Rules are what the operator allows a request.
+type Rules struct {
 	// Max holds the highest limits. Every field is required.
 	Max Limits
 	// MaxTests bounds a [Judge] request. It is required.
 	MaxTests int
 	// AllowHosts is what a program that asks for the network may reach. Nil refuses it.
 	AllowHosts []string
+	// CallbackHosts are the hosts that a result may be sent to. Nil refuses callbacks.
+	CallbackHosts egress.Grants
 }
 
-// Resolve checks limits and fills in those that are zero.
-func (p Policy) Resolve(l, defaults Limits) (Limits, error) {
+// Resolve refuses limits that are out of range, and fills in those that are zero
+// from defaults, lowered to the operator's maximum.
+func (rules Rules) Resolve(l, defaults Limits) (Limits, error) {
 	for _, f := range []struct {
-		name               string
-		value              *int64
-		usual, least, most int64
+		name                string
+		value               *int64
+		byDefault, min, max int64
 	}{
-		{"timeout_ms", &l.TimeoutMS, defaults.TimeoutMS, 1, p.Max.TimeoutMS},
-		{"cpu_time_ms", &l.CPUTimeMS, defaults.CPUTimeMS, 1, p.Max.CPUTimeMS},
-		{"memory_bytes", &l.MemoryBytes, defaults.MemoryBytes, MinMemory, p.Max.MemoryBytes},
-		{"stack_bytes", &l.StackBytes, defaults.StackBytes, MinStack, p.Max.StackBytes},
-		{"output_bytes", &l.OutputBytes, defaults.OutputBytes, 1, p.Max.OutputBytes},
-		{"pids", &l.Pids, defaults.Pids, 1, p.Max.Pids},
+		{"timeout_ms", &l.TimeoutMS, defaults.TimeoutMS, 1, rules.Max.TimeoutMS},
+		{"cpu_time_ms", &l.CPUTimeMS, defaults.CPUTimeMS, 1, rules.Max.CPUTimeMS},
+		{"memory_bytes", &l.MemoryBytes, defaults.MemoryBytes, MinMemory, rules.Max.MemoryBytes},
+		{"stack_bytes", &l.StackBytes, defaults.StackBytes, MinStack, rules.Max.StackBytes},
+		{"output_bytes", &l.OutputBytes, defaults.OutputBytes, 1, rules.Max.OutputBytes},
+		{"pids", &l.Pids, defaults.Pids, 1, rules.Max.Pids},
 	} {
-		if *f.value != 0 && (*f.value < f.least || *f.value > f.most) {
-			return l, invalid("limits.%s is %d, and must be between %d and %d", f.name, *f.value, f.least, f.most)
+		if *f.value != 0 && (*f.value < f.min || *f.value > f.max) {
+			return l, Invalidf("limits.%s is %d, and must be between %d and %d", f.name, *f.value, f.min, f.max)
 		}
-		*f.value = cmp.Or(*f.value, min(f.usual, f.most))
+		*f.value = cmp.Or(*f.value, min(f.byDefault, f.max))
 	}
 	return l, nil
 }
 
-// Sandbox converts resolved limits.
+func (rules Rules) checkNetwork(wanted bool) error {
+	if wanted && len(rules.AllowHosts) == 0 {
+		return Invalid("the network is refused: the operator has granted no hosts")
+	}
+	return nil
+}
+
+// Sandbox converts resolved limits to those of a sandbox.
 func (l Limits) Sandbox() nsjail.Limits {
 	return nsjail.Limits{
 		WallTime: time.Duration(l.TimeoutMS) * time.Millisecond, CPUTime: time.Duration(l.CPUTimeMS) * time.Millisecond,
@@ -70,8 +81,9 @@ func (l Limits) Sandbox() nsjail.Limits {
 	}
 }
 
-// withTimeFor gives limits that name only CPU time enough wall time to use it.
-func (l Limits) withTimeFor(cpuTimeMS int64) Limits {
+// withWallTimeFor raises a default timeout, so that a request which sets only its
+// CPU time can use all of it.
+func (l Limits) withWallTimeFor(cpuTimeMS int64) Limits {
 	l.TimeoutMS = max(l.TimeoutMS, 2*cpuTimeMS+1000)
 	return l
 }

@@ -96,11 +96,11 @@ func (x *exchange) decode(data []byte, into any, strict bool) error {
 		return badRequest("the body is not a JSON object")
 	case mistyped != nil:
 		key := strings.ReplaceAll(mistyped.Field, "Source.", "") // the name of an embedded struct
-		return engine.Invalid(fmt.Sprintf("%.100s must be %s, not %.40s", key, jsonType(mistyped.Type), mistyped.Value))
+		return engine.Invalidf("%.100s must be %s, not %.40s", key, jsonType(mistyped.Type), mistyped.Value)
 	case err != nil && strings.HasPrefix(err.Error(), "json: unknown field"): // it has no type, and names no place
 		return cmp.Or(unknownKey(json.NewDecoder(bytes.NewReader(data)), reflect.TypeOf(into), ""), error(engine.Invalid("a key is unknown: "+seeOpenAPI)))
 	case err != nil:
-		return engine.Invalid(fmt.Sprintf("%.200s", strings.TrimPrefix(err.Error(), "json: ")))
+		return engine.Invalidf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
 	case len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0:
 		return badRequest("the body goes on after its JSON object")
 	}

@@ -62,7 +62,7 @@ func (s *service) runHere(ctx context.Context, o order, admit func() error) (any
 	if ctx.Err() != nil {
 		status, err = string(nsjail.Canceled), ctx.Err()
 	} else if err != nil {
-		status, err = "error", engine.Blame(err)
+		status, err = "error", engine.Classify(err)
 	}
 	return result, run{o.kind, o.language, status}, err
 }

@@ -20,7 +20,7 @@ var judge0Routes = []route{
 	{"GET /languages/{id}", (*exchange).showLanguage},
 	{"GET /statuses", func(x *exchange) error { return x.reply(http.StatusOK, judge0.Statuses) }},
 	{"GET /config_info", func(x *exchange) error {
-		return x.reply(http.StatusOK, x.options.Rules.ConfigInfo(x.options.Queue.Length))
+		return x.reply(http.StatusOK, judge0.ConfigInfo(x.options.Engine.Rules, x.options.Queue.Length))
 	}},
 	{"GET /about", func(x *exchange) error {
 		const home = "https://github.com/jail/jail"

@@ -59,7 +59,7 @@ func unknownKeyInMember(d *json.Decoder, t reflect.Type, at string) error {
 	} else if t == reflect.TypeFor[job]() {
 		hint = wrapJob
 	}
-	return engine.Invalid(fmt.Sprintf("unknown field %.100q in %s: %s; %s", key, cmp.Or(at, "the request"), hint, seeOpenAPI))
+	return engine.Invalidf("unknown field %.100q in %s: %s; %s", key, cmp.Or(at, "the request"), hint, seeOpenAPI)
 }
 
 func keysOf(t reflect.Type) (keys []string, types []reflect.Type) {

@@ -39,7 +39,7 @@ type job struct {
 
 type nativeTask interface {
 	task
-	Check(engine.Policy, engine.Languages) error
+	Check(engine.Rules, engine.Languages) error
 }
 
 // task returns nil unless there is just one.
@@ -68,7 +68,7 @@ func (x *exchange) accept(j *job, into any) (order, error) {
 	if t == nil {
 		return order{}, engine.Invalid(wrapJob)
 	}
-	return order{kind, language, t}, t.Check(x.options.Rules.Policy, x.languages(x.ctx))
+	return order{kind, language, t}, t.Check(x.options.Engine.Rules, x.languages(x.ctx))
 }
 
 func (x *exchange) waitFor(j *job) error {

@@ -23,7 +23,6 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
-	"github.com/jail/jail/cmd/jaild/internal/judge0"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 )
 
@@ -36,8 +35,7 @@ const (
 
 // Options configure [Serve] and [Work].
 type Options struct {
-	// Rules are what a request may ask. Engine.Policy is taken from them.
-	Rules  judge0.Rules
+	// Engine.Rules apply to every request, even with NoWorker.
 	Engine engine.Options
 	// NATS is a server's URL. Empty embeds one, with its files in Data.
 	NATS, NATSCredentials, Data string
@@ -131,7 +129,6 @@ func operate(stop, abort context.Context, options Options, routes func(*service)
 	}
 	s.metrics = newMetrics(s)
 	if !options.NoWorker {
-		options.Engine.Policy = options.Rules.Policy
 		if s.engine, err = engine.New(stop, options.Engine); err != nil {
 			return err
 		}

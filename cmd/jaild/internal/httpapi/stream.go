@@ -84,7 +84,7 @@ func (x *exchange) stream(o order, request *engine.Execute) (err error) {
 	e := &events{x: x, cancel: cancel}
 	stdout, stderr := &output{events: e, name: "stdout"}, &output{events: e, name: "stderr"}
 	var result any
-	if x.engine != nil && request.Check(x.engine.Policy(), x.engine.Languages()) == nil {
+	if x.engine != nil && request.Check(x.engine.Rules(), x.engine.Languages()) == nil {
 		request.Stdout, request.Stderr = stdout, stderr
 		result, err = x.runNow(o)
 	} else {

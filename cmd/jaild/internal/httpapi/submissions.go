@@ -62,11 +62,11 @@ func (x *exchange) createSubmission() error {
 		return err
 	}
 	offered := x.languages(x.ctx)
-	submission, problems := x.options.Rules.Parse(params, q.encoded, offered)
+	submission, problems := judge0.Parse(params, q.encoded, x.options.Engine.Rules, offered)
 	if problems != nil {
 		return x.reply(http.StatusUnprocessableEntity, problems)
 	}
-	view := judge0.View{Record: newSubmissionRecord(submission), Submission: *submission, Offered: offered}
+	view := judge0.View{Record: newSubmissionRecord(submission), Submission: *submission, Languages: offered}
 	switch {
 	case !q.wait:
 		err, q.fields = x.queue.Submit(x.ctx, view.Record, submission), judge0.Fields{"token"}
@@ -111,7 +111,7 @@ func (x *exchange) render(token string, q query) (map[string]any, error) {
 	if err == nil && q.fields.NeedSubmission() {
 		var request queue.Payload
 		if request, err = x.queue.Request(x.ctx, token); err == nil {
-			view.Offered, err = x.languages(x.ctx), x.load(request, &view.Submission)
+			view.Languages, err = x.languages(x.ctx), x.load(request, &view.Submission)
 		}
 	}
 	if err != nil {
@@ -163,7 +163,7 @@ func (x *exchange) createBatch() error {
 	status, offered := http.StatusUnprocessableEntity, x.languages(x.ctx)
 	answers := make([]any, len(batch.Submissions))
 	for i, params := range batch.Submissions {
-		submission, problems := x.options.Rules.Parse(params, encoded, offered)
+		submission, problems := judge0.Parse(params, encoded, x.options.Engine.Rules, offered)
 		if answers[i] = problems; problems != nil {
 			continue
 		}

@@ -58,7 +58,7 @@ func (h handler) Answered(ctx context.Context, record queue.Record) {
 		err = h.queue.Unpack(ctx, record.Result, &view.Outcome)
 	}
 	if err == nil && view.Submission.HasCallback() {
-		err = h.options.Rules.CallBack(ctx, &view)
+		err = judge0.CallBack(ctx, h.engine.Rules().CallbackHosts, &view)
 	}
 	if err != nil {
 		slog.Warn("a callback failed", "id", record.ID, "error", err)

@@ -3,13 +3,15 @@ package judge0
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/jail/jail/internal/jsonenc"
+	"github.com/jail/jail/internal/sandbox/egress"
 )
 
 const (
@@ -20,9 +22,9 @@ const (
 
 // CallBack sends a finished submission to its callback_url. It follows no
 // redirect and uses no proxy, so it reaches nothing but a granted host.
-func (r Rules) CallBack(ctx context.Context, v *View) (err error) {
-	object, _ := v.Render(DefaultFields, true) // base64 takes any bytes
-	body, err := json.Marshal(object)
+func CallBack(ctx context.Context, hosts egress.Grants, v *View) error {
+	object, _ := v.Render(DefaultFields, true) // with base64 it cannot fail
+	body, err := jsonenc.Marshal(object)
 	if err != nil {
 		return err
 	}
@@ -31,11 +33,12 @@ func (r Rules) CallBack(ctx context.Context, v *View) (err error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10, TLSHandshakeTimeout: callbackTime,
-			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return r.Callbacks.Dial(ctx, address) },
+			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return hosts.Dial(ctx, address) },
 		},
 	}
 	for try := 1; ; try++ {
-		if err = put(ctx, client, *v.Submission.CallbackURL, body); err == nil || try == callbackTries {
+		err := put(ctx, client, *v.Submission.CallbackURL, body)
+		if err == nil || try == callbackTries {
 			return err
 		}
 		select {
@@ -63,4 +66,16 @@ func put(ctx context.Context, client *http.Client, to string, body []byte) error
 		return fmt.Errorf("the answer was %d", response.StatusCode)
 	}
 	return nil
+}
+
+func mayCallBack(hosts egress.Grants, text string) bool {
+	to, err := url.Parse(text)
+	if err != nil || len(text) > maxURL {
+		return false
+	}
+	port, known := map[string]string{"http": "80", "https": "443"}[to.Scheme]
+	if to.Port() != "" {
+		port = to.Port()
+	}
+	return known && hosts.Lists(net.JoinHostPort(to.Hostname(), port))
 }

@@ -1,5 +1,6 @@
 // Package judge0 translates between the REST API of Judge0 1.13.1 and the engine.
-// It knows the fields, units and messages, and nothing of routes or queues.
+// [Parse] turns a request into a [Submission], which runs to an [Outcome], and a
+// [View] renders both for a client. The routes themselves are in package httpapi.
 package judge0
 
 import (
@@ -12,7 +13,7 @@ import (
 // Version is that of the API. Clients choose language ids by it.
 const Version = "1.13.1"
 
-// The ids that are no language of their own, and that Bash stands in for.
+// These ids are not languages. The Bash script [launcher] runs them.
 const (
 	plainText  = 43
 	executable = 44
@@ -54,12 +55,13 @@ var catalog = []Language{
 	{multiFile, "Multi-file program", "bash", ""},
 }
 
-// Languages returns the ids that can be run, each named with the version that runs it.
-func Languages(offered engine.Languages) []Language {
+// Languages returns the ids that the engine's languages can run. Each name ends in
+// its toolchain's version.
+func Languages(languages engine.Languages) []Language {
 	found := []Language{}
 	for _, l := range catalog {
-		if profile, ok := offered.Find(l.Profile); ok {
-			if profile.Version != "" && !l.scripted() {
+		if profile, ok := languages.Find(l.Profile); ok {
+			if profile.Version != "" && !l.usesLauncher() {
 				l.Name += " (" + profile.Version + ")"
 			}
 			found = append(found, l)
@@ -76,41 +78,4 @@ func Find(languages []Language, id int) (Language, bool) {
 		return Language{}, false
 	}
 	return languages[i], true
-}
-
-func (l Language) scripted() bool {
-	return l.ID == plainText || l.ID == executable || l.ID == multiFile
-}
-
-// A Status is a submission's.
-type Status struct {
-	ID          int    `json:"id"`
-	Description string `json:"description"`
-}
-
-const (
-	inQueue = iota + 1
-	processing
-	accepted
-	wrongAnswer
-	timeLimitExceeded
-	compilationError
-	errorSIGSEGV
-	errorSIGXFSZ
-	errorSIGFPE
-	errorSIGABRT
-	errorNonzero
-	errorOther
-	internalError
-	execFormatError
-)
-
-// Statuses are in the order of their ids.
-var Statuses = []Status{
-	{inQueue, "In Queue"}, {processing, "Processing"}, {accepted, "Accepted"}, {wrongAnswer, "Wrong Answer"},
-	{timeLimitExceeded, "Time Limit Exceeded"}, {compilationError, "Compilation Error"},
-	{errorSIGSEGV, "Runtime Error (SIGSEGV)"}, {errorSIGXFSZ, "Runtime Error (SIGXFSZ)"},
-	{errorSIGFPE, "Runtime Error (SIGFPE)"}, {errorSIGABRT, "Runtime Error (SIGABRT)"},
-	{errorNonzero, "Runtime Error (NZEC)"}, {errorOther, "Runtime Error (Other)"},
-	{internalError, "Internal Error"}, {execFormatError, "Exec Format Error"},
 }

@@ -19,8 +19,9 @@ func openZip(archive []byte) (fs.FS, error) {
 	return unzip.Open(bytes.NewReader(archive), int64(len(archive)), unzip.Limits{Bytes: maxUnzipped, Entries: engine.MaxFiles})
 }
 
-// unpack leaves out the file that source_code stands for.
-func unpack(archive []byte, sourceFile string) (files []nsjail.File, err error) {
+// unzipFiles returns the files of additional_files. It leaves out sourceFile, whose
+// content is source_code.
+func unzipFiles(archive []byte, sourceFile string) (files []nsjail.File, err error) {
 	root, err := openZip(archive)
 	if root != nil && err == nil {
 		err = fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -37,7 +38,7 @@ func unpack(archive []byte, sourceFile string) (files []nsjail.File, err error) 
 		})
 	}
 	if err != nil {
-		return nil, engine.Invalid("additional_files: " + err.Error())
+		return nil, engine.Invalidf("additional_files: %v", err)
 	}
 	return files, nil
 }

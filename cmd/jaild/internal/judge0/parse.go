@@ -2,11 +2,11 @@ package judge0
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"math"
-	"net"
 	"net/url"
 	"strconv"
 	"strings"
@@ -15,12 +15,13 @@ import (
 	"github.com/google/shlex"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/internal/jsonenc"
 )
 
-// Problems are the messages of a 422 answer, by field.
-type Problems map[string][]string
+// FieldErrors are the messages of a 422 answer, by field.
+type FieldErrors map[string][]string
 
-func (p Problems) add(key, format string, args ...any) {
+func (p FieldErrors) add(key, format string, args ...any) {
 	p[key] = append(p[key], fmt.Sprintf(format, args...))
 }
 
@@ -36,7 +37,7 @@ func FormParams(body string) (Params, error) {
 		if !utf8.ValidString(form.Get(key)) { // JSON would replace the bytes
 			return nil, fmt.Errorf("%.40q is not UTF-8: send other bytes with base64_encoded=true", key)
 		}
-		params[key], _ = json.Marshal(form.Get(key))
+		params[key], _ = jsonenc.Marshal(form.Get(key)) // a string always encodes
 	}
 	return params, err
 }
@@ -44,34 +45,39 @@ func FormParams(body string) (Params, error) {
 // A parser collects all that is wrong, since Judge0 reports it at once.
 type parser struct {
 	params Params
-	Problems
+	FieldErrors
 }
 
+// text returns a string's value or a number's digits, and nil for a field that is absent or null.
 func (p parser) text(key string) *string {
 	raw := p.params[key]
 	if len(raw) == 0 || string(raw) == "null" {
 		return nil
 	}
 	text := string(raw)
-	if raw[0] == '{' || raw[0] == '[' || raw[0] == '"' && json.Unmarshal(raw, &text) != nil {
+	var err error
+	if raw[0] == '"' {
+		err = json.Unmarshal(raw, &text)
+	}
+	if err != nil || raw[0] == '{' || raw[0] == '[' {
 		p.add(key, "is neither text nor a number")
 		return nil
 	}
 	return &text
 }
 
-func (p parser) word(key string) string {
+func (p parser) trimmedText(key string) string {
 	if text := p.text(key); text != nil {
 		return strings.TrimSpace(*text)
 	}
 	return ""
 }
 
-func (p parser) bytes(key string, encoded bool) []byte {
+func (p parser) bytes(key string, base64Encoded bool) []byte {
 	text := p.text(key)
 	if text == nil {
 		return nil
-	} else if !encoded {
+	} else if !base64Encoded {
 		return []byte(*text)
 	}
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(*text, "=\r\n "))
@@ -81,18 +87,18 @@ func (p parser) bytes(key string, encoded bool) []byte {
 	return data
 }
 
-func (p parser) number(n number) {
-	word := p.word(n.key)
+func (p parser) number(n numberField) {
+	word := p.trimmedText(n.key)
 	value, err := strconv.ParseFloat(word, 64)
 	switch {
 	case word == "":
-		*n.value = n.usual
+		*n.value = n.byDefault
 	case err != nil || math.IsNaN(value):
 		p.add(n.key, "is not a number")
-	case value < n.least:
-		p.add(n.key, "must be greater than or equal to %s", decimal(n.least))
-	case value > n.most:
-		p.add(n.key, "must be less than or equal to %s", decimal(n.most))
+	case value < n.min:
+		p.add(n.key, "must be greater than or equal to %s", decimal(n.min))
+	case value > n.max:
+		p.add(n.key, "must be less than or equal to %s", decimal(n.max))
 	case n.whole:
 		*n.value = math.Floor(value)
 	default:
@@ -100,20 +106,29 @@ func (p parser) number(n number) {
 	}
 }
 
+func (p parser) bool(key string) bool {
+	value, err := strconv.ParseBool(cmp.Or(p.trimmedText(key), "false"))
+	if err != nil {
+		p.add(key, "is neither true nor false")
+	}
+	return value
+}
+
 func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 
-func (p parser) words(key string) *string {
+func (p parser) args(key string) *string {
 	text := p.text(key)
-	if text != nil && len(*text) > maxWordsText {
-		p.add(key, "is too long (maximum is %d characters)", maxWordsText)
-	} else if _, err := split(text); err != nil {
+	if text != nil && len(*text) > maxArgsText {
+		p.add(key, "is too long (maximum is %d characters)", maxArgsText)
+	} else if _, err := splitArgs(text); err != nil {
 		p.add(key, "%v", err)
 	}
 	return text
 }
 
-// split honours quotes and backslashes. Nothing else has a meaning, as it would to a shell.
-func split(text *string) ([]string, error) {
+// splitArgs splits text at white space, and honours quotes and backslashes. Unlike a
+// shell, it expands nothing.
+func splitArgs(text *string) ([]string, error) {
 	if text == nil {
 		return nil, nil
 	}
@@ -121,49 +136,44 @@ func split(text *string) ([]string, error) {
 	if err != nil {
 		return nil, engine.Invalid("has a quote that is not closed, or ends in a backslash")
 	}
-	return words, engine.CheckWords("the text", words)
+	return words, engine.CheckArgs("the text", words)
 }
 
-// Parse checks a request. encoded is the base64_encoded parameter.
-func (r Rules) Parse(params Params, encoded bool, offered engine.Languages) (*Submission, Problems) {
-	p := parser{params, Problems{}}
+// Parse checks a request and fills in its defaults.
+func Parse(params Params, base64Encoded bool, rules engine.Rules, languages engine.Languages) (*Submission, FieldErrors) {
+	p := parser{params, FieldErrors{}}
 	s := &Submission{
-		SourceCode: p.bytes("source_code", encoded), Stdin: p.bytes("stdin", encoded), ExpectedOutput: p.bytes("expected_output", encoded),
+		SourceCode: p.bytes("source_code", base64Encoded), Stdin: p.bytes("stdin", base64Encoded), ExpectedOutput: p.bytes("expected_output", base64Encoded),
 		AdditionalFiles: p.bytes("additional_files", true), CallbackURL: p.text("callback_url"),
-		CompilerOptions: p.words("compiler_options"), CommandLineArguments: p.words("command_line_arguments"),
+		CompilerOptions: p.args("compiler_options"), CommandLineArguments: p.args("command_line_arguments"),
 	}
-	for _, n := range s.numbers(r.Max) {
+	for _, n := range s.numberFields(rules.Max) {
 		p.number(n)
 	}
-	for key, value := range s.switches() {
-		if word := p.word(key); word != "" {
-			var err error
-			if *value, err = strconv.ParseBool(word); err != nil {
-				p.add(key, "is neither true nor false")
-			}
-		}
+	for key, value := range s.boolFields() {
+		*value = p.bool(key)
 	}
-	p.language(s, offered)
-	if s.EnableNetwork && len(r.AllowHosts) == 0 {
+	p.language(s, languages)
+	if s.EnableNetwork && len(rules.AllowHosts) == 0 {
 		p.add("enable_network", "enabling network is not allowed: the operator has granted no hosts")
 	}
-	if s.HasCallback() && !r.mayCall(*s.CallbackURL) {
+	if s.HasCallback() && !mayCallBack(rules.CallbackHosts, *s.CallbackURL) {
 		p.add("callback_url", "is not an http or https URL of a host that the operator has granted")
 	}
-	if _, err := openZip(s.AdditionalFiles); err != nil && p.Problems["additional_files"] == nil {
+	if _, err := openZip(s.AdditionalFiles); err != nil && p.FieldErrors["additional_files"] == nil {
 		p.add("additional_files", "%v", err)
 	}
-	if len(p.Problems) > 0 {
-		return nil, p.Problems
+	if len(p.FieldErrors) > 0 {
+		return nil, p.FieldErrors
 	}
 	return s, nil
 }
 
-func (p parser) language(s *Submission, offered engine.Languages) {
-	id := p.word("language_id")
+// language reads language_id, and checks the fields whose rules depend on it.
+func (p parser) language(s *Submission, languages engine.Languages) {
+	id := p.trimmedText("language_id")
 	s.LanguageID, _ = strconv.Atoi(id)
-	language, _ := Find(catalog, s.LanguageID)
-	profile, ok := offered.Find(language.Profile)
+	profile, ok := languages.Find(s.Profile())
 	switch {
 	case id == "":
 		p.add("language_id", "can't be blank")
@@ -173,23 +183,11 @@ func (p parser) language(s *Submission, offered engine.Languages) {
 		p.add("compiler_options", "setting compiler options is only allowed for compiled languages")
 	}
 	switch blank := len(bytes.TrimSpace(s.SourceCode)) == 0; {
-	case s.LanguageID != multiFile && blank && p.Problems["source_code"] == nil:
+	case s.LanguageID != multiFile && blank && p.FieldErrors["source_code"] == nil:
 		p.add("source_code", "can't be blank")
 	case s.LanguageID == multiFile && !blank:
 		p.add("source_code", "must be blank")
 	case s.LanguageID == multiFile && len(s.AdditionalFiles) == 0:
 		p.add("additional_files", "can't be blank")
 	}
-}
-
-func (r Rules) mayCall(text string) bool {
-	to, err := url.Parse(text)
-	if err != nil || len(text) > maxURL {
-		return false
-	}
-	port, known := map[string]string{"http": "80", "https": "443"}[to.Scheme]
-	if to.Port() != "" {
-		port = to.Port()
-	}
-	return known && r.Callbacks.Lists(net.JoinHostPort(to.Hostname(), port))
 }

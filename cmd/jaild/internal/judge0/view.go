@@ -24,7 +24,7 @@ type View struct {
 	// the record is Done.
 	Submission Submission
 	Outcome    Outcome
-	Offered    engine.Languages
+	Languages  engine.Languages
 }
 
 // text is what base64_encoded applies to.
@@ -48,8 +48,8 @@ var resultFields = map[string]func(*View) any{
 	"token":          func(v *View) any { return v.Record.ID },
 	"status":         func(v *View) any { return v.status() },
 	"status_id":      func(v *View) any { return v.status().ID },
-	"created_at":     func(v *View) any { return stamp(v.Record.CreatedAt) },
-	"finished_at":    func(v *View) any { return stamp(v.Record.FinishedAt) },
+	"created_at":     func(v *View) any { return timestamp(v.Record.CreatedAt) },
+	"finished_at":    func(v *View) any { return timestamp(v.Record.FinishedAt) },
 	"stdout":         func(v *View) any { return orNull(v.Outcome.Stdout) },
 	"stderr":         func(v *View) any { return orNull(v.Outcome.Stderr) },
 	"compile_output": func(v *View) any { return orNull(v.Outcome.CompileOutput) },
@@ -69,24 +69,28 @@ func orNull(data []byte) text {
 }
 
 func (v *View) requestFields() map[string]any {
-	s, into := &v.Submission, map[string]any{}
-	language, _ := Find(Languages(v.Offered), s.LanguageID)
+	s := &v.Submission
+	language, _ := Find(Languages(v.Languages), s.LanguageID)
 	language.ID = s.LanguageID
-	into["language_id"], into["language"], into["additional_files"] = s.LanguageID, language, s.AdditionalFiles
-	into["source_code"], into["stdin"], into["expected_output"] = text(s.SourceCode), text(s.Stdin), text(s.ExpectedOutput)
-	into["compiler_options"], into["command_line_arguments"], into["callback_url"] = s.CompilerOptions, s.CommandLineArguments, s.CallbackURL
-	for _, n := range s.numbers(engine.Limits{}) {
-		if into[n.key] = *n.value; !n.whole {
-			into[n.key] = seconds(n.value)
+	fields := map[string]any{
+		"language_id": s.LanguageID, "language": language, "additional_files": s.AdditionalFiles,
+		"source_code": text(s.SourceCode), "stdin": text(s.Stdin), "expected_output": text(s.ExpectedOutput),
+		"compiler_options": s.CompilerOptions, "command_line_arguments": s.CommandLineArguments, "callback_url": s.CallbackURL,
+	}
+	for _, n := range s.numberFields(engine.Limits{}) {
+		if n.whole {
+			fields[n.key] = *n.value
+		} else {
+			fields[n.key] = seconds(n.value)
 		}
 	}
-	for key, value := range s.switches() {
-		into[key] = *value
+	for key, value := range s.boolFields() {
+		fields[key] = *value
 	}
-	return into
+	return fields
 }
 
-func stamp(t time.Time) any {
+func timestamp(t time.Time) any {
 	if t.IsZero() {
 		return nil
 	}
@@ -133,13 +137,13 @@ func ParseFields(list string) (fields Fields, err error) {
 	return fields, nil
 }
 
-// NeedSubmission reports whether any field is the request's.
+// NeedSubmission reports whether rendering the fields needs [View.Submission].
 func (fields Fields) NeedSubmission() bool {
 	return slices.ContainsFunc(fields, func(name string) bool { return resultFields[name] == nil })
 }
 
-// Render returns the JSON object. encoded is the base64_encoded parameter.
-func (v *View) Render(fields Fields, encoded bool) (map[string]any, error) {
+// Render returns the JSON object. Unless base64Encoded, it fails for text that is not UTF-8.
+func (v *View) Render(fields Fields, base64Encoded bool) (map[string]any, error) {
 	var request map[string]any
 	if fields.NeedSubmission() {
 		request = v.requestFields()
@@ -153,7 +157,7 @@ func (v *View) Render(fields Fields, encoded bool) (map[string]any, error) {
 		switch data, isText := value.(text); {
 		case !isText:
 			chosen[name] = value
-		case encoded || data == nil:
+		case base64Encoded || data == nil:
 			chosen[name] = []byte(data)
 		case utf8.Valid(data):
 			chosen[name] = string(data)

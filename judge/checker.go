@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/jail/jail/internal/ending"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
@@ -90,22 +91,16 @@ func (c *checker) rule(run nsjail.Result, err error) (ruling, error) {
 }
 
 func (c *checker) failure(run nsjail.Result, remark string) error {
-	return fault{errors.New(withDetail("the "+c.role+" failed: "+ending.Describe(run, c.limits)+remark, lastLine(run.Stderr)))}
+	return fault{errors.New(withDetail("the "+c.role+" failed: "+ending.Describe(run, c.limits)+remark, lastLine(c.program, run.Stderr)))}
 }
 
 func (c *checker) ruleTestlib(run nsjail.Result) (ruling, error) {
-	says := func(prefix string) bool { return bytes.HasPrefix(run.Stderr, []byte(prefix)) }
-	text := bytes.TrimSpace(run.Stderr)
-	closing := text[bytes.LastIndexByte(text, '\n')+1:]
 	switch code := run.ExitCode; {
-	case code == testlibPoints || says("partially correct"):
+	case code == testlibPoints || bytes.HasPrefix(run.Stderr, []byte("partially correct")):
 		return ruling{}, fault{fmt.Errorf("the %s gave partial points, which are not supported for testlib: %s", c.role, brief(run.Stderr))}
-	case code != 0 && slices.ContainsFunc([]string{"Traceback (most recent call last):", `  File "`, "Exception in thread ", "panic: "}, says):
-		// In Python, Java and Go a crash has the exit code of a wrong answer.
-	case code != 0 && bytes.HasPrefix(closing, []byte("Node.js v")):
-		// So it has in Node, which signs its report.
-	case code == testlibFormat && says("/box/") && bytes.Contains(text, []byte("syntax error")):
-		// And so has a script that Bash cannot parse.
+	case toolchain.Crashed(toolchain.ProfileOf(c.program), code, run.Stderr):
+		// Many runtimes end a crash with the exit code of a wrong answer.
+		return ruling{}, c.failure(run, "")
 	case code == 0, code == testlibWrong, code == testlibFormat, code == testlibDirt, code == testlibEOF:
 		return ruling{accepted: code == 0, message: brief(run.Stderr)}, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jail/jail/internal/ending"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -112,7 +113,7 @@ func outcome(solution *runner.Program, run nsjail.Result, limits nsjail.Limits) 
 		r.Verdict = RuntimeError
 	}
 	if r.Message = ending.Describe(run, limits); r.Verdict == RuntimeError {
-		closing := lastLine(run.Stderr)
+		closing := lastLine(solution, run.Stderr)
 		if run.Status != nsjail.ForbiddenSyscall && solution.MeansOutOfMemory(closing) {
 			// The runtime gave up before the kernel had to.
 			r.Verdict, r.Message = MemoryLimit, "out of memory"
@@ -132,16 +133,10 @@ func withDetail(message, detail string) string {
 	return message + ": " + detail
 }
 
-// lastLine is where runtimes name an exception, apart from the trace that Node,
-// Java, Go and Rust print below it.
-func lastLine(text []byte) string {
-	for _, trace := range []string{
-		"\n    at ", "\n----- Native stack trace", "\n 1: 0x", "\n(Use `node ",
-		"\n\tat ", "\n\ngoroutine ", "\n\nruntime stack:", "\nnote: run with `RUST_BACKTRACE",
-	} {
-		text, _, _ = bytes.Cut(text, []byte(trace))
-	}
-	text = bytes.TrimSpace(text)
+// lastLine returns the last line of a program's stderr above any stack trace,
+// which is where runtimes name an exception.
+func lastLine(of program, stderr []byte) string {
+	text := bytes.TrimSpace(toolchain.CutStackTrace(toolchain.ProfileOf(of), stderr))
 	return brief(text[bytes.LastIndexByte(text, '\n')+1:])
 }
 

@@ -28,6 +28,9 @@ func (e *CompileError) Error() string {
 	return fmt.Sprintf("the source does not compile: %.1000s", bytes.TrimSpace(e.Output))
 }
 
+// profileRef is embedded in a Program, so that package judge can read its profile.
+type profileRef = toolchain.Ref
+
 // Compile reads the source and, if its language has a compiler, compiles it. The
 // error is a [*CompileError] if the compiler refuses it, [ErrBadSource] if it does
 // not get that far, profiles.ErrNotInstalled if the toolchain is missing, and
@@ -54,7 +57,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 		return nil, err
 	}
 	// A program is given absolute paths, since it may start in any directory.
-	p := &Program{language: l, files: slices.Concat(project.others, project.sources)}
+	p := &Program{profileRef: toolchain.RefTo(l.Profile), language: l, files: slices.Concat(project.others, project.sources)}
 	p.inputs = project.inputs(func(name string) string { return path.Join(mount.Box, name) })
 	if l.steps.Compile == nil {
 		if len(source.CompilerFlags) > 0 {
@@ -63,7 +66,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 		return p, nil
 	}
 	inputs := project.inputs(asArgument)
-	inputs.CompilerFlags = append(l.flagsAmong(r.options.CompilerFlags), source.CompilerFlags...)
+	inputs.CompilerFlags = append(l.applicableFlags(r.options.CompilerFlags), source.CompilerFlags...)
 	cmd := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
 	if l.cache != "" {
 		if err := r.fillCache(ctx, l, l.steps.Missing.Cmd(cmd, inputs)); err != nil {
@@ -93,12 +96,14 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	return p, nil
 }
 
-// flagsAmong leaves out macros where there is no preprocessor, so that a flag meant
-// for the C++ in a batch does not make a compile error of the Java.
-func (l *language) flagsAmong(shared []string) (own []string) {
-	macros := !slices.Contains([]string{".go", ".java", ".rs", ".ts"}, l.Extensions[0])
+// applicableFlags returns those of the Runner's flags that suit the language. It
+// leaves out macros where there is no preprocessor, so that a flag meant for the
+// C++ in a batch does not make a compile error of the Java.
+func (l *language) applicableFlags(shared []string) (own []string) {
 	for i := 0; i < len(shared); i++ {
-		if flag := shared[i]; macros || !strings.HasPrefix(flag, "-D") && !strings.HasPrefix(flag, "-U") {
+		flag := shared[i]
+		isMacro := strings.HasPrefix(flag, "-D") || strings.HasPrefix(flag, "-U")
+		if !isMacro || l.TakesMacros() {
 			own = append(own, flag)
 		} else if len(flag) == len("-D") {
 			i++ // the name is the next argument

@@ -35,8 +35,8 @@ func (r *Runner) language(name string) (*language, error) {
 	if errors.Is(err, toolchain.ErrUnknown) {
 		// People write py, js and c++, whose spelling is nearest to other names.
 		known, _ := r.known() // only for the hint
-		if meant := languageOf("."+strings.ReplaceAll(strings.ToLower(name), "+", "p"), known); meant != "" {
-			err = fmt.Errorf("%w %q: that language is called %q", toolchain.ErrUnknown, name, meant)
+		if meant := toolchain.LanguageOf("."+strings.ReplaceAll(strings.ToLower(name), "+", "p"), known); meant != nil {
+			err = fmt.Errorf("%w %q: that language is called %q", toolchain.ErrUnknown, name, meant.Name)
 		}
 	}
 	if err != nil {
@@ -106,9 +106,9 @@ func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
 	known, broken := r.known()
 	var found []string
 	for _, f := range files {
-		extension := path.Ext(f.Name) // its case counts first: .C is C++
-		if name := cmp.Or(languageOf(extension, known), languageOf(strings.ToLower(extension), known)); name != "" && !slices.Contains(found, name) {
-			found = append(found, name)
+		language := toolchain.LanguageOf(path.Ext(f.Name), known)
+		if language != nil && !slices.Contains(found, language.Name) {
+			found = append(found, language.Name)
 		}
 	}
 	switch {
@@ -124,14 +124,4 @@ func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
 	return "", fmt.Errorf("%w: %w", toolchain.ErrUnknown, &toolchain.UnclearError{
 		Reason: fmt.Sprintf("the extension of %q belongs to no language", files[0].Name), Language: true,
 	})
-}
-
-// languageOf prefers a user's profile to a built-in one.
-func languageOf(extension string, known []*toolchain.Profile) (name string) {
-	for _, p := range known {
-		if p.Claims(extension) && (name == "" || p.File != "") {
-			name = p.Name
-		}
-	}
-	return name
 }

@@ -14,6 +14,7 @@ import (
 // A Program is source code that is ready to run. It lives in memory, and no run
 // can change it. It is safe for concurrent use.
 type Program struct {
+	profileRef
 	language *language
 	files    []nsjail.File
 	inputs   toolchain.Inputs

@@ -30,8 +30,8 @@ type Options struct {
 	// CompileLimits bound a compiler. Zero fields are the language's own.
 	CompileLimits nsjail.Limits
 	// CompilerFlags go before each [Source]'s own, in whatever language it is. One
-	// with no compiler passes over them, and Go, Java, Rust and TypeScript over the
-	// macros among them (-D and -U). Nil adds none.
+	// with no compiler ignores them. One whose profile has compile.macros = false,
+	// as Go, Java, Rust and TypeScript do, ignores -D and -U. Nil adds none.
 	CompilerFlags []string
 	// Concurrency is how many programs of one language run at once, and how many
 	// compile. As many sandboxes are kept warm from their first use on. Zero means 1.

@@ -151,7 +151,7 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 		result, err := bench.Run(ctx, name, j.solution(name))
 		if j.board.Clear(); err != nil && ctx.Err() == nil {
 			result, err = asVerdict(name, err)
-		} else if severalMains(result) {
+		} else if severalMains(result, j.language) {
 			say("%s: it has several main functions; %s", name, eachOf(name))
 		}
 		if err != nil && ctx.Err() == nil {

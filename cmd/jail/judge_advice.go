@@ -78,10 +78,9 @@ func asVerdict(name string, err error) (judge.Result, error) {
 	return judge.Result{Solution: name, Verdict: judge.CompileError, Message: reason}, nil
 }
 
-// severalMains covers C, C++ and Go, which build a directory's files as one program.
-func severalMains(r judge.Result) bool {
-	return r.Verdict == judge.CompileError && flags.IsDir(r.Solution) &&
-		(strings.Contains(r.CompileOutput, "multiple definition of `main'") || strings.Contains(r.CompileOutput, " main redeclared"))
+// severalMains reports whether a directory of separate solutions was compiled as one program.
+func severalMains(r judge.Result, language string) bool {
+	return r.Verdict == judge.CompileError && flags.IsDir(r.Solution) && toolchain.SeveralMains(language, r.CompileOutput)
 }
 
 func eachOf(folder string) string {

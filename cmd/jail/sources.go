@@ -4,8 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/internal/toolchain"
@@ -61,9 +59,13 @@ func testlibSource(host string) (runner.Source, error) {
 	}
 	source := withFiles(runner.Source{}, host)
 	header := filepath.Join(filepath.Dir(host), "testlib.h")
-	if slices.Contains([]string{".c", ".cc", ".cpp", ".cxx"}, strings.ToLower(filepath.Ext(host))) && !flags.IsDir(host) && flags.Exists(header) {
-		source.Files, source.Entry = append(source.Files, nsjail.File{Host: header}), filepath.Base(host)
-		source.CompilerFlags = []string{"-I."} // for those who write <testlib.h>
+	if flags.IsDir(host) || !flags.Exists(header) {
+		return source, nil
+	}
+	if include := toolchain.IncludeFlags(filepath.Ext(host)); include != nil {
+		source.Files = append(source.Files, nsjail.File{Host: header})
+		source.Entry = filepath.Base(host)
+		source.CompilerFlags = include // for those who write <testlib.h>
 	}
 	return source, nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,7 +27,14 @@ type spec struct {
 	program, compiler stage
 
 	command, versionCommand, run, compile, missing, fill []string
-	out, outOfMemory                                     []string
+	out                                                  []string
+
+	outOfMemory, stackTrace, crash, severalMains patterns
+	crashExitCode                                int // zero stands for any
+
+	importPaths map[string][]string
+	importEnv   map[string]string
+	matched
 
 	uses []use
 }
@@ -66,8 +72,8 @@ func (p *Profile) keys(d *document) table {
 	return table{
 		"version":         handled,
 		"extends":         handled,
-		"description":     scalar(&p.Description, func(s string) (string, error) { return s, nil }),
-		"package":         scalar(&p.pkg, func(s string) (string, error) { return s, nil }),
+		"description":     anyText(&p.Description),
+		"package":         anyText(&p.pkg),
 		"tools":           table{"*": p.setTool(d)},
 		"requires":        list(&p.needed, checkPattern),
 		"command":         p.setCommand(d, &p.command),
@@ -82,21 +88,32 @@ func (p *Profile) keys(d *document) table {
 		"env":             table{"*": p.setEnv(d, &p.program)},
 		"limits":          p.program.limitKeys(),
 		"source": table{
-			"extensions":    list(&p.Extensions, checkExtension),
-			"entry":         list(&p.Entries, checkBoxName),
-			"binary":        boolean(&p.Binary),
-			"run":           p.setCommand(d, &p.run),
-			"out_of_memory": list(&p.outOfMemory, checkRegexp),
+			"extensions":      list(&p.Extensions, checkExtension),
+			"entry":           list(&p.Entries, checkBoxName),
+			"binary":          boolean(&p.Binary),
+			"run":             p.setCommand(d, &p.run),
+			"out_of_memory":   regexps(&p.outOfMemory),
+			"stack_trace":     regexps(&p.stackTrace),
+			"crash":           regexps(&p.crash),
+			"crash_exit_code": scalar(&p.crashExitCode, parseExitCode),
 		},
 		"compile": table{
-			"command": p.setCommand(d, &p.compile),
-			"out":     list(&p.out, checkBoxName),
-			"env":     table{"*": p.setEnv(d, &p.compiler)},
-			"limits":  p.compiler.limitKeys(),
+			"command":       p.setCommand(d, &p.compile),
+			"out":           list(&p.out, checkBoxName),
+			"env":           table{"*": p.setEnv(d, &p.compiler)},
+			"limits":        p.compiler.limitKeys(),
+			"macros":        optional(&p.macros, boolean),
+			"include_flags": optional(&p.includeFlags, anyList),
+			"several_mains": regexps(&p.severalMains),
 		},
 		"cache": table{
 			"missing": p.setCommand(d, &p.missing),
 			"fill":    p.setCommand(d, &p.fill),
+		},
+		"workspace": table{
+			"share_env":    optional(&p.shareEnv, boolean),
+			"import_paths": table{"*": variables(&p.importPaths, relativeDirs)},
+			"import_env":   table{"*": variables(&p.importEnv, anyText)},
 		},
 	}
 }
@@ -199,15 +216,10 @@ func (p *Profile) setCommand(d *document, to *[]string) field {
 
 func (p *Profile) setEnv(d *document, s *stage) field {
 	return func(key []string, value any) error {
-		name := key[len(key)-1]
-		var text string
-		if err := scalar(&text, func(s string) (string, error) { return s, checkEnvName(name) })(key, value); err != nil {
+		if err := variables(&s.env, anyText)(key, value); err != nil {
 			return err
 		}
-		if s.env == nil {
-			s.env = map[string]string{}
-		}
-		s.env[name], p.uses = text, append(p.uses, use{d, key, text})
+		p.uses = append(p.uses, use{d, key, s.env[key[len(key)-1]]})
 		return nil
 	}
 }
@@ -219,7 +231,7 @@ func (p *Profile) setTool(d *document) field {
 			return fmt.Errorf("a tool's name has only a-z, 0-9 and _, starts with a letter, and is none of %s", strings.Join(builtinPlaceholders, ", "))
 		}
 		var places []string
-		if err := list(&places, func(string) error { return nil })(key, value); err != nil {
+		if err := anyList(&places)(key, value); err != nil {
 			return err
 		} else if places == nil || slices.Contains(places, "") {
 			return errors.New("name at least one program, and no empty one")
@@ -236,11 +248,6 @@ func (p *Profile) setTool(d *document) field {
 		p.tools[name] = places
 		return nil
 	}
-}
-
-func checkRegexp(pattern string) error {
-	_, err := regexp.Compile(pattern)
-	return err
 }
 
 func checkPattern(pattern string) error {

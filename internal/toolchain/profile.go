@@ -4,14 +4,12 @@
 package toolchain
 
 import (
-	"embed"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,9 +29,6 @@ var (
 	// ErrNotInstalled means that this host lacks a program that the profile needs.
 	ErrNotInstalled = errors.New("is not installed")
 )
-
-//go:embed builtin/*.toml
-var builtin embed.FS
 
 // A Profile is a language, a tool or a set of grants, merged with those that it
 // extends. Its fields are for reading.
@@ -67,13 +62,21 @@ func (p *Profile) Compiled() bool { return p.compile != nil }
 // another name, claims none.
 func (p *Profile) Claims(extension string) bool { return slices.Contains(p.claimed, extension) }
 
-// MeansOutOfMemory reports whether line is one with which the language's runtime
-// ends a program that has run out of memory.
-func (p *Profile) MeansOutOfMemory(line string) bool {
-	return slices.ContainsFunc(p.outOfMemory, func(pattern string) bool {
-		matched, _ := regexp.MatchString(pattern, line) // Load has checked it
-		return matched
-	})
+// LanguageOf returns the one among known that claims the extension, or nil. It
+// prefers a user's profile to a built-in one. The extension is tried as it is
+// written, since .C is C++, and then in lower case.
+func LanguageOf(extension string, known []*Profile) (language *Profile) {
+	for _, spelling := range []string{extension, strings.ToLower(extension)} {
+		for _, p := range known {
+			if p.Claims(spelling) && (language == nil || p.File != "") {
+				language = p
+			}
+		}
+		if language != nil {
+			break
+		}
+	}
+	return language
 }
 
 // Load reads a profile. A name is looked up in $XDG_CONFIG_HOME/jail/profiles,
@@ -83,19 +86,29 @@ func Load(nameOrPath string) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
+	return merge(doc)
+}
+
+// merge makes one profile of a document and those that it extends.
+func merge(doc *document) (*Profile, error) {
 	chain := []*document{doc}
-	for doc.values["extends"] != nil {
-		if doc, err = parentOf(chain); err != nil {
+	for chain[len(chain)-1].values["extends"] != nil {
+		parent, err := parentOf(chain)
+		if err != nil {
 			return nil, err
 		}
-		chain = append(chain, doc)
+		chain = append(chain, parent)
 	}
 	p := &Profile{Name: chain[0].name, File: chain[0].file}
 	for _, doc := range slices.Backward(chain) {
 		if err := p.apply(doc); err != nil {
 			return nil, err
 		}
-		if source, _ := doc.values["source"].(map[string]any); source["extensions"] != nil && doc.name == p.Name {
+		if doc.file == "" && p.File != "" {
+			p.matched = matched{} // a user's file does not inherit these from a built-in one
+		}
+		source, _ := doc.values["source"].(map[string]any)
+		if source["extensions"] != nil && doc.name == p.Name {
 			p.claimed = p.Extensions
 		}
 	}
@@ -157,24 +170,24 @@ func open(name string, child *document) (*document, error) {
 	}
 	// A built-in profile means the same on every host, and one that takes a
 	// built-in one's name may extend it.
-	if dir := userFolder(); dir != "" && (child == nil || child.file != "" && child.name != name) {
+	if dir := userDir(); dir != "" && (child == nil || child.file != "" && child.name != name) {
 		doc, err := readFile(filepath.Join(dir, name+suffix))
 		if !absent(err) {
 			return doc, err
 		}
 	}
-	text, err := builtin.ReadFile("builtin/" + name + suffix)
-	if err != nil {
+	doc, err := openBuiltin(name)
+	if errors.Is(err, fs.ErrNotExist) {
 		known, _ := names() // only for the hint
 		return nil, fmt.Errorf("%w %.80q: the nearest is %q", ErrUnknown, name, nearest(name, known))
 	}
-	return parse(name, "", text)
+	return doc, err
 }
 
 // absent counts a directory that cannot be entered, as after su with another user's HOME.
 func absent(err error) bool {
 	if errors.Is(err, fs.ErrPermission) {
-		_, err = os.Stat(userFolder())
+		_, err = os.Stat(userDir())
 		return err != nil
 	}
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) ||
@@ -206,8 +219,8 @@ func readSmall(name string) ([]byte, error) {
 	return text, err
 }
 
-// userFolder is empty for a user who has no home.
-func userFolder() string {
+// userDir is empty for a user who has no home.
+func userDir() string {
 	dir, err := os.UserConfigDir()
 	if err != nil {
 		return ""
@@ -216,8 +229,8 @@ func userFolder() string {
 }
 
 func names() (all []string, err error) {
-	entries, _ := builtin.ReadDir("builtin") // it is embedded
-	if dir := userFolder(); dir != "" {
+	entries, _ := builtinFiles.ReadDir("builtin") // an embedded directory is always readable
+	if dir := userDir(); dir != "" {
 		var own []fs.DirEntry
 		if own, err = os.ReadDir(dir); absent(err) {
 			err = nil

@@ -23,18 +23,24 @@ func write(t testing.TB, name, text string) string {
 	return name
 }
 
-// ownFolder gives the test a directory of user's profiles.
-func ownFolder(t *testing.T) string {
+// ownDir gives the test a directory of user's profiles.
+func ownDir(t *testing.T) string {
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
-	return userFolder()
+	return userDir()
 }
 
-func resolve(t *testing.T, name string) (*Profile, *Resolved) {
+func load(t *testing.T, name string) *Profile {
 	t.Helper()
 	p, err := Load(name)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return p
+}
+
+func resolve(t *testing.T, name string) (*Profile, *Resolved) {
+	t.Helper()
+	p := load(t, name)
 	r, err := p.Resolve()
 	if err != nil {
 		t.Fatal(err)
@@ -50,7 +56,7 @@ func equal(t *testing.T, got, want any) {
 }
 
 func TestEveryBuiltInProfileLoads(t *testing.T) {
-	ownFolder(t)
+	ownDir(t)
 	list, err := List()
 	if err != nil {
 		t.Fatal(err)
@@ -157,27 +163,67 @@ func TestVersion1HoweverItIsSaved(t *testing.T) {
 	}
 }
 
-// A key that version1 lacks could be changed without any test failing.
+// version1Additions uses the optional keys that version 1 has beyond those of
+// version1. Later releases must read it unchanged too.
+const version1Additions = `extends = "c"
+[source]
+stack_trace = ['\n#\d+ ']
+crash = ["^oops"]
+crash_exit_code = 3
+[compile]
+macros = false
+include_flags = ["-i", "."]
+several_mains = ["two mains"]
+[workspace]
+share_env = true
+import_paths = { MODULES = ["lib", "."] }
+import_env = { QUIET = 1 }
+`
+
+func TestVersion1Additions(t *testing.T) {
+	ownDir(t)
+	p := loadOwn(t, "c", version1Additions)
+	equal(t, string(CutStackTrace(p, []byte("oops\n#0 main"))), "oops")
+	equal(t, []bool{Crashed(p, 3, []byte("oops")), Crashed(p, 1, []byte("oops"))}, []bool{true, false})
+	equal(t, []bool{p.TakesMacros(), p.SharesEnv(), SeveralMains("c", "two mains")}, []bool{false, true, true})
+	equal(t, IncludeFlags(".c"), []string{"-i", "."})
+	paths, env := p.Imports()
+	equal(t, []any{paths["MODULES"], env["QUIET"]}, []any{[]string{"lib", "."}, "1"})
+}
+
+// A key that the frozen profiles lack could be changed without any test failing.
 func TestVersion1HasEveryKey(t *testing.T) {
-	d, err := parse("all", "/all.toml", []byte(version1))
-	if err != nil {
-		t.Fatal(err)
+	used := map[string]bool{}
+	var collect func(prefix string, values map[string]any)
+	collect = func(prefix string, values map[string]any) {
+		for name, value := range values {
+			used[prefix+name] = true
+			inner, _ := value.(map[string]any)
+			collect(prefix+name+".", inner)
+		}
 	}
-	var check func(prefix string, keys table, values map[string]any)
-	check = func(prefix string, keys table, values map[string]any) {
+	for _, text := range []string{version1, version1Additions} {
+		d, err := parse("all", "/all.toml", []byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		collect("", d.values)
+	}
+	var check func(prefix string, keys table)
+	check = func(prefix string, keys table) {
 		for name, target := range keys {
-			if inner, _ := values[name].(map[string]any); values[name] == nil && name != "*" {
+			if !used[prefix+name] && name != "*" {
 				t.Errorf("%s%s is missing", prefix, name)
-			} else if keys, ok := target.(table); ok && prefix+name != "compile.limits" { // the same table as limits
-				check(prefix+name+".", keys, inner)
+			} else if inner, ok := target.(table); ok && prefix+name != "compile.limits" { // the same table as limits
+				check(prefix+name+".", inner)
 			}
 		}
 	}
-	check("", new(Profile).keys(d), d.values)
+	check("", new(Profile).keys(nil))
 }
 
 func TestNewExtensionsGetTheirOwnEntry(t *testing.T) {
-	ownFolder(t)
+	ownDir(t)
 	for extensions, want := range map[string][]string{"'.sage'": {"main.sage"}, "'.pyw', '.py'": {"main.py", "__main__.py"}} {
 		p, err := Load(write(t, t.TempDir()+"/p.toml", "extends = 'python'\nsource.extensions = ["+extensions+"]"))
 		if err != nil {
@@ -203,7 +249,7 @@ limits = { memory = "64m", pids = 5, disk = "1m" }`))
 }
 
 func TestErrorsSayWhereAndWhat(t *testing.T) {
-	ownFolder(t)
+	ownDir(t)
 	for text, want := range map[string]string{
 		"\n\nallow_host = []":                      `:3: allow_host: there is no such key: the nearest is "allow_hosts"`,
 		"\uFEFF[limits]\r\n\r\nmemroy = '1g'":      `:3: limits.memroy: there is no such key: the nearest is "memory"`,
@@ -230,6 +276,12 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		"\n[source]\nrun = ['x']":                  ":2: source: it needs both",
 		"source.extensions = ['py']":               "with its dot",
 		"compile.out = ['../x']":                   "stays within /box",
+		"source.crash = ['(']":                     ":1: source.crash: \"(\": error parsing regexp",
+		"source.crash_exit_code = 256":             ":1: source.crash_exit_code: write an exit code",
+		"compile.macros = 'no'":                    ":1: compile.macros: write true or false",
+		"workspace.import_paths.A = ['../x']":      "within the project",
+		"workspace.import_paths.A = ['a:b']":       "has no colon",
+		"workspace.import_env.'A=b' = 1":           "a variable's name",
 		"future = 1\nversion = 2":                  ":2: version: the profile is in version 2 of the format, and this release of jail reads up to 1: upgrade",
 		"version = '3.12'":                         ":1: version: write the format's version",
 		"version = 0":                              ":1: version: write the format's version",
@@ -247,7 +299,7 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 }
 
 func TestExtendsIsBounded(t *testing.T) {
-	dir := ownFolder(t)
+	dir := ownDir(t)
 	write(t, dir+"/a.toml", "extends = 'b'")
 	write(t, dir+"/b.toml", "\nextends = 'a'")
 	if _, err := Load("a"); err == nil || !strings.Contains(err.Error(), `b.toml:2: extends: "a" leads back`) {
@@ -266,7 +318,7 @@ func TestExtendsIsBounded(t *testing.T) {
 }
 
 func TestTheUsersProfiles(t *testing.T) {
-	dir := ownFolder(t)
+	dir := ownDir(t)
 	write(t, dir+"/c.toml", "extends = 'c'\nlimits.pids = 3")
 	write(t, dir+"/variant.toml", "extends = 'c'")
 	write(t, dir+"/broken.toml", "oops = 1")
@@ -314,6 +366,7 @@ func TestAMissingLibraryNamesItsPackage(t *testing.T) {
 
 func FuzzProfile(f *testing.F) {
 	f.Add([]byte(version1))
+	f.Add([]byte(version1Additions))
 	f.Add([]byte("[[a.b]]\nc = {d = [{}]}\ncommand = ['{{{a}}}}{', '}']"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var p Profile

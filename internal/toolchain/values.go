@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -74,6 +75,67 @@ func list(to *[]string, check func(string) error) field {
 			return check(item)
 		})(key, value)
 	}
+}
+
+func anyText(to *string) field {
+	return scalar(to, func(text string) (string, error) { return text, nil })
+}
+
+func anyList(to *[]string) field {
+	return list(to, func(string) error { return nil })
+}
+
+func relativeDirs(to *[]string) field {
+	return list(to, func(dir string) error {
+		if !filepath.IsLocal(dir) || strings.Contains(dir, ":") {
+			return errors.New(`write a path within the project that has no colon, such as "." or "lib"`)
+		}
+		return nil
+	})
+}
+
+// regexps replaces *to, as list does.
+func regexps(to *patterns) field {
+	return func(key []string, value any) error {
+		*to = nil
+		return each(func(item string) error {
+			pattern, err := regexp.Compile(item)
+			*to = append(*to, pattern)
+			return err
+		})(key, value)
+	}
+}
+
+// optional leaves *to nil unless the key is set.
+func optional[T any](to **T, kind func(*T) field) field {
+	return func(key []string, value any) error {
+		*to = new(T)
+		return kind(*to)(key, value)
+	}
+}
+
+// variables adds to *to an entry of a table whose keys name environment variables.
+func variables[T any](to *map[string]T, kind func(*T) field) field {
+	return func(key []string, value any) error {
+		var parsed T
+		if err := kind(&parsed)(key, value); err != nil {
+			return err
+		}
+		if *to == nil {
+			*to = map[string]T{}
+		}
+		name := key[len(key)-1]
+		(*to)[name] = parsed
+		return checkEnvName(name)
+	}
+}
+
+func parseExitCode(text string) (int, error) {
+	code, err := strconv.ParseUint(text, 10, 8)
+	if err != nil {
+		return 0, errors.New("write an exit code from 1 to 255, or 0 for any")
+	}
+	return int(code), nil
 }
 
 func checkEnvName(name string) error {

@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/jail/jail/cmd/jaild/internal/languages"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 )
 
 // A Language is one that requests may name.
@@ -51,11 +51,11 @@ func (all Languages) require(name string) (Language, error) {
 
 func findLanguages(ctx context.Context, named []string, config nsjail.Config) (Languages, error) {
 	named = slices.Compact(slices.Sorted(slices.Values(named)))
-	chosen, err := languages.Languages(named)
+	chosen, err := languages.Choose(named)
 	if err != nil {
 		return nil, err
 	}
-	toolchains := make([]*profiles.Resolved, len(chosen))
+	toolchains := make([]*toolchain.Resolved, len(chosen))
 	for i, p := range chosen {
 		if named != nil && named[i] != p.Name { // a run loads its profile by the request's name
 			return nil, fmt.Errorf("--lang takes a name here: put %s into ~/.config/jail/profiles, and write --lang %s", named[i], p.Name)
@@ -71,7 +71,7 @@ func findLanguages(ctx context.Context, named []string, config nsjail.Config) (L
 			if err != nil {
 				slog.Warn("a toolchain does not tell its version", "language", p.Name, "error", err)
 			}
-			found[i] = Language{Name: p.Name, Description: p.Description, Version: version, Extensions: p.Extensions, Compiled: p.Compiled}
+			found[i] = Language{Name: p.Name, Description: p.Description, Version: version, Extensions: p.Extensions, Compiled: p.Compiled()}
 		})
 	}
 	asking.Wait()

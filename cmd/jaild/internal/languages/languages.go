@@ -1,4 +1,5 @@
-// Package languages chooses the languages that a server lets its clients name.
+// Package languages turns jaild's --lang flags into the profiles of the languages
+// that clients may use, for the HTTP service and the MCP server alike.
 package languages
 
 import (
@@ -6,17 +7,17 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/jail/jail/profiles"
+	"github.com/jail/jail/internal/toolchain"
 )
 
-// Languages returns those that the operator has named, or for nil the built-in
+// Choose returns the languages that the operator has named, or for nil the built-in
 // ones that are installed.
-func Languages(named []string) (chosen []*profiles.Profile, err error) {
+func Choose(named []string) (chosen []*toolchain.Profile, err error) {
 	if named == nil {
-		return builtIn(), nil
+		return installedBuiltins(), nil
 	}
 	for _, name := range named {
-		profile, err := profiles.Load(name)
+		profile, err := toolchain.Load(name)
 		if err != nil {
 			return nil, fmt.Errorf("--lang: %w", err)
 		} else if profile.Extensions == nil {
@@ -27,8 +28,8 @@ func Languages(named []string) (chosen []*profiles.Profile, err error) {
 	return chosen, nil
 }
 
-func builtIn() (chosen []*profiles.Profile) {
-	all, err := profiles.List()
+func installedBuiltins() (chosen []*toolchain.Profile) {
+	all, err := toolchain.List()
 	if err != nil {
 		slog.Warn("some profiles cannot be read", "error", err)
 	}
@@ -38,7 +39,7 @@ func builtIn() (chosen []*profiles.Profile) {
 		}
 		if profile.File != "" { // it may grant anything, and was not written for strangers
 			slog.Info("a language of your own is offered only if --lang names it", "profile", profile.File)
-		} else if _, err := profile.Resolve(); !errors.Is(err, profiles.ErrNotInstalled) {
+		} else if _, err := profile.Resolve(); !errors.Is(err, toolchain.ErrNotInstalled) {
 			chosen = append(chosen, profile)
 		}
 	}

@@ -4,32 +4,49 @@ package mcp
 // look for modules beside the file, and so would miss a project in --workdir.
 
 import (
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
 )
 
 // withImports adds the working directory to the search paths in env.
-func (s *setup) withImports(env []string) []string {
-	dir := s.workdir()
-	if dir == mount.Box || strings.Contains(dir, ":") { // a search path cannot hold a colon
+func (s *setup) withImports(language *toolchain.Profile, env []string) []string {
+	workdir := s.workdir()
+	if workdir == mount.Box || strings.Contains(workdir, ":") { // a search path cannot hold a colon
 		return env
 	}
-	extend := func(name, list string) string {
-		own := ""
-		for _, entry := range env {
-			if value, ok := strings.CutPrefix(entry, name+"="); ok {
-				own = value
-			}
+	paths, others := language.Imports()
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		var dirs []string
+		for _, dir := range paths[name] {
+			dirs = append(dirs, path.Join(workdir, dir))
 		}
-		return name + "=" + strings.TrimSuffix(list+":"+own, ":")
+		if earlier := lookupEnv(env, name); earlier != "" {
+			dirs = append(dirs, strings.TrimSuffix(earlier, ":"))
+		}
+		env = append(env, name+"="+strings.Join(dirs, ":"))
 	}
-	return append(env, extend("PYTHONPATH", dir), extend("RUBYLIB", dir), extend("NODE_PATH", path.Join(dir, "node_modules")+":"+dir),
-		"PYTHONDONTWRITEBYTECODE=1") // or an import would leave __pycache__ in the project
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		env = append(env, name+"="+others[name])
+	}
+	return env
 }
 
-// aboutImports tells the model what withImports cannot mend.
+// lookupEnv returns the value of a variable's last entry, which is the one that counts.
+func lookupEnv(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// aboutImports tells the model which imports work in run_code, and which do not.
 func (s *setup) aboutImports() string {
 	text := "The code is saved in /box as " + snippetName + ".EXT; a compiler sees no other file, so build a project with run_command. "
 	if dir := s.workdir(); dir != mount.Box {

@@ -74,7 +74,7 @@ func (s *server) runCode(ctx context.Context, in codeInput) (runOutput, error) {
 	cmd := s.cmd
 	cmd.Args = in.Args
 	_, cmd = program.Command(cmd)
-	cmd.Env = s.withImports(cmd.Env)
+	cmd.Env = s.withImports(language, cmd.Env)
 	out, err := s.run(ctx, cmd, in.runInput)
 	out.CompileOutput = abridged(program.CompileOutput())
 	return out, err

@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/jail/jail/cmd/jaild/internal/languages"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/seccomp"
 )
 
@@ -24,11 +24,11 @@ type setup struct {
 	config    nsjail.Config
 	cmd       nsjail.Cmd
 	seed      []nsjail.File
-	languages map[string]*profiles.Profile
+	languages map[string]*toolchain.Profile
 }
 
 func newSetup(o Options) (*setup, error) {
-	s := &setup{config: o.Config, seed: o.Cmd.In, languages: map[string]*profiles.Profile{}}
+	s := &setup{config: o.Config, seed: o.Cmd.In, languages: map[string]*toolchain.Profile{}}
 	s.cmd = nsjail.Cmd{Dir: o.Cmd.Dir, Limits: o.Cmd.Limits}
 	chosen, err := chooseProfiles(o)
 	if err != nil {
@@ -41,12 +41,12 @@ func newSetup(o Options) (*setup, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.config = found.Config(s.config)
-		own := found.Cmd(nsjail.Cmd{Limits: s.cmd.Limits})
+		s.config = found.Command.Config(s.config)
+		own := found.Command.Cmd(nsjail.Cmd{Limits: s.cmd.Limits}, toolchain.Inputs{})
 		if i == 0 && o.Profile != "" {
 			s.cmd.Env, s.cmd.Limits = own.Env, own.Limits
-		} else if profile.Name == "go" {
-			// The go command cannot run what it builds without them. Later entries win.
+		} else if profile.SharesEnv() {
+			// They go first, so that those of the operator's profile override them.
 			s.cmd.Env = slices.Concat(own.Env, s.cmd.Env)
 		}
 		for _, entry := range own.Env {
@@ -73,19 +73,19 @@ func newSetup(o Options) (*setup, error) {
 	return s, nil
 }
 
-func isLanguage(p *profiles.Profile) bool { return p.Extensions != nil && !p.Binary }
+func isLanguage(p *toolchain.Profile) bool { return p.Extensions != nil && !p.Binary }
 
 // chooseProfiles returns the operator's profile, if any, and then the languages.
-func chooseProfiles(o Options) (chosen []*profiles.Profile, err error) {
+func chooseProfiles(o Options) (chosen []*toolchain.Profile, err error) {
 	if o.Profile != "" {
-		profile, err := profiles.Load(o.Profile)
+		profile, err := toolchain.Load(o.Profile)
 		if err != nil {
 			return nil, err
 		}
 		chosen = append(chosen, profile)
 	}
-	languages, err := languages.Languages(o.Languages)
-	for _, profile := range languages {
+	named, err := languages.Choose(o.Languages)
+	for _, profile := range named {
 		switch {
 		case o.Languages != nil && profile.Binary:
 			return nil, fmt.Errorf("--lang: the profile %s is no language with source text", profile.Name)

@@ -1,0 +1,104 @@
+package toolchain
+
+// Some keys have no fixed default. Where a user's files do not set one, its value
+// is that of the matching built-in profile, whatever the files extend. So a
+// profile for .java files gets no macros, though it extends nothing.
+
+import (
+	"embed"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+//go:embed builtin/*.toml
+var builtinFiles embed.FS
+
+// builtins returns the built-in profiles, including any that a user's file of the
+// same name hides from [List].
+var builtins = sync.OnceValue(func() (all []*Profile) {
+	entries, _ := builtinFiles.ReadDir("builtin") // an embedded directory is always readable
+	for _, entry := range entries {
+		// TestEveryBuiltInProfileLoads rules out both errors.
+		doc, _ := openBuiltin(strings.TrimSuffix(entry.Name(), suffix))
+		p, _ := merge(doc)
+		all = append(all, p)
+	}
+	return all
+})
+
+func openBuiltin(name string) (*document, error) {
+	text, err := builtinFiles.ReadFile("builtin/" + name + suffix)
+	if err != nil {
+		return nil, err
+	}
+	return parse(name, "", text)
+}
+
+// builtinsAnd returns the built-in profiles, and then own unless it is nil.
+func builtinsAnd(own *Profile) []*Profile {
+	if own == nil {
+		return builtins()
+	}
+	return append(slices.Clip(builtins()), own)
+}
+
+// matched holds the keys that default to those of a matching built-in profile.
+// A nil field is a key that is not set.
+type matched struct {
+	macros, shareEnv *bool
+	includeFlags     *[]string
+}
+
+// TakesMacros reports whether the language's compiler understands -D and -U.
+func (p *Profile) TakesMacros() bool {
+	if p.macros != nil {
+		return *p.macros
+	}
+	for _, b := range builtins() {
+		if b.Claims(p.Extensions[0]) && b.macros != nil {
+			return *b.macros
+		}
+	}
+	return true
+}
+
+// SharesEnv reports whether every command in a workspace gets the profile's variables.
+func (p *Profile) SharesEnv() bool {
+	if p.shareEnv != nil {
+		return *p.shareEnv
+	}
+	for _, b := range builtins() {
+		if b.Name == p.Name && b.shareEnv != nil {
+			return *b.shareEnv
+		}
+	}
+	return false
+}
+
+// IncludeFlags returns the flags with which the compiler of files with the
+// extension finds a header in /box. They are nil if the language has no headers.
+func IncludeFlags(extension string) []string {
+	known, _ := List() // the compile reports a profile that it needs and cannot read
+	for _, p := range []*Profile{LanguageOf(extension, known), LanguageOf(extension, builtins())} {
+		if p != nil && p.includeFlags != nil {
+			return slices.Clone(*p.includeFlags)
+		}
+	}
+	return nil
+}
+
+// Imports says how code in the language finds the modules of a project. paths maps
+// the variables that are search paths to directories within the project, and env
+// holds any others. Those of the built-in profiles are among them, because the code
+// may start a program in another language.
+func (p *Profile) Imports() (paths map[string][]string, env map[string]string) {
+	paths, env = map[string][]string{}, map[string]string{}
+	for _, each := range builtinsAnd(p) {
+		maps.Copy(paths, each.importPaths)
+		maps.Copy(env, each.importEnv)
+	}
+	maps.DeleteFunc(paths, func(_ string, dirs []string) bool { return dirs == nil })
+	return paths, env
+}

@@ -1,0 +1,106 @@
+package toolchain
+
+import (
+	"maps"
+	"testing"
+)
+
+// ownLanguage is the text of a language that extends nothing.
+func ownLanguage(extensions string) string {
+	return "source.run = ['x']\nsource.extensions = [" + extensions + "]\n"
+}
+
+// loadOwn saves text among the user's profiles, and loads it.
+func loadOwn(t *testing.T, name, text string) *Profile {
+	t.Helper()
+	write(t, userDir()+"/"+name+suffix, text)
+	return load(t, name)
+}
+
+func TestWhichBuiltInLanguagesTakeMacros(t *testing.T) {
+	ownDir(t)
+	for name, want := range map[string]bool{"c": true, "cpp": true, "go": false, "java": false, "rust": false, "typescript": false} {
+		if load(t, name).TakesMacros() != want {
+			t.Errorf("%s: want %v", name, want)
+		}
+	}
+}
+
+func TestMacrosGoByTheFirstExtensionUnlessSet(t *testing.T) {
+	for _, c := range []struct {
+		name, text string
+		want       bool
+	}{
+		{"own", "extends = 'java'", false},
+		{"own", ownLanguage("'.java'"), false},
+		{"java", ownLanguage("'.java'"), false},
+		{"own", ownLanguage("'.F90'"), true},
+		{"own", ownLanguage("'.kt', '.java'"), true},
+		{"own", "extends = 'java'\nsource.extensions = ['.kt']", true},
+		{"own", "extends = 'c'\nsource.extensions = ['.rs']", false},
+		{"own", "extends = 'java'\ncompile.macros = true", true},
+		{"own", "extends = 'parent'\nsource.extensions = ['.c']", false},
+	} {
+		ownDir(t)
+		loadOwn(t, "parent", "extends = 'c'\ncompile.macros = false")
+		if loadOwn(t, c.name, c.text).TakesMacros() != c.want {
+			t.Errorf("%s, %q: want %v", c.name, c.text, c.want)
+		}
+	}
+}
+
+func TestSharingVariablesGoesByTheNameUnlessSet(t *testing.T) {
+	ownDir(t)
+	equal(t, []bool{load(t, "go").SharesEnv(), load(t, "javascript").SharesEnv()}, []bool{true, false})
+	for _, c := range []struct {
+		name, text string
+		want       bool
+	}{
+		{"go", "extends = 'go'", true},
+		{"go", ownLanguage("'.go'"), true},
+		{"go", "extends = 'go'\nworkspace.share_env = false", false},
+		{"variant", "extends = 'go'", false},
+		{"variant", "extends = 'go'\nworkspace.share_env = true", true},
+	} {
+		ownDir(t)
+		if loadOwn(t, c.name, c.text).SharesEnv() != c.want {
+			t.Errorf("%s, %q: want %v", c.name, c.text, c.want)
+		}
+	}
+}
+
+func TestIncludeFlagsGoByTheFilesExtensionUnlessSet(t *testing.T) {
+	ownDir(t)
+	for _, extension := range []string{".c", ".C", ".cc", ".cpp", ".CPP", ".cxx"} {
+		equal(t, IncludeFlags(extension), []string{"-I."})
+	}
+	for _, c := range []struct {
+		text, extension string
+		want            []string
+	}{
+		{"", ".py", nil},
+		{"", "", nil},
+		{ownLanguage("'.x', '.cpp'"), ".cpp", []string{"-I."}},
+		{"extends = 'cpp'\nsource.extensions = ['.x']", ".x", nil},
+		{ownLanguage("'.x'") + "compile.include_flags = ['-i', '.']", ".x", []string{"-i", "."}},
+		{"extends = 'cpp'\ncompile.include_flags = []", ".cpp", nil},
+	} {
+		loadOwn(t, "cpp", c.text)
+		equal(t, IncludeFlags(c.extension), c.want)
+	}
+}
+
+func TestImportsAddToTheBuiltInOnes(t *testing.T) {
+	ownDir(t)
+	loadOwn(t, "python", ownLanguage("'.py'")) // hides the built-in one from List
+	want := map[string][]string{"NODE_PATH": {"node_modules", "."}, "PYTHONPATH": {"."}, "RUBYLIB": {"."}}
+	for _, name := range []string{"bash", "python"} {
+		paths, env := load(t, name).Imports()
+		equal(t, paths, want)
+		equal(t, env, map[string]string{"PYTHONDONTWRITEBYTECODE": "1"})
+	}
+	paths, _ := loadOwn(t, "own", "workspace.import_paths = { PERL5LIB = ['lib'], PYTHONPATH = ['src'], RUBYLIB = [] }").Imports()
+	maps.Copy(want, map[string][]string{"PERL5LIB": {"lib"}, "PYTHONPATH": {"src"}})
+	delete(want, "RUBYLIB")
+	equal(t, paths, want)
+}

@@ -3,10 +3,11 @@ package runner
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
+	"github.com/jail/jail/internal/execresult"
+	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
@@ -55,7 +56,7 @@ func (p *Program) MeansOutOfMemory(line string) bool { return p.language.MeansOu
 // CompileFailed is the status of source code that does not compile.
 const CompileFailed nsjail.Status = "compile_error"
 
-// A Result is the fate of source code. With [CompileFailed], the exit code and
+// A Result says how source code compiled and ran. With [CompileFailed], the exit code and
 // the signal are the compiler's, and the figures are zero.
 type Result struct {
 	// Result is the program's. Its Status is empty only beside an error.
@@ -66,20 +67,16 @@ type Result struct {
 
 // MarshalJSON encodes the result object, with compile_output added.
 func (r Result) MarshalJSON() ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(struct {
-		nsjail.Report
-		CompileOutput string `json:"compile_output"`
-	}{r.Report(), string(r.CompileOutput)})
-	return out.Bytes(), err
+	return jsonenc.Marshal(execresult.New(r.Result, r.CompileOutput))
 }
 
 // AsResult returns the failure as [Runner.Exec] reports it.
 func (e *CompileError) AsResult() Result {
-	fate := e.Result
-	return Result{nsjail.Result{Status: CompileFailed, ExitCode: fate.ExitCode, Signal: fate.Signal, Unenforced: fate.Unenforced}, e.Output}
+	compiler := e.Result
+	return Result{
+		Result:        nsjail.Result{Status: CompileFailed, ExitCode: compiler.ExitCode, Signal: compiler.Signal, Unenforced: compiler.Unenforced},
+		CompileOutput: e.Output,
+	}
 }
 
 // Exec compiles the source and runs it once. A [CompileError] becomes a Result.

@@ -15,7 +15,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/jail/jail/cmd/internal/callresult"
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
@@ -167,31 +169,21 @@ func (o *callOptions) conclude(ctx context.Context, name string, reply runner.Re
 	if result.Status == "" && ctx.Err() != nil {
 		result = canceled
 	}
-	thrown, _ := errors.AsType[*runner.PluginError](failure)
-	_, unanswered := errors.AsType[*runner.NoAnswerError](failure)
-	pluginsFault := thrown != nil || unanswered || errors.Is(failure, runner.ErrChannel)
-	if failure != nil && !pluginsFault && result.Status != nsjail.Canceled {
+	if failure != nil && !callresult.IsPluginFault(failure) && result.Status != nsjail.Canceled {
 		return withProgramHint(failure, name)
-	}
-	object := struct {
-		nsjail.Report
-		Value json.RawMessage     `json:"value,omitempty"`
-		Error *runner.PluginError `json:"error,omitempty"`
-	}{result.Report(), reply.Value, thrown}
-	if failure != nil && thrown == nil {
-		object.Error = &runner.PluginError{Message: failure.Error()}
 	}
 	// A limit's line is enough, unless it was the start that ran into it.
 	if _, plain := failure.(*runner.NoAnswerError); failure != nil && (!plain || explain(result, o.cmd.Limits) == "") { //nolint:errorlint // wrapped, it says more
 		say("%s: %.2000v", name, failure)
 	}
+	object := func(r nsjail.Result) any { return callresult.New(r, reply.Value, failure) }
 	if err := o.publish(result, object, report); err != nil {
 		return err
 	}
 	if failure != nil {
 		return cmp.Or(exitStatusOf(ctx, result), exitThrown)
 	} else if !o.json {
-		return writeJSON(os.Stdout, reply.Value)
+		return jsonenc.Write(os.Stdout, reply.Value)
 	}
 	return nil
 }

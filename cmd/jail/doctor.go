@@ -9,6 +9,7 @@ import (
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/doctor"
+	"github.com/jail/jail/internal/jsonenc"
 )
 
 func doctorCommand() *cli.Command {
@@ -23,7 +24,7 @@ func doctorCommand() *cli.Command {
 			report := doctor.Examine(c.Context, parent)
 			if !asJSON {
 				printChecklist(report)
-			} else if err := writeJSON(os.Stdout, report); err != nil {
+			} else if err := jsonenc.Write(os.Stdout, report); err != nil {
 				return err
 			}
 			if !report.OK {

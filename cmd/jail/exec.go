@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/execresult"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
@@ -85,7 +86,11 @@ func (o *execOptions) exec(args []string) error {
 	o.config, o.cmd = program.Command(o.cmd)
 	warnings := program.CompileOutput()
 	o.showCompiler(warnings)
-	return o.execute(ctx, func(result nsjail.Result) any { return runner.Result{Result: result, CompileOutput: warnings} })
+	return o.execute(ctx, execObject(warnings))
+}
+
+func execObject(compileOutput []byte) objectFunc {
+	return func(result nsjail.Result) any { return execresult.New(result, compileOutput) }
 }
 
 func (o *execOptions) takeArguments(args []string) error {
@@ -177,7 +182,7 @@ func (o *execOptions) notCompiled(ctx context.Context, err error) error {
 	}
 	report, err := o.openReport()
 	if err == nil {
-		err = o.publish(result.Result, result, report)
+		err = o.publish(result.Result, execObject(result.CompileOutput), report)
 	}
 	if err != nil {
 		return err

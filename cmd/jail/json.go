@@ -4,72 +4,93 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"io"
+	"reflect"
+	"strings"
 	"unicode/utf8"
 
+	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
 )
 
-func writeJSON(w io.Writer, object any) error {
-	if result, ok := object.(piecewise); ok {
-		return result.write(w)
-	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(object)
-}
+// An objectFunc makes a command's result object: a struct that is or embeds an
+// [nsjail.Report].
+type objectFunc func(nsjail.Result) any
 
-// A piecewise is a result object whose output is encoded a piece at a time.
-// Escaping can make output six times larger, and encoding/json would hold several
-// copies of that, outside any limit and at the program's choice.
-type piecewise struct {
-	result nsjail.Result
-	object func(nsjail.Result) any
-}
-
-func (p piecewise) write(to io.Writer) error {
-	bare := p.result
-	bare.Stdout, bare.Stderr = nil, nil
-	var frame bytes.Buffer
-	err := writeJSON(&frame, p.object(bare))
-	w, rest := bufio.NewWriter(to), frame.Bytes()
-	for i, output := range [][]byte{p.result.Stdout, p.result.Stderr} {
-		key := []string{`"stdout`, `"stderr`}[i]
-		// Within a string these quotes would be escaped, so this is the key.
-		before, after, _ := bytes.Cut(rest, []byte(key+`":""`))
-		rest = after
-		w.Write(before)
-		w.WriteString(key + `":"`)
-		err = errors.Join(err, writeEscaped(w, output))
-		if !utf8.Valid(output) {
-			w.WriteString(`",` + key + `_base64":"`)
-			encoder := base64.NewEncoder(base64.StdEncoding, w)
-			_, _ = encoder.Write(output) // into w
-			encoder.Close()
+// writeResult writes what jsonenc.Write would for object(result), one member at a
+// time. Escaping can make a program's output six times larger, and encoding/json
+// would hold several copies of that, outside any limit.
+func writeResult(to io.Writer, result nsjail.Result, object objectFunc) error {
+	outputs := map[string][]byte{"stdout": result.Stdout, "stderr": result.Stderr}
+	result.Stdout, result.Stderr = nil, nil // or the object would hold a copy
+	w := bufio.NewWriter(to)
+	separator := "{"
+	for _, m := range membersOf(object(result)) {
+		w.WriteString(separator + `"` + m.key + `":`)
+		separator = ","
+		if output, ok := outputs[m.key]; ok {
+			writeOutput(w, m.key, output)
+			continue
 		}
-		w.WriteString(`"`)
+		encoded, err := jsonenc.Marshal(m.value)
+		if err != nil {
+			return err
+		}
+		w.Write(encoded)
 	}
-	w.Write(rest)
-	return errors.Join(err, w.Flush()) // which reports any write that failed
+	w.WriteString("}\n")
+	return w.Flush() // which reports any write that failed
 }
 
-// writeEscaped writes text as the inside of a JSON string.
-func writeEscaped(w *bufio.Writer, text []byte) error {
-	const piece = 32 << 10
+type member struct {
+	key   string
+	value any
+}
+
+// membersOf lists a struct's JSON members in order. Of the options in a tag, it
+// knows only omitempty.
+func membersOf(object any) (members []member) {
+	value := reflect.ValueOf(object)
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		key, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
+		v := value.FieldByIndex(field.Index)
+		empty := v.IsZero() || v.Kind() == reflect.Slice && v.Len() == 0
+		if field.Anonymous || optional && empty {
+			continue
+		}
+		members = append(members, member{key, v.Interface()})
+	}
+	return members
+}
+
+// writeOutput writes a stream's output as a string. If it is not UTF-8, a second
+// member follows with the exact bytes.
+func writeOutput(w *bufio.Writer, key string, output []byte) {
+	writeLongString(w, output)
+	if utf8.Valid(output) {
+		return
+	}
+	w.WriteString(`,"` + key + `_base64":"`)
+	encoder := base64.NewEncoder(base64.StdEncoding, w)
+	_, _ = encoder.Write(output) // w keeps the error
+	encoder.Close()
+	w.WriteString(`"`)
+}
+
+// writeLongString writes a JSON string in pieces that end between characters.
+func writeLongString(w *bufio.Writer, text []byte) {
+	const pieceSize = 32 << 10
 	var quoted bytes.Buffer
+	w.WriteString(`"`)
 	for len(text) > 0 {
-		end := min(piece, len(text))
-		for end < len(text) && end < piece+utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end := min(pieceSize, len(text))
+		for end < len(text) && end < pieceSize+utf8.UTFMax && !utf8.RuneStart(text[end]) {
 			end++
 		}
 		quoted.Reset()
-		if err := writeJSON(&quoted, string(text[:end])); err != nil {
-			return err
-		}
-		w.Write(quoted.Bytes()[1 : quoted.Len()-len("\"\n")])
+		_ = jsonenc.Write(&quoted, string(text[:end])) // any string can be encoded
+		w.Write(quoted.Bytes()[len(`"`) : quoted.Len()-len("\"\n")])
 		text = text[end:]
 	}
-	return nil
+	w.WriteString(`"`)
 }

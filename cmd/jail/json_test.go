@@ -2,25 +2,48 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
+	"github.com/jail/jail/cmd/internal/callresult"
+	"github.com/jail/jail/internal/execresult"
+	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
 )
 
-func TestPiecewiseIsTheSameObject(t *testing.T) {
-	object := func(r nsjail.Result) any { return r.Report() }
+func TestWriteResultMatchesTheEncoder(t *testing.T) {
+	objects := map[string]objectFunc{
+		"run":         func(r nsjail.Result) any { return r.Report() },
+		"exec":        func(r nsjail.Result) any { return execresult.New(r, []byte("<warning>\xff")) },
+		"call":        func(r nsjail.Result) any { return callresult.New(r, json.RawMessage(`{"stdout": ""}`), nil) },
+		"failed call": func(r nsjail.Result) any { return callresult.New(r, nil, errors.New("<failure>")) },
+	}
+	results := []nsjail.Result{
+		{RefusedHosts: []string{}},
+		{
+			Status: nsjail.ForbiddenSyscall, Signal: syscall.SIGKILL, Syscall: "bpf", CPUTime: time.Microsecond, WallTime: time.Hour,
+			PeakMemory: 1, PidsLimitHit: true, RefusedHosts: []string{"a:1"}, Unenforced: []string{"swap"},
+		},
+	}
 	for _, output := range []string{
 		"", `"stderr":""`, "<a>\x00\n", "\xff\xfe",
 		strings.Repeat("€", 40_000), "x" + strings.Repeat("😀", 40_000), strings.Repeat("\x80", 100_000),
 	} {
-		result := nsjail.Result{Status: nsjail.OK, Stdout: []byte(output), Stderr: []byte(output + "!")}
-		var got, want bytes.Buffer
-		if err := writeJSON(&want, object(result)); err != nil {
-			t.Fatal(err)
-		}
-		if err := writeJSON(&got, piecewise{result, object}); err != nil || got.String() != want.String() {
-			t.Errorf("for %.20q: got %.200s, %v; want %.200s", output, &got, err, &want)
+		results = append(results, nsjail.Result{Status: nsjail.OK, Stdout: []byte(output), Stderr: []byte(output + "!")})
+	}
+	for name, object := range objects {
+		for _, result := range results {
+			var got, want bytes.Buffer
+			if err := jsonenc.Write(&want, object(result)); err != nil {
+				t.Fatal(err)
+			}
+			if err := writeResult(&got, result, object); err != nil || got.String() != want.String() {
+				t.Errorf("%s, for %.20q: got %.400s, %v; want %.400s", name, result.Stdout, &got, err, &want)
+			}
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/scoreboard"
+	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/runner"
@@ -187,7 +188,7 @@ func (j *judging) review(ctx context.Context, bench *judge.Judge) error {
 	err := bench.Review(ctx, func(result judge.Result) error {
 		j.note(result, result.Unexpected == "")
 		if judged = judged || result.Verdict != judge.Skipped; j.json {
-			return writeJSON(os.Stdout, result)
+			return jsonenc.Write(os.Stdout, result)
 		}
 		results = append(results, result)
 		return nil

@@ -76,10 +76,10 @@ func (o *options) isInput(name string) bool {
 	})
 }
 
-// publish tells the user about a result, whose JSON form is object.
-func (o *options) publish(result nsjail.Result, object any, report *os.File) (err error) {
+// publish tells the user about a result, and writes its object where the flags ask.
+func (o *options) publish(result nsjail.Result, object objectFunc, report *os.File) (err error) {
 	if report != nil {
-		err = errors.Join(writeJSON(report, object), report.Close())
+		err = errors.Join(writeResult(report, result, object), report.Close())
 	}
 	if len(result.Unenforced) > 0 {
 		say("these limits were not enforced: %s (`jail doctor` says why)", strings.Join(result.Unenforced, ", "))
@@ -91,7 +91,7 @@ func (o *options) publish(result nsjail.Result, object any, report *os.File) (er
 		say("%s", line)
 	}
 	if o.json {
-		err = errors.Join(err, writeJSON(os.Stdout, object))
+		err = errors.Join(err, writeResult(os.Stdout, result, object))
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 )
@@ -82,7 +83,7 @@ func listProfiles(config nsjail.Config, asJSON bool) error {
 	}
 	if asJSON {
 		for _, row := range rows {
-			broken = errors.Join(broken, writeJSON(os.Stdout, row))
+			broken = errors.Join(broken, jsonenc.Write(os.Stdout, row))
 		}
 		return broken
 	}

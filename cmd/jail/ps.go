@@ -16,6 +16,7 @@ import (
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/runs"
+	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/internal/units"
 )
 
@@ -51,7 +52,7 @@ func printRunObjects(list []runs.Run) error {
 		MemoryBytes int64             `json:"memory_bytes"`
 	}
 	for _, r := range list {
-		if err := writeJSON(os.Stdout, object{r.ID, r.Command, r.Labels, r.Age.Milliseconds(), r.CPUTime.Milliseconds(), r.Memory}); err != nil {
+		if err := jsonenc.Write(os.Stdout, object{r.ID, r.Command, r.Labels, r.Age.Milliseconds(), r.CPUTime.Milliseconds(), r.Memory}); err != nil {
 			return err
 		}
 	}

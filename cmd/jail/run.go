@@ -61,7 +61,7 @@ func (o *options) run(args []string) error {
 var canceled = nsjail.Result{Status: nsjail.Canceled, ExitCode: -1, Signal: syscall.SIGKILL}
 
 // execute runs o.cmd on jail's own streams, and reports it as the given object.
-func (o *options) execute(ctx context.Context, object func(nsjail.Result) any) error {
+func (o *options) execute(ctx context.Context, object objectFunc) error {
 	report, err := o.openReport()
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func (o *options) execute(ctx context.Context, object func(nsjail.Result) any) e
 	if result.Status == "" {
 		return err
 	}
-	if err := errors.Join(err, o.publish(result, piecewise{result, object}, report)); err != nil {
+	if err := errors.Join(err, o.publish(result, object, report)); err != nil {
 		return err
 	}
 	return exitStatusOf(ctx, result)

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 
+	"github.com/jail/jail/cmd/internal/callresult"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -16,13 +16,6 @@ type Call struct {
 	Code     string          `json:"code"`
 	Context  json.RawMessage `json:"context,omitempty"`
 	Limits   Limits          `json:"limits,omitzero"`
-}
-
-// A Called is the result object, as `jail call --json` prints it.
-type Called struct {
-	nsjail.Report
-	Value json.RawMessage     `json:"value,omitempty"`
-	Error *runner.PluginError `json:"error,omitempty"`
 }
 
 // Check finds what can be found wrong without running anything.
@@ -40,23 +33,20 @@ func (r *Call) Check(rules Rules, languages Languages) error {
 	return cmp.Or(errLanguage, errLimits)
 }
 
-// Run returns a [Called] and its status.
+// Run returns a [callresult.Object] and its status.
 func (r *Call) Run(ctx context.Context, e *Engine) (result any, status string, err error) {
 	if err := r.Check(e.Rules(), e.languages); err != nil {
 		return nil, "", err
 	}
 	reply, err := r.call(ctx, e)
-	called := Called{Report: reply.Result().Report(), Value: reply.Value}
-	called.Error, _ = errors.AsType[*runner.PluginError](err)
-	if _, silent := errors.AsType[*runner.NoAnswerError](err); silent || errors.Is(err, runner.ErrChannel) {
-		called.Error = &runner.PluginError{Message: err.Error()}
-	} else if err != nil && called.Error == nil {
+	if err != nil && !callresult.IsPluginFault(err) {
 		return nil, "", err
 	}
+	called := callresult.New(reply.Result(), reply.Value, err)
 	return called, string(called.Status), nil
 }
 
-// call takes a warm interpreter unless the limits are not those that it was started with.
+// call uses a warm interpreter for the default limits, and starts one for any others.
 func (r *Call) call(ctx context.Context, e *Engine) (runner.Reply, error) {
 	limits, _ := e.Rules().Resolve(r.Limits, callDefaults.withWallTimeFor(r.Limits.CPUTimeMS))
 	usual, _ := e.Rules().Resolve(Limits{}, callDefaults)
@@ -75,16 +65,19 @@ func (r *Call) call(ctx context.Context, e *Engine) (runner.Reply, error) {
 	return pool.Call(ctx, []byte(r.Code), globals)
 }
 
-func (e *Engine) pluginPool(options runner.PluginOptions) (pool *runner.PluginPool, err error) {
+func (e *Engine) pluginPool(options runner.PluginOptions) (*runner.PluginPool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.plugins == nil {
 		return nil, nsjail.ErrClosed
-	} else if pool = e.plugins[options.Language]; pool != nil {
+	}
+	if pool := e.plugins[options.Language]; pool != nil {
 		return pool, nil
 	}
-	if pool, err = runner.NewPluginPool(options, e.Concurrency()); err == nil {
-		e.plugins[options.Language] = pool
+	pool, err := runner.NewPluginPool(options, e.Concurrency())
+	if err != nil {
+		return nil, err
 	}
-	return pool, err
+	e.plugins[options.Language] = pool
+	return pool, nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/jail/jail/internal/execresult"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -21,12 +22,6 @@ type Execute struct {
 
 	// Stdout and Stderr receive output as it comes. Nil puts it into the result.
 	Stdout, Stderr io.Writer `json:"-"`
-}
-
-// An Executed is the result object, as `jail exec --json` prints it.
-type Executed struct {
-	nsjail.Report
-	CompileOutput string `json:"compile_output"`
 }
 
 func (r *Execute) convert(rules Rules, languages Languages) (source runner.Source, cmd nsjail.Cmd, err error) {
@@ -46,12 +41,12 @@ func (r *Execute) Check(rules Rules, languages Languages) error {
 	return err
 }
 
-// Run returns an [Executed] and its status.
+// Run returns an [execresult.Object] and its status.
 func (r *Execute) Run(ctx context.Context, e *Engine) (result any, status string, err error) {
 	source, cmd, err := r.convert(e.Rules(), e.languages)
 	if err != nil {
 		return nil, "", err
 	}
 	ran, err := e.runnerFor(r.Network).Exec(ctx, source, cmd)
-	return Executed{ran.Report(), string(ran.CompileOutput)}, string(ran.Status), err
+	return execresult.New(ran.Result, ran.CompileOutput), string(ran.Status), err
 }

@@ -10,7 +10,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 
+	"github.com/jail/jail/cmd/internal/callresult"
 	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/internal/execresult"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -68,9 +70,9 @@ func TestOpenAPIHasEveryKey(t *testing.T) {
 			Error problem `json:"error"`
 		}{},
 		"Problem": problem{}, "Language": engine.Language{}, "Limits": engine.Limits{}, "File": engine.File{}, "Source": engine.Source{},
-		"Execute": engine.Execute{}, "Result": nsjail.Report{}, "Executed": engine.Executed{},
+		"Execute": engine.Execute{}, "Result": nsjail.Report{}, "Executed": execresult.Object{},
 		"Judge": engine.Judge{}, "Test": engine.Test{}, "Judged": judge.Result{}, "TestResult": judge.TestResult{},
-		"Call": engine.Call{}, "Called": engine.Called{}, "PluginError": runner.PluginError{}, "Job": job{}, "JobState": jobState{},
+		"Call": engine.Call{}, "Called": callresult.Object{}, "PluginError": runner.PluginError{}, "Job": job{}, "JobState": jobState{},
 	}
 	schemas := describe(t).Components.Schemas
 	for name, s := range schemas {

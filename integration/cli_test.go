@@ -8,78 +8,30 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/jail/jail/integration/harness/workload"
 
 	"github.com/jail/jail/integration/harness"
 	"github.com/jail/jail/nsjail"
 )
 
-// cliFile writes a file beneath dir and returns its path.
-func cliFile(t *testing.T, dir, name, content string, mode os.FileMode) string {
-	t.Helper()
-	path := filepath.Join(dir, name)
-	err := os.MkdirAll(filepath.Dir(path), 0o755)
-	if err == nil {
-		err = os.WriteFile(path, []byte(content), mode)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func cliRead(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
-
-// cliNativeOnly is for a test with many starts that depends on neither the
-// cgroup version nor the user.
-func cliNativeOnly(t *testing.T) {
-	t.Helper()
-	if harness.InVM() {
-		t.Skip("slow on an emulated CPU, and no different there; the native run covers it")
-	}
-}
-
-// cliRunIn is `jail run` from the directory dir.
-func cliRunIn(t *testing.T, dir string, args ...string) harness.Outcome {
+// runFrom is `jail run` from the directory dir.
+func runFrom(t *testing.T, dir string, args ...string) harness.Outcome {
 	t.Helper()
 	cmd := harness.Command(t, append([]string{"run"}, args...)...)
 	cmd.Dir = dir
 	return harness.Finish(t, cmd)
 }
 
-func wantCLIOutput(t *testing.T, got harness.Outcome, stdout string) {
-	t.Helper()
-	if got != (harness.Outcome{Stdout: stdout}) {
-		t.Errorf("got %#v, want only the output %q", got, stdout)
-	}
-}
-
-// wantCLILine wants an empty stdout and one line of jail's on stderr, with all of words.
-func wantCLILine(t *testing.T, got harness.Outcome, exit int, words ...string) {
-	t.Helper()
-	line, rest, _ := strings.Cut(got.Stderr, "\n")
-	lacks := slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(line, word) })
-	if got.Exit != exit || got.Stdout != "" || rest != "" || lacks || !strings.HasPrefix(line, "jail: ") {
-		t.Errorf("got exit %d, stdout %.200q and stderr %.500q; want exit %d and one line with %q", got.Exit, got.Stdout, got.Stderr, exit, words)
-	}
-}
-
 func TestCLIPassesOnTheProgramsEnd(t *testing.T) {
-	cliNativeOnly(t)
+	harness.SkipInVM(t)
 	for steps, exit := range map[string]int{
 		"exit 0": 0, "exit 1": 1, "exit 125": 125, "exit 137": 137, "exit 255": 255, "crash abort": 134, "crash null": 139, "raise 9": 137,
 	} {
-		if got := harness.Finish(t, workloadCLI(t, "", "say hi "+steps)); got != (harness.Outcome{Exit: exit, Stdout: "hi\n"}) {
+		if got := harness.Finish(t, workload.CLI(t, "", "say hi "+steps)); got != (harness.Outcome{Exit: exit, Stdout: "hi\n"}) {
 			t.Errorf("%s: got %+v, want exit %d and no word from jail", steps, got, exit)
 		}
 	}
@@ -91,36 +43,36 @@ func TestCLINamesTheLimitAndItsFlag(t *testing.T) {
 		exit         int
 		words        []string
 	}{
-		{"--timeout 0.05", "sleep " + workloadForever, 137, []string{"wall time", "50ms", "--timeout"}},
-		{"--cpu-time 50ms", "burn " + workloadForever, 137, []string{"CPU time", "50ms", "--cpu-time"}},
+		{"--timeout 0.05", "sleep " + workload.Forever, 137, []string{"wall time", "50ms", "--timeout"}},
+		{"--cpu-time 50ms", "burn " + workload.Forever, 137, []string{"CPU time", "50ms", "--cpu-time"}},
 		{"--memory 8m", "touch 32", 137, []string{"memory", "8 MiB", "--memory"}},
 		{"--output 1k", "stdout 1025", 137, []string{"output", "1 KiB", "--output"}},
 		{"--pids 1", "close 2 linger 1", 1, []string{"limit of 1", "--pids"}},
 		{"", fmt.Sprint("call ", syscall.SYS_MOUNT), 159, []string{"mount", "--seccomp"}},
 	} {
-		jail := workloadCLI(t, c.flags, c.steps)
+		jail := workload.CLI(t, c.flags, c.steps)
 		jail.Stdout = new(strings.Builder)
-		wantCLILine(t, harness.Finish(t, jail), c.exit, c.words...)
+		harness.WantMessage(t, harness.Finish(t, jail), c.exit, c.words...)
 	}
 }
 
 func TestCLICanceled(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		path := filepath.Join(t.TempDir(), "report")
-		jail := workloadCLI(t, "--report "+path, "say ready sleep "+workloadForever)
-		jail.Stdout = libraryFunc(func([]byte) error { return jail.Process.Signal(signal) })
-		wantCLILine(t, harness.Finish(t, jail), 128+int(signal), "canceled")
+		jail := workload.CLI(t, "--report "+path, "say ready sleep "+workload.Forever)
+		jail.Stdout = harness.WriterFunc(func([]byte) error { return jail.Process.Signal(signal) })
+		harness.WantMessage(t, harness.Finish(t, jail), 128+int(signal), "canceled")
 		var report nsjail.Report
-		if err := json.Unmarshal([]byte(cliRead(t, path)), &report); err != nil {
+		if err := json.Unmarshal([]byte(harness.ReadFile(t, path)), &report); err != nil {
 			t.Fatal(err)
 		}
-		wantVerdict(t, report, "canceled SIGKILL")
+		harness.WantVerdict(t, report, "canceled SIGKILL")
 	}
 }
 
 // As in `jail run yes | head -n 1`.
 func TestCLIReaderThatGoesAway(t *testing.T) {
-	r, w := libraryOSPipe(t)
+	r, w := harness.Pipe(t)
 	go func() {
 		_, _ = bufio.NewReader(r).ReadString('\n') // any end will do
 		r.Close()
@@ -132,9 +84,9 @@ func TestCLIReaderThatGoesAway(t *testing.T) {
 	}
 }
 
-// cliObject decodes a result object with no help from the library's types, and
+// decodeResult decodes a result object with no help from the library's types, and
 // takes out the figures after checking that they are numbers.
-func cliObject(t *testing.T, text string) map[string]any {
+func decodeResult(t *testing.T, text string) map[string]any {
 	t.Helper()
 	var object map[string]any
 	if err := json.Unmarshal([]byte(text), &object); err != nil || strings.Count(text, "\n") != 1 {
@@ -150,8 +102,8 @@ func cliObject(t *testing.T, text string) map[string]any {
 }
 
 func TestCLIResultObject(t *testing.T) {
-	cliNativeOnly(t)
-	workload := workloadOnHost(t)
+	harness.SkipInVM(t)
+	program := workload.OnHost(t)
 	for script, differs := range map[string]map[string]any{
 		`printf 'é<\0'; echo err >&2`:                     {"stdout": "é<\x00", "stderr": "err\n"},
 		`printf 'a\377'; exit 3`:                          {"status": "nonzero_exit", "exit_code": 3.0, "stdout": "a\ufffd", "stdout_base64": "Yf8="},
@@ -162,52 +114,52 @@ func TestCLIResultObject(t *testing.T) {
 	} {
 		want := map[string]any{"status": "ok", "exit_code": 0.0, "signal": nil, "stdout": "", "stderr": "", "pids_limit_hit": false}
 		maps.Copy(want, differs)
-		if got := cliObject(t, harness.Jail(t, "run", "--json", "--pids", "4", "--in", workload, "sh", "-c", script).Stdout); !maps.Equal(got, want) {
+		if got := decodeResult(t, harness.Jail(t, "run", "--json", "--pids", "4", "--in", program, "sh", "-c", script).Stdout); !maps.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", script, got, want)
 		}
 	}
 }
 
 func TestCLIReport(t *testing.T) {
-	path := cliFile(t, t.TempDir(), "report", strings.Repeat("an older, longer report\n", 100), 0o644)
+	path := harness.WriteFile(t, t.TempDir(), "report", strings.Repeat("an older, longer report\n", 100))
 	got := harness.Jail(t, "run", "--report", path, "sh", "-c", "echo out; echo err >&2; exit 3")
 	if got != (harness.Outcome{Exit: 3, Stdout: "out\n", Stderr: "err\n"}) {
 		t.Errorf("%+v", got)
 	}
-	if object := cliObject(t, cliRead(t, path)); object["status"] != "nonzero_exit" || object["exit_code"] != 3.0 || object["stdout"] != "" {
+	if object := decodeResult(t, harness.ReadFile(t, path)); object["status"] != "nonzero_exit" || object["exit_code"] != 3.0 || object["stdout"] != "" {
 		t.Errorf("%v", object)
 	}
 }
 
 func TestCLITakesARelativeProgramFromTheHost(t *testing.T) {
-	cliNativeOnly(t)
+	harness.SkipInVM(t)
 	dir := t.TempDir()
-	cliFile(t, dir, "a.out", string(workloadBinary(t)), 0o755)
-	cliFile(t, dir, "sub dir/a.out", string(workloadBinary(t)), 0o755)
-	cliFile(t, dir, "other", "#!/bin/sh\necho other\n", 0o755)
+	harness.WriteProgram(t, dir, "a.out", string(workload.Binary(t)))
+	harness.WriteProgram(t, dir, "sub dir/a.out", string(workload.Binary(t)))
+	harness.WriteProgram(t, dir, "other", "#!/bin/sh\necho other\n")
 	for _, args := range [][]string{{"./a.out"}, {"--", "sub dir/a.out"}, {"--in", "a.out", "./a.out"}, {"--workdir", "/tmp", "./a.out"}} {
-		wantCLIOutput(t, cliRunIn(t, dir, append(args, "say", "hi")...), "hi\n")
+		harness.WantOutput(t, runFrom(t, dir, append(args, "say", "hi")...), "hi\n")
 	}
-	wantCLIOutput(t, cliRunIn(t, dir+"/sub dir", "../other"), "other\n")
-	wantCLIOutput(t, cliRunIn(t, dir, "--in", "other:a.out", "./a.out"), "other\n")
-	wantCLILine(t, cliRunIn(t, dir, "a.out"), 127, "./a.out")
-	wantCLILine(t, cliRunIn(t, dir, dir+"/a.out"), 127, "--ro")
-	wantCLILine(t, cliRunIn(t, dir, "./absent"), 127, "./absent")
-	wantCLILine(t, cliRunIn(t, dir, "./sub dir"), 126, "folder")
+	harness.WantOutput(t, runFrom(t, dir+"/sub dir", "../other"), "other\n")
+	harness.WantOutput(t, runFrom(t, dir, "--in", "other:a.out", "./a.out"), "other\n")
+	harness.WantMessage(t, runFrom(t, dir, "a.out"), 127, "./a.out")
+	harness.WantMessage(t, runFrom(t, dir, dir+"/a.out"), 127, "--ro")
+	harness.WantMessage(t, runFrom(t, dir, "./absent"), 127, "./absent")
+	harness.WantMessage(t, runFrom(t, dir, "./sub dir"), 126, "folder")
 }
 
 func TestCLIWordsAfterTheProgramAreItsOwn(t *testing.T) {
-	cliNativeOnly(t)
-	wantCLIOutput(t, harness.Jail(t, "run", "printf", "[%s]", "--json", "--help", "--", "-h", "", "a,b c"), "[--json][--help][--][-h][][a,b c]")
-	script := cliFile(t, t.TempDir(), "script", "#!/bin/sh\necho the program\n", 0o755)
+	harness.SkipInVM(t)
+	harness.WantOutput(t, harness.Jail(t, "run", "printf", "[%s]", "--json", "--help", "--", "-h", "", "a,b c"), "[--json][--help][--][-h][][a,b c]")
+	script := harness.WriteProgram(t, t.TempDir(), "script", "#!/bin/sh\necho the program\n")
 	for _, name := range []string{"help", "h", "run", "--help"} {
-		wantCLIOutput(t, harness.Jail(t, "run", "--in", script+":"+name, "--env", "PATH=/box", "--", name), "the program\n")
+		harness.WantOutput(t, harness.Jail(t, "run", "--in", script+":"+name, "--env", "PATH=/box", "--", name), "the program\n")
 	}
-	wantCLILine(t, harness.Jail(t, "run", "--", "help"), 127, `"help"`)
+	harness.WantMessage(t, harness.Jail(t, "run", "--", "help"), 127, `"help"`)
 }
 
 func TestCLIHelpAndManualListEveryFlag(t *testing.T) {
-	help, manual := harness.Jail(t, "run", "--help"), cliRead(t, "../docs/cli.md")
+	help, manual := harness.Jail(t, "run", "--help"), harness.ReadFile(t, "../docs/cli.md")
 	flags := regexp.MustCompile(`(?m)^ +(--[a-z-]+)`).FindAllStringSubmatch(help.Stdout, -1)
 	if help.Exit != 0 || help.Stderr != "" || len(flags) < 20 {
 		t.Fatalf("%+v", help)
@@ -234,30 +186,30 @@ func TestCLIGuessesWhatWasMeant(t *testing.T) {
 		"run -v a:/a true": "no flag -v: did you mean --rw?", "judge --time-limit 1 a b": "did you mean --cpu-time?",
 		"run --privileged true": "no flag --privileged: `jail run --help`", "run --port 80 true": "no flag --port: `jail run --help`",
 	} {
-		wantCLILine(t, harness.Jail(t, strings.Fields(line)...), 125, want)
+		harness.WantMessage(t, harness.Jail(t, strings.Fields(line)...), 125, want)
 	}
 }
 
 func TestCLIPointsToExecAndToProfiles(t *testing.T) {
 	dir := t.TempDir()
-	cliFile(t, dir, "s.py", "print(1)", 0o644)
-	cliFile(t, dir, "tools/bin/frob", "#!/bin/sh\necho frobbed", 0o755)
-	cliFile(t, dir, "jail/profiles/frobnic.toml", "[tools]\nfrob = ['"+dir+"/tools/bin/frob']\n[source]\nextensions = ['.frob']\nrun = ['{frob}']", 0o644)
+	harness.WriteFile(t, dir, "s.py", "print(1)")
+	harness.WriteProgram(t, dir, "tools/bin/frob", "#!/bin/sh\necho frobbed")
+	harness.WriteFile(t, dir, "jail/profiles/frobnic.toml", "[tools]\nfrob = ['"+dir+"/tools/bin/frob']\n[source]\nextensions = ['.frob']\nrun = ['{frob}']")
 	run := func(args ...string) harness.Outcome {
 		cmd := harness.Command(t, append([]string{"run"}, args...)...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "XDG_CONFIG_HOME="+dir)
 		return harness.Finish(t, cmd)
 	}
-	wantCLILine(t, run("s.py"), 127, "`jail exec`")
-	wantCLILine(t, run("./s.py"), 126, "`jail exec`")
-	wantCLILine(t, run("frob"), 127, "add --profile frobnic")
-	wantCLIOutput(t, run("--profile", "frobnic", "frob"), "frobbed\n")
+	harness.WantMessage(t, run("s.py"), 127, "`jail exec`")
+	harness.WantMessage(t, run("./s.py"), 126, "`jail exec`")
+	harness.WantMessage(t, run("frob"), 127, "add --profile frobnic")
+	harness.WantOutput(t, run("--profile", "frobnic", "frob"), "frobbed\n")
 }
 
 func TestCLIMisuse(t *testing.T) {
 	dir := t.TempDir()
-	cliFile(t, dir, "file", strings.Repeat("x", 100<<10), 0o644)
-	cliFile(t, dir, "sub/file", "", 0o644)
+	harness.WriteFile(t, dir, "file", strings.Repeat("x", 100<<10))
+	harness.WriteFile(t, dir, "sub/file", "")
 	for flags, words := range map[string][]string{
 		"--memroy 1g":               {"--memroy", "--memory"},
 		"--memory lots":             {"--memory", `"lots"`, "256m"},
@@ -299,12 +251,12 @@ func TestCLIMisuse(t *testing.T) {
 		"--cgroup-parent /absent/x": {"/absent/x"},
 	} {
 		t.Run(flags, func(t *testing.T) {
-			wantCLILine(t, cliRunIn(t, dir, append(strings.Fields(flags), "true")...), 125, words...)
+			harness.WantMessage(t, runFrom(t, dir, append(strings.Fields(flags), "true")...), 125, words...)
 		})
 	}
-	wantCLILine(t, harness.Jail(t, "run"), 125, "no program")
-	wantCLILine(t, harness.Jail(t, "run", "--timeout"), 125, "--timeout")
-	wantCLILine(t, harness.Jail(t, "echo", "hi"), 125, "jail run")
-	wantCLILine(t, harness.Jail(t, "run", "two\nlines\x1b[2J"), 127, `two\nlines\x1b[2J`)
-	wantCLIOutput(t, cliRunIn(t, dir, "--in", "file", "true"), "")
+	harness.WantMessage(t, harness.Jail(t, "run"), 125, "no program")
+	harness.WantMessage(t, harness.Jail(t, "run", "--timeout"), 125, "--timeout")
+	harness.WantMessage(t, harness.Jail(t, "echo", "hi"), 125, "jail run")
+	harness.WantMessage(t, harness.Jail(t, "run", "two\nlines\x1b[2J"), 127, `two\nlines\x1b[2J`)
+	harness.WantOutput(t, runFrom(t, dir, "--in", "file", "true"), "")
 }

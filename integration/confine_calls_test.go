@@ -21,8 +21,8 @@ import (
 // Outside they all return; inside each must end the run before it does.
 func wantForbidden(t *testing.T, config nsjail.Config, action string, calls ...string) {
 	t.Helper()
-	outside := answersIn(probeOutside(t, append([]string{action}, calls...)...))
-	pool := confinedPool(t, config, 1)
+	outside := parseFields(probeOutside(t, append([]string{action}, calls...)...))
+	pool := harness.NewPool(t, config, 1)
 	for _, call := range calls {
 		if !strings.HasPrefix(outside[call], "E") {
 			t.Errorf("%s outside: got %q, want an errno", call, outside[call])
@@ -66,7 +66,7 @@ func TestC7CallsOffTheListAreForbiddenOnAnyThread(t *testing.T) {
 		config.Seccomp = seccomp.Strict()
 		wantForbidden(t, config, action, "socket/inet")
 	}
-	result := harness.Run(t, harness.Probe(t), shellCmd("/probe inert-calls ptrace; echo survived"))
+	result := harness.Run(t, harness.Probe(t), harness.Shell("/probe inert-calls ptrace; echo survived"))
 	if result.Status != nsjail.ForbiddenSyscall || len(result.Stdout) > 0 {
 		t.Errorf("in a child: got %+v, want the whole run ended", result.Report())
 	}
@@ -103,9 +103,9 @@ func TestC12KernelSettingsAndCgroupsAreOutOfReach(t *testing.T) {
 	if probeOutside(t, "writable-files", "/proc/self/oom_score_adj") == "" {
 		t.Fatal("the probe finds nothing writable outside")
 	}
-	sandbox := confinedSandbox(t, harness.Probe(t))
+	sandbox := harness.NewSandbox(t, harness.Probe(t))
 	wantText(t, "writable settings", stdoutIn(t, sandbox, probeAction("writable-files", "/proc", "/sys")), "")
-	for line := range strings.Lines(stdoutIn(t, sandbox, shellCmd("cat /proc/self/mounts"))) {
+	for line := range strings.Lines(stdoutIn(t, sandbox, harness.Shell("cat /proc/self/mounts"))) {
 		if fields := strings.Fields(line); strings.HasPrefix(fields[2], "cgroup") || fields[2] == "sysfs" ||
 			fields[2] == "proc" && !strings.HasPrefix(fields[3], "ro,") {
 			t.Errorf("the sandbox has the mount %s", line)
@@ -119,7 +119,7 @@ func TestC12KernelSettingsAndCgroupsAreOutOfReach(t *testing.T) {
 }
 
 func TestC12LimitsCannotBeRaised(t *testing.T) {
-	sandbox := confinedSandbox(t, nsjail.Config{})
+	sandbox := harness.NewSandbox(t, nsjail.Config{})
 	// Each script passes with the limit and fails just beyond it.
 	for _, c := range []struct{ within, beyond string }{
 		{"ulimit -n 64", "ulimit -n 65"},
@@ -129,7 +129,7 @@ func TestC12LimitsCannotBeRaised(t *testing.T) {
 		{"chrt --batch 0 true", "chrt --fifo 1 true"},
 	} {
 		for script, want := range map[string]nsjail.Status{c.within: nsjail.OK, c.beyond: nsjail.NonzeroExit} {
-			cmd := shellCmd(script)
+			cmd := harness.Shell(script)
 			cmd.Limits = nsjail.Limits{OpenFiles: 64, Stack: 1 << 20}
 			if result, err := sandbox.Run(t.Context(), cmd); err != nil || result.Status != want {
 				t.Errorf("%s: got %+v and the error %v, want %s", script, result.Report(), err, want)
@@ -139,14 +139,14 @@ func TestC12LimitsCannotBeRaised(t *testing.T) {
 }
 
 func TestC12PinningCannotBeUndone(t *testing.T) {
-	all := answersIn(contentOf(t, "/proc/self/status"))["Cpus_allowed_list"]
+	all := parseFields(harness.ReadFile(t, "/proc/self/status"))["Cpus_allowed_list"]
 	first := strings.FieldsFunc(all, func(r rune) bool { return r == '-' || r == ',' })[0]
 	if first == all {
 		t.Skip("there is only one CPU")
 	}
 	for _, cpus := range []string{first, all} {
 		status := stdoutOfCLI(t, harness.Jail(t, "run", "--cpuset", cpus, "taskset", "-c", all, "cat", "/proc/self/status"))
-		wantText(t, "the CPUs under --cpuset "+cpus, answersIn(status)["Cpus_allowed_list"], cpus)
+		wantText(t, "the CPUs under --cpuset "+cpus, parseFields(status)["Cpus_allowed_list"], cpus)
 	}
 }
 
@@ -187,9 +187,9 @@ func TestC13AFailingStepStopsTheRun(t *testing.T) {
 }
 
 func TestC13AMissingCgroupStopsTheRun(t *testing.T) {
-	for _, parent := range []string{"/no/such/cgroup", canaryFolder(t)} {
+	for _, parent := range []string{"/no/such/cgroup", canaryDir(t)} {
 		wantNoStart(t, "cgroup", nil, "--cgroup-parent", parent)
-		result, err := nsjail.Run(t.Context(), nsjail.Config{CgroupParent: parent}, shellCmd("true"))
+		result, err := nsjail.Run(t.Context(), nsjail.Config{CgroupParent: parent}, harness.Shell("true"))
 		if host, ok := errors.AsType[*nsjail.HostError](err); !ok || host.Guard != "cgroup" || result.Status != "" {
 			t.Errorf("%s: got the status %q and the error %v, want only a HostError", parent, result.Status, err)
 		}

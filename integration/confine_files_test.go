@@ -19,9 +19,9 @@ const linksToHost = `mkdir tree && ln -s "$1/canary" file && ln -s "$1" folder &
 	ln -s "$1/canary" tree/link && echo plain >plain`
 
 func TestC1CopyingOutFollowsNoLink(t *testing.T) {
-	host, into := canaryFolder(t), t.TempDir()
-	sandbox := confinedSandbox(t, nsjail.Config{})
-	stdoutIn(t, sandbox, shellCmd(linksToHost, host))
+	host, into := canaryDir(t), t.TempDir()
+	sandbox := harness.NewSandbox(t, nsjail.Config{})
+	stdoutIn(t, sandbox, harness.Shell(linksToHost, host))
 	for _, name := range []string{"file", "folder", "folder/canary", "tree", "dangling"} {
 		files, err := sandbox.CopyOut(t.Context(), nsjail.File{Name: name})
 		wantErrorSaying(t, name, err, "symbolic link")
@@ -32,8 +32,8 @@ func TestC1CopyingOutFollowsNoLink(t *testing.T) {
 		wantErrorSaying(t, name, err, "symbolic link")
 	}
 	_, err := sandbox.CopyOut(t.Context(), nsjail.File{Name: "plain", Host: into + "/plain"})
-	noError(t, err)
-	wantText(t, "an ordinary file", contentOf(t, into+"/plain"), "plain\n")
+	harness.NoError(t, err)
+	wantText(t, "an ordinary file", harness.ReadFile(t, into+"/plain"), "plain\n")
 	if state := fmt.Sprint(treeState(t, into)); strings.Contains(state, canaryText) {
 		t.Errorf("the canary was copied: %s", state)
 	}
@@ -41,34 +41,34 @@ func TestC1CopyingOutFollowsNoLink(t *testing.T) {
 
 // Copying in also sets modes and owners, and replaces what is in its way.
 func TestC1CopyingInFollowsNoLink(t *testing.T) {
-	host, tree := canaryFolder(t), t.TempDir()
-	plantFile(t, tree, "canary", "new")
-	sandbox := confinedSandbox(t, nsjail.Config{})
-	stdoutIn(t, sandbox, shellCmd(linksToHost, host))
+	host, tree := canaryDir(t), t.TempDir()
+	harness.WriteFile(t, tree, "canary", "new")
+	sandbox := harness.NewSandbox(t, nsjail.Config{})
+	stdoutIn(t, sandbox, harness.Shell(linksToHost, host))
 	for _, file := range []nsjail.File{{Name: "folder/canary"}, {Name: "folder/sub/new"}, {Name: "folder", Host: tree}} {
 		wantErrorSaying(t, file.Name, sandbox.CopyIn(t.Context(), file), "link")
 	}
 	for _, name := range []string{"file", "dangling", "tree/link"} {
-		noError(t, sandbox.CopyIn(t.Context(), nsjail.File{Name: name, Data: []byte("new "), Mode: 0o777}))
+		harness.NoError(t, sandbox.CopyIn(t.Context(), nsjail.File{Name: name, Data: []byte("new "), Mode: 0o777}))
 	}
-	wantText(t, "the files in place of the links", stdoutIn(t, sandbox, shellCmd("cat file dangling tree/link")), "new new new ")
+	wantText(t, "the files in place of the links", stdoutIn(t, sandbox, harness.Shell("cat file dangling tree/link")), "new new new ")
 }
 
 func TestC1CleaningUpFollowsNoLink(t *testing.T) {
-	host := canaryFolder(t)
-	pool := confinedPool(t, nsjail.Config{}, 1)
+	host := canaryDir(t)
+	pool := harness.NewPool(t, nsjail.Config{}, 1)
 	for range 2 { // the second would fail if the first one's links were still there
-		stdoutIn(t, pool, shellCmd("for dir in /box /tmp /dev/shm; do cd $dir && "+linksToHost+" || exit; done", host))
+		stdoutIn(t, pool, harness.Shell("for dir in /box /tmp /dev/shm; do cd $dir && "+linksToHost+" || exit; done", host))
 	}
 }
 
 func TestC1LinksInAWritableGrantAreNotFollowed(t *testing.T) {
-	host, work := canaryFolder(t), t.TempDir()
+	host, work := canaryDir(t), t.TempDir()
 	run := func(args ...string) harness.Outcome {
 		return harness.Jail(t, append([]string{"run", "--rw", work + ":/work"}, args...)...)
 	}
 	stdoutOfCLI(t, run("sh", "-c", "cd /work && "+linksToHost, "sh", host))
-	wantText(t, "the link, followed by the test", contentOf(t, work+"/file"), canaryText)
+	wantText(t, "the link, followed by the test", harness.ReadFile(t, work+"/file"), canaryText)
 	for _, flag := range []string{"--in=%s/file", "--ro=%s/folder:/x", "--rw=%s/folder:/x", "--rootfs=%s/folder", "--report=%s/file", "--out=x:%s/folder/x"} {
 		wantRefusal(t, run(fmt.Sprintf(flag, work), "touch", "x"), "is a link")
 	}
@@ -79,8 +79,8 @@ func TestC1LinksInAWritableGrantAreNotFollowed(t *testing.T) {
 }
 
 func TestC2OnlyRegularFilesAreCopiedOut(t *testing.T) {
-	sandbox := confinedSandbox(t, harness.Probe(t))
-	stdoutIn(t, sandbox, shellCmd("mkdir tree && mkfifo fifo tree/fifo && /probe socket-file socket && printf plain >plain"))
+	sandbox := harness.NewSandbox(t, harness.Probe(t))
+	stdoutIn(t, sandbox, harness.Shell("mkdir tree && mkfifo fifo tree/fifo && /probe socket-file socket && printf plain >plain"))
 	for _, name := range []string{"fifo", "socket", "tree"} {
 		for _, host := range []string{"", t.TempDir()} {
 			files, err := sandbox.CopyOut(t.Context(), nsjail.File{Name: name, Host: host}, nsjail.File{Name: "plain"})
@@ -104,12 +104,12 @@ func TestC2CopyingOutIsBoundedInBytes(t *testing.T) {
 		{"sparse", "truncate -s 1G a", 0, false},
 		{"sparse on an unlimited disk", "truncate -s 1G a", nsjail.Unlimited, false},
 	} {
-		cmd := shellCmd("mkdir out && cd out && " + c.script)
+		cmd := harness.Shell("mkdir out && cd out && " + c.script)
 		cmd.Out = []nsjail.File{{Name: "out", Host: t.TempDir()}}
 		result, err := nsjail.Run(t.Context(), nsjail.Config{Disk: c.disk}, cmd)
 		wantText(t, c.name, string(result.Status), "ok")
 		if c.fits {
-			noError(t, err)
+			harness.NoError(t, err)
 		} else {
 			wantErrorSaying(t, c.name, err, "past the disk limit")
 		}
@@ -117,8 +117,8 @@ func TestC2CopyingOutIsBoundedInBytes(t *testing.T) {
 }
 
 func TestC2CopyingOutIsBoundedInDepth(t *testing.T) {
-	sandbox := confinedSandbox(t, nsjail.Config{})
-	stdoutIn(t, sandbox, shellCmd(`mkdir -p "$1" "$2" && touch "$1/f" "$2/f"`, strings.Repeat("a/", 63), strings.Repeat("b/", 64)))
+	sandbox := harness.NewSandbox(t, nsjail.Config{})
+	stdoutIn(t, sandbox, harness.Shell(`mkdir -p "$1" "$2" && touch "$1/f" "$2/f"`, strings.Repeat("a/", 63), strings.Repeat("b/", 64)))
 	if files, err := sandbox.CopyOut(t.Context(), nsjail.File{Name: "a"}); err != nil || len(files) != 1 {
 		t.Errorf("64 levels: got %d files and the error %v", len(files), err)
 	}
@@ -142,8 +142,8 @@ func TestC2CopyingOutIsBoundedInCount(t *testing.T) {
 }
 
 func TestC3NamesCannotLeaveTheirFolder(t *testing.T) {
-	host := canaryFolder(t)
-	sandbox := confinedSandbox(t, nsjail.Config{})
+	host := canaryDir(t)
+	sandbox := harness.NewSandbox(t, nsjail.Config{})
 	const cause = "stays within /box"
 	for _, name := range []string{"", "..", "../tmp/x", "a/../../tmp/x", "a/../b", "/tmp/x", host + "/canary", "../.." + host + "/canary", "a\x00b"} {
 		files := []nsjail.File{{Name: name}}
@@ -158,8 +158,8 @@ func TestC3NamesCannotLeaveTheirFolder(t *testing.T) {
 	for _, flag := range []string{"--in=" + host + "/canary:../tmp/x", "--in=" + host + "/canary:/box/../tmp/x", "--out=../etc/passwd:" + host + "/x", "--out=/etc/passwd:" + host + "/x"} {
 		wantRefusal(t, harness.Jail(t, "run", flag, "echo", "ran"), cause)
 	}
-	noError(t, sandbox.CopyIn(t.Context(), nsjail.File{Name: "..a/b../..."}))
-	wantText(t, "all files", stdoutIn(t, sandbox, shellCmd("find /box /tmp -type f")), "/box/..a/b../...\n")
+	harness.NoError(t, sandbox.CopyIn(t.Context(), nsjail.File{Name: "..a/b../..."}))
+	wantText(t, "all files", stdoutIn(t, sandbox, harness.Shell("find /box /tmp -type f")), "/box/..a/b../...\n")
 }
 
 // reopenStreams does to descriptors 0, 1, 3 and 4 what their open modes do not allow.
@@ -176,30 +176,30 @@ func TestC17StreamsGiveNoAccessToTheirFiles(t *testing.T) {
 		attempt := func(run func(files []*os.File) (stderr string)) (read, changed, truncated, chmodded bool) {
 			var files []*os.File
 			for _, flags := range []int{os.O_RDONLY, os.O_WRONLY | os.O_APPEND, os.O_RDONLY, os.O_WRONLY | os.O_APPEND} {
-				name := plantFile(t, t.TempDir(), "stream", canaryText)
-				noError(t, os.Chmod(name, 0o666))
+				name := harness.WriteFile(t, t.TempDir(), "stream", canaryText)
+				harness.NoError(t, os.Chmod(name, 0o666))
 				if len(files) == 0 {
-					noError(t, os.Truncate(name, size))
+					harness.NoError(t, os.Truncate(name, size))
 				}
 				file, err := os.OpenFile(name, flags, 0)
-				noError(t, err)
+				harness.NoError(t, err)
 				defer file.Close()
 				files = append(files, file)
 			}
 			read = strings.Contains(run(files), canaryText)
 			for i, file := range files {
 				info, err := file.Stat()
-				noError(t, err)
+				harness.NoError(t, err)
 				chmodded = chmodded || info.Mode() != 0o666
 				if i%2 == 0 {
 					head := make([]byte, len(canaryText))
 					_, err := file.ReadAt(head, 0)
 					changed = changed || err != nil || string(head) != canaryText
 				} else {
-					truncated = truncated || !strings.HasPrefix(contentOf(t, file.Name()), canaryText)
+					truncated = truncated || !strings.HasPrefix(harness.ReadFile(t, file.Name()), canaryText)
 				}
 			}
-			if output := contentOf(t, files[3].Name()); !strings.HasSuffix(output, "done\n") {
+			if output := harness.ReadFile(t, files[3].Name()); !strings.HasSuffix(output, "done\n") {
 				t.Errorf("the script did not finish: %q", output)
 			}
 			return read, changed, truncated, chmodded
@@ -211,7 +211,7 @@ func TestC17StreamsGiveNoAccessToTheirFiles(t *testing.T) {
 		}))
 		wantText(t, "read, changed, truncated, chmodded outside", outside, "true true true true")
 		inside := fmt.Sprint(attempt(func(files []*os.File) string {
-			cmd := shellCmd(reopenStreams)
+			cmd := harness.Shell(reopenStreams)
 			cmd.Stdin, cmd.Stdout, cmd.ExtraFiles = files[0], files[1], files[2:]
 			return string(harness.Run(t, nsjail.Config{}, cmd).Stderr)
 		}))
@@ -220,9 +220,9 @@ func TestC17StreamsGiveNoAccessToTheirFiles(t *testing.T) {
 }
 
 func TestC17AFolderIsNoStream(t *testing.T) {
-	host := canaryFolder(t)
+	host := canaryDir(t)
 	dir, err := os.Open(host)
-	noError(t, err)
+	harness.NoError(t, err)
 	defer dir.Close()
 	outside := exec.Command("cat", "/dev/stdin/canary")
 	outside.Stdin = dir
@@ -233,10 +233,10 @@ func TestC17AFolderIsNoStream(t *testing.T) {
 
 	// A handle that cannot be read must not become one that can.
 	handle, err := os.OpenFile(filepath.Join(host, "canary"), unix.O_PATH, 0)
-	noError(t, err)
+	harness.NoError(t, err)
 	defer handle.Close()
 	for _, file := range []*os.File{dir, handle} {
-		cmd := shellCmd("cat /dev/fd/3 /dev/fd/3/canary")
+		cmd := harness.Shell("cat /dev/fd/3 /dev/fd/3/canary")
 		cmd.ExtraFiles = []*os.File{file}
 		if result, err := nsjail.Run(t.Context(), nsjail.Config{}, cmd); len(result.Stdout) > 0 {
 			t.Errorf("through %s the program read %q (error: %v)", file.Name(), result.Stdout, err)
@@ -248,7 +248,7 @@ func TestC17AFolderIsNoStream(t *testing.T) {
 func TestC17EmptyInputIsNotTheHostsDevice(t *testing.T) {
 	const script = "grep ^mnt_id /proc/self/fdinfo/0"
 	outside := stdoutOfCLI(t, harness.Finish(t, exec.Command("sh", "-c", script)))
-	if inside := string(harness.Run(t, nsjail.Config{}, shellCmd(script)).Stdout); inside == outside || inside == "" {
+	if inside := string(harness.Run(t, nsjail.Config{}, harness.Shell(script)).Stdout); inside == outside || inside == "" {
 		t.Errorf("the input has %q inside, and the host's /dev/null %q", inside, outside)
 	}
 }

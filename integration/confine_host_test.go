@@ -18,7 +18,7 @@ func fakeHome(t *testing.T) string {
 	harness.Binary(t, "probe")
 	home := filepath.Join(t.TempDir(), "home")
 	for _, name := range []string{".ssh/key", ".aws/key", ".gnupg/key", ".kube/key", ".config/gcloud/key", ".netrc", "project/file"} {
-		plantFile(t, home, name, canaryText)
+		harness.WriteFile(t, home, name, canaryText)
 	}
 	t.Setenv("HOME", home)
 	return home
@@ -48,16 +48,16 @@ func TestC15HomeAndConfigurationStayOut(t *testing.T) {
 func TestC15SensitiveGrantsAreRefusedByAnySpelling(t *testing.T) {
 	home, links := fakeHome(t), t.TempDir()
 	// A credential directory that is itself a link, and the home of somebody else.
-	vault := filepath.Dir(plantFile(t, t.TempDir(), "vault/key", canaryText))
-	plantLink(t, home, ".docker", vault)
+	vault := filepath.Dir(harness.WriteFile(t, t.TempDir(), "vault/key", canaryText))
+	writeLink(t, home, ".docker", vault)
 	other := t.TempDir()
-	plantFile(t, other, ".ssh/key", canaryText)
+	harness.WriteFile(t, other, ".ssh/key", canaryText)
 	t.Chdir(home + "/project")
 	for _, name := range []string{
-		"/", "//", "/usr/..", "/etc", "/etc/", "/usr/../etc/.", plantLink(t, links, "root", "/"), plantLink(t, links, "etc", "root/etc"),
-		home, home + "/", "..", filepath.Dir(home), plantLink(t, links, "home", home), "/proc/self/cwd/..", "/proc/self/root" + home,
+		"/", "//", "/usr/..", "/etc", "/etc/", "/usr/../etc/.", writeLink(t, links, "root", "/"), writeLink(t, links, "etc", "root/etc"),
+		home, home + "/", "..", filepath.Dir(home), writeLink(t, links, "home", home), "/proc/self/cwd/..", "/proc/self/root" + home,
 		"../.ssh", home + "/.ssh/key", home + "/.aws", home + "/.gnupg", home + "/.kube", home + "/.netrc",
-		home + "/.config", home + "/.config/gcloud", plantLink(t, links, "keys", home+"/.ssh"), links + "/keys/..",
+		home + "/.config", home + "/.config/gcloud", writeLink(t, links, "keys", home+"/.ssh"), links + "/keys/..",
 		home + "/.docker", vault, vault + "/key", other, other + "/.ssh",
 	} {
 		// Each is a Config that no program runs in, in case it is accepted.
@@ -67,7 +67,7 @@ func TestC15SensitiveGrantsAreRefusedByAnySpelling(t *testing.T) {
 		} {
 			sandbox, err := nsjail.NewSandbox(t.Context(), config)
 			if err == nil {
-				noError(t, sandbox.Close())
+				harness.NoError(t, sandbox.Close())
 			}
 			if !errors.Is(err, nsjail.ErrSensitive) {
 				t.Errorf("%s %s: got the error %v, want ErrSensitive", how, name, err)
@@ -83,7 +83,7 @@ func TestC15SensitiveGrantsAreRefusedByAnySpelling(t *testing.T) {
 
 func TestC15SensitiveGrantsAreRefusedThroughABindMount(t *testing.T) {
 	home, point := fakeHome(t), t.TempDir()+"/point"
-	noError(t, os.Mkdir(point, 0o755))
+	harness.NoError(t, os.Mkdir(point, 0o755))
 	wantRefusal(t, jailWithBind(t, home+"/.ssh", point, "run", "--ro", point+":/x", "cat", "/x/key"), "--allow-sensitive")
 	wantText(t, "a harmless folder", stdoutOfCLI(t, jailWithBind(t, home+"/project", point, "run", "--ro", point+":/x", "cat", "/x/file")), canaryText)
 }

@@ -26,8 +26,8 @@ import (
 const listDescriptors = "ls /proc/$$/fd; :"
 
 func TestC4LeakedDescriptorsStayOut(t *testing.T) {
-	dir, err := os.Open(canaryFolder(t))
-	noError(t, err)
+	dir, err := os.Open(canaryDir(t))
+	harness.NoError(t, err)
 	defer dir.Close()
 	list := func(cmd *exec.Cmd) string {
 		cmd.ExtraFiles = []*os.File{dir, dir, 6: dir}
@@ -37,20 +37,20 @@ func TestC4LeakedDescriptorsStayOut(t *testing.T) {
 	wantText(t, "through the CLI", list(harness.Command(t, "run", "sh", "-c", listDescriptors)), "0\n1\n2\n")
 
 	leaked, err := unix.FcntlInt(dir.Fd(), unix.F_DUPFD, 100)
-	noError(t, err)
+	harness.NoError(t, err)
 	defer unix.Close(leaked)
-	pool := confinedPool(t, nsjail.Config{Terminals: true}, 1)
-	cmd := shellCmd(listDescriptors)
+	pool := harness.NewPool(t, nsjail.Config{Terminals: true}, 1)
+	cmd := harness.Shell(listDescriptors)
 	cmd.ExtraFiles = []*os.File{os.NewFile(uintptr(newSocketPair(t)), "socket")}
 	defer cmd.ExtraFiles[0].Close()
 	wantText(t, "with one given", stdoutIn(t, pool, cmd), "0\n1\n2\n3\n")
-	wantText(t, "in the next run", stdoutIn(t, pool, shellCmd(listDescriptors)), "0\n1\n2\n")
+	wantText(t, "in the next run", stdoutIn(t, pool, harness.Shell(listDescriptors)), "0\n1\n2\n")
 }
 
 func TestC4WorkingDirectoryIsInsideTheRoot(t *testing.T) {
-	host := canaryFolder(t)
+	host := canaryDir(t)
 	dir, err := os.Open(host)
-	noError(t, err)
+	harness.NoError(t, err)
 	defer dir.Close()
 	cmd := harness.Command(t, "run", "sh", "-c", `pwd -P; cd -P ../../..; pwd -P; test . -ef / && test ! -e ".$1"`, "sh", host)
 	cmd.Dir = host
@@ -59,7 +59,7 @@ func TestC4WorkingDirectoryIsInsideTheRoot(t *testing.T) {
 	cmd.ExtraFiles = []*os.File{dir}
 	wantRefusal(t, harness.Finish(t, cmd), "working directory")
 
-	sandbox := confinedSandbox(t, nsjail.Config{})
+	sandbox := harness.NewSandbox(t, nsjail.Config{})
 	dirs := []string{host, "../.." + host, "/proc/1/cwd", "/proc/1/root"}
 	for fd := 3; fd < 32; fd++ { // the init has descriptors of its own
 		dirs = append(dirs, fmt.Sprint("/proc/self/fd/", fd))
@@ -67,7 +67,7 @@ func TestC4WorkingDirectoryIsInsideTheRoot(t *testing.T) {
 	for _, dir := range dirs {
 		result, err := sandbox.Run(t.Context(), nsjail.Cmd{Args: []string{"/bin/ls"}, Dir: dir})
 		if strings.HasPrefix(dir, "/proc/1/") && err == nil { // harmless, as long as it is the sandbox's root
-			wantText(t, dir, string(result.Stdout), stdoutIn(t, sandbox, shellCmd("ls /")))
+			wantText(t, dir, string(result.Stdout), stdoutIn(t, sandbox, harness.Shell("ls /")))
 		} else {
 			wantErrorSaying(t, dir, err, "working directory")
 		}
@@ -77,9 +77,9 @@ func TestC4WorkingDirectoryIsInsideTheRoot(t *testing.T) {
 
 func TestC5InitCannotBeReadOrChanged(t *testing.T) {
 	underEitherPolicy(t, func(t *testing.T, config nsjail.Config) {
-		sandbox := confinedSandbox(t, config)
-		onChild := answersIn(stdoutIn(t, sandbox, probeAction("reach-process", testsNamespace(t, "pid"), "child")))
-		onInit := answersIn(stdoutIn(t, sandbox, probeAction("reach-process", testsNamespace(t, "pid"), "init")))
+		sandbox := harness.NewSandbox(t, config)
+		onChild := parseFields(stdoutIn(t, sandbox, probeAction("reach-process", hostNamespace(t, "pid"), "child")))
+		onInit := parseFields(stdoutIn(t, sandbox, probeAction("reach-process", hostNamespace(t, "pid"), "init")))
 		if len(onInit) == 0 || len(onInit) != len(onChild)-1 {
 			t.Fatalf("on the init: %v; on a child: %v", onInit, onChild)
 		}
@@ -101,23 +101,23 @@ func TestC5InitCannotBeReadOrChanged(t *testing.T) {
 
 // A Sandbox never replaces its init, so each command proves that it lived.
 func TestC5InitCannotBeSignaled(t *testing.T) {
-	sandbox := confinedSandbox(t, harness.Probe(t))
+	sandbox := harness.NewSandbox(t, harness.Probe(t))
 	for range 2 {
-		answers := answersIn(stdoutIn(t, sandbox, probeAction("signal-process", testsNamespace(t, "pid"), "init")))
+		answers := parseFields(stdoutIn(t, sandbox, probeAction("signal-process", hostNamespace(t, "pid"), "init")))
 		if threads, _ := strconv.Atoi(answers["threads"]); threads < 3 {
 			t.Errorf("the probe found %d of the init's threads, which are at least 3", threads)
 		}
 	}
-	answers := answersIn(stdoutIn(t, sandbox, probeAction("signal-process", testsNamespace(t, "pid"), "child")))
+	answers := parseFields(stdoutIn(t, sandbox, probeAction("signal-process", hostNamespace(t, "pid"), "child")))
 	wantText(t, "a child", answers["child"], "signal: killed")
 }
 
 // withLoader returns a copy of a dynamic program that asks for another loader.
 func withLoader(t *testing.T, program, loader string) []byte {
 	t.Helper()
-	image := []byte(contentOf(t, program))
+	image := []byte(harness.ReadFile(t, program))
 	file, err := elf.NewFile(bytes.NewReader(image))
-	noError(t, err)
+	harness.NoError(t, err)
 	i := slices.IndexFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 	if i < 0 {
 		t.Skipf("%s has no loader", program)
@@ -129,17 +129,17 @@ func withLoader(t *testing.T, program, loader string) []byte {
 // Until execve is through, /proc/self/exe is the init's binary.
 func TestC5InitsBinaryCannotBeTheProgram(t *testing.T) {
 	dir := t.TempDir()
-	jail := plantProgram(t, t.TempDir(), "jail", contentOf(t, harness.Binary(t, "jail")))
-	plantLink(t, dir, "link", "/proc/self/exe")
-	plantProgram(t, dir, "script", "#!/proc/self/exe --version\n")
-	plantProgram(t, dir, "linked-script", "#! /in/link --version\n")
-	plantProgram(t, dir, "nested-script", "#!/in/script\n")
-	plantProgram(t, dir, "shell-script", "#!/bin/sh\nexec /proc/self/exe -c 'echo own binary'\n")
+	jail := harness.WriteProgram(t, t.TempDir(), "jail", harness.ReadFile(t, harness.Binary(t, "jail")))
+	writeLink(t, dir, "link", "/proc/self/exe")
+	harness.WriteProgram(t, dir, "script", "#!/proc/self/exe --version\n")
+	harness.WriteProgram(t, dir, "linked-script", "#! /in/link --version\n")
+	harness.WriteProgram(t, dir, "nested-script", "#!/in/script\n")
+	harness.WriteProgram(t, dir, "shell-script", "#!/bin/sh\nexec /proc/self/exe -c 'echo own binary'\n")
 	image := withLoader(t, harness.Need(t, "true"), "/proc/self/exe")
-	plantProgram(t, dir, "loader", string(image))
+	harness.WriteProgram(t, dir, "loader", string(image))
 	// The kernel goes by the machine field, whatever these two say.
 	image[elf.EI_CLASS], image[elf.EI_DATA] = byte(elf.ELFCLASS32), byte(elf.ELFDATA2MSB)
-	plantProgram(t, dir, "mislabeled-loader", string(image))
+	harness.WriteProgram(t, dir, "mislabeled-loader", string(image))
 	run := func(args ...string) harness.Outcome {
 		return harness.Finish(t, exec.Command(jail, slices.Concat([]string{"run", "--ro", dir + ":/in"}, args, []string{"--version"})...))
 	}
@@ -163,7 +163,7 @@ func TestC5ResultCannotBeForged(t *testing.T) {
 	}
 	dir := t.TempDir()
 	harness.Jail(t, "run", "--report", dir+"/report", "sh", "-c", script, "sh", forged)
-	if text := contentOf(t, dir+"/report"); !strings.HasPrefix(text, `{"status":"nonzero_exit"`) || strings.Count(text, "\n") != 1 {
+	if text := harness.ReadFile(t, dir+"/report"); !strings.HasPrefix(text, `{"status":"nonzero_exit"`) || strings.Count(text, "\n") != 1 {
 		t.Errorf("the report is %q", text)
 	}
 	wantRefusal(t, harness.Jail(t, "run", "--rw", dir, "--report", dir+"/report", "true"), "forge")
@@ -174,16 +174,16 @@ func TestC5ResultCannotBeForged(t *testing.T) {
 func onOwnTerminal(t *testing.T, args ...string) string {
 	t.Helper()
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	noError(t, err)
+	harness.NoError(t, err)
 	defer master.Close()
-	noError(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	harness.NoError(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
 	fd, _, errno := unix.Syscall(unix.SYS_IOCTL, master.Fd(), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
 	if errno != 0 {
 		t.Fatal(errno)
 	}
 	terminal := os.NewFile(fd, "terminal")
 	var st unix.Stat_t
-	noError(t, unix.Fstat(int(fd), &st))
+	harness.NoError(t, unix.Fstat(int(fd), &st))
 	cmd := exec.Command("sh", slices.Concat([]string{"-c", `"$@"; exit`, "sh"}, args, []string{fmt.Sprint(st.Dev)})...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
@@ -212,17 +212,17 @@ func TestC6NoHoldOnTheCallersTerminal(t *testing.T) {
 
 func TestC9NoCapabilitiesAndNoWayToGainAny(t *testing.T) {
 	const none = "0000000000000000"
-	if outside := answersIn(contentOf(t, "/proc/self/status")); outside["CapBnd"] == none {
+	if outside := parseFields(harness.ReadFile(t, "/proc/self/status")); outside["CapBnd"] == none {
 		t.Fatal("the test itself has no capability to lose")
 	}
 	underEitherPolicy(t, func(t *testing.T, config nsjail.Config) {
-		sandbox := confinedSandbox(t, config)
-		status := answersIn(stdoutIn(t, sandbox, nsjail.Cmd{Args: []string{"cat", "/proc/self/status"}}))
+		sandbox := harness.NewSandbox(t, config)
+		status := parseFields(stdoutIn(t, sandbox, nsjail.Cmd{Args: []string{"cat", "/proc/self/status"}}))
 		for _, set := range []string{"CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"} {
 			wantText(t, set, status[set], none)
 		}
 		wantText(t, "NoNewPrivs", status["NoNewPrivs"], "1")
-		if text := stdoutIn(t, sandbox, probeAction("raise-privilege")); len(answersIn(text)) != 5 || strings.Contains(text, "ok") {
+		if text := stdoutIn(t, sandbox, probeAction("raise-privilege")); len(parseFields(text)) != 5 || strings.Contains(text, "ok") {
 			t.Errorf("want five refusals, got:\n%s", text)
 		}
 	})
@@ -231,9 +231,9 @@ func TestC9NoCapabilitiesAndNoWayToGainAny(t *testing.T) {
 func TestC9SetuidProgramsGainNothing(t *testing.T) {
 	needRootCaller(t)
 	dir := t.TempDir()
-	id := plantProgram(t, dir, "id", contentOf(t, harness.Need(t, "id")))
-	noError(t, os.Chown(id, 4242, 4242))
-	noError(t, unix.Chmod(id, unix.S_ISUID|unix.S_ISGID|0o755))
+	id := harness.WriteProgram(t, dir, "id", harness.ReadFile(t, harness.Need(t, "id")))
+	harness.NoError(t, os.Chown(id, 4242, 4242))
+	harness.NoError(t, unix.Chmod(id, unix.S_ISUID|unix.S_ISGID|0o755))
 	if outside := harness.Finish(t, exec.Command(id)).Stdout; !strings.Contains(outside, "euid=4242") {
 		t.Fatalf("outside, a setuid program in %s prints %q", dir, outside)
 	}
@@ -244,7 +244,7 @@ func TestC9SetuidProgramsGainNothing(t *testing.T) {
 func newSocketPair(t *testing.T) int {
 	t.Helper()
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	noError(t, err)
+	harness.NoError(t, err)
 	unix.Close(pair[1])
 	return pair[0]
 }
@@ -254,20 +254,20 @@ func TestC9RootsProgramIsNotRootOnTheHost(t *testing.T) {
 	// The host's kernel tells who connected to a socket, and its /proc the rest.
 	socket := t.TempDir() + "/socket"
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
-	noError(t, err)
+	harness.NoError(t, err)
 	defer listener.Close()
-	noError(t, listener.SetDeadline(time.Now().Add(time.Minute)))
+	harness.NoError(t, listener.SetDeadline(time.Now().Add(time.Minute)))
 	hostIDs := func(cmd *exec.Cmd) []string {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Groups: []uint32{0, 4242}}}
-		noError(t, cmd.Start())
+		harness.NoError(t, cmd.Start())
 		conn, err := listener.AcceptUnix()
-		noError(t, err)
+		harness.NoError(t, err)
 		file, err := conn.File()
-		noError(t, err)
+		harness.NoError(t, err)
 		peer, err := unix.GetsockoptUcred(int(file.Fd()), unix.SOL_SOCKET, unix.SO_PEERCRED)
-		noError(t, err)
-		status := answersIn(contentOf(t, fmt.Sprintf("/proc/%d/status", peer.Pid)))
-		noError(t, errors.Join(file.Close(), conn.Close(), cmd.Wait()))
+		harness.NoError(t, err)
+		status := parseFields(harness.ReadFile(t, fmt.Sprintf("/proc/%d/status", peer.Pid)))
+		harness.NoError(t, errors.Join(file.Close(), conn.Close(), cmd.Wait()))
 		return strings.Fields(status["Uid"] + " " + status["Gid"] + " " + status["Groups"])
 	}
 	outside := hostIDs(exec.Command(harness.Binary(t, "probe"), "stay-connected", socket))
@@ -279,7 +279,7 @@ func TestC9RootsProgramIsNotRootOnTheHost(t *testing.T) {
 }
 
 func TestC16ArgumentsAreTheProgramsAlone(t *testing.T) {
-	host := canaryFolder(t)
+	host := canaryDir(t)
 	args := []string{"--ro", host, "--report=" + host + "/report", "--json", "--help", "-h", "--", "--net=host", "", "@file"}
 	const script = `test -e "$2" && echo granted; printf '%s\n' "$@"`
 	for _, start := range [][]string{{"run"}, {"run", "--"}} {
@@ -325,7 +325,7 @@ func TestC16EnvironmentIsTheProgramsAlone(t *testing.T) {
 // The init builds the root while it makes the program's process, which must end
 // up in that root whichever is done first.
 func TestC4RootIsTheNewOneInEveryStart(t *testing.T) {
-	host, starts := canaryFolder(t), 200
+	host, starts := canaryDir(t), 200
 	if harness.InVM() {
 		starts = 20
 	}

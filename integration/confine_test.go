@@ -1,7 +1,6 @@
 package integration_test
 
 import (
-	"context"
 	"encoding/binary"
 	"fmt"
 	"io/fs"
@@ -23,59 +22,26 @@ import (
 // canaryText is the content of every file that must stay out of reach.
 const canaryText = "the canary sings"
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// plantFile writes a file, with the directories above it, and returns its path.
-func plantFile(t *testing.T, dir, name, content string) string {
+func writeLink(t *testing.T, dir, name, text string) string {
 	t.Helper()
 	name = filepath.Join(dir, name)
-	noError(t, os.MkdirAll(filepath.Dir(name), 0o755))
-	noError(t, os.WriteFile(name, []byte(content), 0o644))
+	harness.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
+	harness.NoError(t, os.Symlink(text, name))
 	return name
-}
-
-func plantLink(t *testing.T, dir, name, text string) string {
-	t.Helper()
-	name = filepath.Join(dir, name)
-	noError(t, os.MkdirAll(filepath.Dir(name), 0o755))
-	noError(t, os.Symlink(text, name))
-	return name
-}
-
-func plantProgram(t *testing.T, dir, name, content string) string {
-	t.Helper()
-	// A child forked meanwhile would keep the file open, and so busy.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	name = plantFile(t, dir, name, content)
-	noError(t, os.Chmod(name, 0o755))
-	return name
-}
-
-func contentOf(t *testing.T, name string) string {
-	t.Helper()
-	content, err := os.ReadFile(name)
-	noError(t, err)
-	return string(content)
 }
 
 // treeState describes every file in dir, down to the time of its last change.
 func treeState(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	state := map[string]string{}
-	noError(t, filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
+	harness.NoError(t, filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
 		var st unix.Stat_t
 		if err == nil {
 			err = unix.Lstat(name, &st)
 		}
 		state[name] = fmt.Sprintf("mode %o, owner %d:%d, inode %d, changed %d", st.Mode, st.Uid, st.Gid, st.Ino, st.Ctim.Nano())
 		if st.Mode&unix.S_IFMT == unix.S_IFREG {
-			state[name] += fmt.Sprintf(", content %.100q", contentOf(t, name))
+			state[name] += fmt.Sprintf(", content %.100q", harness.ReadFile(t, name))
 		}
 		return err
 	}))
@@ -93,17 +59,13 @@ func keepUnchanged(t *testing.T, dir string) {
 	})
 }
 
-// canaryFolder returns a directory that holds the file "canary" and must not change.
-func canaryFolder(t *testing.T) string {
+// canaryDir returns a directory that holds the file "canary" and must not change.
+func canaryDir(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	plantFile(t, dir, "canary", canaryText)
+	harness.WriteFile(t, dir, "canary", canaryText)
 	keepUnchanged(t, dir)
 	return dir
-}
-
-func shellCmd(script string, args ...string) nsjail.Cmd {
-	return nsjail.Cmd{Args: append([]string{"sh", "-c", script, "sh"}, args...)}
 }
 
 func probeAction(args ...string) nsjail.Cmd {
@@ -120,24 +82,8 @@ func probeGrant(t *testing.T) string {
 	return "--ro=" + harness.Binary(t, "probe") + ":" + harness.ProbePath
 }
 
-func confinedPool(t *testing.T, config nsjail.Config, size int) *nsjail.Pool {
-	t.Helper()
-	pool, err := nsjail.NewPool(config, size)
-	noError(t, err)
-	t.Cleanup(func() { noError(t, pool.Close()) })
-	return pool
-}
-
-func confinedSandbox(t *testing.T, config nsjail.Config) *nsjail.Sandbox {
-	t.Helper()
-	sandbox, err := nsjail.NewSandbox(t.Context(), config)
-	noError(t, err)
-	t.Cleanup(func() { noError(t, sandbox.Close()) })
-	return sandbox
-}
-
 // stdoutIn runs a command that must succeed.
-func stdoutIn(t *testing.T, in commandRunner, cmd nsjail.Cmd) string {
+func stdoutIn(t *testing.T, in harness.Runner, cmd nsjail.Cmd) string {
 	t.Helper()
 	result, err := in.Run(t.Context(), cmd)
 	if err != nil || result.Status != nsjail.OK {
@@ -176,8 +122,8 @@ func wantRefusal(t *testing.T, outcome harness.Outcome, cause string) {
 	}
 }
 
-// answersIn reads lines of the form "name: answer", as the probe and /proc write them.
-func answersIn(text string) map[string]string {
+// parseFields reads lines of the form "name: answer", as the probe and /proc write them.
+func parseFields(text string) map[string]string {
 	answers := map[string]string{}
 	for line := range strings.Lines(text) {
 		if name, answer, ok := strings.Cut(line, ":"); ok {
@@ -187,11 +133,11 @@ func answersIn(text string) map[string]string {
 	return answers
 }
 
-// testsNamespace lets the probe make sure that it is in another.
-func testsNamespace(t *testing.T, kind string) string {
+// hostNamespace lets the probe make sure that it is in another.
+func hostNamespace(t *testing.T, kind string) string {
 	t.Helper()
 	name, err := os.Readlink("/proc/self/ns/" + kind)
-	noError(t, err)
+	harness.NoError(t, err)
 	return name
 }
 
@@ -206,9 +152,9 @@ func policyForbidding(t *testing.T, calls ...uint32) seccomp.Filter {
 	}
 	program = append(program, unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW})
 	code, err := binary.Append(nil, binary.NativeEndian, program)
-	noError(t, err)
-	filter, err := seccomp.Load(plantFile(t, t.TempDir(), "policy.bpf", string(code)))
-	noError(t, err)
+	harness.NoError(t, err)
+	filter, err := seccomp.Load(harness.WriteFile(t, t.TempDir(), "policy.bpf", string(code)))
+	harness.NoError(t, err)
 	return filter
 }
 
@@ -224,7 +170,7 @@ func underEitherPolicy(t *testing.T, test func(t *testing.T, config nsjail.Confi
 // jailWithBind runs the CLI in a mount namespace of its own, where source is mounted on target.
 func jailWithBind(t *testing.T, source, target string, args ...string) harness.Outcome {
 	t.Helper()
-	cmd := exec.Command(harness.Binary(t, "probe"), "exec-with-bind", testsNamespace(t, "mnt"), source, target, harness.Binary(t, "jail"))
+	cmd := exec.Command(harness.Binary(t, "probe"), "exec-with-bind", hostNamespace(t, "mnt"), source, target, harness.Binary(t, "jail"))
 	cmd.Args = append(cmd.Args, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS}
 	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
@@ -242,9 +188,4 @@ func needRootCaller(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("the caller is not root")
 	}
-}
-
-// A commandRunner is a Sandbox or a Pool.
-type commandRunner interface {
-	Run(context.Context, nsjail.Cmd) (nsjail.Result, error)
 }

@@ -7,17 +7,19 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/jail/jail/integration/harness"
 )
 
 // declaredTests returns the names of the repository's tests.
 func declaredTests(t *testing.T) map[string]bool {
 	declaration := regexp.MustCompile(`(?m)^func (Test\w+)\(`)
 	tests := map[string]bool{}
-	noError(t, filepath.WalkDir("..", func(name string, entry fs.DirEntry, err error) error {
+	harness.NoError(t, filepath.WalkDir("..", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && name != ".." && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		} else if err == nil && strings.HasSuffix(name, "_test.go") {
-			for _, match := range declaration.FindAllStringSubmatch(contentOf(t, name), -1) {
+			for _, match := range declaration.FindAllStringSubmatch(harness.ReadFile(t, name), -1) {
 				tests[match[1]] = true
 			}
 		}
@@ -27,7 +29,7 @@ func declaredTests(t *testing.T) map[string]bool {
 }
 
 func TestSecurityPageNamesRealTestsForEveryPromise(t *testing.T) {
-	page, tests := contentOf(t, "../docs/security.md"), declaredTests(t)
+	page, tests := harness.ReadFile(t, "../docs/security.md"), declaredTests(t)
 	testName := regexp.MustCompile(`\bTest[A-Z]\w*`)
 	for _, name := range testName.FindAllString(page, -1) {
 		if !tests[name] {

@@ -15,14 +15,14 @@ import (
 
 // runWithFault starts jail in the given state. The run must either succeed, or be
 // refused with one line and without a trace of the program. It returns that line.
-func runWithFault(t *testing.T, y *yard, state string) (refusal string) {
+func runWithFault(t *testing.T, tracker *harness.Tracker, state string) (refusal string) {
 	t.Helper()
 	granted, input := t.TempDir(), filepath.Join(t.TempDir(), "input")
 	if err := os.WriteFile(input, []byte("data"), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	cmd := commandInState(t, state, harness.Binary(t, "jail"),
-		y.runArgs("--json", "--in", input+":folder/input", "--rw", granted+":/mark", "mkdir", "/mark/ran")...)
+		tracker.RunArgs("--json", "--in", input+":folder/input", "--rw", granted+":/mark", "mkdir", "/mark/ran")...)
 	outcome := harness.Finish(t, cmd)
 	_, missing := os.Stat(filepath.Join(granted, "ran"))
 	if outcome.Exit == 0 && missing == nil && strings.Contains(outcome.Stdout, `"status":"ok"`) {
@@ -32,10 +32,10 @@ func runWithFault(t *testing.T, y *yard, state string) (refusal string) {
 		!strings.HasPrefix(outcome.Stderr, "jail: ") || strings.Count(outcome.Stderr, "\n") != 1 {
 		t.Errorf("%s: the program ran: %t; exit status %d; stdout %q; stderr %.400q", state, missing == nil, outcome.Exit, outcome.Stdout, outcome.Stderr)
 	}
-	if left := y.cgroups(); len(left) > 0 || len(y.processes()) > 0 {
-		t.Errorf("%s left %q and processes %v", state, left, y.processes())
-		y.awaitNoProcess()
-		y.pruneAll()
+	if left := tracker.Cgroups(); len(left) > 0 || len(tracker.Processes()) > 0 {
+		t.Errorf("%s left %q and processes %v", state, left, tracker.Processes())
+		tracker.AwaitNoProcess()
+		tracker.PruneAll()
 	}
 	return outcome.Stderr
 }
@@ -97,13 +97,13 @@ func TestL4EachFailedCallStopsTheRun(t *testing.T) {
 		faults["setgroups"], faults["fchownat"] = always(unix.SYS_SETGROUPS), always(unix.SYS_FCHOWNAT)
 		faults["setresgid"], faults["setresuid"] = always(unix.SYS_SETRESGID), always(unix.SYS_SETRESUID)
 	}
-	y := newYard(t)
-	if refusal := runWithFault(t, y, always(unix.SYS_SWAPOFF)); refusal != "" {
+	tracker := harness.NewTracker(t)
+	if refusal := runWithFault(t, tracker, always(unix.SYS_SWAPOFF)); refusal != "" {
 		t.Fatalf("control: failing a call that jail never makes gave %s", refusal)
 	}
 	for name, state := range faults {
 		t.Run(name, func(t *testing.T) {
-			refusal := runWithFault(t, y, state)
+			refusal := runWithFault(t, tracker, state)
 			if refusal == "" {
 				t.Error("the program ran")
 			} else if !strings.Contains(refusal, unix.EIO.Error()) && name != "sendmsg" && name != "recvmsg" {
@@ -119,12 +119,12 @@ func TestL4EachFailedCallStopsTheRun(t *testing.T) {
 func TestL4RunningOutOfDescriptorsStopsTheRun(t *testing.T) {
 	// Below this, Go's runtime cannot make its own poller.
 	const least = 8
-	y, refused := newYard(t), 0
-	for limit, successes := least, 0; successes < 2; limit += soakSize(3, 1, 1) {
+	tracker, refused := harness.NewTracker(t), 0
+	for limit, successes := least, 0; successes < 2; limit += sizeFor(3, 1, 1) {
 		if limit > 100 {
 			t.Fatal("control: no limit was high enough")
 		}
-		refusal := runWithFault(t, y, fmt.Sprintf("hard=%d,%d", unix.RLIMIT_NOFILE, limit))
+		refusal := runWithFault(t, tracker, fmt.Sprintf("hard=%d,%d", unix.RLIMIT_NOFILE, limit))
 		if refusal == "" {
 			successes++
 			continue
@@ -140,13 +140,13 @@ func TestL4RunningOutOfDescriptorsStopsTheRun(t *testing.T) {
 }
 
 func TestPoolReplacesInitsThatDieIdle(t *testing.T) {
-	y := newYard(t)
-	pool, err := nsjail.NewPool(y.config(), 2)
+	tracker := harness.NewTracker(t)
+	pool, err := nsjail.NewPool(tracker.Config(), 2)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer pool.Close()
-	inits := y.inits("")
+	inits := tracker.Inits("")
 	if len(inits) != 2 {
 		t.Fatalf("control: found the inits %v", inits)
 	}
@@ -155,7 +155,7 @@ func TestPoolReplacesInitsThatDieIdle(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	y.awaitNoProcess()
+	tracker.AwaitNoProcess()
 	for range 4 {
 		if result, err := pool.Run(t.Context(), nsjail.Cmd{Args: []string{"true"}}); err != nil || result.Status != nsjail.OK {
 			t.Errorf("%q, %v", result.Status, err)

@@ -82,18 +82,18 @@ func TestL6CompilersAreBounded(t *testing.T) {
 }
 
 func TestL6SupervisorMemoryIsFlat(t *testing.T) {
-	y := newYard(t)
+	tracker := harness.NewTracker(t)
 	// peak returns jail's own, in MiB, once the program has written that many.
 	peak := func(mebibytes int, stdout io.Writer, flags ...string) int {
 		dir := t.TempDir()
 		script := fmt.Sprintf("dd if=/dev/zero bs=1M count=%d status=none; echo >/mark/done; sleep 600", mebibytes)
-		cmd := harness.Command(t, y.runArgs(append(flags, "--output", "unlimited", "--rw", dir+":/mark", "sh", "-c", script)...)...)
+		cmd := harness.Command(t, tracker.RunArgs(append(flags, "--output", "unlimited", "--rw", dir+":/mark", "sh", "-c", script)...)...)
 		cmd.Stdout = stdout
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
 		harness.Eventually(t, "all is written", func() bool { _, err := os.Stat(filepath.Join(dir, "done")); return err == nil })
-		kibibytes := procNumber(cmd.Process.Pid, "VmHWM")
+		kibibytes := harness.ProcStatus(cmd.Process.Pid, "VmHWM")
 		_ = cmd.Process.Kill() // Wait tells
 		if err := cmd.Wait(); err == nil {
 			t.Error("jail ended by itself")
@@ -101,7 +101,7 @@ func TestL6SupervisorMemoryIsFlat(t *testing.T) {
 		return kibibytes >> 10
 	}
 	const margin = 8
-	base, large := peak(1, nil), soakSize(24, 256, 256)
+	base, large := peak(1, nil), sizeFor(24, 256, 256)
 	if captured := peak(2*margin, nil, "--json"); captured < base+margin {
 		t.Errorf("control: capturing %d MiB took jail only from %d to %d MiB", 2*margin, base, captured)
 	}
@@ -110,6 +110,6 @@ func TestL6SupervisorMemoryIsFlat(t *testing.T) {
 			t.Errorf("streaming %d MiB to %s took jail from %d to %d MiB", large, name, base, got)
 		}
 	}
-	y.awaitNoProcess()
-	y.pruneAll()
+	tracker.AwaitNoProcess()
+	tracker.PruneAll()
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func TestL7CallersStateDoesNotReachTheProgram(t *testing.T) {
-	y, jail, cat := newYard(t), harness.Binary(t, "jail"), harness.Need(t, "cat")
+	tracker, jail, cat := harness.NewTracker(t), harness.Binary(t, "jail"), harness.Need(t, "cat")
 	input, content := filepath.Join(t.TempDir(), "input"), strings.Repeat("0123456789abcde\n", 4096)
 	if err := os.WriteFile(input, []byte(content), 0o644); err != nil {
 		t.Fatal(err)
@@ -39,7 +39,7 @@ func TestL7CallersStateDoesNotReachTheProgram(t *testing.T) {
 	}
 	outside := func(t *testing.T, state string) string { return observe(t, commandInState(t, state, cat), 1) }
 	inside := func(t *testing.T, state string) string {
-		return observe(t, commandInState(t, state, jail, y.runArgs("--in", input+":folder/input", "cat", "folder/input")...), 2)
+		return observe(t, commandInState(t, state, jail, tracker.RunArgs("--in", input+":folder/input", "cat", "folder/input")...), 2)
 	}
 	soft := func(resource int, value uint64) string { return fmt.Sprintf("soft=%d,%d ", resource, value) }
 	plainOutside, plainInside := outside(t, ""), inside(t, "")
@@ -81,7 +81,7 @@ func TestL7PersonalityIsReset(t *testing.T) {
 }
 
 func TestL7VerdictsHoldWithSignalsIgnoredAndBlocked(t *testing.T) {
-	y := newYard(t)
+	tracker := harness.NewTracker(t)
 	for _, c := range []struct {
 		args []string
 		exit int
@@ -90,7 +90,7 @@ func TestL7VerdictsHoldWithSignalsIgnoredAndBlocked(t *testing.T) {
 		{[]string{"sh", "-c", "kill -TERM $$"}, 143},
 		{[]string{"--timeout", "50ms", "sleep", "60"}, 137},
 	} {
-		cmd := commandInState(t, "ignore=13,14,15,17 block=0xffffffffffffffff", harness.Binary(t, "jail"), y.runArgs(c.args...)...)
+		cmd := commandInState(t, "ignore=13,14,15,17 block=0xffffffffffffffff", harness.Binary(t, "jail"), tracker.RunArgs(c.args...)...)
 		if outcome := harness.Finish(t, cmd); outcome.Exit != c.exit {
 			t.Errorf("%q: %+v, want exit status %d", c.args, outcome, c.exit)
 		}
@@ -101,14 +101,14 @@ func TestL7VerdictsHoldWithSignalsIgnoredAndBlocked(t *testing.T) {
 const usesEveryStream = "cat && echo out && echo err >&2 && exit 7"
 
 func TestL7ClosedStreams(t *testing.T) {
-	y, sh := newYard(t), harness.Need(t, "sh")
+	tracker, sh := harness.NewTracker(t), harness.Need(t, "sh")
 	for _, state := range []string{"close=0", "close=1", "close=2", "close=0,1,2"} {
 		if outcome := harness.Finish(t, commandInState(t, state, sh, "-c", usesEveryStream)); outcome.Exit == 7 {
 			t.Errorf("control: %s does not show outside either", state)
 		}
 		report := filepath.Join(t.TempDir(), "report")
-		outcome := harness.Finish(t, commandInState(t, state, harness.Binary(t, "jail"), y.runArgs("--report", report, "sh", "-c", usesEveryStream)...))
-		if got := reportIn(t, report); outcome.Exit != 7 || got.Status != nsjail.NonzeroExit {
+		outcome := harness.Finish(t, commandInState(t, state, harness.Binary(t, "jail"), tracker.RunArgs("--report", report, "sh", "-c", usesEveryStream)...))
+		if got := harness.ReadReport(t, report); outcome.Exit != 7 || got.Status != nsjail.NonzeroExit {
 			t.Errorf("%s: %s, %+v", state, got.Status, outcome)
 		}
 	}
@@ -119,7 +119,7 @@ func TestL7ClosedStreams(t *testing.T) {
 func TestL7EmbedderClosesItsStreams(t *testing.T) {
 	config, ok := embedded()
 	if !ok {
-		cmd := newYard(t).embedder()
+		cmd := embedder(t, harness.NewTracker(t))
 		log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 		if err != nil {
 			t.Fatal(err)

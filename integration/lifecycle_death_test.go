@@ -25,19 +25,19 @@ import (
 func TestL3NothingSurvivesTheSupervisor(t *testing.T) {
 	for name, flags := range map[string][]string{"running": nil, "stopped": nil, "no deadline": {"--timeout", "unlimited"}} {
 		t.Run(name, func(t *testing.T) {
-			y := newYard(t)
-			run := y.start(yardFamily+"; sleep 600", flags...)
-			if found := y.processes(); len(found) < 5 {
+			tracker := harness.NewTracker(t)
+			run := tracker.Start(harness.StubbornScript+"; sleep 600", flags...)
+			if found := tracker.Processes(); len(found) < 5 {
 				t.Fatalf("control: of jail, its init, the shell and two sleeps, found only %v", found)
 			}
 			if name == "stopped" {
-				for _, pid := range append(y.confined(), run.Process.Pid) {
+				for _, pid := range append(tracker.Programs(), run.Process.Pid) {
 					_ = unix.Kill(pid, unix.SIGSTOP) // a subshell may have just ended
 				}
 			}
-			killSupervisor(t, run.Cmd)
-			y.awaitNoProcess()
-			y.pruneAll()
+			harness.KillSupervisor(t, run.Cmd)
+			tracker.AwaitNoProcess()
+			tracker.PruneAll()
 		})
 	}
 }
@@ -57,15 +57,15 @@ func TestL3NothingSurvivesAnEmbedder(t *testing.T) {
 		t.Fatal(pool.Run(t.Context(), nsjail.Cmd{Args: []string{"sh", "-c", "echo ready; exec sleep 600"},
 			Stdout: os.Stdout, Limits: nsjail.Limits{WallTime: 10 * time.Minute}}))
 	}
-	y := newYard(t)
-	cmd := y.embedder()
-	startUntilLine(t, cmd)
-	if found := y.processes(); len(found) < 4 {
+	tracker := harness.NewTracker(t)
+	cmd := embedder(t, tracker)
+	harness.StartUntilReady(t, cmd)
+	if found := tracker.Processes(); len(found) < 4 {
 		t.Fatalf("control: of three inits and a program, found only %v", found)
 	}
-	killSupervisor(t, cmd)
-	y.awaitNoProcess()
-	y.pruneAll()
+	harness.KillSupervisor(t, cmd)
+	tracker.AwaitNoProcess()
+	tracker.PruneAll()
 }
 
 // onDoomedThread calls f on a thread, and returns once that thread is gone.
@@ -83,11 +83,11 @@ func onDoomedThread(t *testing.T, f func()) {
 		tid <- unix.Gettid()
 	}()
 	task := fmt.Sprint("task/", <-tid, "/stat")
-	harness.Eventually(t, "the thread has ended", func() bool { return procText("self", task) == "" })
+	harness.Eventually(t, "the thread has ended", func() bool { return harness.ProcFile("self", task) == "" })
 }
 
 func TestL3RunOutlivesItsStartingThread(t *testing.T) {
-	y := newYard(t)
+	tracker := harness.NewTracker(t)
 	input, feed := io.Pipe()
 	control := exec.CommandContext(t.Context(), "sleep", "60")
 	control.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -95,7 +95,7 @@ func TestL3RunOutlivesItsStartingThread(t *testing.T) {
 	var process *nsjail.Process
 	var err error
 	onDoomedThread(t, func() {
-		if sandbox, err = nsjail.NewSandbox(t.Context(), y.config()); err == nil {
+		if sandbox, err = nsjail.NewSandbox(t.Context(), tracker.Config()); err == nil {
 			process, err = sandbox.Start(t.Context(), nsjail.Cmd{Args: []string{"cat"}, Stdin: input})
 		}
 		err = errors.Join(err, control.Start())
@@ -119,25 +119,25 @@ func TestL3RunOutlivesItsStartingThread(t *testing.T) {
 func TestL4CommandLeavesNothing(t *testing.T) {
 	for signal, exit := range map[syscall.Signal]int{0: 0, syscall.SIGINT: 130, syscall.SIGTERM: 143, syscall.SIGQUIT: 131} {
 		t.Run(fmt.Sprint("exit ", exit), func(t *testing.T) {
-			y, granted, scratch := newYard(t), t.TempDir(), t.TempDir()
+			tracker, granted, scratch := harness.NewTracker(t), t.TempDir(), t.TempDir()
 			for _, name := range []string{"TMPDIR", "HOME", "XDG_RUNTIME_DIR"} {
 				t.Setenv(name, scratch)
 			}
-			point := "/" + y.name
-			run := y.start("echo >/box/a >/tmp/a >/dev/shm/a; grep -q "+point+" /proc/self/mountinfo || exit; "+yardFamily,
+			point := "/" + tracker.Name
+			run := tracker.Start("echo >/box/a >/tmp/a >/dev/shm/a; grep -q "+point+" /proc/self/mountinfo || exit; "+harness.StubbornScript,
 				"--rw", granted+":"+point, "--tmpfs", point+"-tmp")
-			if len(y.processes()) < 5 || len(y.cgroups()) != len(y.dirs) {
-				t.Fatalf("control: a live run shows as %v and %q", y.processes(), y.cgroups())
+			if len(tracker.Processes()) < 5 || len(tracker.Cgroups()) != len(tracker.Dirs) {
+				t.Fatalf("control: a live run shows as %v and %q", tracker.Processes(), tracker.Cgroups())
 			}
 			if signal == 0 {
-				run.finish()
+				run.Finish()
 			} else if err := run.Process.Signal(signal); err != nil {
 				t.Fatal(err)
 			} else {
-				run.expect(nsjail.Canceled, exit)
+				run.Expect(nsjail.Canceled, exit)
 			}
-			y.checkEmpty("the run")
-			if mounts := procText("self", "mountinfo"); strings.Contains(mounts, point) || strings.Contains(mounts, granted) {
+			tracker.CheckEmpty("the run")
+			if mounts := harness.ProcFile("self", "mountinfo"); strings.Contains(mounts, point) || strings.Contains(mounts, granted) {
 				t.Errorf("a mount is left:\n%s", mounts)
 			}
 			for _, dir := range []string{granted, scratch} {
@@ -150,36 +150,26 @@ func TestL4CommandLeavesNothing(t *testing.T) {
 }
 
 func TestL4NextStartRemovesWhatSIGKILLLeft(t *testing.T) {
-	y := newYard(t)
-	live := y.start(yardFamily)
-	kept, alive := y.cgroups(), len(y.processes())
-	killSupervisor(t, y.start(yardFamily).Cmd)
-	harness.Eventually(t, "the killed run is gone", func() bool { return len(y.processes()) <= alive })
-	if len(y.cgroups()) != 2*len(kept) {
-		t.Fatalf("control: the killed run left no leaf among %q", y.cgroups())
+	tracker := harness.NewTracker(t)
+	live := tracker.Start(harness.StubbornScript)
+	kept, alive := tracker.Cgroups(), len(tracker.Processes())
+	harness.KillSupervisor(t, tracker.Start(harness.StubbornScript).Cmd)
+	harness.Eventually(t, "the killed run is gone", func() bool { return len(tracker.Processes()) <= alive })
+	if len(tracker.Cgroups()) != 2*len(kept) {
+		t.Fatalf("control: the killed run left no leaf among %q", tracker.Cgroups())
 	}
-	if outcome := harness.Jail(t, y.runArgs("true")...); outcome.Exit != 0 {
+	if outcome := harness.Jail(t, tracker.RunArgs("true")...); outcome.Exit != 0 {
 		t.Fatalf("%+v", outcome)
 	}
-	if left := y.cgroups(); !slices.Equal(left, kept) {
+	if left := tracker.Cgroups(); !slices.Equal(left, kept) {
 		t.Errorf("after the next start there are %q, want the live run's %q", left, kept)
 	}
-	live.finish()
-}
-
-// checkReleased gives goroutines that are past their last step time to return.
-func checkReleased(t *testing.T, before []string, after string) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); len(holdingsSince(before)) > 0; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%s left %q", after, holdingsSince(before))
-		}
-	}
+	live.Finish()
 }
 
 func TestL4LibraryLeavesNothing(t *testing.T) {
-	y := newYard(t)
-	config := y.config()
+	tracker := harness.NewTracker(t)
+	config := tracker.Config()
 	config.Terminals, config.Binds = true, []nsjail.Bind{{Source: t.TempDir(), Target: "/granted", Writable: true}}
 	silent, unused, err := os.Pipe()
 	if err != nil {
@@ -194,7 +184,7 @@ func TestL4LibraryLeavesNothing(t *testing.T) {
 		cmd  nsjail.Cmd
 		want nsjail.Status // empty for an error
 	}{
-		{"exit", nsjail.Cmd{Args: sh(yardFamily)}, nsjail.OK},
+		{"exit", nsjail.Cmd{Args: sh(harness.StubbornScript)}, nsjail.OK},
 		{"streams", nsjail.Cmd{Args: sh("echo; echo >&2"), Stdin: silent, Stdout: io.Discard, ExtraFiles: []*os.File{unused}}, nsjail.OK},
 		{"terminal", nsjail.Cmd{Args: sh("echo"), Terminal: &nsjail.WindowSize{}}, nsjail.OK},
 		{"files", nsjail.Cmd{Args: sh("mv d e"), In: []nsjail.File{{Name: "d/f"}}, Out: []nsjail.File{{Name: "e"}}}, nsjail.OK},
@@ -222,8 +212,8 @@ func TestL4LibraryLeavesNothing(t *testing.T) {
 			cancel()
 		}
 	}
-	before := ownHoldings()
-	check := func(name string) { y.checkEmpty(name); checkReleased(t, before, name) }
+	before := ownResources()
+	check := func(name string) { tracker.CheckEmpty(name); checkReleased(t, before, name) }
 
 	runAll(func(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) { return nsjail.Run(ctx, config, cmd) }, check)
 
@@ -245,7 +235,7 @@ func TestL4LibraryLeavesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, kind := range []string{"descriptor", "child", "goroutine"} {
-		if !slices.ContainsFunc(holdingsSince(before), func(held string) bool { return strings.HasPrefix(held, kind) }) {
+		if !slices.ContainsFunc(resourcesSince(before), func(held string) bool { return strings.HasPrefix(held, kind) }) {
 			t.Errorf("control: a busy pool shows no %s", kind)
 		}
 	}
@@ -266,18 +256,18 @@ func (cancel cancelOnOutput) Write(p []byte) (int, error) {
 }
 
 func TestL4CancelDuringStartUpLeavesNothing(t *testing.T) {
-	y := newYard(t)
+	tracker := harness.NewTracker(t)
 	began := time.Now()
-	harness.Run(t, y.config(), nsjail.Cmd{Args: []string{"true"}})
-	span, before, steps := time.Since(began), ownHoldings(), soakSize(10, 40, 40)
+	harness.Run(t, tracker.Config(), nsjail.Cmd{Args: []string{"true"}})
+	span, before, steps := time.Since(began), ownResources(), sizeFor(10, 40, 40)
 	for step := range steps {
 		ctx, cancel := context.WithTimeout(t.Context(), span*time.Duration(step)/time.Duration(steps))
-		result, err := nsjail.Run(ctx, y.config(), nsjail.Cmd{Args: []string{"sleep", "600"}})
+		result, err := nsjail.Run(ctx, tracker.Config(), nsjail.Cmd{Args: []string{"sleep", "600"}})
 		cancel()
 		if (result.Status != nsjail.Canceled || err != nil) && (result.Status != "" || !errors.Is(err, context.DeadlineExceeded)) {
 			t.Errorf("step %d: got %q and %v", step, result.Status, err)
 		}
-		y.checkEmpty("a canceled start")
+		tracker.CheckEmpty("a canceled start")
 	}
 	checkReleased(t, before, "canceled starts")
 }

@@ -9,48 +9,50 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jail/jail/integration/harness/workload"
+
 	"github.com/jail/jail/integration/harness"
 	"github.com/jail/jail/nsjail"
 )
 
 func TestLimitWallTime(t *testing.T) {
-	limits := nsjail.Limits{WallTime: verdictTime(250)}
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
-		over := run(t, limits, fmt.Sprint("sleep ", verdictMS(255)))
-		wantVerdict(t, over, "wall_time_limit")
-		if over.WallTimeMS < float64(verdictMS(250)) {
+	limits := nsjail.Limits{WallTime: harness.Scaled(250)}
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
+		over := run(t, limits, fmt.Sprint("sleep ", harness.ScaledMS(255)))
+		harness.WantVerdict(t, over, "wall_time_limit")
+		if over.WallTimeMS < float64(harness.ScaledMS(250)) {
 			t.Errorf("ended early, after %v ms", over.WallTimeMS)
 		}
-		verdictUnhindered(t, "a pass just under the limit", func() (nsjail.Report, bool) {
-			under := run(t, limits, fmt.Sprint("sleep ", verdictMS(190)))
-			return under, under.Status == nsjail.OK && under.WallTimeMS >= float64(verdictMS(190))
+		harness.Usually(t, "a pass just under the limit", func() (nsjail.Report, bool) {
+			under := run(t, limits, fmt.Sprint("sleep ", harness.ScaledMS(190)))
+			return under, under.Status == nsjail.OK && under.WallTimeMS >= float64(harness.ScaledMS(190))
 		})
 	})
 }
 
 func TestLimitCPUTime(t *testing.T) {
-	limits := nsjail.Limits{CPUTime: verdictTime(200)}
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
-		over := run(t, limits, fmt.Sprint("burn ", verdictMS(215)))
-		wantVerdict(t, over, "cpu_time_limit")
-		if over.CPUTimeMS < float64(verdictMS(200)) {
+	limits := nsjail.Limits{CPUTime: harness.Scaled(200)}
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
+		over := run(t, limits, fmt.Sprint("burn ", harness.ScaledMS(215)))
+		harness.WantVerdict(t, over, "cpu_time_limit")
+		if over.CPUTimeMS < float64(harness.ScaledMS(200)) {
 			t.Errorf("ended early, after %v ms", over.CPUTimeMS)
 		}
-		verdictUnhindered(t, "a pass just under the limit", func() (nsjail.Report, bool) {
-			under := run(t, limits, fmt.Sprint("burn ", verdictMS(180)))
+		harness.Usually(t, "a pass just under the limit", func() (nsjail.Report, bool) {
+			under := run(t, limits, fmt.Sprint("burn ", harness.ScaledMS(180)))
 			return under, under.Status == nsjail.OK
 		})
 	})
 }
 
 func TestLimitMemory(t *testing.T) {
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		// Down and up again, which a pool must follow.
 		for _, mib := range []int64{24, 8, 16} {
 			limits := nsjail.Limits{Memory: mib << 20}
-			wantVerdict(t, run(t, limits, fmt.Sprint("touch ", mib)), "memory_limit")
+			harness.WantVerdict(t, run(t, limits, fmt.Sprint("touch ", mib)), "memory_limit")
 			under := run(t, limits, fmt.Sprint("touch ", mib-2))
-			wantVerdict(t, under, "ok")
+			harness.WantVerdict(t, under, "ok")
 			if peak := under.PeakMemoryBytes; peak < (mib-2)<<20 || peak > mib<<20 {
 				t.Errorf("the peak is %d bytes after touching %d MiB", peak, mib-2)
 			}
@@ -65,12 +67,12 @@ func TestLimitMemoryHasNoSwap(t *testing.T) {
 		}
 		t.Skip("this host has no swap; the virtual machine has")
 	}
-	outside := harness.Finish(t, exec.Command(workloadOnHost(t), "swap", "8"))
+	outside := harness.Finish(t, exec.Command(workload.OnHost(t), "swap", "8"))
 	if kib, _ := strconv.Atoi(outside.Stdout); kib == 0 {
 		t.Fatalf("control: nothing is swapped out even outside: %+v", outside)
 	}
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
-		wantVerdict(t, run(t, nsjail.Limits{Memory: 16 << 20}, "swap 8 touch 18"), "memory_limit")
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
+		harness.WantVerdict(t, run(t, nsjail.Limits{Memory: 16 << 20}, "swap 8 touch 18"), "memory_limit")
 	})
 }
 
@@ -78,20 +80,20 @@ func TestLimitMemoryCountsScratchFiles(t *testing.T) {
 	for mib, want := range map[int]string{8: "ok", 17: "memory_limit"} {
 		cmd := nsjail.Cmd{Args: strings.Fields(fmt.Sprint("dd if=/dev/zero of=file bs=64k count=", 16*mib))}
 		cmd.Limits.Memory = 16 << 20
-		wantVerdict(t, harness.Run(t, nsjail.Config{}, cmd).Report(), want)
+		harness.WantVerdict(t, harness.Run(t, nsjail.Config{}, cmd).Report(), want)
 	}
 }
 
 func TestLimitStack(t *testing.T) {
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		limits := nsjail.Limits{Stack: 1 << 20}
-		wantVerdict(t, run(t, limits, "recurse 960"), "ok")
-		wantVerdict(t, run(t, limits, "recurse 1024"), "signaled SIGSEGV")
+		harness.WantVerdict(t, run(t, limits, "recurse 960"), "ok")
+		harness.WantVerdict(t, run(t, limits, "recurse 1024"), "signaled SIGSEGV")
 	})
 }
 
 func TestLimitPids(t *testing.T) {
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		for _, c := range []struct {
 			pids  int
 			steps string
@@ -109,23 +111,23 @@ func TestLimitPids(t *testing.T) {
 }
 
 func TestLimitOpenFiles(t *testing.T) {
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		limits := nsjail.Limits{OpenFiles: 20}
-		wantVerdict(t, run(t, limits, "open 20"), "ok")
-		wantVerdict(t, run(t, limits, "open 21"), "nonzero_exit 1")
+		harness.WantVerdict(t, run(t, limits, "open 20"), "ok")
+		harness.WantVerdict(t, run(t, limits, "open 21"), "nonzero_exit 1")
 	})
 }
 
 func TestLimitCPURate(t *testing.T) {
-	steps := fmt.Sprint("burn ", verdictMS(80))
+	steps := fmt.Sprint("burn ", harness.ScaledMS(80))
 	// The first period is free, hence the margin below ten.
 	slowed := func(r nsjail.Report) bool { return r.WallTimeMS > 6*r.CPUTimeMS }
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		report := run(t, nsjail.Limits{CPUs: 0.1}, steps)
 		if report.Status != nsjail.OK || !slowed(report) {
 			t.Errorf("at a tenth of a CPU: %+v", report)
 		}
-		verdictUnhindered(t, "full speed at the default rate", func() (nsjail.Report, bool) {
+		harness.Usually(t, "full speed at the default rate", func() (nsjail.Report, bool) {
 			report := run(t, nsjail.Limits{}, steps)
 			return report, report.Status == nsjail.OK && !slowed(report)
 		})
@@ -134,7 +136,7 @@ func TestLimitCPURate(t *testing.T) {
 
 // The workload asks for every CPU before it lists those that it has.
 func TestLimitCPUSet(t *testing.T) {
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		all := run(t, nsjail.Limits{}, "cpus -").Stdout
 		cpus := strings.Fields(all)
 		if len(cpus) < 2 {
@@ -153,10 +155,10 @@ func TestLimitCPUSet(t *testing.T) {
 
 func TestLimitDiskAndTmpfs(t *testing.T) {
 	config := nsjail.Config{Disk: 1 << 20, Tmpfs: []nsjail.Tmpfs{{Target: "/scratch", Size: 2 << 20}}}
-	pool := libraryPool(t, config, 1)
+	pool := harness.NewPool(t, config, 1)
 	for name, run := range map[string]func(args []string) nsjail.Report{
 		"Run":  func(args []string) nsjail.Report { return harness.Run(t, config, nsjail.Cmd{Args: args}).Report() },
-		"Pool": func(args []string) nsjail.Report { return libraryRun(t, pool, nsjail.Cmd{Args: args}).Report() },
+		"Pool": func(args []string) nsjail.Report { return harness.RunIn(t, pool, nsjail.Cmd{Args: args}).Report() },
 		"CLI": func(args []string) nsjail.Report {
 			report, _ := harness.RunJSON(t, append([]string{"--disk", "1m", "--tmpfs", "/scratch:2m"}, args...)...)
 			return report
@@ -182,18 +184,18 @@ func TestLimitDefaults(t *testing.T) {
 	if want := "1024\n524288\n0\n256\n64\n"; string(got.Stdout) != want {
 		t.Errorf("descriptors, stack, core, /box and /tmp are %q, want %q", got.Stdout, want)
 	}
-	wantVerdict(t, workloadByRun(t, nsjail.Limits{}, "linger 127"), "ok")
-	wantVerdict(t, workloadByRun(t, nsjail.Limits{}, "linger 128"), "nonzero_exit 1")
-	wantVerdict(t, workloadByCLI(t, nsjail.Limits{Pids: nsjail.Unlimited}, "linger 128"), "ok")
+	harness.WantVerdict(t, workload.ByRun(t, nsjail.Limits{}, "linger 127"), "ok")
+	harness.WantVerdict(t, workload.ByRun(t, nsjail.Limits{}, "linger 128"), "nonzero_exit 1")
+	harness.WantVerdict(t, workload.ByCLI(t, nsjail.Limits{Pids: nsjail.Unlimited}, "linger 128"), "ok")
 }
 
 func TestLimitDefaultMemoryAndOutput(t *testing.T) {
 	if harness.InVM() {
 		t.Skip("half a gigabyte takes too long on an emulated CPU; the native run covers it")
 	}
-	wantVerdict(t, workloadByRun(t, nsjail.Limits{}, "touch 505"), "ok")
-	wantVerdict(t, workloadByRun(t, nsjail.Limits{}, "touch 512"), "memory_limit")
-	wantVerdict(t, workloadByCLI(t, nsjail.Limits{Memory: nsjail.Unlimited}, "touch 512"), "ok")
+	harness.WantVerdict(t, workload.ByRun(t, nsjail.Limits{}, "touch 505"), "ok")
+	harness.WantVerdict(t, workload.ByRun(t, nsjail.Limits{}, "touch 512"), "memory_limit")
+	harness.WantVerdict(t, workload.ByCLI(t, nsjail.Limits{Memory: nsjail.Unlimited}, "touch 512"), "ok")
 	for _, c := range []struct {
 		limit, written int64
 		want           nsjail.Status

@@ -42,14 +42,14 @@ func TestRootFSReplacesTheHostsSystem(t *testing.T) {
 
 func TestRootFSRunsItsOwnPrograms(t *testing.T) {
 	tree := rootfsTree(t)
-	pool := libraryPool(t, nsjail.Config{RootFS: tree}, 1)
+	pool := harness.NewPool(t, nsjail.Config{RootFS: tree}, 1)
 	for script, want := range map[string]string{
-		"cat /etc/debian_version":                    cliRead(t, filepath.Join(tree, "etc/debian_version")),
+		"cat /etc/debian_version":                    harness.ReadFile(t, filepath.Join(tree, "etc/debian_version")),
 		"dpkg-query -W -f '${Status}' bash":          "install ok installed",
 		"echo 3 4 | bash hypot.sh":                   "héllo 5\n",
 		"id -un; pwd; cat /proc/self/comm /dev/null": "jail\n/box\ncat\n",
 	} {
-		got := libraryRun(t, pool, nsjail.Cmd{Args: []string{"sh", "-c", script}, In: []nsjail.File{{Host: "testdata/programs/hypot.sh"}}})
+		got := harness.RunIn(t, pool, nsjail.Cmd{Args: []string{"sh", "-c", script}, In: []nsjail.File{{Host: "testdata/programs/hypot.sh"}}})
 		if got.Status != nsjail.OK || string(got.Stdout) != want {
 			t.Errorf("%s: got %+v, want %q", script, got.Report(), want)
 		}

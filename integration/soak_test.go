@@ -22,26 +22,16 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-func soakIsFull() bool { return os.Getenv("JAIL_SOAK") == "full" }
-
-func soakSize(emulated, short, full int) int {
-	if soakIsFull() {
-		return full
-	} else if harness.InVM() {
-		return emulated
-	}
-	return short
-}
-
 // A soak has two pools. Using the network or losing its init replaces a sandbox,
 // which would hide whatever grows in an old one, so only the rough pool has those.
 type soak struct {
-	*yard
+	*harness.Tracker
+	t             *testing.T
 	steady, rough *nsjail.Pool
 }
 
 // soakRound is the number of runs in which each of the rare kinds comes once.
-func soakRound() int { return soakSize(20, 50, 200) }
+func soakRound() int { return sizeFor(20, 50, 200) }
 
 // run makes run number i and checks its verdict. It reports whether that was
 // one of the plain kind, whose latency is measured.
@@ -113,12 +103,12 @@ func (s *soak) killInit(ctx context.Context, id string) error {
 	}
 	// The arguments show only once execve is through.
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		for _, pid := range s.confined() {
-			if procText(pid, "cmdline") != "sleep\x00"+seconds+"\x00" {
+		for _, pid := range s.Programs() {
+			if harness.ProcFile(pid, "cmdline") != "sleep\x00"+seconds+"\x00" {
 				continue
 			}
-			init := procNumber(pid, "PPid")
-			if procNumber(init, "PPid") != os.Getpid() {
+			init := harness.ProcStatus(pid, "PPid")
+			if harness.ProcStatus(init, "PPid") != os.Getpid() {
 				return fmt.Errorf("the program's parent %d is no child of ours", init)
 			} else if err := unix.Kill(init, unix.SIGKILL); err != nil {
 				return err
@@ -129,7 +119,7 @@ func (s *soak) killInit(ctx context.Context, id string) error {
 			return nil
 		}
 	}
-	return errors.New("the program is in none of the yard's leaves")
+	return errors.New("the program is in none of the soak's leaves")
 }
 
 // A soakSample describes one tenth of the soak.
@@ -164,9 +154,9 @@ func (s *soak) tenth(from, to int) (sample soakSample) {
 	slices.Sort(latencies)
 	sample.median, sample.slow = latencies[len(latencies)/2], latencies[len(latencies)*99/100]
 	runtime.GC()
-	sample.supervisor, sample.dying = procNumber(os.Getpid(), "RssAnon"), s.dyingCgroups()
-	for _, pid := range s.inits("pool=steady") {
-		sample.inits += procNumber(pid, "RssAnon")
+	sample.supervisor, sample.dying = harness.ProcStatus(os.Getpid(), "RssAnon"), s.dyingCgroups()
+	for _, pid := range s.Inits("pool=steady") {
+		sample.inits += harness.ProcStatus(pid, "RssAnon")
 	}
 	return sample
 }
@@ -174,10 +164,10 @@ func (s *soak) tenth(from, to int) (sample soakSample) {
 // dyingCgroups counts those that are removed and that the kernel still holds. On
 // v1 it tells only the host's total of memory cgroups, the living included.
 func (s *soak) dyingCgroups() (count int) {
-	stat, _ := os.ReadFile(s.dirs[0] + "/cgroup.stat") // absent on v1
+	stat, _ := os.ReadFile(s.Dirs[0] + "/cgroup.stat") // absent on v1
 	_, figures, unified := strings.Cut(string(stat), "nr_dying_descendants ")
 	if !unified {
-		_, figures, _ = strings.Cut(procText(".", "cgroups"), "\nmemory\t")
+		_, figures, _ = strings.Cut(harness.ProcFile(".", "cgroups"), "\nmemory\t")
 		_, figures, _ = strings.Cut(figures, "\t")
 	}
 	if _, err := fmt.Sscan(figures, &count); err != nil {
@@ -221,10 +211,10 @@ func TestL5GrowthIsToldFromWarmUp(t *testing.T) {
 }
 
 func TestSoakL5MixedRunsLevelOff(t *testing.T) {
-	s, binds := &soak{yard: newYard(t)}, harness.Probe(t).Binds
-	before := ownHoldings()
+	s, binds := &soak{Tracker: harness.NewTracker(t), t: t}, harness.Probe(t).Binds
+	before := ownResources()
 	open := func(name string, size int) *nsjail.Pool {
-		config := s.config()
+		config := s.Config()
 		config.Binds, config.Labels["pool"] = binds, name
 		pool, err := nsjail.NewPool(config, size)
 		if err != nil {
@@ -234,7 +224,7 @@ func TestSoakL5MixedRunsLevelOff(t *testing.T) {
 		return pool
 	}
 	s.steady, s.rough = open("steady", 4), open("rough", 2)
-	first, runs, began := s.inits("pool=steady"), soakSize(60, 1500, 100_000), time.Now()
+	first, runs, began := s.Inits("pool=steady"), sizeFor(60, 1500, 100_000), time.Now()
 	var samples []soakSample
 	for i := range 10 {
 		sample := s.tenth(i*runs/10, (i+1)*runs/10)
@@ -242,13 +232,13 @@ func TestSoakL5MixedRunsLevelOff(t *testing.T) {
 		t.Logf("%6d runs in %6.1f s: latency %v (99%%: %v), supervisor %d KiB, inits %d KiB, dying cgroups %d", (i+1)*runs/10, time.Since(began).Seconds(),
 			sample.median.Round(10*time.Microsecond), sample.slow.Round(10*time.Microsecond), sample.supervisor, sample.inits, sample.dying)
 	}
-	if last := s.inits("pool=steady"); len(first) != 4 || !slices.Equal(first, last) {
+	if last := s.Inits("pool=steady"); len(first) != 4 || !slices.Equal(first, last) {
 		t.Errorf("the steady pool's inits were %v and are %v, so their memory says nothing", first, last)
 	}
 	if err := errors.Join(s.steady.Close(), s.rough.Close()); err != nil {
 		t.Error(err)
 	}
-	s.checkEmpty("the soak")
+	s.CheckEmpty("the soak")
 	checkReleased(t, before, "the soak")
 	if grown := soakGrowth(samples, runs); soakIsFull() && len(grown) > 0 {
 		t.Errorf("no levelling off: %s", strings.Join(grown, "; "))
@@ -257,19 +247,19 @@ func TestSoakL5MixedRunsLevelOff(t *testing.T) {
 
 // signalDuringStartUp sends a signal to each of count supervisors, at moments
 // spread over the time that a whole run takes, and calls check after each.
-func signalDuringStartUp(y *yard, signal syscall.Signal, count int, check func(*os.ProcessState)) {
-	t, granted := y.t, y.t.TempDir()
+func signalDuringStartUp(t *testing.T, tracker *harness.Tracker, signal syscall.Signal, count int, check func(*os.ProcessState)) {
+	granted := t.TempDir()
 	var spans []time.Duration
 	for range 3 {
 		began := time.Now()
-		if outcome := harness.Jail(t, y.runArgs("--rw", granted, "true")...); outcome.Exit != 0 {
+		if outcome := harness.Jail(t, tracker.RunArgs("--rw", granted, "true")...); outcome.Exit != 0 {
 			t.Fatalf("%+v", outcome)
 		}
 		spans = append(spans, time.Since(began))
 	}
 	slices.Sort(spans)
 	for i := range count {
-		cmd := harness.Command(t, y.runArgs("--rw", granted, "--timeout", "10m", "sleep", "600")...)
+		cmd := harness.Command(t, tracker.RunArgs("--rw", granted, "--timeout", "10m", "sleep", "600")...)
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -278,7 +268,7 @@ func signalDuringStartUp(y *yard, signal syscall.Signal, count int, check func(*
 		for left := unix.NsecToTimespec(int64(delay)); unix.Nanosleep(&left, &left) == unix.EINTR; {
 		}
 		if i == count-1 { // however slow the host is, one run gets far enough
-			harness.Eventually(t, "the program is in its leaf", func() bool { return len(y.confined()) > 0 })
+			harness.Eventually(t, "the program is in its leaf", func() bool { return len(tracker.Programs()) > 0 })
 		}
 		if err := cmd.Process.Signal(signal); err != nil {
 			t.Fatal(err)
@@ -291,29 +281,29 @@ func signalDuringStartUp(y *yard, signal syscall.Signal, count int, check func(*
 }
 
 func TestSoakL3SupervisorKilledDuringStartUp(t *testing.T) {
-	y, count, left := newYard(t), soakSize(8, 50, 500), map[string]bool{}
-	signalDuringStartUp(y, syscall.SIGKILL, count, func(*os.ProcessState) {
-		y.awaitNoProcess()
-		for _, leaf := range y.cgroups() {
+	tracker, count, left := harness.NewTracker(t), sizeFor(8, 50, 500), map[string]bool{}
+	signalDuringStartUp(t, tracker, syscall.SIGKILL, count, func(*os.ProcessState) {
+		tracker.AwaitNoProcess()
+		for _, leaf := range tracker.Cgroups() {
 			left[leaf[strings.LastIndex(leaf, "/"):]] = true
 		}
 	})
 	if t.Logf("%d of %d kills came after the leaf was made", len(left), count); len(left) == 0 {
 		t.Error("control: every kill came before the set-up")
 	}
-	if outcome := harness.Jail(t, y.runArgs("true")...); outcome.Exit != 0 {
+	if outcome := harness.Jail(t, tracker.RunArgs("true")...); outcome.Exit != 0 {
 		t.Errorf("%+v", outcome)
 	}
-	y.checkEmpty("the next start")
+	tracker.CheckEmpty("the next start")
 }
 
 func TestSoakL4SupervisorTerminatedDuringStartUp(t *testing.T) {
-	y := newYard(t)
-	signalDuringStartUp(y, syscall.SIGTERM, soakSize(5, 50, 500), func(state *os.ProcessState) {
+	tracker := harness.NewTracker(t)
+	signalDuringStartUp(t, tracker, syscall.SIGTERM, sizeFor(5, 50, 500), func(state *os.ProcessState) {
 		// Before it has set up anything, jail may simply die of the signal.
 		if state.ExitCode() != 143 && state.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
 			t.Errorf("jail ended with %v", state)
 		}
-		y.checkEmpty("SIGTERM")
+		tracker.CheckEmpty("SIGTERM")
 	})
 }

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/integration/harness/workload"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/nsjail"
@@ -12,7 +15,7 @@ import (
 
 // Canceled needs a second party: see TestLibraryCancel and TestCLICanceled.
 func TestEveryStatus(t *testing.T) {
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		for _, c := range []struct {
 			limits      nsjail.Limits
 			steps, want string
@@ -20,8 +23,8 @@ func TestEveryStatus(t *testing.T) {
 			{nsjail.Limits{}, "exit 3", "nonzero_exit 3"},
 			{nsjail.Limits{}, "exit 255", "nonzero_exit 255"},
 			{nsjail.Limits{}, "crash abort", "signaled SIGABRT"},
-			{nsjail.Limits{WallTime: 50 * time.Millisecond}, "sleep " + workloadForever, "wall_time_limit SIGKILL"},
-			{nsjail.Limits{CPUTime: 50 * time.Millisecond}, "burn " + workloadForever, "cpu_time_limit SIGKILL"},
+			{nsjail.Limits{WallTime: 50 * time.Millisecond}, "sleep " + workload.Forever, "wall_time_limit SIGKILL"},
+			{nsjail.Limits{CPUTime: 50 * time.Millisecond}, "burn " + workload.Forever, "cpu_time_limit SIGKILL"},
 			{nsjail.Limits{Memory: 8 << 20}, "touch 32", "memory_limit SIGKILL"},
 			{nsjail.Limits{Output: 1000}, "stdout 100000000", "output_limit SIGKILL"},
 			{nsjail.Limits{}, fmt.Sprint("call ", unix.SYS_MOUNT), "forbidden_syscall SIGKILL mount"},
@@ -29,8 +32,8 @@ func TestEveryStatus(t *testing.T) {
 			{nsjail.Limits{}, "touch 12 burn 70 stdout 2000", "ok 0"},
 		} {
 			report := run(t, c.limits, c.steps)
-			if verdictOf(report) != c.want || report.PidsLimitHit || report.Unenforced != nil {
-				t.Errorf("%s: got %q, want %q: %+v", c.steps, verdictOf(report), c.want, report)
+			if harness.Verdict(report) != c.want || report.PidsLimitHit || report.Unenforced != nil {
+				t.Errorf("%s: got %q, want %q: %+v", c.steps, harness.Verdict(report), c.want, report)
 			}
 		}
 	})

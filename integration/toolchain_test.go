@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jail/jail/integration/harness/workload"
+
 	"github.com/jail/jail/integration/harness"
 	"github.com/jail/jail/nsjail"
 )
@@ -32,7 +34,7 @@ func toolchainCases(t *testing.T) map[string]toolchainCase {
 	}
 }
 
-func toolchainsThrough(t *testing.T, command func(*testing.T, toolchainCase) *exec.Cmd) {
+func eachToolchain(t *testing.T, command func(*testing.T, toolchainCase) *exec.Cmd) {
 	for name, c := range toolchainCases(t) {
 		t.Run(name, func(t *testing.T) {
 			if c.heavy && harness.InVM() {
@@ -49,13 +51,13 @@ func toolchainsThrough(t *testing.T, command func(*testing.T, toolchainCase) *ex
 }
 
 func TestV8ToolchainsNeedNoFlags(t *testing.T) {
-	toolchainsThrough(t, func(t *testing.T, c toolchainCase) *exec.Cmd {
+	eachToolchain(t, func(t *testing.T, c toolchainCase) *exec.Cmd {
 		return harness.Command(t, append([]string{"run", "--in", c.file}, c.args...)...)
 	})
 }
 
-// toolchainGo runs the go command with no C compiler.
-func toolchainGo(t *testing.T, dir string, args ...string) string {
+// runGo runs the go command with no C compiler.
+func runGo(t *testing.T, dir string, args ...string) string {
 	t.Helper()
 	if harness.InVM() {
 		t.Skip("the virtual machine has no Go toolchain; the native run covers it")
@@ -71,13 +73,13 @@ func toolchainGo(t *testing.T, dir string, args ...string) string {
 
 func TestV8ToolchainsFromAnotherModule(t *testing.T) {
 	const module = "github.com/jail/jail"
-	dir, root := t.TempDir(), strings.TrimSpace(toolchainGo(t, ".", "list", "-m", "-f", "{{.Dir}}"))
+	dir, root := t.TempDir(), strings.TrimSpace(runGo(t, ".", "list", "-m", "-f", "{{.Dir}}"))
 	// Our own requirements are in the module cache already, so nothing is fetched.
 	for _, name := range []string{"../go.mod", "../go.sum", "testdata/programs/embedder/main.go"} {
-		cliFile(t, dir, filepath.Base(name), cliRead(t, name), 0o644)
+		harness.WriteFile(t, dir, filepath.Base(name), harness.ReadFile(t, name))
 	}
-	toolchainGo(t, dir, "mod", "edit", "-module", "example.com/embedder", "-require", module+"@v0.0.0", "-replace", module+"="+root)
-	toolchainGo(t, dir, "build", "-buildvcs=false", "-o", "embedder")
+	runGo(t, dir, "mod", "edit", "-module", "example.com/embedder", "-require", module+"@v0.0.0", "-replace", module+"="+root)
+	runGo(t, dir, "build", "-buildvcs=false", "-o", "embedder")
 	embedder := filepath.Join(dir, "embedder")
 
 	t.Run("five lines", func(t *testing.T) {
@@ -85,24 +87,24 @@ func TestV8ToolchainsFromAnotherModule(t *testing.T) {
 			t.Errorf("%+v", got)
 		}
 	})
-	toolchainsThrough(t, func(t *testing.T, c toolchainCase) *exec.Cmd {
+	eachToolchain(t, func(t *testing.T, c toolchainCase) *exec.Cmd {
 		return exec.CommandContext(t.Context(), embedder, append([]string{c.file}, c.args...)...)
 	})
 }
 
 func TestLibraryAndCLINeedNoCgo(t *testing.T) {
 	dir := t.TempDir()
-	toolchainGo(t, "..", "build", "-buildvcs=false", "-o", dir, "./nsjail", "./cmd/jail")
+	runGo(t, "..", "build", "-buildvcs=false", "-o", dir, "./nsjail", "./cmd/jail")
 	if got := harness.Finish(t, exec.Command(filepath.Join(dir, "jail"), "run", "echo", "hi")); got != (harness.Outcome{Stdout: "hi\n"}) {
 		t.Errorf("%+v", got)
 	}
 }
 
 func TestV8StreamsOpenByName(t *testing.T) {
-	pool := libraryPool(t, nsjail.Config{}, 1)
-	for kind, open := range librarySources {
+	pool := harness.NewPool(t, nsjail.Config{}, 1)
+	for kind, open := range harness.StdinKinds {
 		script := "cat /dev/stdin >/dev/stdout; echo err >/dev/stderr; echo fd >/dev/fd/1"
-		got := libraryRun(t, pool, nsjail.Cmd{Args: []string{"sh", "-c", script}, Stdin: open(t, []byte("in\n"))})
+		got := harness.RunIn(t, pool, nsjail.Cmd{Args: []string{"sh", "-c", script}, Stdin: open(t, []byte("in\n"))})
 		if string(got.Stdout) != "in\nfd\n" || string(got.Stderr) != "err\n" {
 			t.Errorf("stdin from %s: %+v", kind, got.Report())
 		}
@@ -111,7 +113,7 @@ func TestV8StreamsOpenByName(t *testing.T) {
 
 func TestV8NonASCIIText(t *testing.T) {
 	const text = "žluť 日本語 🙂"
-	file := cliFile(t, t.TempDir(), text, text, 0o644)
+	file := harness.WriteFile(t, t.TempDir(), text, text)
 	got := harness.Jail(t, "run", "--in", file, "--env", "TEXT="+text, "sh", "-c", `ls; echo "$TEXT"; wc -m <"$1"`, "sh", text)
 	if want := fmt.Sprintf("%s\n%[1]s\n10\n", text); got != (harness.Outcome{Stdout: want}) {
 		t.Errorf("got %+v, want %q", got, want)
@@ -120,8 +122,8 @@ func TestV8NonASCIIText(t *testing.T) {
 
 func TestV8DeepRecursionWithinTheMemoryLimit(t *testing.T) {
 	const steps = "recurse 40000"
-	wantVerdict(t, workloadByRun(t, nsjail.Limits{}, steps), "ok")
-	wantVerdict(t, workloadByRun(t, nsjail.Limits{Memory: 48 << 20}, steps), "ok")
+	harness.WantVerdict(t, workload.ByRun(t, nsjail.Limits{}, steps), "ok")
+	harness.WantVerdict(t, workload.ByRun(t, nsjail.Limits{Memory: 48 << 20}, steps), "ok")
 	// The control is the stack that most hosts give.
-	wantVerdict(t, workloadByRun(t, nsjail.Limits{Stack: 8 << 20}, steps), "signaled SIGSEGV")
+	harness.WantVerdict(t, workload.ByRun(t, nsjail.Limits{Stack: 8 << 20}, steps), "signaled SIGSEGV")
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -19,8 +18,9 @@ import (
 
 // A ttySession is a `jail run` in the foreground of a terminal of the test's own.
 type ttySession struct {
-	yardRun
-	yard           *yard
+	*harness.TrackedRun
+	t              *testing.T
+	tracker        *harness.Tracker
 	keyboard, line *os.File // the master and its peer
 	modes          unix.Termios
 
@@ -36,7 +36,7 @@ func startOnTTY(t *testing.T, args ...string) *ttySession {
 // startOnTTYThrough appends the jail command to another, which starts it.
 func startOnTTYThrough(t *testing.T, launcher []string, args ...string) *ttySession {
 	t.Helper()
-	s := &ttySession{yard: newYard(t), yardRun: yardRun{t: t, report: filepath.Join(t.TempDir(), "report")}}
+	s := &ttySession{t: t, tracker: harness.NewTracker(t)}
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 	master, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
 	if err == nil {
@@ -61,7 +61,7 @@ func startOnTTYThrough(t *testing.T, launcher []string, args ...string) *ttySess
 	})
 	s.resize(31, 97)
 	s.modes = s.currentModes()
-	s.Cmd = harness.Command(t, s.yard.runArgs(append([]string{"--report", s.report, "--timeout", "5m"}, args...)...)...)
+	s.TrackedRun = s.tracker.NewRun(append([]string{"--timeout", "5m"}, args...)...)
 	if launcher != nil {
 		s.Path, s.Args = harness.Need(t, launcher[0]), append(launcher, s.Args...)
 	}
@@ -113,8 +113,8 @@ func (s *ttySession) press(keys string, answers ...string) {
 func (s *ttySession) awaitSleep() {
 	s.t.Helper()
 	harness.Eventually(s.t, "sleep is in the foreground", func() bool {
-		return slices.ContainsFunc(s.yard.confined(), func(pid int) bool {
-			stat := strings.Fields(procText(pid, "stat"))
+		return slices.ContainsFunc(s.tracker.Programs(), func(pid int) bool {
+			stat := strings.Fields(harness.ProcFile(pid, "stat"))
 			return len(stat) > 7 && stat[1] == "(sleep)" && stat[2] == "S" && stat[4] == stat[7]
 		})
 	})
@@ -162,7 +162,7 @@ func TestTTYBashHasJobControl(t *testing.T) {
 	s.press("\x03", prompt)
 	s.press("echo status $?\r", "status 130", prompt)
 	s.press("exit 3\r")
-	s.expect(nsjail.NonzeroExit, 3)
+	s.Expect(nsjail.NonzeroExit, 3)
 	s.checkRestored()
 }
 
@@ -176,7 +176,7 @@ func TestTTYPythonPrompt(t *testing.T) {
 	// Python would end by SIGINT if the interrupted statement were its last.
 	s.press("print(7 * 111)\r", "777", ">>> ")
 	s.press("\x04")
-	s.expect(nsjail.OK, 0)
+	s.Expect(nsjail.OK, 0)
 	s.checkRestored()
 }
 
@@ -188,7 +188,7 @@ func TestTTYFollowsResizing(t *testing.T) {
 	s.resize(10, 40)
 	s.await("10 40")
 	s.press("\x03")
-	s.expect(nsjail.OK, 0)
+	s.Expect(nsjail.OK, 0)
 }
 
 func TestTTYIsRestoredHoweverTheRunEnds(t *testing.T) {
@@ -199,12 +199,12 @@ func TestTTYIsRestoredHoweverTheRunEnds(t *testing.T) {
 		if err := s.Process.Signal(syscall.SIGTERM); err != nil {
 			t.Fatal(err)
 		}
-		s.expect(nsjail.Canceled, 143)
+		s.Expect(nsjail.Canceled, 143)
 		s.checkRestored()
 	})
 	t.Run("time-out", func(t *testing.T) {
 		s := startOnTTY(t, "--tty", "--timeout", "100ms", "sh", "-c", script)
-		s.expect(nsjail.WallTimeLimit, 137)
+		s.Expect(nsjail.WallTimeLimit, 137)
 		s.await("--timeout\r\n")
 		s.checkRestored()
 	})
@@ -223,11 +223,11 @@ func TestTTYHangUpCancelsTheRun(t *testing.T) {
 	// Under nohup, jail inherits an ignored SIGHUP and is meant to go on.
 	if err := exec.Command("sh", "-c", "kill -HUP $$").Run(); err == nil {
 		s.press("\x03")
-		s.expect(nsjail.Signaled, 130)
+		s.Expect(nsjail.Signaled, 130)
 		t.Skip("SIGHUP is ignored here")
 	}
 	s.keyboard.Close()
-	s.expect(nsjail.Canceled, 129)
+	s.Expect(nsjail.Canceled, 129)
 }
 
 func TestCtrlCWithoutTTYCancelsTheRun(t *testing.T) {
@@ -235,7 +235,7 @@ func TestCtrlCWithoutTTYCancelsTheRun(t *testing.T) {
 	s.await("piped")
 	s.press("a line\r", "got a line")
 	s.press("\x03")
-	s.expect(nsjail.Canceled, 130)
+	s.Expect(nsjail.Canceled, 130)
 	s.checkRestored()
 }
 
@@ -244,7 +244,7 @@ func TestTTYTypingDoesNotStopABackgroundRun(t *testing.T) {
 	shell := []string{"bash", "--norc", "-mc", `read first; "$@" & wait $!; status=$?; read line; echo "kept $line"; exit $status`, "bash"}
 	s := startOnTTYThrough(t, shell, "sleep", "0.3")
 	s.press("\rtyped ahead\r", "kept typed ahead")
-	s.expect(nsjail.OK, 0)
+	s.Expect(nsjail.OK, 0)
 }
 
 func TestTTYWithPipedInput(t *testing.T) {

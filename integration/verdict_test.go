@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jail/jail/integration/harness/workload"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/integration/harness"
@@ -21,18 +23,18 @@ import (
 )
 
 func TestV1MemoryLimitIsTheKernelsWord(t *testing.T) {
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		for _, c := range [][2]string{
 			{"touch 32", "memory_limit"},
 			{"child-touch 32 exit 0", "memory_limit"},
-			{"child-touch 32 sleep " + workloadForever, "memory_limit SIGKILL"},
+			{"child-touch 32 sleep " + workload.Forever, "memory_limit SIGKILL"},
 			{"child-touch 4", "ok"},
 			{"touch 13 exit 137", "nonzero_exit 137"},
 			{"touch 13 raise 9", "signaled SIGKILL"},
 			{"touch 13 crash null", "signaled SIGSEGV"},
 		} {
 			report := run(t, nsjail.Limits{Memory: 16 << 20}, c[0])
-			wantVerdict(t, report, c[1])
+			harness.WantVerdict(t, report, c[1])
 			if report.WallTimeMS > 30_000 {
 				t.Errorf("%s: went on for %v ms", c[0], report.WallTimeMS)
 			}
@@ -42,43 +44,43 @@ func TestV1MemoryLimitIsTheKernelsWord(t *testing.T) {
 
 func TestV1ReadingABigFileIsNoOverrun(t *testing.T) {
 	// Nobody has read its holes, so their cache is billed to the program.
-	big := cliFile(t, t.TempDir(), "big", "", 0o644)
+	big := harness.WriteFile(t, t.TempDir(), "big", "")
 	if err := os.Truncate(big, 64<<20); err != nil {
 		t.Fatal(err)
 	}
 	config := nsjail.Config{Binds: []nsjail.Bind{{Source: big, Target: "/big"}}}
 	limits := nsjail.Limits{Memory: 16 << 20}
-	read := harness.Run(t, config, workloadCmd(t, limits, "drain /big"))
+	read := harness.Run(t, config, workload.Cmd(t, limits, "drain /big"))
 	if read.Status != nsjail.OK || string(read.Stdout) != fmt.Sprint(64<<20) {
 		t.Errorf("reading it: %+v", read.Report())
 	}
 	held := nsjail.Cmd{Args: strings.Fields("dd if=/big of=/dev/null bs=64M iflag=fullblock"), Limits: limits}
-	wantVerdict(t, harness.Run(t, config, held).Report(), "memory_limit")
+	harness.WantVerdict(t, harness.Run(t, config, held).Report(), "memory_limit")
 }
 
 func TestV2FiguresAreTheProgramsOwn(t *testing.T) {
 	ballast := bytes.Repeat([]byte{1}, 64<<20)
 	defer runtime.KeepAlive(ballast)
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
-		heavy := run(t, nsjail.Limits{}, fmt.Sprint("touch 32 burn ", verdictMS(150)))
-		if heavy.PeakMemoryBytes < 32<<20 || heavy.PeakMemoryBytes > 36<<20 || heavy.CPUTimeMS < float64(verdictMS(135)) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
+		heavy := run(t, nsjail.Limits{}, fmt.Sprint("touch 32 burn ", harness.ScaledMS(150)))
+		if heavy.PeakMemoryBytes < 32<<20 || heavy.PeakMemoryBytes > 36<<20 || heavy.CPUTimeMS < float64(harness.ScaledMS(135)) {
 			t.Errorf("control: a heavy run has %+v", heavy)
 		}
 		light := run(t, nsjail.Limits{}, "exit 0")
-		if light.PeakMemoryBytes <= 0 || light.PeakMemoryBytes > 4<<20 || light.CPUTimeMS <= 0 || light.CPUTimeMS > float64(verdictMS(75)) {
+		if light.PeakMemoryBytes <= 0 || light.PeakMemoryBytes > 4<<20 || light.CPUTimeMS <= 0 || light.CPUTimeMS > float64(harness.ScaledMS(75)) {
 			t.Errorf("the light run after it has %+v", light)
 		}
-		wantVerdict(t, run(t, nsjail.Limits{Memory: 4 << 20, Pids: 1}, "say hello"), "ok")
+		harness.WantVerdict(t, run(t, nsjail.Limits{Memory: 4 << 20, Pids: 1}, "say hello"), "ok")
 	})
 }
 
 func TestV2SetUpIsNotBilled(t *testing.T) {
 	// Copying these in takes more memory, and far more time, than the program does.
-	cmd := workloadCmd(t, nsjail.Limits{Memory: 4 << 20}, "exit 0")
+	cmd := workload.Cmd(t, nsjail.Limits{Memory: 4 << 20}, "exit 0")
 	for i := range 1000 {
 		cmd.In = append(cmd.In, nsjail.File{Name: fmt.Sprint("data/", i), Data: make([]byte, 32<<10)})
 	}
-	verdictUnhindered(t, "figures far below the time of the call", func() (nsjail.Report, bool) {
+	harness.Usually(t, "figures far below the time of the call", func() (nsjail.Report, bool) {
 		start := time.Now()
 		result := harness.Run(t, nsjail.Config{}, cmd)
 		call := time.Since(start)
@@ -91,63 +93,63 @@ func TestV3CrashIsItsSignal(t *testing.T) {
 	if runtime.GOARCH == "amd64" { // arm64 divides by zero without a fault
 		crashes = append(crashes, "crash divide")
 	}
-	outside, workload := map[string]syscall.Signal{}, workloadOnHost(t)
+	outside, program := map[string]syscall.Signal{}, workload.OnHost(t)
 	for _, steps := range crashes {
-		cmd := exec.Command("sh", "-c", `ulimit -c 0; exec "$0" `+steps, workload)
+		cmd := exec.Command("sh", "-c", `ulimit -c 0; exec "$0" `+steps, program)
 		harness.Finish(t, cmd)
 		if outside[steps] = cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(); outside[steps] <= 0 {
 			t.Fatalf("control: %s does not crash outside", steps)
 		}
 	}
-	custom, err := seccomp.Load(cliCompiledPolicy(t))
+	custom, err := seccomp.Load(harness.CompileSamplePolicy(t))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for name, filter := range map[string]seccomp.Filter{"default": seccomp.Default(), "strict": seccomp.Strict(), "custom": custom} {
 		t.Run(name, func(t *testing.T) {
-			pool := libraryPool(t, nsjail.Config{Seccomp: filter}, 1)
+			pool := harness.NewPool(t, nsjail.Config{Seccomp: filter}, 1)
 			for steps, signal := range outside {
-				wantVerdict(t, libraryRun(t, pool, workloadCmd(t, nsjail.Limits{}, steps)).Report(), "signaled "+unix.SignalName(signal))
+				harness.WantVerdict(t, harness.RunIn(t, pool, workload.Cmd(t, nsjail.Limits{}, steps)).Report(), "signaled "+unix.SignalName(signal))
 			}
 		})
 	}
 }
 
 func TestV4CPUTimeCountsEveryTask(t *testing.T) {
-	run := workloadByPool(t)
+	run := workload.ByPool(t)
 	for _, kind := range []string{"threads", "children", "unwaited"} {
 		t.Run(kind, func(t *testing.T) {
 			// Each task burns 100 ms.
 			all := run(t, nsjail.Limits{}, kind+" 3")
-			if all.Status != nsjail.OK || all.CPUTimeMS < 295 || all.CPUTimeMS > 300+float64(verdictMS(200)) {
+			if all.Status != nsjail.OK || all.CPUTimeMS < 295 || all.CPUTimeMS > 300+float64(harness.ScaledMS(200)) {
 				t.Errorf("three tasks: %+v", all)
 			}
 			limits := nsjail.Limits{CPUTime: 250 * time.Millisecond}
-			wantVerdict(t, run(t, limits, kind+" 3 sleep "+workloadForever), "cpu_time_limit SIGKILL")
+			harness.WantVerdict(t, run(t, limits, kind+" 3 sleep "+workload.Forever), "cpu_time_limit SIGKILL")
 		})
 	}
 }
 
 func TestV4TimeLimitsAreIndependent(t *testing.T) {
-	run, short := workloadByPool(t), verdictTime(100)
+	run, short := workload.ByPool(t), harness.Scaled(100)
 	for _, c := range []struct {
 		name        string
 		limits      nsjail.Limits
 		steps, want string
 	}{
-		{"sleep is no CPU time", nsjail.Limits{CPUTime: short}, fmt.Sprint("sleep ", verdictMS(200)), "ok"},
-		{"the clock runs out first", nsjail.Limits{WallTime: short, CPUTime: time.Minute}, "burn " + workloadForever, "wall_time_limit"},
-		{"the CPU time runs out first", nsjail.Limits{WallTime: time.Minute, CPUTime: short}, "burn " + workloadForever, "cpu_time_limit"},
-		{"being slowed is no CPU time", nsjail.Limits{CPUs: 0.2, CPUTime: short}, fmt.Sprint("burn ", verdictMS(60)), "ok"},
-		{"being slowed is wall time", nsjail.Limits{CPUs: 0.05, WallTime: 3 * short, CPUTime: 2 * short}, fmt.Sprint("burn ", verdictMS(100)), "wall_time_limit"},
-		{"a rate does not stretch CPU time", nsjail.Limits{CPUs: 0.5, CPUTime: short}, fmt.Sprint("burn ", verdictMS(120)), "cpu_time_limit"},
+		{"sleep is no CPU time", nsjail.Limits{CPUTime: short}, fmt.Sprint("sleep ", harness.ScaledMS(200)), "ok"},
+		{"the clock runs out first", nsjail.Limits{WallTime: short, CPUTime: time.Minute}, "burn " + workload.Forever, "wall_time_limit"},
+		{"the CPU time runs out first", nsjail.Limits{WallTime: time.Minute, CPUTime: short}, "burn " + workload.Forever, "cpu_time_limit"},
+		{"being slowed is no CPU time", nsjail.Limits{CPUs: 0.2, CPUTime: short}, fmt.Sprint("burn ", harness.ScaledMS(60)), "ok"},
+		{"being slowed is wall time", nsjail.Limits{CPUs: 0.05, WallTime: 3 * short, CPUTime: 2 * short}, fmt.Sprint("burn ", harness.ScaledMS(100)), "wall_time_limit"},
+		{"a rate does not stretch CPU time", nsjail.Limits{CPUs: 0.5, CPUTime: short}, fmt.Sprint("burn ", harness.ScaledMS(120)), "cpu_time_limit"},
 	} {
-		t.Run(c.name, func(t *testing.T) { wantVerdict(t, run(t, c.limits, c.steps), c.want) })
+		t.Run(c.name, func(t *testing.T) { harness.WantVerdict(t, run(t, c.limits, c.steps), c.want) })
 	}
 }
 
-// verdictBytes is a stream of the result object, as a script would read it.
-func verdictBytes(text string, exact []byte) []byte {
+// streamBytes is a stream of the result object, as a script would read it.
+func streamBytes(text string, exact []byte) []byte {
 	if exact != nil {
 		return exact
 	}
@@ -155,7 +157,7 @@ func verdictBytes(text string, exact []byte) []byte {
 }
 
 func TestV5ExactlyNBytesPass(t *testing.T) {
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		// The larger is more than a pipe holds.
 		for _, n := range []int{1, 70_000} {
 			for _, c := range []struct {
@@ -163,9 +165,9 @@ func TestV5ExactlyNBytesPass(t *testing.T) {
 				want           string
 			}{{n, n, "ok"}, {n + 1, 0, "output_limit"}, {0, n + 1, "output_limit"}} {
 				r := run(t, nsjail.Limits{Output: int64(n)}, fmt.Sprint("stdout ", c.stdout, " stderr ", c.stderr))
-				wantVerdict(t, r, c.want)
-				stdout, stderr := verdictBytes(r.Stdout, r.StdoutBase64), verdictBytes(r.Stderr, r.StderrBase64)
-				if !bytes.Equal(stdout, workloadBytes(min(c.stdout, n))) || !bytes.Equal(stderr, workloadBytes(min(c.stderr, n))) {
+				harness.WantVerdict(t, r, c.want)
+				stdout, stderr := streamBytes(r.Stdout, r.StdoutBase64), streamBytes(r.Stderr, r.StderrBase64)
+				if !bytes.Equal(stdout, workload.Bytes(min(c.stdout, n))) || !bytes.Equal(stderr, workload.Bytes(min(c.stderr, n))) {
 					t.Errorf("limit %d, %+v: the %d and %d bytes returned are not the first ones", n, c, len(stdout), len(stderr))
 				}
 			}
@@ -176,13 +178,13 @@ func TestV5ExactlyNBytesPass(t *testing.T) {
 func TestV5StreamedOutputIsCutAtN(t *testing.T) {
 	const n = 70_000
 	for written, want := range map[int]string{n: "ok", n + 1: "output_limit"} {
-		for kind, open := range librarySinks {
+		for kind, open := range harness.StdoutKinds {
 			t.Run(fmt.Sprint(kind, written), func(t *testing.T) {
 				sink, content := open(t)
-				cmd := workloadCmd(t, nsjail.Limits{Output: n}, fmt.Sprint("stdout ", written))
+				cmd := workload.Cmd(t, nsjail.Limits{Output: n}, fmt.Sprint("stdout ", written))
 				cmd.Stdout = sink
-				wantVerdict(t, harness.Run(t, nsjail.Config{}, cmd).Report(), want)
-				if got := content(); !bytes.Equal(got, workloadBytes(n)) {
+				harness.WantVerdict(t, harness.Run(t, nsjail.Config{}, cmd).Report(), want)
+				if got := content(); !bytes.Equal(got, workload.Bytes(n)) {
 					t.Errorf("the %d bytes that arrived are not the first %d", len(got), n)
 				}
 			})
@@ -208,19 +210,19 @@ func TestV5EveryByteValueSurvives(t *testing.T) {
 }
 
 func TestV5OutputBeforeAKillIsReturned(t *testing.T) {
-	workloadRoutes(t, func(t *testing.T, run workloadRoute) {
+	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		for _, c := range []struct {
 			limits nsjail.Limits
 			steps  string
 			want   nsjail.Status
 		}{
-			{nsjail.Limits{WallTime: verdictTime(100)}, "sleep " + workloadForever, nsjail.WallTimeLimit},
-			{nsjail.Limits{CPUTime: verdictTime(60)}, "burn " + workloadForever, nsjail.CPUTimeLimit},
+			{nsjail.Limits{WallTime: harness.Scaled(100)}, "sleep " + workload.Forever, nsjail.WallTimeLimit},
+			{nsjail.Limits{CPUTime: harness.Scaled(60)}, "burn " + workload.Forever, nsjail.CPUTimeLimit},
 			{nsjail.Limits{Memory: 8 << 20}, "touch 32", nsjail.MemoryLimit},
 			{nsjail.Limits{Output: 100}, "stderr 1000000", nsjail.OutputLimit},
 			{nsjail.Limits{}, fmt.Sprint("call ", unix.SYS_MOUNT), nsjail.ForbiddenSyscall},
 		} {
-			verdictUnhindered(t, "the words before "+string(c.want), func() (nsjail.Report, bool) {
+			harness.Usually(t, "the words before "+string(c.want), func() (nsjail.Report, bool) {
 				r := run(t, c.limits, "say last-words "+c.steps)
 				ok := r.Status == c.want && r.Stdout == "last-words\n"
 				if !ok && c.want != nsjail.WallTimeLimit { // only the clock can end it before it speaks
@@ -233,31 +235,31 @@ func TestV5OutputBeforeAKillIsReturned(t *testing.T) {
 }
 
 func TestV6ForbiddenCallIsNamed(t *testing.T) {
-	run := workloadByPool(t)
+	run := workload.ByPool(t)
 	for name, number := range map[string]int{
 		"mount": unix.SYS_MOUNT, "ptrace": unix.SYS_PTRACE, "bpf": unix.SYS_BPF, "keyctl": unix.SYS_KEYCTL, "setns": unix.SYS_SETNS,
 	} {
 		report := run(t, nsjail.Limits{}, fmt.Sprint("call ", number))
-		wantVerdict(t, report, "forbidden_syscall SIGKILL "+name)
+		harness.WantVerdict(t, report, "forbidden_syscall SIGKILL "+name)
 		if report.Stdout != "" {
 			t.Errorf("%s returned, with errno %s", name, report.Stdout)
 		}
 	}
-	if allowed := run(t, nsjail.Limits{}, fmt.Sprint("call ", unix.SYS_CLOSE)); verdictOf(allowed) != "ok 0" || allowed.Stdout != fmt.Sprint(int(unix.EBADF)) {
+	if allowed := run(t, nsjail.Limits{}, fmt.Sprint("call ", unix.SYS_CLOSE)); harness.Verdict(allowed) != "ok 0" || allowed.Stdout != fmt.Sprint(int(unix.EBADF)) {
 		t.Errorf("control: close(-1) gives %+v", allowed)
 	}
 }
 
 func TestV6TriedCallsGetENOSYS(t *testing.T) {
 	enosys := fmt.Sprint(int(unix.ENOSYS))
-	outside := harness.Finish(t, exec.Command(workloadOnHost(t), "call", fmt.Sprint(unix.SYS_CLONE3)))
+	outside := harness.Finish(t, exec.Command(workload.OnHost(t), "call", fmt.Sprint(unix.SYS_CLONE3)))
 	if outside.Exit != 0 || outside.Stdout == enosys {
 		t.Errorf("control: the kernel itself lacks clone3: %+v", outside)
 	}
 	for name, filter := range map[string]seccomp.Filter{"default": seccomp.Default(), "strict": seccomp.Strict()} {
-		pool := libraryPool(t, nsjail.Config{Seccomp: filter}, 1)
+		pool := harness.NewPool(t, nsjail.Config{Seccomp: filter}, 1)
 		for _, number := range []int{unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, 600, 9999} {
-			got := libraryRun(t, pool, workloadCmd(t, nsjail.Limits{}, fmt.Sprint("call ", number)))
+			got := harness.RunIn(t, pool, workload.Cmd(t, nsjail.Limits{}, fmt.Sprint("call ", number)))
 			if got.Status != nsjail.OK || string(got.Stdout) != enosys {
 				t.Errorf("call %d under %s: %+v", number, name, got.Report())
 			}
@@ -267,14 +269,14 @@ func TestV6TriedCallsGetENOSYS(t *testing.T) {
 
 func TestV7EachFailureToStartHasItsMessage(t *testing.T) {
 	dir := t.TempDir()
-	cliFile(t, dir, "good", "#!/bin/sh\necho ran\n", 0o755)
-	cliFile(t, dir, "no-bit", "#!/bin/sh\necho ran\n", 0o644)
-	cliFile(t, dir, "no-interpreter", "#!/bin/absent-shell\n", 0o755)
-	cliFile(t, dir, "no-loader", string(workloadCompile(t, "int main(void) { return 0; }", "-Wl,--dynamic-linker=/lib/absent.so")), 0o755)
-	cliFile(t, dir, "crlf", "#!/bin/sh\r\necho ran\r\n", 0o755)
-	cliFile(t, dir, "bom", "\ufeff#!/bin/sh\necho ran\n", 0o755)
-	cliFile(t, dir, "text", "echo ran\n", 0o755)
-	pool := libraryPool(t, nsjail.Config{}, 1)
+	harness.WriteProgram(t, dir, "good", "#!/bin/sh\necho ran\n")
+	harness.WriteFile(t, dir, "no-bit", "#!/bin/sh\necho ran\n")
+	harness.WriteProgram(t, dir, "no-interpreter", "#!/bin/absent-shell\n")
+	harness.WriteProgram(t, dir, "no-loader", string(workload.Compile(t, "int main(void) { return 0; }", "-Wl,--dynamic-linker=/lib/absent.so")))
+	harness.WriteProgram(t, dir, "crlf", "#!/bin/sh\r\necho ran\r\n")
+	harness.WriteProgram(t, dir, "bom", "\ufeff#!/bin/sh\necho ran\n")
+	harness.WriteProgram(t, dir, "text", "echo ran\n")
+	pool := harness.NewPool(t, nsjail.Config{}, 1)
 	in := []nsjail.File{{Name: "p", Host: dir}}
 	for _, c := range []struct {
 		program, says string
@@ -300,10 +302,10 @@ func TestV7EachFailureToStartHasItsMessage(t *testing.T) {
 					t.Errorf("got status %q and error %v, want %q", result.Status, err, c.says)
 				}
 			}
-			wantCLILine(t, harness.Jail(t, "run", "--in", dir+":p", c.program), c.exit, c.program, c.says)
+			harness.WantMessage(t, harness.Jail(t, "run", "--in", dir+":p", c.program), c.exit, c.program, c.says)
 		})
 	}
-	if got := libraryRun(t, pool, nsjail.Cmd{Args: []string{"p/good"}, In: in}); string(got.Stdout) != "ran\n" {
+	if got := harness.RunIn(t, pool, nsjail.Cmd{Args: []string{"p/good"}, In: in}); string(got.Stdout) != "ran\n" {
 		t.Errorf("control: %+v", got.Report())
 	}
 }

@@ -2,17 +2,11 @@
 package harness
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
-	"time"
-
-	"github.com/jail/jail/nsjail"
 )
 
 const module = "github.com/jail/jail"
@@ -82,77 +76,11 @@ func Need(t testing.TB, program string) string {
 	return path
 }
 
-// An Outcome is how a command ended.
-type Outcome struct {
-	Exit           int // -1 after a signal
-	Stdout, Stderr string
-}
-
-// Finish runs cmd and captures the streams that it has not been given.
-func Finish(t testing.TB, cmd *exec.Cmd) Outcome {
+// SkipInVM skips a test that starts many runs and depends on neither the
+// cgroup version nor the user.
+func SkipInVM(t *testing.T) {
 	t.Helper()
-	var stdout, stderr bytes.Buffer
-	if cmd.Stdout == nil {
-		cmd.Stdout = &stdout
-	}
-	if cmd.Stderr == nil {
-		cmd.Stderr = &stderr
-	}
-	err := cmd.Run()
-	if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
-		t.Fatalf("%v: %v", cmd.Args, err)
-	}
-	return Outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
-}
-
-// Command returns a jail command that dies with the test.
-func Command(t testing.TB, args ...string) *exec.Cmd {
-	t.Helper()
-	return exec.CommandContext(t.Context(), Binary(t, "jail"), args...)
-}
-
-// Jail runs the CLI.
-func Jail(t testing.TB, args ...string) Outcome {
-	t.Helper()
-	return Finish(t, Command(t, args...))
-}
-
-// RunJSON runs `jail run --json` and returns the result object too.
-func RunJSON(t testing.TB, args ...string) (nsjail.Report, Outcome) {
-	t.Helper()
-	outcome := Jail(t, append([]string{"run", "--json"}, args...)...)
-	var report nsjail.Report
-	if err := json.Unmarshal([]byte(outcome.Stdout), &report); err != nil {
-		t.Fatalf("jail run %q printed no result object: %+v", args, outcome)
-	}
-	return report, outcome
-}
-
-// Probe returns a config that has the probe at ProbePath.
-func Probe(t testing.TB) nsjail.Config {
-	t.Helper()
-	return nsjail.Config{Binds: []nsjail.Bind{{Source: Binary(t, "probe"), Target: ProbePath}}}
-}
-
-// ProbePath is where Probe puts it.
-const ProbePath = "/probe"
-
-// Run is nsjail.Run for a command that must start.
-func Run(t testing.TB, config nsjail.Config, cmd nsjail.Cmd) nsjail.Result {
-	t.Helper()
-	result, err := nsjail.Run(t.Context(), config, cmd)
-	if err != nil {
-		t.Fatalf("%q: %v", cmd.Args, err)
-	}
-	return result
-}
-
-// Eventually waits for something that must happen, for far longer than it takes.
-func Eventually(t testing.TB, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
+	if InVM() {
+		t.Skip("slow on an emulated CPU, and no different there; the native run covers it")
 	}
 }

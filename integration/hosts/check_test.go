@@ -13,8 +13,8 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// greedy asks for 8 more tasks, then for a string of 32 MiB.
-const greedy = `(for i in 1 2 3 4 5 6 7 8; do sleep 600 & done) 2>/dev/null
+// overLimitScript asks for 8 more tasks, then for a string of 32 MiB.
+const overLimitScript = `(for i in 1 2 3 4 5 6 7 8; do sleep 600 & done) 2>/dev/null
 x=x; i=0; while [ $i -lt 25 ]; do x=$x$x; i=$((i+1)); done`
 
 var (
@@ -22,15 +22,15 @@ var (
 	tightFiles = map[string]string{"memory.max": "8388608", "memory.swap.max": "0", "pids.max": "4", "cpu.max": "90000 100000"}
 )
 
-// census returns the cgroup of every process.
-func census() map[string]string {
-	homes := map[string]string{}
+// cgroupsByPID returns the cgroup of every process.
+func cgroupsByPID() map[string]string {
+	cgroups := map[string]string{}
 	for _, dir := range cgroupsBeneath(cgroupRoot) {
 		for pid := range strings.FieldsSeq(read(dir + "/cgroup.procs")) {
-			homes[pid] = dir
+			cgroups[pid] = dir
 		}
 	}
-	return homes
+	return cgroups
 }
 
 func ours(dir string) bool { return strings.Contains(dir, "/jail-") }
@@ -60,19 +60,19 @@ func checkNothingLeft(t *testing.T) {
 // checkLimits runs the CLI under every limit, and returns the directory of its leaf.
 func checkLimits(t *testing.T, h host) (leaf string) {
 	t.Helper()
-	before, jail := census(), harness.Binary(t, "jail")
-	cmd := h.command(t, slices.Concat([]string{jail, "run", "--json"}, tightFlags, []string{"sh", "-c", "read line; " + greedy})...)
+	before, jail := cgroupsByPID(), harness.Binary(t, "jail")
+	cmd := h.command(t, slices.Concat([]string{jail, "run", "--json"}, tightFlags, []string{"sh", "-c", "read line; " + overLimitScript})...)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	stdin, err := cmd.StdinPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	harness.NoError(t, err)
+	harness.NoError(t, cmd.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 
 	var during map[string]string
 	harness.Eventually(t, "the program runs", func() bool {
-		during = census()
+		during = cgroupsByPID()
 		for pid, dir := range during {
 			if ours(dir) && strings.HasPrefix(read("/proc/"+pid+"/cmdline"), "sh\x00-c\x00read line") {
 				leaf = dir
@@ -102,7 +102,7 @@ func checkLimits(t *testing.T, h host) (leaf string) {
 	if err != nil || cmd.ProcessState.ExitCode() != 137 || report.Status != nsjail.MemoryLimit || !report.PidsLimitHit || report.Unenforced != nil {
 		t.Errorf("want a refused fork, then a kill for memory; got %v\n%s%s", waited, &stdout, &stderr)
 	}
-	checkNobodyMoved(t, before, census())
+	checkNobodyMoved(t, before, cgroupsByPID())
 	checkNothingLeft(t)
 	return leaf
 }
@@ -130,7 +130,7 @@ type doctorReport struct {
 type doctorCheck struct{ Name, Status, Detail, Fix string }
 
 // examine runs the doctor, whose exit status must agree with its report.
-func examine(t *testing.T, at place) (report doctorReport) {
+func examine(t *testing.T, at jailRunner) (report doctorReport) {
 	t.Helper()
 	o := at.jail(t, "doctor", "--json")
 	if err := json.Unmarshal([]byte(o.Stdout), &report); err != nil || report.OK != (o.Exit == 0) {
@@ -149,7 +149,7 @@ func checkNamed(t *testing.T, report doctorReport, name string) doctorCheck {
 }
 
 // refusal returns the fix that jail prints when it refuses for the given cause.
-func refusal(t *testing.T, at place, cause string) (fix string) {
+func refusal(t *testing.T, at jailRunner, cause string) (fix string) {
 	t.Helper()
 	o := at.jail(t, "run", "echo", "it ran")
 	_, fix, ok := strings.Cut(strings.TrimSpace(o.Stderr), "to fix it: ")
@@ -160,7 +160,7 @@ func refusal(t *testing.T, at place, cause string) (fix string) {
 }
 
 // checkRefuses also wants the doctor to fail the named check, with the same fix.
-func checkRefuses(t *testing.T, at place, check, cause string) (fix string) {
+func checkRefuses(t *testing.T, at jailRunner, check, cause string) (fix string) {
 	t.Helper()
 	fix = refusal(t, at, cause)
 	report := examine(t, at)
@@ -171,7 +171,7 @@ func checkRefuses(t *testing.T, at place, check, cause string) (fix string) {
 }
 
 // checkRuns relies on jail's refusing any limit that it cannot set.
-func checkRuns(t *testing.T, at place, flags ...string) {
+func checkRuns(t *testing.T, at jailRunner, flags ...string) {
 	t.Helper()
 	if o := at.jail(t, slices.Concat([]string{"run"}, flags, []string{"echo", "it ran"})...); o != (harness.Outcome{Stdout: "it ran\n"}) {
 		t.Fatalf("jail run: %+v", o)
@@ -181,9 +181,9 @@ func checkRuns(t *testing.T, at place, flags ...string) {
 // checkFix wants a refusal, and that its fix ends it.
 func checkFix(t *testing.T, s *shell, check, cause string) {
 	t.Helper()
-	before := census()
+	before := cgroupsByPID()
 	fix := checkRefuses(t, s, check, cause)
-	checkNobodyMoved(t, before, census())
+	checkNobodyMoved(t, before, cgroupsByPID())
 	t.Log(fix)
 	s.paste(t, fix)
 	checkRuns(t, s)

@@ -31,7 +31,7 @@ func TestContainer(t *testing.T) {
 			t.Fatalf("this is no container: %+v", o)
 		}
 		checkWorks(t, h, h.cgroup)
-		checkLibrary(t, h, lodgesAndReturns)
+		checkLibrary(t, h, movesToChildAndBack)
 	})
 	t.Run("no clone3", func(t *testing.T) {
 		h := container(t, "", refusing(unix.SYS_CLONE3, unix.ENOSYS)...)
@@ -40,7 +40,7 @@ func TestContainer(t *testing.T) {
 	t.Run("masked proc with CAP_SYS_ADMIN", func(t *testing.T) {
 		h := container(t, maskProc)
 		checkWorks(t, h, h.cgroup)
-		checkLibrary(t, h, lodgesAndReturns)
+		checkLibrary(t, h, movesToChildAndBack)
 	})
 	t.Run("masked proc stays masked for the container", func(t *testing.T) {
 		s := container(t, maskProc+"; mount --make-rshared /").shell(t)

@@ -15,7 +15,7 @@ import (
 func TestDoctorChecklist(t *testing.T) {
 	needVM(t, false)
 	const hugePages = "/sys/kernel/mm/transparent_hugepage/enabled"
-	must(t, os.WriteFile(hugePages, []byte("always"), 0))
+	harness.NoError(t, os.WriteFile(hugePages, []byte("always"), 0))
 	s := host{}.shell(t)
 	o := s.jail(t, "doctor")
 	for _, name := range []string{"user namespaces", "mounts", "seccomp", "cgroup", "memory", "swap accounting", "cpu", "cpu time", "pids", "cpuset", "default run"} {
@@ -78,7 +78,7 @@ func TestAppArmorRestriction(t *testing.T) {
 				t.Fatalf("got %+v", report)
 			}
 			s := host{setUp: "mkdir -p /etc/apparmor.d; mount -t tmpfs -o mode=755 tmpfs /etc/apparmor.d", via: asUser}.shell(t)
-			must(t, os.WriteFile(s.dir+"/apparmor_parser", []byte("#!/bin/sh\ncat \"$2\"\n"), 0o755))
+			harness.NoError(t, os.WriteFile(s.dir+"/apparmor_parser", []byte("#!/bin/sh\ncat \"$2\"\n"), 0o755))
 			want := "abi <abi/4.0>,\ninclude <tunables/global>\nprofile jail \"" + harness.Binary(t, "jail") + "\" flags=(unconfined) {\n  userns,\n}\n"
 			if o := s.enter(t, got.Fix); o != (harness.Outcome{Stdout: want}) {
 				t.Errorf("the parser was given %+v, want %q", o, want)

@@ -7,11 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jail/jail/integration/harness"
 	"github.com/jail/jail/nsjail"
 )
 
 // bestEffort runs with --best-effort, which must list exactly what is missing.
-func bestEffort(t *testing.T, at place, missing []string, args ...string) (report nsjail.Report) {
+func bestEffort(t *testing.T, at jailRunner, missing []string, args ...string) (report nsjail.Report) {
 	t.Helper()
 	o := at.jail(t, append([]string{"run", "--json", "--best-effort"}, args...)...)
 	if err := json.Unmarshal([]byte(o.Stdout), &report); err != nil {
@@ -45,7 +46,7 @@ func TestBestEffortWithoutCgroup(t *testing.T) {
 			if report.Status != nsjail.WallTimeLimit {
 				t.Errorf("the watchdog did not end the run: %+v", report)
 			}
-			for pid := range census() {
+			for pid := range cgroupsByPID() {
 				if strings.HasPrefix(read("/proc/"+pid+"/cmdline"), "sleep\x00987") {
 					t.Errorf("process %s has outlived its run", pid)
 				}
@@ -65,7 +66,7 @@ func TestBestEffortKeepsWhatItCan(t *testing.T) {
 			if c.missing != nil {
 				refusal(t, h, "is not offered")
 			}
-			report := bestEffort(t, h, c.missing, append(slices.Clone(tightFlags), "sh", "-c", greedy)...)
+			report := bestEffort(t, h, c.missing, append(slices.Clone(tightFlags), "sh", "-c", overLimitScript)...)
 			if (report.Status == nsjail.MemoryLimit) == slices.Contains(c.missing, "memory") || report.PidsLimitHit == slices.Contains(c.missing, "pids") {
 				t.Errorf("with only %q missing: %+v", c.missing, report)
 			}
@@ -85,7 +86,7 @@ func TestLiftedLimitNeedsNoController(t *testing.T) {
 func TestSwapWithoutAccounting(t *testing.T) {
 	needVM(t, false)
 	parent, link := newCgroup(t, allControllers), publicDir(t)+"/link"
-	must(t, os.Symlink("/missing", link))
+	harness.NoError(t, os.Symlink("/missing", link))
 	s := host{setUp: quote(self(), "hide", link, parent+"/memory.swap.max"), via: withParent(parent)}.shell(t)
 	bestEffort(t, s, []string{"swap"}, "true")
 	t.Cleanup(func() { admin(t, "grep -q vdb /proc/swaps || swapon /dev/vdb") })

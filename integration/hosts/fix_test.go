@@ -3,6 +3,8 @@ package hosts_test
 import (
 	"os"
 	"testing"
+
+	"github.com/jail/jail/integration/harness"
 )
 
 // Each command that jail suggests is pasted into the shell that it was printed to.
@@ -35,7 +37,7 @@ func TestFix(t *testing.T) {
 	t.Run("controllers are not offered", func(t *testing.T) {
 		above := newCgroup(t, "")
 		addBystander(t, above)
-		must(t, os.Mkdir(above+"/parent", 0o755))
+		harness.NoError(t, os.Mkdir(above+"/parent", 0o755))
 		checkFix(t, host{via: withParent(above + "/parent")}.shell(t), "memory", "not offered the memory controller")
 	})
 	t.Run("no cgroup mount", func(t *testing.T) {
@@ -65,8 +67,8 @@ func TestFix(t *testing.T) {
 				s = userHost(t).shell(t)
 				s.paste(t, refusal(t, s, "other processes share"))
 			}
-			t.Cleanup(func() { must(t, os.WriteFile(file, []byte(was), 0)) })
-			must(t, os.WriteFile(file, []byte("0"), 0))
+			t.Cleanup(func() { harness.NoError(t, os.WriteFile(file, []byte(was), 0)) })
+			harness.NoError(t, os.WriteFile(file, []byte("0"), 0))
 			checkFix(t, s, "user namespaces", c.setting)
 		})
 	}

@@ -54,7 +54,7 @@ func (h host) command(t *testing.T, argv ...string) *exec.Cmd {
 	}
 	if h.cgroup != "" {
 		dir, err := os.Open(h.cgroup)
-		must(t, err)
+		harness.NoError(t, err)
 		t.Cleanup(func() { dir.Close() })
 		attr.UseCgroupFD, attr.CgroupFD = true, int(dir.Fd())
 	}
@@ -73,32 +73,32 @@ func (h host) jail(t *testing.T, args ...string) harness.Outcome {
 	return h.run(t, append([]string{harness.Binary(t, "jail")}, args...)...)
 }
 
-// A place runs jail: a host, or a shell on one.
-type place interface {
+// A jailRunner runs jail: a host, or a shell on one.
+type jailRunner interface {
 	jail(t *testing.T, args ...string) harness.Outcome
 }
 
 // newCgroup makes an empty cgroup that is offered the given controllers and no others.
 func newCgroup(t *testing.T, controllers string) string {
 	t.Helper()
-	must(t, os.WriteFile(cgroupRoot+"/cgroup.subtree_control", []byte(allControllers), 0))
+	harness.NoError(t, os.WriteFile(cgroupRoot+"/cgroup.subtree_control", []byte(allControllers), 0))
 	outer, err := os.MkdirTemp(cgroupRoot, "test")
-	must(t, err)
+	harness.NoError(t, err)
 	t.Cleanup(func() { removeCgroup(t, outer) })
-	must(t, os.Chmod(outer, 0o755))
-	must(t, os.WriteFile(outer+"/cgroup.subtree_control", []byte(controllers), 0))
+	harness.NoError(t, os.Chmod(outer, 0o755))
+	harness.NoError(t, os.WriteFile(outer+"/cgroup.subtree_control", []byte(controllers), 0))
 	// The name needs quoting in every command that jail suggests.
 	dir := outer + "/it's mine"
-	must(t, os.Mkdir(dir, 0o755))
+	harness.NoError(t, os.Mkdir(dir, 0o755))
 	return dir
 }
 
 func removeCgroup(t *testing.T, dir string) {
 	t.Helper()
-	must(t, os.WriteFile(dir+"/cgroup.kill", []byte("1"), 0))
+	harness.NoError(t, os.WriteFile(dir+"/cgroup.kill", []byte("1"), 0))
 	harness.Eventually(t, dir+" is empty", func() bool { return strings.Contains(read(dir+"/cgroup.events"), "populated 0") })
 	for _, child := range slices.Backward(cgroupsBeneath(dir)) {
-		must(t, os.Remove(child))
+		harness.NoError(t, os.Remove(child))
 	}
 }
 
@@ -113,7 +113,7 @@ func delegate(t *testing.T, dir string) string {
 func addBystander(t *testing.T, dir string) {
 	t.Helper()
 	cmd := host{cgroup: dir}.command(t, "sleep", "1000")
-	must(t, cmd.Start())
+	harness.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // the test's end kills it
 }
 
@@ -150,7 +150,7 @@ func (h host) shell(t *testing.T) *shell {
 	cmd.Cancel, cmd.Stderr = nil, os.Stderr
 	in, errIn := cmd.StdinPipe()
 	out, errOut := cmd.StdoutPipe()
-	must(t, errors.Join(errIn, errOut, cmd.Start()))
+	harness.NoError(t, errors.Join(errIn, errOut, cmd.Start()))
 	t.Cleanup(func() {
 		in.Close()
 		_ = cmd.Wait() // its status is that of the last line
@@ -163,14 +163,14 @@ func (h host) shell(t *testing.T) *shell {
 func (s *shell) enter(t *testing.T, lines string) (o harness.Outcome) {
 	t.Helper()
 	_, err := fmt.Fprintf(s.in, "{ eval %s; } </dev/null 2>%s/stderr; echo \"%s$?\"\n", quote(lines), s.dir, endOfOutput)
-	must(t, err)
+	harness.NoError(t, err)
 	for {
 		line, err := s.out.ReadString('\n')
-		must(t, err)
+		harness.NoError(t, err)
 		text, status, last := strings.Cut(line, endOfOutput)
 		if o.Stdout += text; last {
 			o.Exit, err = strconv.Atoi(strings.TrimSpace(status))
-			must(t, err)
+			harness.NoError(t, err)
 			o.Stderr = read(s.dir + "/stderr")
 			return o
 		}

@@ -14,12 +14,12 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// A journey is the cgroups of an embedding process: before its first sandbox,
+// A cgroupHistory is the cgroups of an embedding process: before its first sandbox,
 // with one open, and after its last.
-type journey struct{ Before, During, After string }
+type cgroupHistory struct{ Before, During, After string }
 
-func greedyCmd() nsjail.Cmd {
-	return nsjail.Cmd{Args: []string{"sh", "-c", greedy}, Limits: nsjail.Limits{Memory: 8 << 20, Pids: 4, CPUs: 0.9}}
+func overLimitCmd() nsjail.Cmd {
+	return nsjail.Cmd{Args: []string{"sh", "-c", overLimitScript}, Limits: nsjail.Limits{Memory: 8 << 20, Pids: 4, CPUs: 0.9}}
 }
 
 func wasLimited(result nsjail.Result, err error) error {
@@ -32,8 +32,8 @@ func wasLimited(result nsjail.Result, err error) error {
 // embed makes one run, then two sandboxes of which the first is closed while the
 // second is in use, then another run.
 func embed([]string) error {
-	ctx, j := context.Background(), journey{Before: cgroupOf("self")}
-	if err := wasLimited(nsjail.Run(ctx, nsjail.Config{}, greedyCmd())); err != nil {
+	ctx, j := context.Background(), cgroupHistory{Before: cgroupOf("self")}
+	if err := wasLimited(nsjail.Run(ctx, nsjail.Config{}, overLimitCmd())); err != nil {
 		return fmt.Errorf("first run: %w", err)
 	}
 	first, err := nsjail.NewSandbox(ctx, nsjail.Config{})
@@ -45,10 +45,10 @@ func embed([]string) error {
 		return err
 	}
 	j.During = cgroupOf("self")
-	if err := errors.Join(wasLimited(second.Run(ctx, greedyCmd())), second.Close()); err != nil {
+	if err := errors.Join(wasLimited(second.Run(ctx, overLimitCmd())), second.Close()); err != nil {
 		return fmt.Errorf("overlapping sandbox: %w", err)
 	}
-	if err := wasLimited(nsjail.Run(ctx, nsjail.Config{}, greedyCmd())); err != nil {
+	if err := wasLimited(nsjail.Run(ctx, nsjail.Config{}, overLimitCmd())); err != nil {
 		return fmt.Errorf("last run: %w", err)
 	}
 	j.After = cgroupOf("self")
@@ -58,7 +58,7 @@ func embed([]string) error {
 // embedWithChild runs while it has a child process of its own, and once more
 // afterwards. It starts the child with a sandbox "open", or "closed".
 func embedWithChild(args []string) error {
-	ctx, j := context.Background(), journey{Before: cgroupOf("self")}
+	ctx, j := context.Background(), cgroupHistory{Before: cgroupOf("self")}
 	sandbox, err := nsjail.NewSandbox(ctx, nsjail.Config{})
 	if err == nil && args[0] == "closed" {
 		err = sandbox.Close()
@@ -70,37 +70,37 @@ func embedWithChild(args []string) error {
 	if err := child.Start(); err != nil {
 		return err
 	}
-	err = errors.Join(sandbox.Close(), wasLimited(nsjail.Run(ctx, nsjail.Config{}, greedyCmd())), child.Process.Kill())
+	err = errors.Join(sandbox.Close(), wasLimited(nsjail.Run(ctx, nsjail.Config{}, overLimitCmd())), child.Process.Kill())
 	j.During = cgroupOf("self")
 	_ = child.Wait() // killed
-	if err := errors.Join(err, wasLimited(nsjail.Run(ctx, nsjail.Config{}, greedyCmd()))); err != nil {
+	if err := errors.Join(err, wasLimited(nsjail.Run(ctx, nsjail.Config{}, overLimitCmd()))); err != nil {
 		return err
 	}
 	j.After = cgroupOf("self")
 	return json.NewEncoder(os.Stdout).Encode(j)
 }
 
-func stays(j journey) bool { return j.During == j.Before && j.After == j.Before }
+func stays(j cgroupHistory) bool { return j.During == j.Before && j.After == j.Before }
 
-func lodgesAndReturns(j journey) bool {
+func movesToChildAndBack(j cgroupHistory) bool {
 	return path.Dir(j.During) == j.Before && strings.HasSuffix(j.During, "-self") && j.After == j.Before
 }
 
-func movesToScope(j journey) bool {
+func movesToScope(j cgroupHistory) bool {
 	return !ours(j.Before) && ours(path.Dir(j.During)) && strings.HasSuffix(path.Dir(j.During), ".scope") && j.After == j.During
 }
 
-func checkLibrary(t *testing.T, h host, expected func(journey) bool, role ...string) {
+func checkLibrary(t *testing.T, h host, expected func(cgroupHistory) bool, role ...string) {
 	t.Helper()
 	if role == nil {
 		role = []string{"embed"}
 	}
-	before := census()
+	before := cgroupsByPID()
 	o := h.run(t, append([]string{self()}, role...)...)
-	var j journey
+	var j cgroupHistory
 	if err := json.Unmarshal([]byte(o.Stdout), &j); err != nil || o.Exit != 0 || !expected(j) {
 		t.Errorf("the embedding process: %+v", o)
 	}
-	checkNobodyMoved(t, before, census())
+	checkNobodyMoved(t, before, cgroupsByPID())
 	checkNothingLeft(t)
 }

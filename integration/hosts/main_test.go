@@ -114,13 +114,6 @@ func needVM(t *testing.T, systemd bool) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // read returns nothing for a file that is gone, as processes and cgroups come and go.
 func read(name string) string {
 	content, _ := os.ReadFile(name)
@@ -147,8 +140,8 @@ func admin(t *testing.T, script string) {
 func publicDir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "hosts")
-	must(t, err)
+	harness.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	must(t, os.Chmod(dir, 0o755))
+	harness.NoError(t, os.Chmod(dir, 0o755))
 	return dir
 }

@@ -30,8 +30,8 @@ func TestRootWithoutSystemd(t *testing.T) {
 	t.Run("alone in a child", func(t *testing.T) {
 		h := host{cgroup: newCgroup(t, allControllers)}
 		checkWorks(t, h, h.cgroup)
-		checkLibrary(t, h, lodgesAndReturns)
-		checkLibrary(t, h, lodgesAndReturns, "embed-with-child", "open")
+		checkLibrary(t, h, movesToChildAndBack)
+		checkLibrary(t, h, movesToChildAndBack, "embed-with-child", "open")
 		if enabled := read(h.cgroup + "/cgroup.subtree_control"); enabled != "" {
 			t.Errorf("the cgroup still hands down %q, so no process can enter it", enabled)
 		}
@@ -56,12 +56,12 @@ func TestUserInDelegatedSubtree(t *testing.T) {
 	t.Run("alone", func(t *testing.T) {
 		h := userHost(t)
 		checkWorks(t, h, h.cgroup)
-		checkLibrary(t, h, lodgesAndReturns)
+		checkLibrary(t, h, movesToChildAndBack)
 	})
 	t.Run("from a shared child", func(t *testing.T) {
 		parent := userHost(t).cgroup
 		h := host{cgroup: parent + "/shell", via: withParent(parent, asUser...)}
-		must(t, os.Mkdir(h.cgroup, 0o755))
+		harness.NoError(t, os.Mkdir(h.cgroup, 0o755))
 		addBystander(t, h.cgroup)
 		checkWorks(t, h, parent)
 		// The bystander is root's, so some kernels refuse the user this one controller.

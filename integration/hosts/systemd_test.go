@@ -48,7 +48,7 @@ func TestSystemdRoot(t *testing.T) {
 	t.Run("service with Delegate", func(t *testing.T) {
 		h := service("-p", "Delegate=yes")
 		checkWorks(t, h, cgroupRoot+"/system.slice/run-*.service")
-		checkLibrary(t, h, lodgesAndReturns)
+		checkLibrary(t, h, movesToChildAndBack)
 	})
 	// jail's number in there is 2, which to systemd is another process.
 	t.Run("pid namespace", func(t *testing.T) {
@@ -59,14 +59,14 @@ func TestSystemdRoot(t *testing.T) {
 // systemd rewrites the cgroups that it has not delegated whenever it reloads.
 func TestSystemdReloadKeepsLimits(t *testing.T) {
 	needVM(t, true)
-	cmd := host{}.command(t, harness.Binary(t, "jail"), "run", "--timeout", "600", "--memory", "8m", "--pids", "4", "sh", "-c", "echo; read line; "+greedy)
+	cmd := host{}.command(t, harness.Binary(t, "jail"), "run", "--timeout", "600", "--memory", "8m", "--pids", "4", "sh", "-c", "echo; read line; "+overLimitScript)
 	stdin, err := cmd.StdinPipe()
-	must(t, err)
+	harness.NoError(t, err)
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	harness.NoError(t, err)
+	harness.NoError(t, cmd.Start())
 	_, err = stdout.Read(make([]byte, 1))
-	must(t, err)
+	harness.NoError(t, err)
 	admin(t, "systemctl daemon-reload")
 	stdin.Close()
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 137 {
@@ -96,12 +96,12 @@ func TestSystemdUser(t *testing.T) {
 	})
 	t.Run("service", func(t *testing.T) { checkWorks(t, userService(), userScope) })
 	t.Run("service with Delegate", func(t *testing.T) {
-		checkLibrary(t, userService("-p", "Delegate=yes"), lodgesAndReturns)
+		checkLibrary(t, userService("-p", "Delegate=yes"), movesToChildAndBack)
 	})
 	t.Run("no session bus", func(t *testing.T) {
 		const bus = "/run/user/" + user + "/bus"
-		must(t, os.Rename(bus, bus+".away"))
-		t.Cleanup(func() { must(t, os.Rename(bus+".away", bus)) })
+		harness.NoError(t, os.Rename(bus, bus+".away"))
+		t.Cleanup(func() { harness.NoError(t, os.Rename(bus+".away", bus)) })
 		checkLimits(t, host{via: asUser})
 	})
 	t.Run("cpuset", func(t *testing.T) {

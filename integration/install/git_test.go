@@ -33,10 +33,10 @@ func main() {
 func TestGoFromGit(t *testing.T) {
 	needHost(t)
 	repository, home := copySource(t), t.TempDir()
-	write(t, home+"/.gitconfig", "[user]\nname = test\nemail = test@example.org\n[url \"file://"+repository+"\"]\ninsteadOf = https://"+module+"\n")
+	harness.WriteFile(t, home, ".gitconfig", "[user]\nname = test\nemail = test@example.org\n[url \"file://"+repository+"\"]\ninsteadOf = https://"+module+"\n")
 	tools := t.TempDir() // all of PATH, so that there is no C compiler
-	must(t, os.Symlink(run(t, "go", "env", "GOROOT")+"/bin/go", tools+"/go"))
-	must(t, os.Symlink(harness.Need(t, "git"), tools+"/git"))
+	harness.NoError(t, os.Symlink(run(t, "go", "env", "GOROOT")+"/bin/go", tools+"/go"))
+	harness.NoError(t, os.Symlink(harness.Need(t, "git"), tools+"/git"))
 	environment := []string{
 		"PATH=" + tools, "HOME=" + home, "GIT_ALLOW_PROTOCOL=file", "GOTOOLCHAIN=local", "GOBIN=" + home + "/bin",
 		"GOPRIVATE=github.com/jail", "GOSUMDB=off", "GOPROXY=file://" + run(t, "go", "env", "GOMODCACHE") + "/cache/download",
@@ -63,7 +63,7 @@ func TestGoFromGit(t *testing.T) {
 	checkVersion(t, home+"/bin", release()+"+"+in(repository, "git", "rev-parse", "HEAD")[:12], "jail")
 
 	app := t.TempDir()
-	write(t, app+"/main.go", embedder)
+	harness.WriteFile(t, app, "main.go", embedder)
 	in(app, "go", "mod", "init", "example.org/app")
 	in(app, "go", "get", module+"/nsjail")
 	in(app, "go", "build")

@@ -50,26 +50,6 @@ func unpack(t *testing.T, arch string) string {
 	return dir + "/" + name
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func read(t *testing.T, file string) string {
-	t.Helper()
-	data, err := os.ReadFile(file)
-	must(t, err)
-	return string(data)
-}
-
-func write(t *testing.T, file, text string) {
-	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(file), 0o755))
-	must(t, os.WriteFile(file, []byte(text), 0o644))
-}
-
 func try(t *testing.T, argv ...string) harness.Outcome {
 	t.Helper()
 	cmd := exec.Command(argv[0], argv[1:]...)
@@ -90,7 +70,7 @@ func run(t *testing.T, argv ...string) string {
 // files lists all but the directories beneath dir.
 func files(t *testing.T, dir string) (names []string) {
 	t.Helper()
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	harness.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			names = append(names, name)
 		}
@@ -103,7 +83,7 @@ func files(t *testing.T, dir string) (names []string) {
 func copySource(t *testing.T) string {
 	t.Helper()
 	from, err := filepath.Abs(checkout)
-	must(t, err)
+	harness.NoError(t, err)
 	to := t.TempDir()
 	run(t, "bash", "-o", "pipefail", "-c", `tar -C "$1" -c --exclude ./.git --exclude ./bin --exclude ./dist . | tar -C "$2" -x --no-same-owner --no-overwrite-dir`, "-", from, to)
 	return to
@@ -121,8 +101,7 @@ func checkVersion(t *testing.T, bin, want string, names ...string) {
 // checkConfines takes a command that runs its arguments in a sandbox.
 func checkConfines(t *testing.T, sandbox ...string) {
 	t.Helper()
-	canary := t.TempDir() + "/canary"
-	write(t, canary, "")
+	canary := harness.WriteFile(t, t.TempDir(), "canary", "")
 	probe := []string{"sh", "-c", `test -e "$0" && echo seen || echo hidden`, canary}
 	if outside, inside := run(t, probe...), run(t, slices.Concat(sandbox, probe)...); outside != "seen" || inside != "hidden" {
 		t.Errorf("a file of the host is %q outside and %q inside", outside, inside)
@@ -136,8 +115,7 @@ func checkWorks(t *testing.T, dir, prefix string) {
 	checkConfines(t, dir+"/bin/jail", "run")
 
 	// jail has to find jail-seccomp for this.
-	policy := t.TempDir() + "/policy.json"
-	write(t, policy, `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["uname"], "action": "SCMP_ACT_KILL_PROCESS"}]}`)
+	policy := harness.WriteFile(t, t.TempDir(), "policy.json", `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["uname"], "action": "SCMP_ACT_KILL_PROCESS"}]}`)
 	var result struct{ Status string }
 	o := try(t, dir+"/bin/jail", "run", "--json", "--seccomp", policy, "uname")
 	if err := json.Unmarshal([]byte(o.Stdout), &result); err != nil || result.Status != "forbidden_syscall" {
@@ -149,7 +127,7 @@ func checkWorks(t *testing.T, dir, prefix string) {
 		"share/jail/apparmor/jail":         `"` + prefix + `/bin/jail"`,
 		"share/jail/apparmor/jaild":        `"` + prefix + `/bin/jaild"`,
 	} {
-		if got := read(t, dir+"/"+file); !strings.Contains(got, want) {
+		if got := harness.ReadFile(t, dir+"/"+file); !strings.Contains(got, want) {
 			t.Errorf("%s lacks %s:\n%s", file, want, got)
 		}
 	}

@@ -65,20 +65,20 @@ func TestCompletion(t *testing.T) {
 			harness.Need(t, name)
 			home := t.TempDir()
 			for _, program := range append(programs, "zzprogram") {
-				write(t, home+"/bin/"+program, "#!/bin/sh\necho \"${0##*/} $*\" >>~/typed\n")
-				must(t, os.Chmod(home+"/bin/"+program, 0o755))
+				harness.WriteFile(t, home, "bin/"+program, "#!/bin/sh\necho \"${0##*/} $*\" >>~/typed\n")
+				harness.NoError(t, os.Chmod(home+"/bin/"+program, 0o755))
 			}
-			write(t, home+"/typed", "")
-			write(t, home+"/work/solution.py", "")
-			write(t, home+"/work/tree/file", "")
-			write(t, home+"/work/trap", "")
+			harness.WriteFile(t, home, "typed", "")
+			harness.WriteFile(t, home, "work/solution.py", "")
+			harness.WriteFile(t, home, "work/tree/file", "")
+			harness.WriteFile(t, home, "work/trap", "")
 			keyboard := startShell(t, home+"/work", shell.argv, "HOME="+home, "PATH="+home+"/bin:/usr/bin:/bin", "XDG_DATA_DIRS="+share, "TERM=dumb")
 			enter := func(keys string) string {
-				must(t, os.Truncate(home+"/typed", 0))
+				harness.NoError(t, os.Truncate(home+"/typed", 0))
 				_, err := keyboard.WriteString(keys + "\n")
-				must(t, err)
-				harness.Eventually(t, fmt.Sprintf("%q has run", keys), func() bool { return strings.HasSuffix(read(t, home+"/typed"), "\n") })
-				return strings.TrimSuffix(strings.TrimSpace(read(t, home+"/typed")), "/")
+				harness.NoError(t, err)
+				harness.Eventually(t, fmt.Sprintf("%q has run", keys), func() bool { return strings.HasSuffix(harness.ReadFile(t, home+"/typed"), "\n") })
+				return strings.TrimSuffix(strings.TrimSpace(harness.ReadFile(t, home+"/typed")), "/")
 			}
 			enter(shell.setUp + "; zzprogram")
 			for _, c := range [][2]string{
@@ -114,21 +114,21 @@ func TestCompletion(t *testing.T) {
 func startShell(t *testing.T, dir string, argv []string, env ...string) *os.File {
 	t.Helper()
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	must(t, err)
+	harness.NoError(t, err)
 	fd := int(master.Fd())
-	must(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	must(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 500, Col: 500}))
+	harness.NoError(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	harness.NoError(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 500, Col: 500}))
 	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
-	must(t, err)
+	harness.NoError(t, err)
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	must(t, err)
+	harness.NoError(t, err)
 	defer terminal.Close()
 
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, env, terminal, terminal, terminal
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	must(t, cmd.Start())
+	harness.NoError(t, cmd.Start())
 	screen := make(chan []byte, 1)
 	go func() {
 		shown, _ := io.ReadAll(master) // it ends with EIO

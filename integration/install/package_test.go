@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/jail/jail/integration/harness"
 )
 
 // dpkg runs the package's scripts too, and they keep to root.
@@ -19,15 +21,15 @@ func dpkg(t *testing.T, root string, args ...string) {
 func newRoot(t *testing.T) string {
 	t.Helper()
 	root := t.TempDir()
-	write(t, root+"/var/lib/dpkg/status", "")
-	must(t, os.Mkdir(root+"/etc", 0o755))
+	harness.WriteFile(t, root, "var/lib/dpkg/status", "")
+	harness.NoError(t, os.Mkdir(root+"/etc", 0o755))
 	return root
 }
 
 func TestDeb(t *testing.T) {
 	needHost(t)
 	root := newRoot(t)
-	write(t, root+"/etc/apparmor.d/abi/3.0", "")
+	harness.WriteFile(t, root, "etc/apparmor.d/abi/3.0", "")
 	dpkg(t, root, "--install", deb(runtime.GOARCH))
 	checkWorks(t, root+"/usr", "/usr")
 	glob(t, root+"/usr/share/zsh/vendor-completions/_jail")
@@ -44,7 +46,7 @@ func TestAppArmorProfiles(t *testing.T) {
 	needHost(t)
 	parse := os.Getenv("JAIL_TEST_APPARMOR") + "/parse"
 	root := newRoot(t)
-	write(t, root+"/etc/apparmor.d/abi/4.0", "")
+	harness.WriteFile(t, root, "etc/apparmor.d/abi/4.0", "")
 	dpkg(t, root, "--install", deb(runtime.GOARCH))
 	if got := strings.Fields(run(t, parse, "--names", root+"/etc/apparmor.d")); !slices.Equal(slices.Sorted(slices.Values(got)), []string{"usr.bin.jail", "usr.bin.jaild"}) {
 		t.Errorf("the parser finds the profiles %q", got)
@@ -56,8 +58,7 @@ func TestAppArmorProfiles(t *testing.T) {
 		if o := try(t, parse, "--warn=all", "--Werror", profile); o.Exit != 0 {
 			t.Errorf("%s: %+v", profile, o)
 		}
-		broken := t.TempDir() + "/profile"
-		write(t, broken, strings.Replace(read(t, profile), "userns,", "usernz,", 1))
+		broken := harness.WriteFile(t, t.TempDir(), "profile", strings.Replace(harness.ReadFile(t, profile), "userns,", "usernz,", 1))
 		if o := try(t, parse, broken); o.Exit == 0 {
 			t.Errorf("the parser takes %s with its rule misspelt", profile)
 		}
@@ -73,7 +74,7 @@ func TestTarball(t *testing.T) {
 	needHost(t)
 	tree, prefix := unpack(t, runtime.GOARCH), t.TempDir()+"/my tools"
 	checkConfines(t, tree+"/bin/jail", "run")
-	write(t, prefix+"/bin/other", "")
+	harness.WriteFile(t, prefix, "bin/other", "")
 	for range 2 {
 		run(t, "env", "PREFIX="+prefix+"/", tree+"/install")
 	}
@@ -129,8 +130,8 @@ func TestContents(t *testing.T) {
 			t.Errorf("%s is for %s", deb(arch), got)
 		}
 		for bin, notices := range map[string]string{
-			root + "/usr/bin": read(t, root+"/usr/share/doc/jail/copyright"),
-			tree + "/bin":     read(t, tree+"/share/doc/jail/NOTICES"),
+			root + "/usr/bin": harness.ReadFile(t, root+"/usr/share/doc/jail/copyright"),
+			tree + "/bin":     harness.ReadFile(t, tree+"/share/doc/jail/NOTICES"),
 		} {
 			want := programs
 			if arch != runtime.GOARCH {
@@ -149,7 +150,7 @@ func TestContents(t *testing.T) {
 func checkBinary(t *testing.T, binary, arch, notices string) {
 	t.Helper()
 	info, err := buildinfo.ReadFile(binary)
-	must(t, err)
+	harness.NoError(t, err)
 	if !strings.Contains(info.String(), "GOARCH="+arch) || len(info.Deps) == 0 {
 		t.Errorf("%s is not a build for %s:\n%s", binary, arch, info)
 	}

@@ -55,12 +55,12 @@ type result struct{ Status, Stdout string }
 func execute(t *testing.T, code string, memory int) (r result) {
 	t.Helper()
 	request, err := json.Marshal(map[string]any{"language": "greet", "code": code, "limits": map[string]int{"memory_bytes": memory, "timeout_ms": 60_000}})
-	must(t, err)
+	harness.NoError(t, err)
 	answer, err := http.Post(address+"/v1/execute", "application/json", strings.NewReader(string(request)))
-	must(t, err)
+	harness.NoError(t, err)
 	defer answer.Body.Close()
 	body, err := io.ReadAll(answer.Body)
-	must(t, err)
+	harness.NoError(t, err)
 	if json.Unmarshal(body, &r) != nil || answer.StatusCode != http.StatusOK {
 		t.Fatalf("%s: %s: %s", code, answer.Status, body)
 	}
@@ -83,8 +83,8 @@ func TestService(t *testing.T) {
 	}
 	checkConfines(t, "jail", "run")
 
-	write(t, "/etc/jail/profiles/greet.toml", language)
-	write(t, "/etc/default/jaild", "JAILD_FLAGS=\"--lang greet --max-timeout 2m\"\n")
+	harness.WriteFile(t, "/etc", "jail/profiles/greet.toml", language)
+	harness.WriteFile(t, "/etc", "default/jaild", "JAILD_FLAGS=\"--lang greet --max-timeout 2m\"\n")
 	run(t, "systemctl", "enable", "--now", "jaild")
 	awaitService(t)
 	pid := property(t, "MainPID")
@@ -99,7 +99,7 @@ func TestService(t *testing.T) {
 	if got := execute(t, greedy, 16<<20); got != (result{"memory_limit", "hello\n"}) {
 		t.Errorf("over the limit: %+v", got)
 	}
-	if got := read(t, "/proc/"+pid+"/cgroup"); !strings.HasPrefix(got, "0::"+unitCgroup) {
+	if got := harness.ReadFile(t, "/proc/"+pid+"/cgroup"); !strings.HasPrefix(got, "0::"+unitCgroup) {
 		t.Errorf("jaild has left its unit for %s", got)
 	}
 	glob(t, "/var/lib/jaild/*")

@@ -22,8 +22,8 @@ func advised(t *testing.T, status int, args []string, parts ...string) {
 
 func TestPassedOverFilesAreNamed(t *testing.T) {
 	files, solution := cases("", "").with(tree{"README.md": "", "gen2.py": ""}), shell(t, "echo ok")
-	problem := files.folder(t)
-	noError(t, os.WriteFile(problem+"/sol2", nil, 0o755))
+	problem := files.dir(t)
+	harness.NoError(t, os.WriteFile(problem+"/sol2", nil, 0o755))
 	if o := harness.Jail(t, "judge", patient, problem, solution); o.Exit != 0 || o.Stderr != "" {
 		t.Errorf("%+v", o)
 	}
@@ -39,7 +39,7 @@ func TestCompilerFlagsSuitAMixedBatch(t *testing.T) {
 		own + "a.cpp":  "#include <cstdio>\nint main() {\n#if defined ONLINE_JUDGE && defined TWO\nputs(\"ok\");\n#endif\n}",
 		own + "b.sh":   "echo ok",
 		own + "C.java": `class C { public static void main(String[] a) { System.out.println("ok"); } }`,
-	}).folder(t)
+	}).dir(t)
 	args := []string{"--cpu-time=30s", "--compiler-flag", "-DONLINE_JUDGE", "--compiler-flag=-D", "--compiler-flag=TWO", problem}
 	cpp, java := problem+"/"+own+"a.cpp", problem+"/"+own+"C.java"
 	for _, r := range append(judged(t, 0, args...), judged(t, 0, append(args, cpp, shell(t, "echo ok"))...)...) {
@@ -52,7 +52,7 @@ func TestCompilerFlagsSuitAMixedBatch(t *testing.T) {
 }
 
 func TestUnusableSolutionIsACompileError(t *testing.T) {
-	problem, good := cases("", "").folder(t), shell(t, "echo ok")
+	problem, good := cases("", "").dir(t), shell(t, "echo ok")
 	for reason, bad := range map[string]string{
 		"UTF-16":   shell(t, "\xff\xfee\x00"),
 		"no files": t.TempDir(),
@@ -64,36 +64,36 @@ func TestUnusableSolutionIsACompileError(t *testing.T) {
 		expect(t, r[0], "", reason)
 	}
 	dangling := t.TempDir() + "/a.sh"
-	noError(t, os.Symlink("nowhere", dangling))
+	harness.NoError(t, os.Symlink("nowhere", dangling))
 	refused(t, "does not exist", problem, dangling)
 	refused(t, "neither a file nor a folder", problem, os.DevNull)
 }
 
 func TestUnclearSourceNamesTheFlags(t *testing.T) {
 	harness.Need(t, "gcc")
-	problem, odd := cases("", "").folder(t), source(t, "a.zzz", "")
-	two, mixed := tree{"a.sh": "", "b.sh": ""}.folder(t), tree{"a b/a.sh": "", "a b/b.c": ""}.folder(t)+"/a b"
+	problem, odd := cases("", "").dir(t), source(t, "a.zzz", "")
+	two, mixed := tree{"a.sh": "", "b.sh": ""}.dir(t), tree{"a b/a.sh": "", "a b/b.c": ""}.dir(t)+"/a b"
 	advised(t, 125, []string{"judge", problem, two + "/"}, "--entry", two+"/*")
 	advised(t, 125, []string{"judge", problem, mixed}, "--entry", "--lang", "'"+mixed+"'/*")
 	advised(t, 125, []string{"judge", problem, odd}, "--lang")
 	advised(t, 125, []string{"exec", two}, "--entry")
 	advised(t, 125, []string{"exec", mixed}, "--entry", "--lang")
 	advised(t, 125, []string{"exec", odd}, "--lang")
-	mains := tree{"a.c": "int main() {}", "b.c": "int main() {}"}.folder(t)
+	mains := tree{"a.c": "int main() {}", "b.c": "int main() {}"}.dir(t)
 	advised(t, 1, []string{"judge", problem, mains}, mains+"/*")
 }
 
 func TestMistakenProblemGetsAHint(t *testing.T) {
 	pairs := cases("", "")
-	refused(t, "the problem comes first", shell(t, ""), pairs.folder(t))
-	refused(t, "the problem comes first", tree{"main.sh": ""}.folder(t), pairs.zip(t))
+	refused(t, "the problem comes first", shell(t, ""), pairs.dir(t))
+	refused(t, "the problem comes first", tree{"main.sh": ""}.dir(t), pairs.zip(t))
 	for _, settings := range []string{"time_limit: 1", "name: Sum"} {
-		advised(t, 125, []string{"judge", pairs.with(tree{"problem.yaml": settings}).folder(t), shell(t, "")}, "--cpu-time", ".timelimit")
+		advised(t, 125, []string{"judge", pairs.with(tree{"problem.yaml": settings}).dir(t), shell(t, "")}, "--cpu-time", ".timelimit")
 	}
 }
 
 func TestHeaderShowsAWallLimitThatWasSet(t *testing.T) {
-	problem := cases("", "").with(tree{"submissions/accepted/a.sh": "echo ok"}).folder(t)
+	problem := cases("", "").with(tree{"submissions/accepted/a.sh": "echo ok"}).dir(t)
 	for want, args := range map[string][]string{
 		"CPU time 30s, memory":                 {shell(t, "echo ok")},
 		"CPU time 30s, wall time 50s, memory":  {"--timeout=50", shell(t, "echo ok")},

@@ -23,7 +23,7 @@ func TestKattisValidator(t *testing.T) {
 		"problem.yaml":               "validation: custom\nvalidator_flags: one\nlimits: {validation_memory: 16}",
 		"data/secret/testdata.yaml":  "output_validator_flags: two",
 		"output_validators/v/any.sh": obeyFile,
-	}).folder(t)
+	}).dir(t)
 	r := judged(t, 125, problem, shell(t, obey))[0]
 	expect(t, r, "AC WA RE JE JE JE JE AC", "hi ok one two", "for the team", "exit code 0, not 42 or 43", "SIGABRT", "memory limit of 16 MiB", "multi-pass")
 	if r.Verdict != "JE" {
@@ -36,14 +36,14 @@ func TestValidatorWithScripts(t *testing.T) {
 	built := files.with(tree{"output_validator/build": "#!/bin/sh\r\ncp text run\r\nchmod +x run\r\n", "output_validator/text": "grep -q ok && exit 42; exit 43"})
 	expect(t, judged(t, 1, built.zip(t), shell(t, obey))[0], "AC WA")
 	broken := files.with(tree{"output_validator/build": "echo no luck; exit 1"})
-	if r := judged(t, 125, broken.folder(t), shell(t, obey))[0]; r.Verdict != "JE" || r.CompileOutput != "no luck\n" {
+	if r := judged(t, 125, broken.dir(t), shell(t, obey))[0]; r.Verdict != "JE" || r.CompileOutput != "no luck\n" {
 		t.Errorf("%+v", r)
 	}
 }
 
 func TestValidatorScores(t *testing.T) {
 	scoring := func(inputs ...string) string {
-		return cases("data/secret/", inputs...).with(tree{"problem.yaml": modern + "type: scoring", "output_validator/v.sh": obeyFile}).folder(t)
+		return cases("data/secret/", inputs...).with(tree{"problem.yaml": modern + "type: scoring", "output_validator/v.sh": obeyFile}).dir(t)
 	}
 	r := judged(t, 1, scoring("true\nexit 42", "true\nexit 43", "true\necho 0.5 >$3/score_multiplier.txt; exit 42", "true\necho 2 >$3/score.txt; exit 42"), shell(t, obey))[0]
 	if r.Score == nil || r.Score.Points != 25+12.5+2 || r.Score.Max != 100 {
@@ -57,26 +57,26 @@ func TestTestlibChecker(t *testing.T) {
 	problem := cases("",
 		"echo hi\n"+`echo "ok $(cat "$2") $(cat "$3")" >&2`, "true\necho wrong answer >&2; exit 1", "true\nexit 2",
 		"true\necho FAIL bad jury >&2; exit 3", "true\necho points 5 >&2; exit 7", "true\necho 'partially correct (0)' >&2", "true\nexit 42",
-	).folder(t)
+	).dir(t)
 	expect(t, judged(t, 125, "--checker", shell(t, obeyFile), problem, shell(t, obey))[0],
 		"AC WA WA JE JE JE JE", "ok hi ok", "wrong answer", "FAIL bad jury", "partial points")
 }
 
 func TestTheHeaderBesideACheckerIsFoundByEitherSpelling(t *testing.T) {
 	for _, header := range []string{`"testlib.h"`, "<testlib.h>"} {
-		dir := tree{"testlib.h": "#define WRONG 1\n", "check.cpp": "#include " + header + "\nint main() { return WRONG; }\n"}.folder(t)
-		expect(t, judged(t, 1, "--checker", dir+"/check.cpp", cases("", "").folder(t), shell(t, "echo ok"))[0], "WA")
+		dir := tree{"testlib.h": "#define WRONG 1\n", "check.cpp": "#include " + header + "\nint main() { return WRONG; }\n"}.dir(t)
+		expect(t, judged(t, 1, "--checker", dir+"/check.cpp", cases("", "").dir(t), shell(t, "echo ok"))[0], "WA")
 	}
 }
 
 func TestBrokenCheckerIsNeverTheContestantsFault(t *testing.T) {
 	harness.Need(t, "python3")
 	harness.Need(t, "gcc")
-	problem, solution := cases("", "echo ok").folder(t), shell(t, obey)
+	problem, solution := cases("", "echo ok").dir(t), shell(t, obey)
 	expect(t, judged(t, 125, "--checker", source(t, "c.py", "1/0"), problem, solution)[0], "JE", "ZeroDivisionError")
 	expect(t, judged(t, 125, "--checker", source(t, "c.py", "if"), problem, solution)[0], "JE", "SyntaxError")
 	expect(t, judged(t, 125, "--checker", source(t, "c.c", "nonsense"), problem, solution)[0], "", "the checker does not compile")
-	withHeader := tree{"c.c": "#include \"testlib.h\"\nint main(void) { return CODE; }", "testlib.h": "#define CODE 0"}.folder(t)
+	withHeader := tree{"c.c": "#include \"testlib.h\"\nint main(void) { return CODE; }", "testlib.h": "#define CODE 0"}.dir(t)
 	expect(t, judged(t, 0, "--checker", withHeader+"/c.c", problem, solution)[0], "AC")
 }
 
@@ -85,7 +85,7 @@ func TestBrokenCheckerIsNeverTheContestantsFault(t *testing.T) {
 func talk(t *testing.T, limits string, parts ...string) string {
 	return cases("data/secret/", parts...).with(tree{
 		"problem.yaml": modern + "type: interactive\nlimits: {" + limits + "}", "output_validator/v.sh": "head -1 \"$1\"\n" + obeyFile,
-	}).folder(t)
+	}).dir(t)
 }
 
 func TestWhoEndedFirstDecides(t *testing.T) {
@@ -118,15 +118,15 @@ func TestDeadlockEndsAtTheWallLimit(t *testing.T) {
 
 func TestTestlibInteractor(t *testing.T) {
 	interactor := shell(t, `cat "$1"; read x || exit 2; echo "$x" >"$2"`)
-	unanswered := tree{"01": "echo ok", "02": "true"}.folder(t)
+	unanswered := tree{"01": "echo ok", "02": "true"}.dir(t)
 	expect(t, judged(t, 1, "--interactor", interactor, unanswered, shell(t, obey))[0], "AC WA")
 	checker := shell(t, `cmp "$2" "$3" >&2`)
-	expect(t, judged(t, 1, "--interactor", interactor, "--checker", checker, cases("", "echo ok", "echo no").folder(t), shell(t, obey))[0], "AC WA", "differ")
+	expect(t, judged(t, 1, "--interactor", interactor, "--checker", checker, cases("", "echo ok", "echo no").dir(t), shell(t, obey))[0], "AC WA", "differ")
 }
 
 func TestScriptedCheckersCrashIsAJudgeError(t *testing.T) {
 	harness.Need(t, "node")
-	problem, solution := cases("", "").folder(t), shell(t, "echo ok")
+	problem, solution := cases("", "").dir(t), shell(t, "echo ok")
 	for name, code := range map[string]string{"a.js": `throw new Error("bug")`, "b.js": `JSON.parse("{")`, "c.sh": "if then"} {
 		expect(t, judged(t, 125, "--checker", source(t, name, code), problem, solution)[0], "JE", "the checker failed")
 	}

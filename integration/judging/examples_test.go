@@ -38,7 +38,7 @@ func TestExamplesGetTheirFoldersVerdicts(t *testing.T) {
 
 func TestExamplesCompileWithoutWarnings(t *testing.T) {
 	compilers, seen := map[string]string{".c": harness.Need(t, "gcc"), ".cpp": harness.Need(t, "g++")}, 0
-	noError(t, filepath.WalkDir(examples, func(name string, _ fs.DirEntry, err error) error {
+	harness.NoError(t, filepath.WalkDir(examples, func(name string, _ fs.DirEntry, err error) error {
 		if compiler := compilers[filepath.Ext(name)]; compiler != "" {
 			seen++
 			output, err := exec.Command(compiler, "-O2", "-Wall", "-Wextra", "-Werror", "-S", "-o", "-", name).CombinedOutput()

@@ -40,7 +40,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 					plain[filepath.Base(name)] = text
 				}
 			}
-			for _, problem := range []string{saved.folder(t), wrapped.zip(t), plain.zip(t)} {
+			for _, problem := range []string{saved.dir(t), wrapped.zip(t), plain.zip(t)} {
 				expect(t, judged(t, 1, problem, solution)[0], "AC WA", `line 1: expected "5", got "4"`)
 			}
 		})
@@ -49,15 +49,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestMisuseAndBadProblemsAreNamed(t *testing.T) {
 	good, solution := tree{"1.in": "1 2", "1.out": "3"}, shell(t, adder)
-	problem := good.folder(t)
+	problem := good.dir(t)
 	refused(t, "no problem to judge")
 	refused(t, "nowhere: no such file", "nowhere", solution)
 	refused(t, `"nowhere.c" does not exist`, problem, "nowhere.c")
 	refused(t, "neither a folder nor a usable zip", solution, solution)
 	refused(t, "it has no tests", t.TempDir(), solution)
-	refused(t, "the input 2.in has no answer", good.with(tree{"2.in": ""}).folder(t), solution)
-	refused(t, "problem.yaml: line 1", tree{"problem.yaml": "name: [a"}.folder(t), solution)
-	refused(t, "multi-pass is not supported", tree{"problem.yaml": modern + "type: multi-pass"}.folder(t), solution)
+	refused(t, "the input 2.in has no answer", good.with(tree{"2.in": ""}).dir(t), solution)
+	refused(t, "problem.yaml: line 1", tree{"problem.yaml": "name: [a"}.dir(t), solution)
+	refused(t, "multi-pass is not supported", tree{"problem.yaml": modern + "type: multi-pass"}.dir(t), solution)
 	refused(t, `"../2.in"`, good.with(tree{"../2.in": ""}).zip(t), solution)
 	refused(t, "no solutions of its own", problem)
 	refused(t, "did you mean --jobs", problem, solution, "--job", "2")
@@ -70,28 +70,28 @@ func TestMisuseAndBadProblemsAreNamed(t *testing.T) {
 	refused(t, "does not apply", "--tolerance=1", "--checker", shell(t, ""), problem, solution)
 	refused(t, "not the name of a language", good.with(tree{
 		"submissions/accepted/a.sh": adder, "submissions/submissions.yaml": "accepted: {language: ./mine.toml}",
-	}).folder(t))
+	}).dir(t))
 
-	linked := good.with(tree{"2.out": "3"}).folder(t)
-	noError(t, os.Symlink("1.in", linked+"/2.in"))
+	linked := good.with(tree{"2.out": "3"}).dir(t)
+	harness.NoError(t, os.Symlink("1.in", linked+"/2.in"))
 	expect(t, judged(t, 0, linked, solution)[0], "AC AC")
-	noError(t, os.Symlink(problem+"/1.in", linked+"/3.in"))
+	harness.NoError(t, os.Symlink(problem+"/1.in", linked+"/3.in"))
 	refused(t, "3.in must be a file or folder within the problem", linked, solution)
-	noError(t, syscall.Mkfifo(problem+"/2.in", 0o644))
+	harness.NoError(t, syscall.Mkfifo(problem+"/2.in", 0o644))
 	refused(t, "2.in is neither", problem, solution)
 }
 
 func TestDamagedTestIsAJudgeError(t *testing.T) {
 	name := tree{"1.in": "1 2\n", "1.out": "3 intact\n"}.zip(t)
 	data, err := os.ReadFile(name)
-	noError(t, err)
-	noError(t, os.WriteFile(name, bytes.Replace(data, []byte("intact"), []byte("broken"), 1), 0o644))
+	harness.NoError(t, err)
+	harness.NoError(t, os.WriteFile(name, bytes.Replace(data, []byte("intact"), []byte("broken"), 1), 0o644))
 	expect(t, judged(t, 125, name, shell(t, adder))[0], "JE", "1.out", "checksum")
 }
 
 func TestOnlyATerminalGetsColourAndNoneGetsAProgramsEscapes(t *testing.T) {
 	script, jail := harness.Need(t, "script"), harness.Binary(t, "jail")
-	problem := cases("\x1b]0;name\a", `printf '\033]0;out\a'`, `printf '\033]0;err\a\302\233' >&2; exit 1`, "echo ok").folder(t)
+	problem := cases("\x1b]0;name\a", `printf '\033]0;out\a'`, `printf '\033]0;err\a\302\233' >&2; exit 1`, "echo ok").dir(t)
 	solution := shell(t, obey)
 	onTerminal := func(env string) string {
 		cmd := harness.Command(t)
@@ -124,21 +124,21 @@ func TestDOMjudgeTimeLimit(t *testing.T) {
 		"6s":   {".timelimit": "9", "problem.yaml": modern + "limits: {time_limit: 6}"},
 		"2s":   {ini: "name=a"},
 	} {
-		for _, problem := range []string{tests.with(files).folder(t), tests.with(files).zip(t)} {
+		for _, problem := range []string{tests.with(files).dir(t), tests.with(files).zip(t)} {
 			if o := harness.Jail(t, "judge", patient, problem, solution); o.Exit != 0 || !strings.Contains(o.Stdout, "CPU time "+want) {
 				t.Errorf("want %s, got %+v", want, o)
 			}
 		}
 	}
-	refused(t, `.timelimit: the time limit is "1,5"`, tests.with(tree{".timelimit": "1,5"}).folder(t), solution)
-	refused(t, ini+`: the time limit is "0"`, tests.with(tree{ini: "timelimit=0"}).folder(t), solution)
-	refused(t, ".timelimit must be a file", tests.with(tree{".timelimit/a": ""}).folder(t), solution)
+	refused(t, `.timelimit: the time limit is "1,5"`, tests.with(tree{".timelimit": "1,5"}).dir(t), solution)
+	refused(t, ini+`: the time limit is "0"`, tests.with(tree{ini: "timelimit=0"}).dir(t), solution)
+	refused(t, ".timelimit must be a file", tests.with(tree{".timelimit/a": ""}).dir(t), solution)
 }
 
 func TestCheckerAmongPairsNeedsAChoice(t *testing.T) {
 	solution := shell(t, "echo no")
 	for _, name := range []string{"checker.cpp", "files/Check.CPP"} {
-		problem := cases("", "").with(tree{name: ""}).folder(t)
+		problem := cases("", "").with(tree{name: ""}).dir(t)
 		refused(t, name+" looks like a checker: name it with --checker", problem, solution)
 		expect(t, judged(t, 1, "--no-checker", problem, solution)[0], "WA")
 		expect(t, judged(t, 1, "--tolerance=1e-6", problem, solution)[0], "WA")

@@ -22,7 +22,7 @@ func inMemory(code string) runner.Source {
 
 func openFiles(t *testing.T) int {
 	entries, err := os.ReadDir("/proc/self/fd")
-	noError(t, err)
+	harness.NoError(t, err)
 	return len(entries)
 }
 
@@ -38,8 +38,8 @@ func TestConcurrentJudgingOnOneSandboxLeavesNothing(t *testing.T) {
 			"WA AC": {Limits: limits, Interactor: inMemory(`cat "$1"; read x; [ "$x" = 4 ]`), Jobs: 2},
 		} {
 			j, err := judge.New(t.Context(), r, problem, options)
-			noError(t, err)
-			defer func() { noError(t, j.Close()) }()
+			harness.NoError(t, err)
+			defer func() { harness.NoError(t, j.Close()) }()
 			for range 3 {
 				callers.Go(func() {
 					result, err := j.Run(t.Context(), "", inMemory(adder))
@@ -50,7 +50,7 @@ func TestConcurrentJudgingOnOneSandboxLeavesNothing(t *testing.T) {
 			}
 		}
 		callers.Wait()
-		noError(t, r.Close())
+		harness.NoError(t, r.Close())
 	}
 	round() // the runtime opens a few of its own
 	before := openFiles(t)
@@ -75,9 +75,9 @@ func TestACheckersLimits(t *testing.T) {
 	} {
 		c.options.Limits.CPUTime = time.Minute
 		j, err := judge.New(t.Context(), r, judge.NewProblem([]judge.Test{{}}), c.options)
-		noError(t, err)
+		harness.NoError(t, err)
 		result, err := j.Run(t.Context(), "", inMemory(":"))
-		noError(t, errors.Join(err, j.Close()))
+		harness.NoError(t, errors.Join(err, j.Close()))
 		if result.Verdict != c.verdict || !strings.Contains(fmt.Sprint(result), c.says) {
 			t.Errorf("want %s and %q, got %+v", c.verdict, c.says, result)
 		}
@@ -94,10 +94,10 @@ func TestCancelIsAnErrorAndNoVerdict(t *testing.T) {
 			Jobs: 2, Interactor: interactor, Limits: nsjail.Limits{WallTime: time.Hour},
 			Progress: func(judge.Progress) { cancel() },
 		})
-		noError(t, err)
+		harness.NoError(t, err)
 		if result, err := j.Run(ctx, "", inMemory(obey)); !errors.Is(err, context.Canceled) || result.Verdict != "" {
 			t.Errorf("%+v, %v", result, err)
 		}
-		noError(t, j.Close())
+		harness.NoError(t, j.Close())
 	}
 }

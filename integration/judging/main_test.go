@@ -33,20 +33,13 @@ func (files tree) with(more tree) tree {
 	return files
 }
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func (files tree) folder(t *testing.T) string {
+func (files tree) dir(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range files {
 		name = filepath.Join(dir, name)
-		noError(t, os.MkdirAll(filepath.Dir(name), 0o755))
-		noError(t, os.WriteFile(name, []byte(content), 0o644))
+		harness.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
+		harness.NoError(t, os.WriteFile(name, []byte(content), 0o644))
 	}
 	return dir
 }
@@ -54,22 +47,22 @@ func (files tree) folder(t *testing.T) string {
 func (files tree) zip(t *testing.T) string {
 	t.Helper()
 	file, err := os.Create(filepath.Join(t.TempDir(), "problem.zip"))
-	noError(t, err)
+	harness.NoError(t, err)
 	defer file.Close()
 	archive := zip.NewWriter(file)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		w, err := archive.CreateHeader(&zip.FileHeader{Name: name})
-		noError(t, err)
+		harness.NoError(t, err)
 		_, err = w.Write([]byte(files[name]))
-		noError(t, err)
+		harness.NoError(t, err)
 	}
-	noError(t, archive.Close())
+	harness.NoError(t, archive.Close())
 	return file.Name()
 }
 
 func source(t *testing.T, name, code string) string {
 	t.Helper()
-	return filepath.Join(tree{name: code}.folder(t), name)
+	return filepath.Join(tree{name: code}.dir(t), name)
 }
 
 func shell(t *testing.T, code string) string { return source(t, "program.sh", code) }
@@ -80,7 +73,7 @@ func judged(t *testing.T, status int, args ...string) (results []judge.Result) {
 	outcome := harness.Jail(t, append([]string{"judge", "--json", patient}, args...)...)
 	for line := range strings.Lines(outcome.Stdout) {
 		var r judge.Result
-		noError(t, json.Unmarshal([]byte(line), &r))
+		harness.NoError(t, json.Unmarshal([]byte(line), &r))
 		results = append(results, r)
 	}
 	if outcome.Exit != status || results == nil {

@@ -14,7 +14,7 @@ func TestRuntimesAreToldTheStackLimit(t *testing.T) {
 	java := source(t, "Deep.java", `class Deep {
 	static int down(int n) { return n == 0 ? 0 : down(n - 1) + 1; }
 	public static void main(String[] a) { down(10000000); System.out.println("ok"); } }`)
-	problem := cases("", "").folder(t)
+	problem := cases("", "").dir(t)
 	expect(t, judged(t, 0, "--cpu-time=1m", problem, js)[0], "AC")
 	for _, r := range judged(t, 0, "--cpu-time=1m", "--memory=2g", problem, js, java) { // past the JVM's largest stack
 		expect(t, r, "AC")
@@ -32,7 +32,7 @@ func TestRuntimeThatRunsOutOfMemoryGetsMLE(t *testing.T) {
 	for _, program := range []string{"node", "python3", "javac", "g++"} {
 		harness.Need(t, program)
 	}
-	problem := cases("", "").folder(t)
+	problem := cases("", "").dir(t)
 	for _, c := range []struct{ name, code, verdict, message string }{
 		{"A.java", `class A { public static void main(String[] a) { int[] b = new int[100000000]; } }`, "MLE", "256 MiB: Exception"},
 		{"a.js", `const a = []; for (let i = 0; i < 500; i++) a.push(new Array(1e5).fill(1))`, "MLE", "heap out of memory"},

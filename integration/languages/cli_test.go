@@ -11,7 +11,7 @@ import (
 )
 
 func TestExecTakesFilesCodeAndArguments(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkDir(t)
 	d.save("app/main.py", "import sys, word; print(word.it, *sys.argv[1:]); sys.exit(3)")
 	d.save("app/word.py", "it = 'hi'")
 	d.save("app/other.py", "print(open('/box/given').read())")
@@ -31,7 +31,7 @@ func TestExecTakesFilesCodeAndArguments(t *testing.T) {
 }
 
 func TestExecSaysWhatToDo(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkDir(t)
 	d.save("a.py", "")
 	d.install("absent", "extends = 'c'\ntools.cc = ['no-such-cc']")
 	for want, args := range map[string][]string{
@@ -49,7 +49,7 @@ func TestExecSaysWhatToDo(t *testing.T) {
 }
 
 func TestExecReportsTheCompiler(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkDir(t)
 	d.save("bad.c", "#error \x1b[2J")
 	d.ends(1, "", `#error \x1b[2J`, "exec", "--report", "report", "bad.c")
 	if report, _ := os.ReadFile(d.dir + "/report"); !strings.Contains(string(report), `"status":"compile_error"`) {
@@ -62,7 +62,7 @@ func TestExecReportsTheCompiler(t *testing.T) {
 }
 
 func TestRunWithAProfile(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkDir(t)
 	d.env = append(d.env, "TOKEN=secret", "OTHER=hidden")
 	d.save("data/f", "granted\n")
 	d.save("outside", "canary\n")
@@ -92,7 +92,7 @@ func TestRunWithAProfile(t *testing.T) {
 }
 
 func TestANewLanguageIsOneFile(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkDir(t)
 	d.install("sed", "version_command = ['{sed}', '--version']\ntools.sed = ['sed']\nsource = { extensions = ['.sed'], run = ['{sed}', '-f', '{entry}'] }")
 	d.install("absent", "tools.a = ['no-such-program']\npackage = 'a-bin'")
 	d.prints("output\n", d.save("a.sed", "s/in/out/"))
@@ -116,7 +116,7 @@ func TestANewLanguageIsOneFile(t *testing.T) {
 }
 
 func TestAVirtualenvBringsItsPackagesAndNotItsProject(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkDir(t)
 	if made := harness.Finish(t, exec.Command(harness.Need(t, "python3"), "-m", "venv", "--without-pip", d.dir)); made.Exit != 0 {
 		t.Fatalf("%+v", made)
 	}
@@ -129,7 +129,7 @@ func TestAVirtualenvBringsItsPackagesAndNotItsProject(t *testing.T) {
 }
 
 func TestExecReadsTheSourceFromStdin(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkDir(t)
 	cmd := harness.Command(t, "exec", "--lang", "bash", "-", "--", "arg")
 	cmd.Env, cmd.Stdin = d.env, strings.NewReader("\uFEFFecho $1\r\ncat\r\n")
 	if got := harness.Finish(t, cmd); got.Exit != 0 || got.Stdout != "arg\n" {

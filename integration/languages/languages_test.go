@@ -51,7 +51,7 @@ func TestEveryLanguage(t *testing.T) {
 	needAll(t)
 	for _, l := range languages {
 		t.Run(l.name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkDir(t)
 			const want = "é -a b input\n"
 			if r := d.prints(want, "--lang", l.name, "-c", l.program, "--", "-a b"); r.Stderr+r.CompileOutput != "" {
 				t.Errorf("there is noise: %+v", r)
@@ -69,7 +69,7 @@ func TestEveryLanguage(t *testing.T) {
 
 func TestWasm(t *testing.T) {
 	needAll(t)
-	d := newDesk(t)
+	d := newWorkDir(t)
 	d.save("echo.go", strings.Replace(goEcho, "in) }", `in); a, _ := os.ReadFile("/box/given"); b, _ := os.ReadFile("given"); os.Exit(len(a) + len(b)) }`, 1))
 	build := exec.Command("go", "build", "-o", "é cho.wasm", "echo.go")
 	build.Dir, build.Env = d.dir, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
@@ -102,14 +102,14 @@ func main() {
 }`, "88 1\n"},
 	} {
 		t.Run(language, func(t *testing.T) {
-			newDesk(t).prints(c.want, "--memory", "128m", "--lang", language, "-c", c.program)
+			newWorkDir(t).prints(c.want, "--memory", "128m", "--lang", language, "-c", c.program)
 		})
 	}
 }
 
 func TestJavaFindsTheMainClass(t *testing.T) {
 	needAll(t)
-	d := newDesk(t)
+	d := newWorkDir(t)
 	main := func(word string) string {
 		return "public static void main(String[] a) { System.out.println(" + word + "); }"
 	}
@@ -126,7 +126,7 @@ func TestJavaFindsTheMainClass(t *testing.T) {
 
 func TestGoBuildsTheStandardLibraryOnce(t *testing.T) {
 	needAll(t)
-	d := newDesk(t)
+	d := newWorkDir(t)
 	// With -v, go names each package that it compiles.
 	builds := func(packages string, layers int, args ...string) {
 		t.Helper()
@@ -152,7 +152,7 @@ func TestGoBuildsTheStandardLibraryOnce(t *testing.T) {
 
 func TestRustTakesModulesAndAnotherEdition(t *testing.T) {
 	needAll(t)
-	d := newDesk(t)
+	d := newWorkDir(t)
 	d.save("src/main.rs", `mod word; fn main() { let async = word::IT; println!("{}", async); }`)
 	d.save("src/word.rs", `pub const IT: &str = "old";`)
 	d.prints("old\n", "--compiler-flag", "--edition=2015", "src")

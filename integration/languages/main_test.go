@@ -22,19 +22,19 @@ func needAll(t *testing.T) {
 	}
 }
 
-// A desk is a user's working directory, with profiles and a cache of its own.
-type desk struct {
+// A workDir is a user's working directory, with profiles and a cache of its own.
+type workDir struct {
 	*testing.T
 	dir, xdg string
 	env      []string
 }
 
-func newDesk(t *testing.T) *desk {
+func newWorkDir(t *testing.T) *workDir {
 	xdg := t.TempDir()
-	return &desk{t, t.TempDir(), xdg, append(os.Environ(), "XDG_CONFIG_HOME="+xdg, "XDG_CACHE_HOME="+xdg)}
+	return &workDir{t, t.TempDir(), xdg, append(os.Environ(), "XDG_CONFIG_HOME="+xdg, "XDG_CACHE_HOME="+xdg)}
 }
 
-func (d *desk) save(name, text string) string {
+func (d *workDir) save(name, text string) string {
 	d.Helper()
 	path := filepath.Join(d.dir, name)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
@@ -43,12 +43,12 @@ func (d *desk) save(name, text string) string {
 	return name
 }
 
-func (d *desk) install(profile, text string) {
+func (d *workDir) install(profile, text string) {
 	d.Helper()
-	(&desk{T: d.T, dir: d.xdg}).save("jail/profiles/"+profile+".toml", text)
+	(&workDir{T: d.T, dir: d.xdg}).save("jail/profiles/"+profile+".toml", text)
 }
 
-func (d *desk) jail(args ...string) harness.Outcome {
+func (d *workDir) jail(args ...string) harness.Outcome {
 	d.Helper()
 	cmd := harness.Command(d, args...)
 	cmd.Dir, cmd.Env, cmd.Stdin = d.dir, d.env, strings.NewReader("input\n")
@@ -61,7 +61,7 @@ type result struct {
 }
 
 // exec allows for a loaded machine.
-func (d *desk) exec(args ...string) (r result) {
+func (d *workDir) exec(args ...string) (r result) {
 	d.Helper()
 	outcome := d.jail(append([]string{"exec", "--json", "--timeout", "5m", "--compile-timeout", "5m"}, args...)...)
 	if err := json.Unmarshal([]byte(outcome.Stdout), &r); err != nil {
@@ -70,7 +70,7 @@ func (d *desk) exec(args ...string) (r result) {
 	return r
 }
 
-func (d *desk) prints(want string, args ...string) result {
+func (d *workDir) prints(want string, args ...string) result {
 	d.Helper()
 	r := d.exec(args...)
 	if r.Status != nsjail.OK || r.Stdout != want {
@@ -80,7 +80,7 @@ func (d *desk) prints(want string, args ...string) result {
 }
 
 // ends wants an exit status, all of stdout, and a part of stderr.
-func (d *desk) ends(exit int, stdout, stderr string, args ...string) {
+func (d *workDir) ends(exit int, stdout, stderr string, args ...string) {
 	d.Helper()
 	if got := d.jail(args...); got.Exit != exit || got.Stdout != stdout || !strings.Contains(got.Stderr, stderr) {
 		d.Errorf("jail %q: want %d, %q and %q, got %+v", args, exit, stdout, stderr, got)

@@ -16,9 +16,9 @@ import (
 
 func TestOnlyGrantedFoldersCanBeReached(t *testing.T) {
 	readable, writable := t.TempDir(), t.TempDir()
-	secret := save(t, t.TempDir(), "secret", "canary")
-	save(t, readable, "given", "text")
-	single := save(t, t.TempDir(), "single", "old")
+	secret := harness.WriteFile(t, t.TempDir(), "secret", "canary")
+	harness.WriteFile(t, readable, "given", "text")
+	single := harness.WriteFile(t, t.TempDir(), "single", "old")
 	c := connect(t, "--rw", single+":/single", "--rw", single+":/box/single", "--ro", readable+":/data", "--rw", writable+":/project", "--workdir", "/project")
 	if r := c.call("read_file", args{"path": "/data/given"}); r.Content != "text" {
 		t.Errorf("%+v", r)
@@ -49,10 +49,10 @@ func TestOnlyGrantedFoldersCanBeReached(t *testing.T) {
 }
 
 func TestACallCannotWidenLimitsOrGrants(t *testing.T) {
-	secret := save(t, t.TempDir(), "secret", "canary")
+	secret := harness.WriteFile(t, t.TempDir(), "secret", "canary")
 	config := t.TempDir()
 	t.Setenv("XDG_CONFIG_HOME", config)
-	wide := save(t, config, "jail/profiles/wide.toml", fmt.Sprintf("extends = 'bash'\nro = [%q]", secret))
+	wide := harness.WriteFile(t, config, "jail/profiles/wide.toml", fmt.Sprintf("extends = 'bash'\nro = [%q]", secret))
 	c := connect(t, "--memory", "32m", "--timeout", "50s", "--output", "1m")
 	for line, want := range map[string]nsjail.Status{"head -c 100M /dev/zero | tail": nsjail.MemoryLimit, "yes": nsjail.OutputLimit, "cat " + secret: nsjail.NonzeroExit} {
 		for tool, arguments := range map[string]args{"run_command": {"command": line}, "run_code": {"language": "bash", "code": line}} {
@@ -103,9 +103,9 @@ func TestOnlyGrantedHostsAndVariables(t *testing.T) {
 
 func TestAProfileLiesBeneathTheFlags(t *testing.T) {
 	dir := t.TempDir()
-	save(t, dir, "data/given", "text\n")
-	noError(t, os.Chmod(save(t, dir, "greet", "#!/bin/sh\necho hello"), 0o755))
-	profile := save(t, dir, "agent.toml", `command = ["false"]
+	harness.WriteFile(t, dir, "data/given", "text\n")
+	harness.NoError(t, os.Chmod(harness.WriteFile(t, dir, "greet", "#!/bin/sh\necho hello"), 0o755))
+	profile := harness.WriteFile(t, dir, "agent.toml", `command = ["false"]
 		ro = ["data:/data"]
 		tools.greet = ["./greet"]
 		env = { A = "profile", B = "profile" }

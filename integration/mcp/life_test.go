@@ -17,7 +17,7 @@ import (
 )
 
 func TestWorkspacesAreSeparateAndBounded(t *testing.T) {
-	c := connect(t, "--workspaces", "2", "--in", save(t, t.TempDir(), "seed", "first\n"))
+	c := connect(t, "--workspaces", "2", "--in", harness.WriteFile(t, t.TempDir(), "seed", "first\n"))
 	c.run("echo changed >seed; touch /tmp/left")
 	if r := c.call("read_file", args{"path": "seed", "workspace": "other"}); r.Content != "first\n" || !r.NewWorkspace {
 		t.Errorf("%+v", r)
@@ -62,7 +62,7 @@ func TestOnlyIdleWorkspacesExpire(t *testing.T) {
 
 func childrenOf(t *testing.T, pid int) (children []string) {
 	files, err := filepath.Glob("/proc/[0-9]*/status")
-	noError(t, err)
+	harness.NoError(t, err)
 	for _, file := range files {
 		if status, _ := os.ReadFile(file); strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", pid)) {
 			children = append(children, filepath.Dir(file))
@@ -111,10 +111,10 @@ func TestNothingOutlastsTheServer(t *testing.T) {
 			c := &client{T: t, server: command(t, append(endlessFlags(dir), "--label", label)...)}
 			c.server.Stderr = &c.log
 			stdin, err := c.server.StdinPipe()
-			noError(t, err)
+			harness.NoError(t, err)
 			stdout, err := c.server.StdoutPipe()
-			noError(t, err)
-			noError(t, c.server.Start())
+			harness.NoError(t, err)
+			harness.NoError(t, c.server.Start())
 			defer c.server.Process.Kill() //nolint:errcheck // it has ended, unless the test fails
 			c.start(&mcp.IOTransport{Reader: stdout, Writer: stdin})
 			c.startEndless(t.Context(), dir)
@@ -124,7 +124,7 @@ func TestNothingOutlastsTheServer(t *testing.T) {
 			}
 			switch way {
 			case "SIGTERM":
-				noError(t, c.server.Process.Signal(syscall.SIGTERM))
+				harness.NoError(t, c.server.Process.Signal(syscall.SIGTERM))
 			case "the client dies":
 				stdout.Close()
 				fallthrough

@@ -20,8 +20,8 @@ func holdsOnly(t *testing.T, dir string, count int) {
 func TestGoCommandsWorkAndLeaveNothing(t *testing.T) {
 	harness.Need(t, "go")
 	dir := t.TempDir()
-	save(t, dir, "go.mod", "module example\n")
-	save(t, dir, "main.go", `package main; func main() { println("ran") }`)
+	harness.WriteFile(t, dir, "go.mod", "module example\n")
+	harness.WriteFile(t, dir, "main.go", `package main; func main() { println("ran") }`)
 	// The second run executes from the cache. `go test` builds where the first does.
 	const line = "go run . 2>&1 && go run . 2>&1"
 	jail := exec.Command(harness.Binary(t, "jail"), "run", "--profile", "go", "--timeout", "5m", "--rw", dir+":/box", "--", "sh", "-c", line)
@@ -45,11 +45,11 @@ func TestTheModelIsToldWhetherTmpExecutes(t *testing.T) {
 
 func TestCodeImportsTheProject(t *testing.T) {
 	dir := t.TempDir()
-	save(t, dir, "mine.py", "N = 1")
-	save(t, dir, "extra/other.py", "N = 2")
-	save(t, dir, "mine.rb", "N = 3")
-	save(t, dir, "lib.js", "exports.n = 1")
-	save(t, dir, "node_modules/dep/index.js", "exports.n = 1")
+	harness.WriteFile(t, dir, "mine.py", "N = 1")
+	harness.WriteFile(t, dir, "extra/other.py", "N = 2")
+	harness.WriteFile(t, dir, "mine.rb", "N = 3")
+	harness.WriteFile(t, dir, "lib.js", "exports.n = 1")
+	harness.WriteFile(t, dir, "node_modules/dep/index.js", "exports.n = 1")
 	c := connect(t, "--rw", dir+":/project", "--workdir", "/project", "--env", "PYTHONPATH=/project/extra")
 	for language, test := range map[string]struct{ needs, code string }{
 		"python":     {"python3", "import mine, other; print(mine.N + other.N)"},
@@ -65,7 +65,7 @@ func TestCodeImportsTheProject(t *testing.T) {
 	}
 	holdsOnly(t, dir, 5)
 	for tool, err := range c.session.Tools(t.Context(), nil) {
-		noError(t, err)
+		harness.NoError(t, err)
 		if tool.Name == "run_code" && !strings.Contains(tool.Description, "require('/project/lib.js')") {
 			t.Errorf("the model is told only: %s", tool.Description)
 		}

@@ -16,8 +16,8 @@ import (
 func keysOf(t *testing.T, schema any) []string {
 	var object struct{ Properties map[string]any }
 	data, err := json.Marshal(schema)
-	noError(t, err)
-	noError(t, json.Unmarshal(data, &object))
+	harness.NoError(t, err)
+	harness.NoError(t, json.Unmarshal(data, &object))
 	return slices.Sorted(maps.Keys(object.Properties))
 }
 
@@ -32,10 +32,10 @@ func TestToolsAndTheirKeysStay(t *testing.T) {
 		"reset_workspace": "workspace -> existed",
 	}
 	page, err := os.ReadFile("../../docs/mcp.md")
-	noError(t, err)
+	harness.NoError(t, err)
 	got := map[string]string{}
 	for tool, err := range connect(t).session.Tools(t.Context(), nil) {
-		noError(t, err)
+		harness.NoError(t, err)
 		inputs := keysOf(t, tool.InputSchema)
 		got[tool.Name] = strings.Join(slices.Concat(inputs, []string{"->"}, keysOf(t, tool.OutputSchema)), " ")
 		for _, name := range append(inputs, tool.Name) {

@@ -24,7 +24,7 @@ func TestClientsReachOnlyTheGrantedServer(t *testing.T) {
 		t.Run(client[0], func(t *testing.T) {
 			harness.Need(t, "/usr/bin/"+client[0])
 			eachScheme(t, func(t *testing.T, scheme string) {
-				granted, other := newSite(t, scheme, mirror), newSite(t, scheme, mirror)
+				granted, other := newWebServer(t, scheme, mirror), newWebServer(t, scheme, mirror)
 				command := slices.Concat(granted.flags(t), client)
 				got, _ := harness.RunJSON(t, append(command, granted.URL+"/a%20b?c")...)
 				if got.Status != nsjail.OK || got.Stdout != "POST /a%20b?c data" || got.RefusedHosts != nil {
@@ -57,7 +57,7 @@ func TestGitClonesAndPushes(t *testing.T) {
 		}
 		onHost("init", "--bare", "-b", "main", "r.git")
 		backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=u"}}
-		server := newSite(t, scheme, backend.ServeHTTP)
+		server := newWebServer(t, scheme, backend.ServeHTTP)
 		got, _ := harness.RunJSON(t, append(server.flags(t), "sh", "-ec", `
 			git clone -q "$0" a && cd a && seq 50000 >numbers && git add numbers
 			git -c user.name=u -c user.email=u@example.test commit -qm pushed && git push -q origin HEAD:main
@@ -75,7 +75,7 @@ func TestGitClonesAndPushes(t *testing.T) {
 func TestLargeBodiesArriveWhole(t *testing.T) {
 	harness.Need(t, "/usr/bin/curl")
 	eachScheme(t, func(t *testing.T, scheme string) {
-		server := newSite(t, scheme, mirror)
+		server := newWebServer(t, scheme, mirror)
 		got, _ := harness.RunJSON(t, append(server.flags(t), "sh", "-ec", `
 			head -c 8M /dev/urandom >sent
 			curl -fsS -H "Expect: 100-continue" -T - "$0/x" <sent | tail -c +8 | cmp - sent`, server.URL)...)
@@ -87,9 +87,9 @@ func TestLargeBodiesArriveWhole(t *testing.T) {
 
 func TestARedirectIsCheckedLikeAnyRequest(t *testing.T) {
 	harness.Need(t, "/usr/bin/curl")
-	target := newSite(t, "http", mirror)
+	target := newWebServer(t, "http", mirror)
 	// It would keep the connection, and so get the request that is meant for target.
-	stubborn := newSite(t, "http", func(w http.ResponseWriter, _ *http.Request) {
+	stubborn := newWebServer(t, "http", func(w http.ResponseWriter, _ *http.Request) {
 		conn, buffer, err := http.NewResponseController(w).Hijack()
 		for ; err == nil; _, err = http.ReadRequest(buffer.Reader) {
 			fmt.Fprintf(conn, "HTTP/1.1 302 Found\r\nLocation: %s/there\r\nContent-Length: 0\r\n\r\n", target.URL)
@@ -107,7 +107,7 @@ func TestARedirectIsCheckedLikeAnyRequest(t *testing.T) {
 
 func TestANameLeadsToTheLoopbackOnlyIfThatIsGranted(t *testing.T) {
 	harness.Need(t, "/usr/bin/curl")
-	server := newSite(t, "http", mirror)
+	server := newWebServer(t, "http", mirror)
 	_, port, _ := net.SplitHostPort(server.address)
 	command := []string{"--allow-host", "localhost", "curl", "-sS", "http://localhost:" + port}
 	got, _ := harness.RunJSON(t, command...)
@@ -121,7 +121,7 @@ func TestANameLeadsToTheLoopbackOnlyIfThatIsGranted(t *testing.T) {
 
 func TestAGrantOpensNoRouteBesideTheProxy(t *testing.T) {
 	harness.Need(t, "/usr/bin/curl")
-	server := newSite(t, "http", mirror)
+	server := newWebServer(t, "http", mirror)
 	got, _ := harness.RunJSON(t, append(server.flags(t), "sh", "-c", `curl -s --noproxy '*' "$0"; echo $?; curl -s "$0"`, server.URL)...)
 	if got.Stdout != "7\nGET / " || server.accepted.Load() != 1 { // 7: it could not connect
 		t.Errorf("%+v", got)
@@ -142,7 +142,7 @@ print(urllib.request.urlopen("http://localhost/").status)`)
 
 func TestTheHostsProxyIsNeitherUsedNorShown(t *testing.T) {
 	harness.Need(t, "/usr/bin/curl")
-	server, hostProxy := newSite(t, "http", mirror), newSite(t, "http", mirror)
+	server, hostProxy := newWebServer(t, "http", mirror), newWebServer(t, "http", mirror)
 	t.Setenv("http_proxy", hostProxy.URL)
 	t.Setenv("HTTP_PROXY", hostProxy.URL)
 	got, _ := harness.RunJSON(t, append(server.flags(t), "curl", "-fsS", server.URL)...)
@@ -155,7 +155,7 @@ func TestTheHostsProxyIsNeitherUsedNorShown(t *testing.T) {
 }
 
 func TestBadNetworkFlagsStopTheRun(t *testing.T) {
-	busy := newSite(t, "http", mirror)
+	busy := newWebServer(t, "http", mirror)
 	for flags, want := range map[string]string{
 		"--allow-host https://example.test":    "not a URL",
 		"--allow-host example.test:0":          "1 to 65535",

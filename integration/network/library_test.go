@@ -16,23 +16,18 @@ import (
 
 func curl(url string) nsjail.Cmd { return nsjail.Cmd{Args: []string{"curl", "-fsS", url}} }
 
-type venue interface {
-	Run(context.Context, nsjail.Cmd) (nsjail.Result, error)
-	Close() error
-}
-
-func eachVenue(t *testing.T, config nsjail.Config, test func(*testing.T, venue)) {
+func eachRunner(t *testing.T, config nsjail.Config, test func(*testing.T, harness.Runner)) {
 	harness.Need(t, "/usr/bin/curl")
-	for name, open := range map[string]func() (venue, error){
-		"Pool":    func() (venue, error) { return nsjail.NewPool(config, 2) },
-		"Sandbox": func() (venue, error) { return nsjail.NewSandbox(t.Context(), config) },
+	for name, open := range map[string]func() (harness.Runner, error){
+		"Pool":    func() (harness.Runner, error) { return nsjail.NewPool(config, 2) },
+		"Sandbox": func() (harness.Runner, error) { return nsjail.NewSandbox(t.Context(), config) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer checkNothingIsLeft(t)()
-			v, err := open()
-			noError(t, err)
-			test(t, v)
-			noError(t, v.Close())
+			runner, err := open()
+			harness.NoError(t, err)
+			test(t, runner)
+			harness.NoError(t, runner.Close())
 		})
 	}
 }
@@ -40,7 +35,7 @@ func eachVenue(t *testing.T, config nsjail.Config, test func(*testing.T, venue))
 func checkNothingIsLeft(t *testing.T) func() {
 	descriptors := func() int {
 		entries, err := os.ReadDir("/proc/self/fd")
-		noError(t, err)
+		harness.NoError(t, err)
 		return len(entries)
 	}
 	harness.Run(t, nsjail.Config{}, nsjail.Cmd{Args: []string{"true"}}) // for what is opened once
@@ -54,16 +49,16 @@ func checkNothingIsLeft(t *testing.T) func() {
 }
 
 func TestEachRunHasItsOwnRefusals(t *testing.T) {
-	server := newSite(t, "http", mirror)
-	eachVenue(t, nsjail.Config{AllowHosts: []string{server.address}}, func(t *testing.T, v venue) {
+	server := newWebServer(t, "http", mirror)
+	eachRunner(t, nsjail.Config{AllowHosts: []string{server.address}}, func(t *testing.T, runner harness.Runner) {
 		var runs sync.WaitGroup
 		for i := range 6 {
 			runs.Go(func() {
 				host := fmt.Sprintf("h%d.example.test:80", i)
-				if got, err := v.Run(t.Context(), curl(host)); err != nil || !slices.Equal(got.RefusedHosts, []string{host}) {
+				if got, err := runner.Run(t.Context(), curl(host)); err != nil || !slices.Equal(got.RefusedHosts, []string{host}) {
 					t.Errorf("%s: %+v, %v", host, got.Report(), err)
 				}
-				if got, err := v.Run(t.Context(), curl(server.URL)); err != nil || string(got.Stdout) != "GET / " || got.RefusedHosts != nil {
+				if got, err := runner.Run(t.Context(), curl(server.URL)); err != nil || string(got.Stdout) != "GET / " || got.RefusedHosts != nil {
 					t.Errorf("granted: %+v, %v", got.Report(), err)
 				}
 			})
@@ -74,14 +69,14 @@ func TestEachRunHasItsOwnRefusals(t *testing.T) {
 
 func TestConnectionsEndWithTheirRun(t *testing.T) {
 	cancels := make(chan context.CancelFunc, 1)
-	server := newSite(t, "http", func(_ http.ResponseWriter, r *http.Request) {
+	server := newWebServer(t, "http", func(_ http.ResponseWriter, r *http.Request) {
 		(<-cancels)()
 		<-r.Context().Done()
 	})
-	eachVenue(t, nsjail.Config{AllowHosts: []string{server.address}}, func(t *testing.T, v venue) {
+	eachRunner(t, nsjail.Config{AllowHosts: []string{server.address}}, func(t *testing.T, runner harness.Runner) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancels <- cancel
-		if got, err := v.Run(ctx, curl(server.URL)); err != nil || got.Status != nsjail.Canceled {
+		if got, err := runner.Run(ctx, curl(server.URL)); err != nil || got.Status != nsjail.Canceled {
 			t.Errorf("%+v, %v", got.Report(), err)
 		}
 		harness.Eventually(t, "the server's connection is closed", func() bool { return server.open.Load() == 0 })
@@ -90,9 +85,9 @@ func TestConnectionsEndWithTheirRun(t *testing.T) {
 
 func TestAPoolShowsNoEarlierRunsConnections(t *testing.T) {
 	harness.Need(t, "/usr/bin/curl")
-	server := newSite(t, "http", mirror)
+	server := newWebServer(t, "http", mirror)
 	pool, err := nsjail.NewPool(nsjail.Config{AllowHosts: []string{server.address}}, 1)
-	noError(t, err)
+	harness.NoError(t, err)
 	defer pool.Close()
 	// The heading and the proxy's listener, and then the connection's remains too.
 	cmd := nsjail.Cmd{Args: []string{"sh", "-ec", `wc -l </proc/net/tcp; curl -fs -o /dev/null "$0"; test $(wc -l </proc/net/tcp) -gt 2`, server.URL}}

@@ -32,8 +32,8 @@ func awaitReady(t *testing.T, from io.Reader) {
 func dial(t *testing.T, port uint16) *net.TCPConn {
 	t.Helper()
 	conn, err := net.Dial("tcp4", fmt.Sprint("127.0.0.1:", port))
-	noError(t, err)
-	noError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	harness.NoError(t, err)
+	harness.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	return conn.(*net.TCPConn)
 }
 
@@ -42,8 +42,8 @@ func checkShout(t *testing.T, port uint16) {
 	conn, text := dial(t, port), strings.Repeat("hello ", 20_000)
 	defer conn.Close()
 	_, err := io.WriteString(conn, text)
-	noError(t, err)
-	noError(t, conn.CloseWrite())
+	harness.NoError(t, err)
+	harness.NoError(t, conn.CloseWrite())
 	if got, err := io.ReadAll(conn); err != nil || string(got) != strings.ToUpper(text) {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}
@@ -54,7 +54,7 @@ func listenersOn(t *testing.T, port uint16) (addresses []string) {
 	for _, file := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
 		table, err := os.ReadFile(file)
 		if !os.IsNotExist(err) {
-			noError(t, err)
+			harness.NoError(t, err)
 		}
 		for line := range strings.Lines(string(table)) {
 			fields := strings.Fields(line)
@@ -77,14 +77,14 @@ func TestPublishFromTheCLI(t *testing.T) {
 			cmd := harness.Command(t, "run", "--publish", fmt.Sprint(port, ":80"), "python3", "-c", shout, inside)
 			cmd.Stderr = t.Output()
 			stdout, err := cmd.StdoutPipe()
-			noError(t, err)
-			noError(t, cmd.Start())
+			harness.NoError(t, err)
+			harness.NoError(t, cmd.Start())
 			awaitReady(t, stdout)
 			if got := listenersOn(t, port); len(got) != 1 || got[0] != "0100007F" {
 				t.Errorf("the host listens on %q, and not on 127.0.0.1 alone", got)
 			}
 			checkShout(t, port)
-			noError(t, cmd.Wait())
+			harness.NoError(t, cmd.Wait())
 			if got := listenersOn(t, port); got != nil {
 				t.Errorf("the host still listens on %q", got)
 			}
@@ -101,7 +101,7 @@ func TestAPublishedPortLastsAsLongAsItsSandbox(t *testing.T) {
 		t.Error("a pool publishes a port", pool.Close())
 	}
 	sandbox, err := nsjail.NewSandbox(t.Context(), config)
-	noError(t, err)
+	harness.NoError(t, err)
 	defer sandbox.Close()
 
 	early := dial(t, port)
@@ -112,7 +112,7 @@ func TestAPublishedPortLastsAsLongAsItsSandbox(t *testing.T) {
 	serve := func() *nsjail.Process {
 		stdout, writer := io.Pipe()
 		process, err := sandbox.Start(t.Context(), nsjail.Cmd{Args: []string{"python3", "-uc", shout, "127.0.0.1"}, Stdout: writer, Stderr: t.Output()})
-		noError(t, err)
+		harness.NoError(t, err)
 		awaitReady(t, stdout)
 		return process
 	}
@@ -120,12 +120,12 @@ func TestAPublishedPortLastsAsLongAsItsSandbox(t *testing.T) {
 		process := serve()
 		checkShout(t, port)
 		_, err := process.Wait()
-		noError(t, err)
+		harness.NoError(t, err)
 	}
 	serve()
 	idle := dial(t, port)
 	defer idle.Close()
-	noError(t, sandbox.Close())
+	harness.NoError(t, sandbox.Close())
 	if _, err := io.ReadAll(idle); os.IsTimeout(err) || listenersOn(t, port) != nil {
 		t.Errorf("after Close: %v, listening on %q", err, listenersOn(t, port))
 	}

@@ -19,22 +19,15 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// A site is a web server that counts its connections.
-type site struct {
+// A webServer counts its connections.
+type webServer struct {
 	*httptest.Server
 	address        string
 	accepted, open atomic.Int32
 }
 
-func newSite(t *testing.T, scheme string, handler http.HandlerFunc) *site {
-	s := &site{Server: httptest.NewUnstartedServer(handler)}
+func newWebServer(t *testing.T, scheme string, handler http.HandlerFunc) *webServer {
+	s := &webServer{Server: httptest.NewUnstartedServer(handler)}
 	s.address = s.Listener.Addr().String()
 	s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -53,14 +46,14 @@ func newSite(t *testing.T, scheme string, handler http.HandlerFunc) *site {
 	return s
 }
 
-// flags grant the site, and make every client trust its certificate.
-func (s *site) flags(t *testing.T) []string {
+// flags grant the server, and make every client trust its certificate.
+func (s *webServer) flags(t *testing.T) []string {
 	flags := []string{"--allow-host", s.address}
 	if s.TLS == nil {
 		return flags
 	}
 	file := filepath.Join(t.TempDir(), "ca.pem")
-	noError(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}), 0o644))
+	harness.NoError(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}), 0o644))
 	for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"} {
 		flags = append(flags, "--env", name+"=/box/ca.pem")
 	}

@@ -68,7 +68,7 @@ func try(request *http.Request) (a answer, err error) {
 func (d *daemon) do(t *testing.T, method, path string, body any, headers ...string) answer {
 	t.Helper()
 	a, err := try(d.request(t.Context(), method, path, body, headers...))
-	must(t, err)
+	harness.NoError(t, err)
 	conform(t, method, path, body, a)
 	return a
 }
@@ -147,7 +147,7 @@ func (d *daemon) metric(t *testing.T, series string) float64 {
 	for line := range strings.Lines(d.get(t, "/metrics").want(t, 200).text) {
 		if text, found := strings.CutPrefix(line, series+" "); found {
 			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-			must(t, err)
+			harness.NoError(t, err)
 			return value
 		}
 	}

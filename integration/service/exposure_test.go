@@ -22,7 +22,7 @@ import (
 func TestJailLinksNothingOfTheService(t *testing.T) {
 	links := func(program, module string) bool {
 		info, err := buildinfo.ReadFile(harness.Binary(t, program))
-		must(t, err)
+		harness.NoError(t, err)
 		return strings.Contains(info.String(), module)
 	}
 	for _, module := range []string{"github.com/nats-io/", "github.com/prometheus/", "github.com/modelcontextprotocol/"} {
@@ -50,7 +50,7 @@ func TestMisuse(t *testing.T) {
 		"--token-file: it is empty": {"serve", "--token-file", ""},
 		"--listen: it is empty":     {"serve", "--listen", ""},
 		"fs is no language":         {"serve", "--lang", "fs"},
-		"write --lang own":          {"serve", "--lang", writeFile(t, filepath.Join(t.TempDir(), "own.toml"), `extends = "bash"`)},
+		"write --lang own":          {"serve", "--lang", harness.WriteFile(t, t.TempDir(), "own.toml", `extends = "bash"`)},
 		"needs --nats":              {"worker"},
 		"the URL is malformed":      {"worker", "--nats", "nats://user:secret@[::1"},
 		"no flag --nosuch":          {"worker", "--nosuch"},
@@ -64,7 +64,7 @@ func TestMisuse(t *testing.T) {
 
 func TestToken(t *testing.T) {
 	const token = "s3cret"
-	file := writeFile(t, filepath.Join(t.TempDir(), "token"), "\ufeff"+token+"\r\n")
+	file := harness.WriteFile(t, t.TempDir(), "token", "\ufeff"+token+"\r\n")
 	for _, d := range []*daemon{serve(t, "--token-file", file), setup{env: []string{"JAILD_TOKEN=" + token}}.start(t, "serve")} {
 		d.get(t, "/healthz").want(t, 200)
 		for _, path := range []string{"/v1/languages", "/languages", "/metrics", "/nothing"} {
@@ -81,7 +81,7 @@ func TestToken(t *testing.T) {
 }
 
 func TestOwnProfilesAreOfferedOnlyByName(t *testing.T) {
-	secret := writeFile(t, filepath.Join(t.TempDir(), "secret"), "canary")
+	secret := harness.WriteFile(t, t.TempDir(), "secret", "canary")
 	own := setup{usualLanguages: true, profiles: map[string]string{"wide": fmt.Sprintf("extends = 'bash'\nro = [%q]", secret), "broken": "="}}
 	request := bash("cat "+secret, "language", "wide")
 	own.start(t, "serve").post(t, "/v1/execute", request).want(t, 422, "error.message", containing("[bash"))
@@ -112,7 +112,7 @@ func TestBodyLimit(t *testing.T) {
 		chunked := d.request(t.Context(), http.MethodPost, path, body+" ")
 		chunked.ContentLength = -1
 		a, err := try(chunked)
-		must(t, err)
+		harness.NoError(t, err)
 		a.want(t, 413)
 	}
 }
@@ -120,11 +120,11 @@ func TestBodyLimit(t *testing.T) {
 func (d *daemon) dial(t *testing.T, text string) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", d.address)
-	must(t, err)
+	harness.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	harness.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	_, err = io.WriteString(conn, text)
-	must(t, err)
+	harness.NoError(t, err)
 	return conn
 }
 
@@ -188,10 +188,10 @@ func TestClientThatLeavesCancelsItsRun(t *testing.T) {
 func (p *process) peakMemory(t *testing.T) (bytes int) {
 	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	must(t, err)
+	harness.NoError(t, err)
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	_, err = fmt.Sscan(rest, &bytes)
-	must(t, err)
+	harness.NoError(t, err)
 	return bytes << 10
 }
 
@@ -262,7 +262,7 @@ func TestDrainHasAnEnd(t *testing.T) {
 func TestOnlyTheAPIListens(t *testing.T) {
 	d := serve(t)
 	descriptors, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", d.cmd.Process.Pid))
-	must(t, err)
+	harness.NoError(t, err)
 	for i, name := range descriptors {
 		descriptors[i], _ = os.Readlink(name) // it may have been closed since
 	}

@@ -27,11 +27,11 @@ func zipOf(t *testing.T, pairs ...string) []byte {
 	archive := zip.NewWriter(&out)
 	for pair := range slices.Chunk(pairs, 2) {
 		file, err := archive.Create(pair[0])
-		must(t, err)
+		harness.NoError(t, err)
 		_, err = file.Write([]byte(pair[1]))
-		must(t, err)
+		harness.NoError(t, err)
 	}
-	must(t, archive.Close())
+	harness.NoError(t, archive.Close())
 	return out.Bytes()
 }
 
@@ -39,7 +39,7 @@ func TestJudge0Statuses(t *testing.T) {
 	harness.Need(t, "gcc")
 	d := serve(t, "--lang", "bash", "--lang", "c")
 	echo, err := os.ReadFile("/usr/bin/echo")
-	must(t, err)
+	harness.NoError(t, err)
 	cSource := func(code string, pairs ...any) object {
 		return with(object{"language_id": 50, "source_code": code}, pairs...)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -134,7 +133,7 @@ func (s setup) command(t *testing.T, verb string, args ...string) *exec.Cmd {
 	t.Helper()
 	home := t.TempDir()
 	for name, text := range s.profiles {
-		writeFile(t, filepath.Join(home, "jail/profiles", name+".toml"), text)
+		harness.WriteFile(t, home, "jail/profiles/"+name+".toml", text)
 	}
 	if !slices.Contains(args, "--lang") && !s.usualLanguages {
 		args = append(args, "--lang", "bash")
@@ -164,18 +163,4 @@ func serve(t *testing.T, args ...string) *daemon {
 // marked is a Bash that has $MARK, so that a script can tell where it runs.
 func marked(mark string) setup {
 	return setup{profiles: map[string]string{"bash": fmt.Sprintf("extends = \"bash\"\n[env]\nMARK = %q\n", mark)}}
-}
-
-func writeFile(t *testing.T, name, text string) string {
-	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(name), 0o755))
-	must(t, os.WriteFile(name, []byte(text), 0o644))
-	return name
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -66,7 +65,7 @@ func TestExecute(t *testing.T) {
 
 func TestRefusedRequests(t *testing.T) {
 	d := serve(t, "--max-memory", "64m", "--max-timeout", "5s", "--max-tests", "2", "--disk", "1m")
-	profile := writeFile(t, filepath.Join(t.TempDir(), "own.toml"), `extends = "bash"`)
+	profile := harness.WriteFile(t, t.TempDir(), "own.toml", `extends = "bash"`)
 	files := func(names ...string) object {
 		var all []object
 		for _, name := range names {
@@ -185,7 +184,7 @@ const events = "text/event-stream"
 func TestOutputStreamsWhileTheProgramRuns(t *testing.T) {
 	d := serve(t, "--max-timeout", "10m")
 	response, err := client.Do(d.request(t.Context(), http.MethodPost, "/v1/execute", endless(), "Accept", events))
-	must(t, err)
+	harness.NoError(t, err)
 	defer response.Body.Close()
 	lines := bufio.NewReader(response.Body)
 	for _, want := range []string{"event: stdout\n", `data: {"stdout":"up\n"}` + "\n", "\n"} {
@@ -209,7 +208,7 @@ func TestStreamedOutputIsExact(t *testing.T) {
 			StderrBase64 []byte `json:"stderr_base64"`
 			ExitCode     int    `json:"exit_code"`
 		}
-		must(t, json.Unmarshal([]byte(data), &chunk))
+		harness.NoError(t, json.Unmarshal([]byte(data), &chunk))
 		stdout, stderr, last = stdout+chunk.Stdout, stderr+string(chunk.StderrBase64), fmt.Sprint(name, " ", chunk.ExitCode)
 	}
 	if stdout != "aé\n\nevent: result\n" || stderr != "\xff\xc3" || last != "event: result 4" {

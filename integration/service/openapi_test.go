@@ -10,6 +10,8 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/jail/jail/integration/harness"
 )
 
 const openAPIFile = "../../cmd/jaild/internal/httpapi/openapi.yaml"
@@ -45,7 +47,7 @@ var openAPI = sync.OnceValues(func() (d description, err error) {
 func conform(t *testing.T, method, path string, body any, a answer) {
 	t.Helper()
 	d, err := openAPI()
-	must(t, err)
+	harness.NoError(t, err)
 	if strings.HasPrefix(path, "/v1/jobs/") {
 		path = "/v1/jobs/{id}"
 	}
@@ -62,7 +64,7 @@ func conform(t *testing.T, method, path string, body any, a answer) {
 			t.Fatalf("the %s of %s, with status %d, is not described", what, path, a.status)
 		}
 		resolved, err := (&jsonschema.Schema{AllOf: []*jsonschema.Schema{schema}, Defs: d.Components.Schemas}).Resolve(nil)
-		must(t, err)
+		harness.NoError(t, err)
 		if err := resolved.Validate(value); err != nil {
 			t.Errorf("the %s of %s differs from its description: %.500v", what, path, err)
 		}
@@ -78,7 +80,7 @@ func conform(t *testing.T, method, path string, body any, a answer) {
 	if sent, ok := body.(object); ok && a.status < 400 {
 		data, _ := json.Marshal(sent)
 		var plain any
-		must(t, json.Unmarshal(data, &plain))
+		harness.NoError(t, json.Unmarshal(data, &plain))
 		validate("request", operation.RequestBody.Content["application/json"].Schema, plain)
 	}
 }

@@ -21,7 +21,7 @@ const (
 func TestOffTheLoopback(t *testing.T) {
 	ip := harness.Need(t, "ip")
 	namespace, err := os.Readlink("/proc/self/ns/net")
-	must(t, err)
+	harness.NoError(t, err)
 	if outer := os.Getenv(inNamespace); outer == "" {
 		if os.Geteuid() != 0 {
 			t.Skip("needs root, to make a network namespace")

@@ -16,6 +16,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/jail/jail/integration/harness"
 )
 
 // The fixtures are what users have on their disks. Never change one: add another.
@@ -50,16 +52,16 @@ func writeData(t *testing.T) (dir string) {
 		"tests", []object{{"input": large, "answer": "other"}}, "checker", bash(`cmp "$1" "$2"`))}).want(t, 202).at("id")
 	d.stop(t)
 	text, err := json.Marshal(m)
-	must(t, err)
-	writeFile(t, filepath.Join(dir, "manifest.json"), string(text))
+	harness.NoError(t, err)
+	harness.WriteFile(t, dir, "manifest.json", string(text))
 	return dir
 }
 
 func checkData(t *testing.T, dir string, args ...string) {
 	var m manifest
 	text, err := os.ReadFile(filepath.Join(dir, "manifest.json"))
-	must(t, err)
-	must(t, json.Unmarshal(text, &m))
+	harness.NoError(t, err)
+	harness.NoError(t, json.Unmarshal(text, &m))
 	d := marked("0").start(t, "serve", slices.Concat(lasting, []string{"--data", dir}, args)...)
 	d.finished(t, m.Finished).want(t, 200, "status.id", 4, "stdin", large, "stdout", large)
 	d.finishedJob(t, m.FinishedJob).want(t, 200, "result.stdout", "600\n", "result.exit_code", 3)
@@ -77,17 +79,17 @@ func TestDataFoldersOpen(t *testing.T) {
 	if *saveData != "" {
 		var out bytes.Buffer
 		archive := zip.NewWriter(&out)
-		must(t, errors.Join(archive.AddFS(os.DirFS(today)), archive.Close()))
-		writeFile(t, *saveData, out.String())
+		harness.NoError(t, errors.Join(archive.AddFS(os.DirFS(today)), archive.Close()))
+		harness.WriteFile(t, "", *saveData, out.String())
 	}
 	checkData(t, today)
 	for _, name := range []string{"data1.zip"} {
 		t.Run(name, func(t *testing.T) {
 			archive, err := zip.OpenReader("testdata/" + name)
-			must(t, err)
+			harness.NoError(t, err)
 			defer archive.Close()
 			dir := t.TempDir()
-			must(t, os.CopyFS(dir, archive))
+			harness.NoError(t, os.CopyFS(dir, archive))
 			checkData(t, dir)
 		})
 	}
@@ -95,7 +97,7 @@ func TestDataFoldersOpen(t *testing.T) {
 
 func contents(t *testing.T, dir string) map[string]string {
 	files := map[string]string{}
-	must(t, filepath.WalkDir(dir, func(name string, entry os.DirEntry, err error) error {
+	harness.NoError(t, filepath.WalkDir(dir, func(name string, entry os.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -111,23 +113,23 @@ func TestARefusedStartLosesNothing(t *testing.T) {
 	dir := writeData(t)
 	args := slices.Clip(append(lasting, "--data", dir))
 	for text, reason := range map[string]string{"2\n": "in format 2, and this one reads up to format 1", "two": "damaged"} {
-		writeFile(t, filepath.Join(dir, "format"), text)
+		harness.WriteFile(t, dir, "format", text)
 		before := contents(t, dir)
 		if refuses(t, reason, "serve", args...); !maps.Equal(before, contents(t, dir)) {
 			t.Errorf("the folder of format %q has been changed", text)
 		}
 	}
-	writeFile(t, filepath.Join(dir, "format"), "1\r\n")
+	harness.WriteFile(t, dir, "format", "1\r\n")
 	refuses(t, "give --storage 3m or more", "serve", append(args, "--storage", "2m")...)
 	checkData(t, dir, "--queue", "1") // a shorter queue drops no job
 }
 
 func jetStream(t *testing.T, url string) jetstream.JetStream {
 	conn, err := nats.Connect(url)
-	must(t, err)
+	harness.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
-	must(t, err)
+	harness.NoError(t, err)
 	return js
 }
 
@@ -137,20 +139,20 @@ func TestANewerQueueIsLeftAlone(t *testing.T) {
 	d, worker := serve(t, "--nats", url, "--no-worker"), setup{}.start(t, "worker", "--nats", url)
 	js := jetStream(t, url)
 	records, err := js.KeyValue(t.Context(), "jail_records")
-	must(t, err)
+	harness.NoError(t, err)
 	stream, err := js.Stream(t.Context(), "jail_jobs")
-	must(t, err)
+	harness.NoError(t, err)
 
 	// A later release joins while these two run.
 	config := stream.CachedInfo().Config
 	config.Metadata["jail_format"], config.MaxMsgs = "2", 7
 	_, err = js.UpdateStream(t.Context(), config)
-	must(t, err)
+	harness.NoError(t, err)
 	const id, record = "00000000-0000-4000-8000-000000000001", `{"format": 2, "kind": "execute", "state": "queued"}`
 	_, err = records.PutString(t.Context(), id, record)
-	must(t, err)
+	harness.NoError(t, err)
 	_, err = js.Publish(t.Context(), "jail.jobs.bash", []byte(id))
-	must(t, err)
+	harness.NoError(t, err)
 
 	d.get(t, "/v1/jobs/"+id).want(t, 500, "error.message", containing("in format 2"))
 	worker.await(t, "jaild: a newer jaild has written a job, in format 2")
@@ -161,16 +163,16 @@ func TestANewerQueueIsLeftAlone(t *testing.T) {
 	refuses(t, "written the queue, in format 2", "worker", "--nats", url)
 
 	entry, err := records.Get(t.Context(), id)
-	must(t, err)
+	harness.NoError(t, err)
 	info, err := stream.Info(t.Context())
-	must(t, err)
+	harness.NoError(t, err)
 	if string(entry.Value()) != record || info.Config.MaxMsgs != 7 || info.Config.Metadata["jail_format"] != "2" {
 		t.Errorf("the record is %s, and the stream %+v", entry.Value(), info.Config)
 	}
 	consumer, err := stream.Consumer(t.Context(), "bash")
-	must(t, err)
+	harness.NoError(t, err)
 	message, err := consumer.Next(jetstream.FetchMaxWait(time.Minute))
-	must(t, err)
+	harness.NoError(t, err)
 	if delivery, err := message.Metadata(); err != nil || delivery.NumDelivered != 2 {
 		t.Errorf("the later release gets the job as %+v, %v", delivery, err)
 	}
@@ -182,26 +184,26 @@ func TestFormat1IsRead(t *testing.T) {
 		Queued           map[string]string
 	}
 	data, err := os.ReadFile("testdata/format1.json")
-	must(t, err)
-	must(t, json.Unmarshal(data, &fixture))
+	harness.NoError(t, err)
+	harness.NoError(t, json.Unmarshal(data, &fixture))
 	_, url := startNATS(t, t.TempDir(), "-1")
 	d := serve(t, "--nats", url)
 	js := jetStream(t, url)
 	records, err := js.KeyValue(t.Context(), "jail_records")
-	must(t, err)
+	harness.NoError(t, err)
 	objects, err := js.ObjectStore(t.Context(), "jail_payloads")
-	must(t, err)
+	harness.NoError(t, err)
 	for key, value := range fixture.Records {
 		_, err = records.Put(t.Context(), key, value)
-		must(t, err)
+		harness.NoError(t, err)
 	}
 	for name, value := range fixture.Objects {
 		_, err = objects.PutBytes(t.Context(), name, value)
-		must(t, err)
+		harness.NoError(t, err)
 	}
 	for id, subject := range fixture.Queued {
 		_, err = js.Publish(t.Context(), subject, []byte(id))
-		must(t, err)
+		harness.NoError(t, err)
 	}
 	const id = "00000000-0000-4000-8000-00000000000"
 	d.finished(t, id+"1").want(t, 200, "stdout", "hi\n", "stdin", "hi\n", "status.id", 4, "time", "0.002", "memory", 512,

@@ -11,13 +11,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jail/jail/integration/harness"
 	"github.com/jail/jail/nsjail"
 )
 
 func picture(t *testing.T, data string) image.Image {
 	t.Helper()
 	decoded, err := png.Decode(strings.NewReader(data))
-	noError(t, err)
+	harness.NoError(t, err)
 	return decoded
 }
 
@@ -31,12 +32,12 @@ func square(t *testing.T) string {
 		}
 	}
 	var data strings.Builder
-	noError(t, png.Encode(&data, canvas))
+	harness.NoError(t, png.Encode(&data, canvas))
 	return data.String()
 }
 
 func TestFS(t *testing.T) {
-	source, target, private := folder(t, "a b.txt", "needle\n"), folder(t), folder(t, "secret", "canary")
+	source, target, private := dirWith(t, "a b.txt", "needle\n"), dirWith(t), dirWith(t, "secret", "canary")
 	secret := filepath.Join(private, "secret")
 	fs := newTool(t, "fs").with("--ro", source+":/from", "--rw", target+":/to")
 	fs.prints("a b.txt", "ls", "-l", "/from")
@@ -49,7 +50,7 @@ func TestFS(t *testing.T) {
 	fs.prints("/to/all.tar", "find", "/to", "-name", "*.tar")
 	checkHolds(t, target, "all.tar", "moved")
 
-	noError(t, os.Symlink(secret, filepath.Join(target, "link")))
+	harness.NoError(t, os.Symlink(secret, filepath.Join(target, "link")))
 	fs.fails("No such file", "cat", "/to/link")
 	fs.fails("No such file", "rm", secret)
 	fs.with("--ro", private).prints("canary", "cat", "/to/link")
@@ -63,7 +64,7 @@ func TestFS(t *testing.T) {
 }
 
 func TestFFmpeg(t *testing.T) {
-	dir := folder(t, "in.png", square(t))
+	dir := dirWith(t, "in.png", square(t))
 	ffmpeg := newTool(t, "ffmpeg")
 	ffmpeg.with("--rw", dir+":/box").works("-loop", "1", "-i", "in.png", "-f", "lavfi", "-i", "sine", "-t", "1",
 		"-vf", "scale=128:96,drawtext=text=jail:fontsize=8", "-c:v", "libx264", "-pix_fmt", "yuv420p", "out.mp4")
@@ -79,19 +80,19 @@ func TestFFmpeg(t *testing.T) {
 	ffmpeg.fails("No such file", firstFrame(video)...)
 	ffmpeg.with("--ro", dir).fails("Read-only", "-i", video, filepath.Join(dir, "out.wav"))
 
-	server := newSite(t, http.FileServer(http.Dir(dir)))
+	server := newWebServer(t, http.FileServer(http.Dir(dir)))
 	server.checkRefused(t, ffmpeg.with("--allow-host", "127.0.0.1:1").fails("403", firstFrame(server.url+"/out.mp4")...))
 	ffmpeg.with("--allow-host", server.address).prints("PNG", firstFrame(server.url+"/out.mp4")...)
 }
 
 func TestGraphviz(t *testing.T) {
-	private := folder(t, "logo.png", square(t))
-	dir := folder(t, "g.dot", `digraph { "größe" -> b }`, "logo.dot", `digraph { a [image="`+private+`/logo.png"] }`)
+	private := dirWith(t, "logo.png", square(t))
+	dir := dirWith(t, "g.dot", `digraph { "größe" -> b }`, "logo.dot", `digraph { a [image="`+private+`/logo.png"] }`)
 	dot := newTool(t, "graphviz").with("--rw", dir+":/box")
 	dot.prints(">größe</text>", "-Tsvg", "-Kneato", "g.dot")
 	dot.prints("%PDF", "-Tpdf", "g.dot")
 	dot.works("-Tpng", "-o", "g.png", "g.dot")
-	if size := picture(t, contentOf(t, dir, "g.png")).Bounds().Size(); size.Y <= size.X {
+	if size := picture(t, harness.ReadFile(t, dir+"/g.png")).Bounds().Size(); size.Y <= size.X {
 		t.Errorf("two nodes, one above the other, take %v", size)
 	}
 	checkHolds(t, dir, "g.dot", "g.png", "logo.dot")
@@ -105,7 +106,7 @@ func TestGraphviz(t *testing.T) {
 }
 
 func TestOpenCV(t *testing.T) {
-	dir := folder(t, "in.png", square(t), "find.py", `import sys, cv2
+	dir := dirWith(t, "in.png", square(t), "find.py", `import sys, cv2
 image = cv2.imread(sys.argv[1], cv2.IMREAD_GRAYSCALE)
 if image is None:
     sys.exit("cannot read it")
@@ -113,10 +114,10 @@ _, mask = cv2.threshold(image, 200, 255, cv2.THRESH_BINARY_INV)
 print([cv2.boundingRect(c) for c in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]])
 if not cv2.imwrite(sys.argv[2], cv2.GaussianBlur(cv2.resize(mask, (1280, 960)), (9, 9), 0)):
     sys.exit("cannot write it")`)
-	private := folder(t, "in.png", square(t))
+	private := dirWith(t, "in.png", square(t))
 	opencv := newTool(t, "opencv").with("--rw", dir+":/box")
 	opencv.prints("[(22, 14, 20, 20)]", "find.py", "in.png", "out.png")
-	if got := picture(t, contentOf(t, dir, "out.png")); got.At(640, 480) != (color.Gray{Y: 255}) || got.At(0, 0) != (color.Gray{}) {
+	if got := picture(t, harness.ReadFile(t, dir+"/out.png")); got.At(640, 480) != (color.Gray{Y: 255}) || got.At(0, 0) != (color.Gray{}) {
 		t.Errorf("the mask has %v in the middle and %v in the corner", got.At(640, 480), got.At(0, 0))
 	}
 	opencv.fails("cannot read it", "find.py", private+"/in.png", "out.png")
@@ -125,19 +126,19 @@ if not cv2.imwrite(sys.argv[2], cv2.GaussianBlur(cv2.resize(mask, (1280, 960)), 
 }
 
 func TestPandoc(t *testing.T) {
-	private := folder(t, "secret", "canary")
-	dir := folder(t, "a.md", "# Größe\n\nSome *text*.\n", "include.rst", ".. include:: "+private+"/secret\n")
+	private := dirWith(t, "secret", "canary")
+	dir := dirWith(t, "a.md", "# Größe\n\nSome *text*.\n", "include.rst", ".. include:: "+private+"/secret\n")
 	pandoc := newTool(t, "pandoc").with("--rw", dir+":/box")
 	pandoc.works("a.md", "-o", "a.docx")
 	document, err := zip.OpenReader(filepath.Join(dir, "a.docx"))
-	noError(t, err)
+	harness.NoError(t, err)
 	document.Close()
 	pandoc.prints("Größe</h1>\n<p>Some <em>text</em>.</p>", "a.docx", "-t", "html")
 
 	pandoc.with("--ro", private).prints("canary", "--fail-if-warnings", "include.rst")
 	pandoc.fails("secret", "--fail-if-warnings", "include.rst")
 
-	server := newSite(t, http.FileServer(http.Dir(dir)))
+	server := newWebServer(t, http.FileServer(http.Dir(dir)))
 	server.checkRefused(t, pandoc.with("--allow-host", "127.0.0.1:1").run("-f", "markdown", server.url+"/a.md"))
 	pandoc.with("--allow-host", server.address).prints("<em>text</em>", "-f", "markdown", server.url+"/a.md")
 }

@@ -17,13 +17,6 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A tool is a built-in profile with some flags.
 type tool struct {
 	*testing.T
@@ -75,39 +68,32 @@ func (t tool) fails(reason string, args ...string) nsjail.Report {
 	return report
 }
 
-// directory makes one on the host, with the given names and contents.
-func folder(t *testing.T, files ...string) string {
+// dirWith makes a directory on the host, with the given names and contents.
+func dirWith(t *testing.T, files ...string) string {
 	dir := t.TempDir()
 	for file := range slices.Chunk(files, 2) {
-		noError(t, os.WriteFile(filepath.Join(dir, file[0]), []byte(file[1]), 0o644))
+		harness.NoError(t, os.WriteFile(filepath.Join(dir, file[0]), []byte(file[1]), 0o644))
 	}
 	return dir
-}
-
-func contentOf(t *testing.T, dir, name string) string {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(dir, name))
-	noError(t, err)
-	return string(data)
 }
 
 func checkHolds(t *testing.T, dir string, want ...string) {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
-	noError(t, err)
+	harness.NoError(t, err)
 	if !slices.EqualFunc(entries, want, func(e os.DirEntry, name string) bool { return e.Name() == name }) {
 		t.Errorf("the folder holds %v, want %q", entries, want)
 	}
 }
 
-// A site serves a directory on the host's loopback.
-type site struct {
+// A webServer serves a directory on the host's loopback.
+type webServer struct {
 	url, address string
 	requests     atomic.Int32
 }
 
-func newSite(t *testing.T, handler http.Handler) *site {
-	s := new(site)
+func newWebServer(t *testing.T, handler http.Handler) *webServer {
+	s := new(webServer)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.requests.Add(1)
 		handler.ServeHTTP(w, r)
@@ -117,8 +103,8 @@ func newSite(t *testing.T, handler http.Handler) *site {
 	return s
 }
 
-// checkRefused wants a run to have asked for the site in vain.
-func (s *site) checkRefused(t *testing.T, report nsjail.Report) {
+// checkRefused wants a run to have asked for the server in vain.
+func (s *webServer) checkRefused(t *testing.T, report nsjail.Report) {
 	t.Helper()
 	if !slices.Equal(report.RefusedHosts, []string{s.address}) || s.requests.Load() != 0 {
 		t.Errorf("refused %q, and the server saw %d requests", report.RefusedHosts, s.requests.Load())

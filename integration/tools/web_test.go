@@ -17,13 +17,13 @@ import (
 )
 
 func TestCurl(t *testing.T) {
-	curl, dir := newTool(t, "curl"), folder(t, "sent", "payload")
+	curl, dir := newTool(t, "curl"), dirWith(t, "sent", "payload")
 	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
-	granted, other := newSite(t, echo), newSite(t, echo)
+	granted, other := newWebServer(t, echo), newWebServer(t, echo)
 	curl.fails("connect", "-sS", other.url)
 	curl = curl.with("--allow-host", granted.address)
 	curl.with("--rw", dir+":/box").works("-fsS", "--data-binary", "@sent", "-o", "got", granted.url)
-	if got := contentOf(t, dir, "got"); got != "payload" {
+	if got := harness.ReadFile(t, dir+"/got"); got != "payload" {
 		t.Errorf("got %q", got)
 	}
 	other.checkRefused(t, curl.fails("403", "-fsS", other.url))
@@ -32,7 +32,7 @@ func TestCurl(t *testing.T) {
 
 func TestFetch(t *testing.T) {
 	fetch := newTool(t, "fetch")
-	other := newSite(t, http.NotFoundHandler())
+	other := newWebServer(t, http.NotFoundHandler())
 	routes := http.NewServeMux()
 	routes.Handle("/moved", http.RedirectHandler("/page", http.StatusFound))
 	routes.Handle("/away", http.RedirectHandler(other.url, http.StatusFound))
@@ -42,7 +42,7 @@ func TestFetch(t *testing.T) {
 		fmt.Fprint(packed, "grüße\x00\xff", r.URL.RawQuery)
 		packed.Close()
 	})
-	granted := newSite(t, routes)
+	granted := newWebServer(t, routes)
 	fetch = fetch.with("--allow-host", granted.address)
 	for path, want := range map[string]string{"/moved": "grüße\x00\xff", "/page?a[1-2]": "grüße\x00\xffa[1-2]"} {
 		if got := fetch.works(granted.url + path); got != want {
@@ -60,27 +60,27 @@ func TestFetch(t *testing.T) {
 func TestHTTPServer(t *testing.T) {
 	server, port := newTool(t, "http-server"), harness.FreePort(t)
 	// It would be run if Python imported from the directory.
-	public, private := folder(t, "index.html", "<p>hello", "socketserver.py", "raise SystemExit"), folder(t, "secret", "canary")
-	noError(t, os.Symlink(filepath.Join(private, "secret"), filepath.Join(public, "link")))
-	noError(t, os.Symlink("index.html", filepath.Join(public, "alias")))
+	public, private := dirWith(t, "index.html", "<p>hello", "socketserver.py", "raise SystemExit"), dirWith(t, "secret", "canary")
+	harness.NoError(t, os.Symlink(filepath.Join(private, "secret"), filepath.Join(public, "link")))
+	harness.NoError(t, os.Symlink("index.html", filepath.Join(public, "alias")))
 	cmd := harness.Command(t, slices.Concat([]string{"run"}, server.flags, []string{"--ro", public + ":/box", "--publish", fmt.Sprint(port, ":8000")})...)
 	cmd.Stderr = t.Output()
 	stdout, err := cmd.StdoutPipe()
-	noError(t, err)
-	noError(t, cmd.Start())
+	harness.NoError(t, err)
+	harness.NoError(t, cmd.Start())
 	if line, err := bufio.NewReader(stdout).ReadString('\n'); !strings.HasPrefix(line, "Serving") {
 		t.Fatalf("the server said %q, %v", line, err)
 	}
 	for path, want := range map[string]int{"/": 200, "/alias": 200, "/link": 404, private + "/secret": 404} {
 		response, err := http.Get(fmt.Sprint("http://127.0.0.1:", port, path))
-		noError(t, err)
+		harness.NoError(t, err)
 		body, err := io.ReadAll(response.Body)
 		response.Body.Close()
 		if err != nil || response.StatusCode != want || want == 200 && string(body) != "<p>hello" {
 			t.Errorf("%s: got %s, %q, %v", path, response.Status, body, err)
 		}
 	}
-	noError(t, cmd.Process.Signal(syscall.SIGINT))
+	harness.NoError(t, cmd.Process.Signal(syscall.SIGINT))
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
 		t.Errorf("after SIGINT: %v", err)
 	}

@@ -8,7 +8,7 @@ TEST_ENV = JAIL_TEST_BIN="$(CURDIR)/$(TEST_BIN)"
 # Git refuses to describe a checkout of another user's, and the version does not come from it.
 BUILD := go build -trimpath -buildvcs=false -tags urfave_cli_no_docs
 STATIC := CGO_ENABLED=0 $(BUILD)
-VM_PACKAGES := ./cgroup ./nsjail ./integration
+VM_PACKAGES := ./cgroup ./nsjail $(addprefix ./integration/,. cli confinement library lifecycle programs verdicts)
 
 .PHONY: build demo test test-all test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
 	test-vm-systemd bench soak lint cross clean stage install uninstall dist test-install test-vm-install surface check-surface
@@ -78,7 +78,7 @@ test-vm-install: dist
 	JAIL_TEST_DIST="$(CURDIR)/dist" scripts/go-test vm-systemd ./integration/install
 
 soak: test-bin
-	$(TEST_ENV) JAIL_SOAK=full scripts/go-test host -run Soak -timeout 60m -v ./integration
+	$(TEST_ENV) JAIL_SOAK=full scripts/go-test host -run Soak -timeout 60m -v ./integration/lifecycle
 
 bench: build
 	@scripts/packages bench

@@ -1,9 +1,0 @@
-package integration_test
-
-import (
-	"testing"
-
-	"github.com/jail/jail/integration/harness"
-)
-
-func TestMain(m *testing.M) { harness.Main(m) }

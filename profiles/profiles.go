@@ -7,8 +7,8 @@
 //
 // A profile is a TOML file, as docs/profiles.md describes. It grants access to
 // the host, so its name or path must never come from somebody who is not
-// trusted: offer them the names that [List] returns. To run source code, use
-// package runner.
+// trusted: let them choose among the names that [List] returns. To run source
+// code, use package runner.
 package profiles
 
 import (
@@ -46,17 +46,17 @@ type Profile struct {
 	// Binary is true for a language whose files are not text, and false otherwise.
 	Binary bool
 
-	read *toolchain.Profile
+	loaded *toolchain.Profile
 }
 
 // Load reads a profile. A name is looked up in $XDG_CONFIG_HOME/jail/profiles,
 // then among the built-in ones. Whatever has a slash or ends in .toml is a path.
 func Load(nameOrPath string) (*Profile, error) {
-	read, err := toolchain.Load(nameOrPath)
+	loaded, err := toolchain.Load(nameOrPath)
 	if err != nil {
 		return nil, err
 	}
-	return describe(read), nil
+	return newProfile(loaded), nil
 }
 
 // List returns the built-in profiles and the user's, by name. Those that could
@@ -64,26 +64,26 @@ func Load(nameOrPath string) (*Profile, error) {
 func List() ([]*Profile, error) {
 	all, err := toolchain.List()
 	list := make([]*Profile, len(all))
-	for i, read := range all {
-		list[i] = describe(read)
+	for i, loaded := range all {
+		list[i] = newProfile(loaded)
 	}
 	return list, err
 }
 
-func describe(p *toolchain.Profile) *Profile {
+func newProfile(p *toolchain.Profile) *Profile {
 	return &Profile{
 		Name: p.Name, File: p.File, Description: p.Description, Extensions: slices.Clone(p.Extensions),
-		Compiled: p.Compiled(), Binary: p.Binary, read: p,
+		Compiled: p.Compiled(), Binary: p.Binary, loaded: p,
 	}
 }
 
 // Resolve finds the profile's programs on this host, and runs none of them. If
 // one is missing, the error is an [ErrNotInstalled] that names the package.
 func (p *Profile) Resolve() (*Resolved, error) {
-	if p.read == nil {
+	if p.loaded == nil {
 		return nil, errors.New("a Profile must come from Load or List")
 	}
-	found, err := p.read.Resolve()
+	found, err := p.loaded.Resolve()
 	if err != nil {
 		return nil, err
 	}

@@ -16,14 +16,14 @@ import (
 // formatVersion is the newest version of the format. A file that names none is version 1.
 const formatVersion = 1
 
-// A document is one TOML file, parsed but not yet understood.
+// A document is one TOML file, parsed as TOML but not yet checked against the format.
 type document struct {
 	name, file string // file is empty for a built-in one
 	text       []byte
 	values     map[string]any
 }
 
-// A lineError is a fault at a known place of a profile.
+// A lineError is an error in a profile, with its file and line.
 type lineError struct {
 	file string
 	line int
@@ -42,12 +42,12 @@ func parse(name, file string, text []byte) (*document, error) {
 	d.text = bytes.ReplaceAll(d.text, []byte("\r\n"), []byte("\n"))
 	if err := toml.Unmarshal(d.text, &d.values); err != nil {
 		line := 1
-		if placed, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ = placed.Position()
+		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ = decodeErr.Position()
 		}
 		return nil, &lineError{d.label(), line, errors.New(strings.TrimPrefix(err.Error(), "toml: "))}
 	}
-	// Before any other key, which a later version may have brought.
+	// The version is checked first, because a later one may have keys that are unknown here.
 	if err := checkVersion(d.values["version"]); err != nil {
 		return nil, d.errorAt([]string{"version"}, err)
 	}
@@ -55,7 +55,8 @@ func parse(name, file string, text []byte) (*document, error) {
 }
 
 func checkVersion(value any) error {
-	switch version, _ := value.(int64); {
+	version, _ := value.(int64)
+	switch {
 	case version > formatVersion:
 		return fmt.Errorf("the profile is in version %d of the format, and this release of jail reads up to %d: upgrade jail", version, formatVersion)
 	case version < 1 && value != nil:
@@ -75,7 +76,7 @@ func (d *document) errorAt(key []string, err error) error {
 	return &lineError{d.label(), d.lineOf(key), fmt.Errorf("%.80s: %w", strings.Join(key, "."), err)}
 }
 
-// lineOf returns the first line that spells out the most of key.
+// lineOf returns the line that sets key or, failing that, the innermost table around it.
 func (d *document) lineOf(key []string) int {
 	var parser unstable.Parser
 	var table []string

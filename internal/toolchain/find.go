@@ -26,15 +26,7 @@ type tool struct {
 // PATH, or a path that may have wildcards.
 func findTool(places []string) (tool, bool) {
 	for _, place := range places {
-		var candidates []string
-		if !strings.Contains(place, "/") {
-			for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + systemPath) {
-				candidates = append(candidates, filepath.Join(dir, place))
-			}
-		} else if candidates = newestFirst(place); candidates == nil {
-			candidates = []string{place}
-		}
-		for _, candidate := range candidates {
+		for _, candidate := range candidatesAt(place) {
 			// A relative entry of PATH would find what lies beside the untrusted source.
 			if !filepath.IsAbs(candidate) || !isProgram(candidate) {
 				continue
@@ -47,6 +39,19 @@ func findTool(places []string) (tool, bool) {
 	return tool{}, false
 }
 
+func candidatesAt(place string) (paths []string) {
+	if !strings.Contains(place, "/") {
+		for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + systemPath) {
+			paths = append(paths, filepath.Join(dir, place))
+		}
+		return paths
+	}
+	if matches := newestFirst(place); matches != nil {
+		return matches
+	}
+	return []string{place} // what looks like a wildcard may be part of the name
+}
+
 func isProgram(name string) bool {
 	info, err := os.Stat(name)
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
@@ -57,6 +62,7 @@ func exists(name string) bool {
 	return err == nil
 }
 
+// newestFirst returns the paths that match pattern, with the highest version numbers first.
 func newestFirst(pattern string) []string {
 	numbers := func(text string) (list []int) {
 		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < '0' || r > '9' }) {
@@ -70,8 +76,8 @@ func newestFirst(pattern string) []string {
 	return matches
 }
 
-// behindManager returns the program that a shim or proxy would run, or "" if it
-// has none. Any other program stands for itself.
+// behindManager returns the program that a version manager's shim or proxy would
+// run, or "" if there is none. Any other program is returned unchanged.
 func behindManager(program string) string {
 	dir, name := filepath.Dir(program), filepath.Base(program)
 	if filepath.Base(dir) == "shims" {
@@ -85,7 +91,8 @@ func behindManager(program string) string {
 	return program
 }
 
-// behindShim knows pyenv, and rbenv and nodenv, which work alike.
+// behindShim chooses a version as pyenv, rbenv and nodenv do: by a variable, then by
+// a file in the working directory or above it, then by the global setting.
 func behindShim(root, name string) string {
 	variable, file := "PYENV_VERSION", ".python-version"
 	switch manager := filepath.Base(root); {
@@ -96,7 +103,8 @@ func behindShim(root, name string) string {
 	}
 	chosen := os.Getenv(variable)
 	for dir, err := os.Getwd(); chosen == "" && err == nil; dir = filepath.Dir(dir) {
-		if chosen = readSetting(filepath.Join(dir, file)); dir == "/" {
+		chosen = readSetting(filepath.Join(dir, file))
+		if dir == "/" {
 			break
 		}
 	}
@@ -104,7 +112,7 @@ func behindShim(root, name string) string {
 		chosen = readSetting(filepath.Join(root, "version"))
 	}
 	for version := range strings.FieldsSeq(strings.ReplaceAll(chosen, ":", " ")) {
-		// The file may have come with the untrusted source: it only picks among what is installed.
+		// The file may have come with the untrusted source, so it must not lead out of versions/.
 		if !filepath.IsLocal(version) {
 			continue
 		}
@@ -123,7 +131,8 @@ func behindRustup(name string) string {
 	var settings struct {
 		Default string `toml:"default_toolchain"`
 	}
-	_ = toml.Unmarshal([]byte(readSetting(filepath.Join(root, "settings.toml"))), &settings) // then there is no default
+	// If the file cannot be parsed, there is no default toolchain.
+	_ = toml.Unmarshal([]byte(readSetting(filepath.Join(root, "settings.toml"))), &settings)
 	exact := filepath.Join(root, "toolchains", cmp.Or(os.Getenv("RUSTUP_TOOLCHAIN"), settings.Default))
 	// A channel's directory has the host's triple after its name.
 	for _, prefix := range append([]string{exact}, newestFirst(exact+"-[a-z]*")...) {
@@ -151,7 +160,7 @@ func toolAt(program string) (tool, bool) {
 	if venv := filepath.Dir(filepath.Dir(program)); exists(filepath.Join(venv, "pyvenv.cfg")) {
 		return inVirtualenv(venv, program, real), true
 	}
-	// The name that it was found by may matter, as it does to clang++.
+	// A link is kept where possible, because a program such as clang++ acts on its own name.
 	if inSystem(program) && inSystem(real) {
 		return tool{path: program}, true
 	}
@@ -161,13 +170,14 @@ func toolAt(program string) (tool, bool) {
 // inVirtualenv keeps the program's own path, by which Python finds the environment.
 func inVirtualenv(venv, program, real string) tool {
 	t := tool{program, installation(real)}
-	// Not the whole directory, which may be a project's.
-	for _, part := range []string{"bin", "lib", "lib64", "pyvenv.cfg"} {
-		if part = filepath.Join(venv, part); exists(part) && !inSystem(part) {
+	// The whole directory is not granted, because it may also hold a project.
+	for _, name := range []string{"bin", "lib", "lib64", "pyvenv.cfg"} {
+		part := filepath.Join(venv, name)
+		if exists(part) && !inSystem(part) {
 			t.grants = append(t.grants, part)
 		}
 	}
-	// The interpreter that it was made from may be a copy's original, or go by another path.
+	// If the program is a copy and no link, only pyvenv.cfg names the installation that it needs.
 	for line := range strings.Lines(readSetting(filepath.Join(venv, "pyvenv.cfg"))) {
 		if key, home, _ := strings.Cut(line, "="); strings.TrimSpace(key) == "home" {
 			if base := filepath.Join(strings.TrimSpace(home), "python3"); filepath.IsAbs(base) && isProgram(base) {

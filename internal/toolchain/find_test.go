@@ -57,7 +57,7 @@ func TestToolchainsAreFoundWherePeopleKeepThem(t *testing.T) {
 		{"pyenv by variable", pyenv(), shims + " PYENV_VERSION=3.11", "prog", "~/.pyenv/versions/3.11.10"},
 		{"pyenv by a parent's file", pyenv("work/.python-version = \uFEFF3.11.2\r\n"), shims, "prog", "~/.pyenv/versions/3.11.2"},
 		{"pyenv on system", pyenv(), shims + " PYENV_VERSION=system", "prog", "~/other"},
-		{"a version file picks no other folder", pyenv(append(prefix("work"), "work/.python-version = ../../work")...), shims, "prog", "~/other"},
+		{"a version file picks no other directory", pyenv(append(prefix("work"), "work/.python-version = ../../work")...), shims, "prog", "~/other"},
 		{"rustup by link", rustup(".cargo/bin/prog -> rustup"), "PATH=~/.cargo/bin", "prog", "~/.rustup/toolchains/stable-x86"},
 		{"rustup by hard link", rustup(".cargo/bin/prog == ~/.cargo/bin/rustup"), "PATH=~/.cargo/bin RUSTUP_TOOLCHAIN=nightly", "prog", "~/.rustup/toolchains/nightly-x86"},
 		{"nvm in use", prefix(".nvm/versions/node/v9.1.0", ".nvm/versions/node/v20.2.0"), "PATH=~/.nvm/versions/node/v9.1.0/bin", "prog", "~/.nvm/versions/node/v9.1.0"},

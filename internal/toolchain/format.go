@@ -16,13 +16,13 @@ import (
 // A spec is what the keys of a profile say. A file is applied on top of the one
 // that it extends: grants and tables add up, and other values are replaced.
 type spec struct {
-	pkg     string
-	tools   map[string][]string
-	needed  []string
-	binds   []grant
-	tmpfs   []nsjail.Tmpfs
-	hosts   []string
-	seccomp string
+	packageName string
+	tools       map[string][]string
+	requires    []string
+	binds       []grant
+	tmpfs       []nsjail.Tmpfs
+	hosts       []string
+	seccomp     string
 
 	program, compiler stage
 
@@ -36,7 +36,7 @@ type spec struct {
 	importEnv   map[string]string
 	matched
 
-	uses []use
+	templates []template
 }
 
 type grant struct {
@@ -44,15 +44,16 @@ type grant struct {
 	optional bool
 }
 
-// A stage holds what the program and its compiler each have their own of.
+// A stage holds the settings that exist twice: for the program and for its compiler.
 type stage struct {
 	env    map[string]string
 	limits nsjail.Limits
 	disk   int64
 }
 
-// A use is a text with placeholders, which can be checked only once all tools are known.
-type use struct {
+// A template is a text that may have placeholders. They can be checked only after
+// the whole profile is merged, when all its tools are known.
+type template struct {
 	doc  *document
 	key  []string
 	text string
@@ -61,21 +62,21 @@ type use struct {
 type (
 	// A table maps each key to a field or to another table. The key "*" stands for any.
 	table map[string]any
-	// A field takes a key's value.
+	// A field checks a key's value and stores it.
 	field = func(key []string, value any) error
 )
 
-// keys is the format. Stored profiles depend on it: add keys, and change none.
+// keys defines the format. Stored profiles depend on it: add keys, and change none.
 // A key that a flag of `jail run` has too takes that flag's name.
 func (p *Profile) keys(d *document) table {
-	handled := func([]string, any) error { return nil }
+	readEarlier := func([]string, any) error { return nil } // by parse and by parentOf
 	return table{
-		"version":         handled,
-		"extends":         handled,
+		"version":         readEarlier,
+		"extends":         readEarlier,
 		"description":     anyText(&p.Description),
-		"package":         anyText(&p.pkg),
+		"package":         anyText(&p.packageName),
 		"tools":           table{"*": p.setTool(d)},
-		"requires":        list(&p.needed, checkPattern),
+		"requires":        list(&p.requires, checkPattern),
 		"command":         p.setCommand(d, &p.command),
 		"version_command": p.setCommand(d, &p.versionCommand),
 		"ro":              each(p.addBind(d, grant{})),
@@ -83,7 +84,7 @@ func (p *Profile) keys(d *document) table {
 		"rw":              each(p.addBind(d, grant{Bind: nsjail.Bind{Writable: true}})),
 		"tmpfs":           each(p.addTmpfs),
 		"allow_hosts":     each(p.addHost),
-		"pass_env":        each(p.addPassed),
+		"pass_env":        each(p.addPassEnv),
 		"seccomp":         scalar(&p.seccomp, d.filterName),
 		"env":             table{"*": p.setEnv(d, &p.program)},
 		"limits":          p.program.limitKeys(),
@@ -156,13 +157,14 @@ func (t table) apply(d *document, parent []string, values map[string]any) error 
 				return err
 			}
 		default:
-			return d.errorAt(key, t.unknown(name))
+			return d.errorAt(key, t.unknownKey(name))
 		}
 	}
 	return nil
 }
 
-func (t table) unknown(name string) error {
+// unknownKey returns an error that says where the key belongs, or what may have been meant.
+func (t table) unknownKey(name string) error {
 	top := new(Profile).keys(nil)
 	if top[name] != nil {
 		return errors.New("there is no such key here: move it above the first [table]")
@@ -175,11 +177,12 @@ func (t table) unknown(name string) error {
 	return fmt.Errorf("there is no such key: the nearest is %q", nearest(name, slices.Sorted(maps.Keys(t))))
 }
 
-// check looks at what only the merged profile can show.
+// check applies the rules that involve several keys, and so need the merged profile.
+// It also settles the names of the main file.
 func (p *Profile) check(d *document) error {
-	for _, u := range p.uses {
-		if err := checkPlaceholders(u.text, p.tools); err != nil {
-			return u.doc.errorAt(u.key, err)
+	for _, t := range p.templates {
+		if err := checkPlaceholders(t.text, p.tools); err != nil {
+			return t.doc.errorAt(t.key, err)
 		}
 	}
 	for _, rule := range []struct {
@@ -208,7 +211,7 @@ func (p *Profile) check(d *document) error {
 func (p *Profile) setCommand(d *document, to *[]string) field {
 	return func(key []string, value any) error {
 		return list(to, func(arg string) error {
-			p.uses = append(p.uses, use{d, key, arg})
+			p.templates = append(p.templates, template{d, key, arg})
 			return nil
 		})(key, value)
 	}
@@ -219,7 +222,7 @@ func (p *Profile) setEnv(d *document, s *stage) field {
 		if err := variables(&s.env, anyText)(key, value); err != nil {
 			return err
 		}
-		p.uses = append(p.uses, use{d, key, s.env[key[len(key)-1]]})
+		p.templates = append(p.templates, template{d, key, s.env[key[len(key)-1]]})
 		return nil
 	}
 }
@@ -237,7 +240,7 @@ func (p *Profile) setTool(d *document) field {
 			return errors.New("name at least one program, and no empty one")
 		}
 		for i, place := range places {
-			// Without a home, a place in it stays as written and is never found.
+			// If the user has no home, a place that starts with ~ stays as written and is never found.
 			if full, err := d.hostPath(place); err == nil && strings.Contains(place, "/") {
 				places[i] = full
 			}
@@ -287,7 +290,7 @@ func (p *Profile) addHost(host string) error {
 	return err
 }
 
-func (p *Profile) addPassed(name string) error {
+func (p *Profile) addPassEnv(name string) error {
 	p.PassEnv = append(p.PassEnv, name)
 	return checkEnvName(name)
 }

@@ -15,7 +15,8 @@ import (
 )
 
 var (
-	// A name that is added here must yield to a tool's, or a stored profile could break.
+	// A stored profile may have a tool with any other name. If one is added here, such
+	// a tool must still be accepted and take precedence.
 	builtinPlaceholders = []string{"compiler_flags", "cpus", "entry", "heap_mb", "memory_mb", "missing", "sources", "stack_kb", "stem"}
 	// These stand for any number of arguments.
 	listPlaceholders = []string{"compiler_flags", "missing", "sources"}
@@ -95,14 +96,14 @@ func limitValues(limits nsjail.Limits) map[string]string {
 		values["memory_mb"], values["heap_mb"] = strconv.FormatInt(mb, 10), strconv.FormatInt(heap, 10)
 	}
 	if stack := stackLimit(limits); stack >= 1<<20 {
-		// The rest holds the arguments, and the frames that report an overflow.
+		// Some is held back for the arguments, and for the frames that report an overflow.
 		values["stack_kb"] = strconv.FormatUint((stack-min(stack/4, 4<<20))>>10, 10)
 	}
 	return values
 }
 
-// stackLimit is at most the limit that the program will have: a runtime that is
-// told of more crashes where it would have thrown an error.
+// stackLimit never overstates the program's stack. A runtime that believes it has
+// more would crash on an overflow instead of throwing an error.
 func stackLimit(limits nsjail.Limits) uint64 {
 	stack := uint64(1 << 30) // the JVM refuses to start with more
 	if asked := cmp.Or(limits.Stack, limits.Memory); asked > 0 {

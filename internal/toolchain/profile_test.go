@@ -374,7 +374,7 @@ func FuzzProfile(f *testing.F) {
 		if err == nil {
 			err = errors.Join(p.apply(d), p.check(d))
 		}
-		if placed, ok := errors.AsType[*lineError](err); err != nil && (!ok || placed.line < 1) {
+		if lineErr, ok := errors.AsType[*lineError](err); err != nil && (!ok || lineErr.line < 1) {
 			t.Errorf("no line in %v", err)
 		}
 	})

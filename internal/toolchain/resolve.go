@@ -49,78 +49,97 @@ type Resolved struct {
 // Resolve finds the profile's programs on this host, and runs none of them. If
 // one is missing, the error is an [ErrNotInstalled] that names the package.
 func (p *Profile) Resolve() (*Resolved, error) {
-	r := &Resolved{Tools: map[string]string{}, Out: p.out}
-	var toolchain []nsjail.Bind
-	var path []string
-	for _, name := range slices.Sorted(maps.Keys(p.tools)) {
-		found, ok := findTool(p.tools[name])
-		if !ok {
-			return nil, p.notInstalled(p.tools[name][0])
-		}
-		r.Tools[name] = found.path
-		for _, dir := range found.grants {
-			toolchain = append(toolchain, nsjail.Bind{Source: dir})
-		}
-		if dir := filepath.Dir(found.path); !slices.Contains(append(filepath.SplitList(systemPath), path...), dir) {
-			path = append(path, dir)
-		}
-	}
-	if len(p.needed) > 0 && !slices.ContainsFunc(p.needed, func(pattern string) bool { return newestFirst(pattern) != nil }) {
-		return nil, p.notInstalled(p.needed[0])
-	}
-	step := func(args []string, s stage, config nsjail.Config) *Step {
-		if args == nil {
-			return nil
-		}
-		config.Disk = s.disk
-		step := &Step{config: config, limits: s.limits, args: args, tools: r.Tools}
-		for _, name := range slices.Sorted(maps.Keys(s.env)) {
-			step.env = append(step.env, name+"="+s.env[name])
-		}
-		if _, own := s.env["PATH"]; !own && path != nil {
-			step.passed = []string{"PATH=" + strings.Join(append(path, systemPath), ":")}
-		}
-		return step
-	}
-
-	config, err := p.grants(toolchain)
+	tools, err := p.findTools()
 	if err != nil {
 		return nil, err
 	}
-	r.Command, r.Run = step(append([]string{}, p.command...), p.program, config), step(p.run, p.program, config)
+	config, err := p.grants(tools.binds)
+	if err != nil {
+		return nil, err
+	}
+	r := &Resolved{Tools: tools.paths, Out: p.out}
+	r.Command = tools.step(append([]string{}, p.command...), p.program, config) // never nil
 	for _, name := range p.PassEnv {
 		if value, set := os.LookupEnv(name); set {
-			r.Command.passed = append(r.Command.passed, name+"="+value)
+			r.Command.hostEnv = append(r.Command.hostEnv, name+"="+value)
 		}
 	}
+	r.Run = tools.step(p.run, p.program, config)
 	if r.Run != nil {
-		r.Run.passed = r.Command.passed
+		r.Run.hostEnv = r.Command.hostEnv
 	}
 
-	reading := nsjail.Config{Tmpfs: p.tmpfs, Binds: slices.DeleteFunc(slices.Clone(config.Binds), func(b nsjail.Bind) bool { return b.Writable })}
-	r.version = step(p.versionCommand, stage{env: p.program.env, limits: nsjail.Limits{WallTime: 20 * time.Second, Output: 64 << 10}}, reading)
+	isWritable := func(b nsjail.Bind) bool { return b.Writable }
+	readOnly := nsjail.Config{Tmpfs: p.tmpfs, Binds: slices.DeleteFunc(slices.Clone(config.Binds), isWritable)}
+	r.version = tools.step(p.versionCommand, stage{env: p.program.env, limits: nsjail.Limits{WallTime: 20 * time.Second, Output: 64 << 10}}, readOnly)
 	compiler := p.compiler
-	l := &compiler.limits
-	l.WallTime, l.Memory, l.Output = cmp.Or(l.WallTime, 30*time.Second), cmp.Or(l.Memory, 1<<30), cmp.Or(l.Output, 1<<20)
-	r.Compile, r.Missing = step(p.compile, compiler, reading), step(p.missing, compiler, reading)
+	compiler.limits.WallTime = cmp.Or(compiler.limits.WallTime, 30*time.Second)
+	compiler.limits.Memory = cmp.Or(compiler.limits.Memory, 1<<30)
+	compiler.limits.Output = cmp.Or(compiler.limits.Output, 1<<20)
+	r.Compile = tools.step(p.compile, compiler, readOnly)
+	r.Missing = tools.step(p.missing, compiler, readOnly)
 	if p.fill != nil {
-		// It sees nothing that a program could have written.
+		// It gets only the tools, because a program could have written to any other grant.
 		filler := stage{env: compiler.env, disk: 1 << 30, limits: nsjail.Limits{WallTime: 10 * time.Minute, Memory: 2 << 30, Output: 1 << 20, CPUs: 4, Pids: 256}}
-		r.Fill = step(p.fill, filler, nsjail.Config{Binds: toolchain})
+		r.Fill = tools.step(p.fill, filler, nsjail.Config{Binds: tools.binds})
 		r.CacheKey = r.cacheKey()
 	}
 	return r, nil
 }
 
-func (p *Profile) notInstalled(program string) error {
-	if p.pkg == "" {
-		return fmt.Errorf("%s %w, and the profile %s needs it", program, ErrNotInstalled, p.Name)
-	}
-	return fmt.Errorf("%s %w, and the profile %s needs it: on Debian or Ubuntu, `apt install %s`", program, ErrNotInstalled, p.Name, p.pkg)
+// foundTools are a profile's tools on this host.
+type foundTools struct {
+	paths map[string]string // by the tool's name
+	binds []nsjail.Bind     // what a sandbox needs to run them
+	dirs  []string          // what its PATH needs beyond systemPath
 }
 
-func (p *Profile) grants(toolchain []nsjail.Bind) (config nsjail.Config, err error) {
-	config = nsjail.Config{Binds: slices.Clone(toolchain), Tmpfs: p.tmpfs, AllowHosts: p.hosts}
+func (p *Profile) findTools() (*foundTools, error) {
+	t := &foundTools{paths: map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(p.tools)) {
+		found, ok := findTool(p.tools[name])
+		if !ok {
+			return nil, p.notInstalled(p.tools[name][0])
+		}
+		t.paths[name] = found.path
+		for _, dir := range found.grants {
+			t.binds = append(t.binds, nsjail.Bind{Source: dir})
+		}
+		if dir := filepath.Dir(found.path); !slices.Contains(append(filepath.SplitList(systemPath), t.dirs...), dir) {
+			t.dirs = append(t.dirs, dir)
+		}
+	}
+	if len(p.requires) > 0 && !slices.ContainsFunc(p.requires, func(pattern string) bool { return newestFirst(pattern) != nil }) {
+		return nil, p.notInstalled(p.requires[0])
+	}
+	return t, nil
+}
+
+// step returns nil if args is nil, as it is for a command that the profile lacks.
+func (t *foundTools) step(args []string, s stage, config nsjail.Config) *Step {
+	if args == nil {
+		return nil
+	}
+	config.Disk = s.disk
+	step := &Step{config: config, limits: s.limits, args: args, tools: t.paths}
+	for _, name := range slices.Sorted(maps.Keys(s.env)) {
+		step.env = append(step.env, name+"="+s.env[name])
+	}
+	if _, own := s.env["PATH"]; !own && t.dirs != nil {
+		step.hostEnv = []string{"PATH=" + strings.Join(t.dirs, ":") + ":" + systemPath}
+	}
+	return step
+}
+
+func (p *Profile) notInstalled(program string) error {
+	if p.packageName == "" {
+		return fmt.Errorf("%s %w, and the profile %s needs it", program, ErrNotInstalled, p.Name)
+	}
+	return fmt.Errorf("%s %w, and the profile %s needs it: on Debian or Ubuntu, `apt install %s`", program, ErrNotInstalled, p.Name, p.packageName)
+}
+
+func (p *Profile) grants(toolBinds []nsjail.Bind) (config nsjail.Config, err error) {
+	config = nsjail.Config{Binds: slices.Clone(toolBinds), Tmpfs: p.tmpfs, AllowHosts: p.hosts}
 	for _, g := range p.binds {
 		if g.optional {
 			if _, err := os.Stat(g.Source); errors.Is(err, fs.ErrNotExist) {
@@ -165,8 +184,8 @@ func (r *Resolved) Version(ctx context.Context, base nsjail.Config) (string, err
 	output := string(result.Stdout) + "\n" + string(result.Stderr)
 	if result.Status == nsjail.OK {
 		for word := range strings.FieldsFuncSeq(output, func(r rune) bool { return r != '.' && (r < '0' || r > '9') }) {
-			if word = strings.Trim(word, "."); strings.Contains(word, ".") {
-				return word, nil
+			if number := strings.Trim(word, "."); strings.Contains(number, ".") {
+				return number, nil
 			}
 		}
 	}

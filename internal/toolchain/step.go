@@ -17,7 +17,7 @@ type Step struct {
 	config    nsjail.Config
 	limits    nsjail.Limits
 	args, env []string // with placeholders
-	passed    []string // K=V from the host, taken literally
+	hostEnv   []string // NAME=VALUE from the host, in which nothing is a placeholder
 	tools     map[string]string
 }
 
@@ -42,20 +42,18 @@ func (s *Step) Config(base nsjail.Config) nsjail.Config {
 	for _, t := range base.Tmpfs {
 		taken[path.Clean(t.Target)] = true
 	}
-	claim := func(target string) (free bool) {
-		free, taken[target] = !taken[target], true
-		return free
-	}
-	// Backward, since a profile overrides the one that it extends.
+	// The last mount at a path wins, since a profile overrides the one that it extends.
 	var binds []nsjail.Bind
 	for _, b := range slices.Backward(s.config.Binds) {
-		if claim(targetOf(b)) {
+		if target := targetOf(b); !taken[target] {
+			taken[target] = true
 			binds = slices.Insert(binds, 0, b)
 		}
 	}
 	var tmpfs []nsjail.Tmpfs
 	for _, t := range slices.Backward(s.config.Tmpfs) {
-		if claim(path.Clean(t.Target)) {
+		if target := path.Clean(t.Target); !taken[target] {
+			taken[target] = true
 			tmpfs = slices.Insert(tmpfs, 0, t)
 		}
 	}
@@ -84,11 +82,11 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	l.CPUs, l.Pids, l.OpenFiles = cmp.Or(l.CPUs, own.CPUs), cmp.Or(l.Pids, own.Pids), cmp.Or(l.OpenFiles, own.OpenFiles)
 
 	args, env := s.args, s.env
-	// A judge comes here for each test, and a compiled program has nothing to fill in.
+	// This runs for every test of a judge, so skip the work where there is no placeholder.
 	if s.mentions("{") {
 		args, env = s.expand(cmd.Limits, in)
 	}
-	cmd.Args, cmd.Env = slices.Concat(args, cmd.Args), slices.Concat(env, s.passed, cmd.Env)
+	cmd.Args, cmd.Env = slices.Concat(args, cmd.Args), slices.Concat(env, s.hostEnv, cmd.Env)
 	return cmd
 }
 

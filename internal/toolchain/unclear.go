@@ -1,7 +1,7 @@
 package toolchain
 
-// An UnclearError says that a source's files do not tell how to run them. Each
-// front end has its own words for what would.
+// An UnclearError says that a source's files do not show its language or its main
+// file. Each front end adds advice in its own terms, such as a flag's name.
 type UnclearError struct {
 	// Reason is never empty, and suggests no remedy.
 	Reason string

@@ -20,7 +20,7 @@ func asString(value any) (string, error) {
 	return text, nil
 }
 
-// scalar takes a number as it takes the same in quotes.
+// scalar parses a string. A number is treated as if it were in quotes.
 func scalar[T any](to *T, parse func(string) (T, error)) field {
 	return func(_ []string, value any) error {
 		switch number := value.(type) {
@@ -47,6 +47,7 @@ func boolean(to *bool) field {
 	}
 }
 
+// each calls add for every string in a list.
 func each(add func(string) error) field {
 	return func(_ []string, value any) error {
 		items, ok := value.([]any)

@@ -28,7 +28,7 @@ const (
 	maxLayers   = 1000
 )
 
-func makeCache(key string) (string, error) {
+func makeCacheDir(key string) (string, error) {
 	base, err := os.UserCacheDir()
 	dir := filepath.Join(base, "jail", "compile", key)
 	if err == nil {
@@ -41,22 +41,23 @@ func makeCache(key string) (string, error) {
 }
 
 func (l *language) cacheGrant() nsjail.Bind {
-	return nsjail.Bind{Source: filepath.Join(l.cache, "layers"), Target: cacheTarget}
+	return nsjail.Bind{Source: filepath.Join(l.cacheDir, "layers"), Target: cacheTarget}
 }
 
-// fillCache adds a layer with whatever the command ask says is missing.
-func (r *Runner) fillCache(ctx context.Context, l *language, ask nsjail.Cmd) error {
-	missing, err := l.missing(ctx, ask)
+// fillCache runs query, the profile's cache.missing, and adds a layer with what it names.
+func (r *Runner) fillCache(ctx context.Context, l *language, query nsjail.Cmd) error {
+	missing, err := l.missing(ctx, query)
 	if err != nil || missing == nil {
 		return err
 	}
-	lock, err := r.lock(ctx, filepath.Join(l.cache, "lock"))
+	lock, err := r.lockFile(ctx, filepath.Join(l.cacheDir, "lock"))
 	if err != nil {
 		return fmt.Errorf("the compiler's cache: %w", err)
 	}
 	defer lock.Close()
-	// Whoever held the lock may have built it.
-	if missing, err = l.missing(ctx, ask); err != nil || missing == nil {
+	// Ask again, because whoever held the lock may have built the same things.
+	missing, err = l.missing(ctx, query)
+	if err != nil || missing == nil {
 		return err
 	}
 	if err := r.addLayer(ctx, l, missing); err != nil {
@@ -65,10 +66,10 @@ func (r *Runner) fillCache(ctx context.Context, l *language, ask nsjail.Cmd) err
 	return nil
 }
 
-// missing distrusts the answer, which comes from a sandbox that holds the source.
-// A failure there is left for the compiler to explain.
-func (l *language) missing(ctx context.Context, ask nsjail.Cmd) (names []string, err error) {
-	result, err := l.compilers.run(ctx, ask)
+// missing runs query and keeps only the plain names that it prints, because its
+// sandbox holds the untrusted source. If it fails, the compiler will explain why.
+func (l *language) missing(ctx context.Context, query nsjail.Cmd) (names []string, err error) {
+	result, err := l.compilers.run(ctx, query)
 	if err != nil {
 		return nil, fmt.Errorf("compile: %w", err)
 	} else if result.Status != nsjail.OK {
@@ -93,16 +94,16 @@ func (r *Runner) addLayer(ctx context.Context, l *language, missing []string) er
 	if err != nil {
 		return err
 	} else if len(layers) >= maxLayers {
-		return fmt.Errorf("it has reached the limit of %d layers: remove %s", maxLayers, l.cache)
+		return fmt.Errorf("it has reached the limit of %d layers: remove %s", maxLayers, l.cacheDir)
 	}
-	// What a killed process left here goes first.
-	draft := filepath.Join(l.cache, "draft")
+	// A process that was killed may have left its draft behind.
+	draft := filepath.Join(l.cacheDir, "draft")
 	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
 	defer os.RemoveAll(draft)
 
-	config := hostSettings(r.options.Config)
+	config := withoutGrants(r.options.Config)
 	config.Binds = []nsjail.Bind{l.cacheGrant()}
 	var output bytes.Buffer
 	cmd := nsjail.Cmd{Stdout: &output, Stderr: &output, Out: []nsjail.File{{Name: "layer", Host: draft}}}
@@ -110,7 +111,7 @@ func (r *Runner) addLayer(ctx context.Context, l *language, missing []string) er
 	result, err := r.runCold(ctx, l.steps.Fill.Config(config), cmd)
 	switch {
 	case result.Status == nsjail.Canceled:
-		return stopped(ctx)
+		return cancelCause(ctx)
 	case result.Status == nsjail.OK && errors.Is(err, fs.ErrNotExist):
 		return nil // nothing that was asked for belongs in the cache
 	case err != nil:
@@ -121,14 +122,14 @@ func (r *Runner) addLayer(ctx context.Context, l *language, missing []string) er
 	return os.Rename(draft, filepath.Join(l.cacheGrant().Source, strconv.FormatInt(time.Now().UnixNano(), 10)))
 }
 
-// lock polls, since a blocked flock cannot be canceled. The holder's own time
-// limit bounds the wait, unless it is stopped.
-func (r *Runner) lock(ctx context.Context, name string) (*os.File, error) {
+// lockFile polls, since a blocked flock cannot be canceled. The holder's own time
+// limit normally bounds the wait. The timeout is for a holder that has been stopped.
+func (r *Runner) lockFile(ctx context.Context, name string) (*os.File, error) {
 	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	patience := time.After(15 * time.Minute)
+	timeout := time.After(15 * time.Minute)
 	for {
 		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil {
@@ -141,7 +142,7 @@ func (r *Runner) lock(ctx context.Context, name string) (*os.File, error) {
 				err = ctx.Err()
 			case <-r.closed.Done():
 				err = nsjail.ErrClosed
-			case <-patience:
+			case <-timeout:
 				err = fmt.Errorf("another process does not release %s", name)
 			}
 		}

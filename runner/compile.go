@@ -20,7 +20,7 @@ type CompileError struct {
 	// Output is what the compiler printed on both streams, and then a line that
 	// names the limit if one ended it. It is nil if there is neither.
 	Output []byte
-	// Result is the compiler's fate, without output or files. Its Status is never empty.
+	// Result is how the compiler ended, without output or files. Its Status is never empty.
 	Result nsjail.Result
 }
 
@@ -68,7 +68,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	inputs := project.inputs(asArgument)
 	inputs.CompilerFlags = append(l.applicableFlags(r.options.CompilerFlags), source.CompilerFlags...)
 	cmd := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
-	if l.cache != "" {
+	if l.cacheDir != "" {
 		if err := r.fillCache(ctx, l, l.steps.Missing.Cmd(cmd, inputs)); err != nil {
 			return nil, err
 		}
@@ -87,10 +87,11 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	case result.Status == "":
 		return nil, fmt.Errorf("compile: %w", err)
 	case result.Status == nsjail.Canceled:
-		return nil, stopped(ctx)
+		return nil, cancelCause(ctx)
 	case result.Status != nsjail.OK || err != nil:
 		result.Files = nil
-		return nil, &CompileError{append(output.Bytes(), epitaph(result, cmd.Limits.WithDefaults(), err)...), result}
+		note := failureNote(result, cmd.Limits.WithDefaults(), err)
+		return nil, &CompileError{Output: append(output.Bytes(), note...), Result: result}
 	}
 	p.files, p.output = slices.Concat(project.others, result.Files), output.Bytes()
 	return p, nil
@@ -112,7 +113,8 @@ func (l *language) applicableFlags(shared []string) (own []string) {
 	return own
 }
 
-// checkRunnable notices a library or an object file in the program's place.
+// checkRunnable fails if the compiler left a library or an object file where the
+// program should be.
 func (p *Program) checkRunnable(built []nsjail.File) error {
 	program := p.language.steps.Run.Cmd(nsjail.Cmd{}, p.inputs).Args[0]
 	for _, f := range built {
@@ -123,6 +125,7 @@ func (p *Program) checkRunnable(built []nsjail.File) error {
 	return nil
 }
 
+// inputs returns the values of the placeholders, with each file's name passed through spell.
 func (p project) inputs(spell func(string) string) (in toolchain.Inputs) {
 	if p.entry != "" {
 		in.Entry, in.Stem = spell(p.entry), strings.TrimSuffix(p.entry, path.Ext(p.entry))
@@ -133,16 +136,17 @@ func (p project) inputs(spell func(string) string) (in toolchain.Inputs) {
 	return in
 }
 
-// stopped says why a step was canceled.
-func stopped(ctx context.Context) error {
+// cancelCause says why a step was canceled: by the caller, or by Close.
+func cancelCause(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return fmt.Errorf("the compiler was canceled: %w", nsjail.ErrClosed)
 }
 
-// epitaph says what ended a compiler that could not say so itself.
-func epitaph(result nsjail.Result, limits nsjail.Limits, copyErr error) string {
+// failureNote returns the line to add to the output of a compiler that failed
+// without saying why, as when a limit ended it.
+func failureNote(result nsjail.Result, limits nsjail.Limits, copyErr error) string {
 	switch result.Status {
 	case nsjail.NonzeroExit:
 		return ""

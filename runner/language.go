@@ -19,10 +19,11 @@ import (
 type language struct {
 	*toolchain.Profile
 	steps               *toolchain.Resolved
-	programs, compilers venue
-	cache               string // its directory on the host; empty if it has none
+	programs, compilers executor
+	cacheDir            string // the compiler's cache on the host; empty if it has none
 }
 
+// language returns the named language, which it looks for on first use.
 func (r *Runner) language(name string) (*language, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -33,8 +34,8 @@ func (r *Runner) language(name string) (*language, error) {
 	}
 	p, err := toolchain.Load(name)
 	if errors.Is(err, toolchain.ErrUnknown) {
-		// People write py, js and c++, whose spelling is nearest to other names.
-		known, _ := r.known() // only for the hint
+		// People write py, js or c++, for which the nearest spelling would be a wrong hint.
+		known, _ := r.listProfiles() // only for the hint
 		if meant := toolchain.LanguageOf("."+strings.ReplaceAll(strings.ToLower(name), "+", "p"), known); meant != nil {
 			err = fmt.Errorf("%w %q: that language is called %q", toolchain.ErrUnknown, name, meant.Name)
 		}
@@ -49,34 +50,35 @@ func (r *Runner) language(name string) (*language, error) {
 		return nil, err
 	}
 	l := &language{Profile: p, steps: steps}
-	l.programs = venue{runner: r, config: steps.Run.Config(r.options.Config)}
+	l.programs = executor{runner: r, config: steps.Run.Config(r.options.Config)}
 	if l.programs.config.RootFS != "" && len(steps.Tools) > 0 {
 		return nil, fmt.Errorf("the toolchain of %s is the host's, so it cannot run in another root file system", p.Name)
 	} else if slices.ContainsFunc(l.programs.config.Binds, func(b nsjail.Bind) bool { return path.Clean(b.Target) == mount.Box }) {
 		return nil, errors.New("the source is copied to /box, so no host folder can be granted there: choose another path")
 	}
 	if steps.Compile != nil {
-		base := hostSettings(r.options.Config)
+		base := withoutGrants(r.options.Config)
 		base.Binds, base.Tmpfs = r.options.Config.Binds, r.options.Config.Tmpfs
 		if steps.Fill != nil {
-			if l.cache, err = makeCache(steps.CacheKey); err != nil {
+			if l.cacheDir, err = makeCacheDir(steps.CacheKey); err != nil {
 				return nil, err
 			}
 			base.Binds = append(slices.Clip(base.Binds), l.cacheGrant())
 		}
-		l.compilers = venue{runner: r, config: steps.Compile.Config(base)}
+		l.compilers = executor{runner: r, config: steps.Compile.Config(base)}
 	}
 	r.languages[name] = l
 	return l, nil
 }
 
-// checkHidden covers the compiler too, whose messages quote what it includes.
+// checkHidden refuses secrets that a grant would expose. The compiler's grants count
+// too, because its messages quote what it includes.
 func (l *language) checkHidden(secrets []string) error {
 	for _, secret := range secrets {
 		for _, grant := range slices.Concat(l.programs.config.Binds, l.compilers.config.Binds) {
-			if fspath.Within(located(secret), located(grant.Source)) {
+			if fspath.Within(withoutLinks(secret), withoutLinks(grant.Source)) {
 				return fmt.Errorf("%s is in %s, which programs in %s can read: move it elsewhere", secret, grant.Source, l.Name)
-			} else if fspath.Within(located(grant.Source), located(secret)) {
+			} else if fspath.Within(withoutLinks(grant.Source), withoutLinks(secret)) {
 				return fmt.Errorf("%s holds %s, which programs in %s can read: move them apart", secret, grant.Source, l.Name)
 			}
 		}
@@ -84,14 +86,15 @@ func (l *language) checkHidden(secrets []string) error {
 	return nil
 }
 
-// located returns name without links. One that cannot be followed gives nothing away.
-func located(name string) string {
+// withoutLinks resolves the links in name. If it cannot, nor can a sandbox reach
+// anything by that name, which is then returned as it is.
+func withoutLinks(name string) string {
 	real, _ := hostpath.Resolve(name, nil)
 	return cmp.Or(real, name)
 }
 
-// hostSettings returns config without anything that it grants.
-func hostSettings(config nsjail.Config) nsjail.Config {
+// withoutGrants keeps only the settings of config that give no access to anything.
+func withoutGrants(config nsjail.Config) nsjail.Config {
 	return nsjail.Config{
 		RootFS: config.RootFS, Labels: config.Labels, CgroupParent: config.CgroupParent,
 		BestEffort: config.BestEffort, AllowSensitive: config.AllowSensitive,
@@ -103,7 +106,7 @@ func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
 	if entry != "" {
 		files = []nsjail.File{{Name: entry}}
 	}
-	known, broken := r.known()
+	known, listErr := r.listProfiles()
 	var found []string
 	for _, f := range files {
 		language := toolchain.LanguageOf(path.Ext(f.Name), known)
@@ -118,8 +121,8 @@ func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
 		return "", fmt.Errorf("%w: %w", toolchain.ErrUnknown, &toolchain.UnclearError{
 			Reason: "the files are in " + strings.Join(found, " and "), Entry: true, Language: true,
 		})
-	case broken != nil:
-		return "", broken // it may be the one
+	case listErr != nil:
+		return "", listErr // the profile that cannot be read may be this language
 	}
 	return "", fmt.Errorf("%w: %w", toolchain.ErrUnknown, &toolchain.UnclearError{
 		Reason: fmt.Sprintf("the extension of %q belongs to no language", files[0].Name), Language: true,

@@ -18,6 +18,7 @@ type project struct {
 	entry           string // empty if the language needs none
 }
 
+// arrange separates source code from other files, and finds the main file.
 func (l *language) arrange(files []nsjail.File, entry string) (p project, err error) {
 	if entry != "" {
 		entry = path.Clean(entry)
@@ -27,9 +28,10 @@ func (l *language) arrange(files []nsjail.File, entry string) (p project, err er
 	seen := map[string]bool{}
 	for _, f := range files {
 		isEntry := entry != "" && f.Name == entry
-		if f.Name = cmp.Or(f.Name, l.Entries[0]); isEntry {
+		f.Name = cmp.Or(f.Name, l.Entries[0])
+		if isEntry {
 			if !slices.Contains(l.Extensions, path.Ext(f.Name)) {
-				f.Name += l.Extensions[0] // compilers go by it
+				f.Name += l.Extensions[0] // compilers choose the language by the extension
 			}
 			p.entry = f.Name
 		}
@@ -49,9 +51,9 @@ func (l *language) arrange(files []nsjail.File, entry string) (p project, err er
 		p.sources = append(p.sources, f)
 	}
 	for name := range seen {
-		for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
-			if seen[folder] {
-				return p, badSource("%q is both a file and a folder", folder)
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			if seen[dir] {
+				return p, badSource("%q is both a file and a folder", dir)
 			}
 		}
 	}
@@ -71,7 +73,8 @@ func (l *language) arrange(files []nsjail.File, entry string) (p project, err er
 	return p, nil
 }
 
-// usualEntry prefers the file that is nearest to the top.
+// usualEntry returns the only source file, or the one with a usual name such as
+// main.py. Of several, it takes the one in the fewest directories.
 func (l *language) usualEntry(sources []nsjail.File) (entry string) {
 	if len(sources) == 1 {
 		return sources[0].Name

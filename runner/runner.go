@@ -12,7 +12,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -24,7 +23,7 @@ import (
 // Options configure a [Runner]. The zero value is safe.
 type Options struct {
 	// Config is the base of every sandbox, to which a language's grants are added.
-	// A compiler goes without its network, filter and disk size. The zero value is
+	// A compiler does not get its network, filter or disk size. The zero value is
 	// the default sandbox.
 	Config nsjail.Config
 	// CompileLimits bound a compiler. Zero fields are the language's own.
@@ -44,11 +43,11 @@ type Options struct {
 // A Runner runs source code. It looks for each language's toolchain once, and is
 // safe for concurrent use.
 type Runner struct {
-	options Options
-	known   func() ([]*toolchain.Profile, error)
-	closed  context.Context
-	close   context.CancelFunc
-	cold    sync.WaitGroup // runs outside a pool
+	options      Options
+	listProfiles func() ([]*toolchain.Profile, error) // reads them only once
+	closed       context.Context                      // done once Close is called
+	setClosed    context.CancelFunc
+	coldRuns     sync.WaitGroup // runs outside a pool
 
 	mu        sync.Mutex
 	languages map[string]*language
@@ -56,8 +55,8 @@ type Runner struct {
 
 // New returns a Runner, which the caller must Close. It starts nothing yet.
 func New(options Options) *Runner {
-	r := &Runner{options: options, known: sync.OnceValues(toolchain.List), languages: map[string]*language{}}
-	r.closed, r.close = context.WithCancel(context.Background())
+	r := &Runner{options: options, listProfiles: sync.OnceValues(toolchain.List), languages: map[string]*language{}}
+	r.closed, r.setClosed = context.WithCancel(context.Background())
 	return r
 }
 
@@ -66,67 +65,10 @@ func New(options Options) *Runner {
 func (r *Runner) Close() (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.close()
+	r.setClosed()
 	for _, l := range r.languages {
 		err = errors.Join(err, l.programs.close(), l.compilers.close())
 	}
-	r.cold.Wait()
+	r.coldRuns.Wait()
 	return err
-}
-
-// A venue is where one kind of command runs.
-type venue struct {
-	runner *Runner
-	config nsjail.Config
-
-	mu   sync.Mutex
-	pool *nsjail.Pool // nil until first used
-}
-
-func (v *venue) warm() (_ *nsjail.Pool, err error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.runner.closed.Err() != nil {
-		return nil, nsjail.ErrClosed
-	}
-	if v.pool == nil {
-		v.pool, err = nsjail.NewPool(v.config, cmp.Or(v.runner.options.Concurrency, 1))
-	}
-	return v.pool, err
-}
-
-func (v *venue) run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
-	if v.runner.options.Cold {
-		return v.runner.runCold(ctx, v.config, cmd)
-	}
-	pool, err := v.warm()
-	if err != nil {
-		return nsjail.Result{}, err
-	}
-	return pool.Run(ctx, cmd)
-}
-
-func (v *venue) close() error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.pool == nil {
-		return nil
-	}
-	return v.pool.Close()
-}
-
-// runCold is nsjail.Run, which Close cancels and waits for.
-func (r *Runner) runCold(ctx context.Context, config nsjail.Config, cmd nsjail.Cmd) (nsjail.Result, error) {
-	r.mu.Lock()
-	if r.closed.Err() != nil {
-		r.mu.Unlock()
-		return nsjail.Result{}, nsjail.ErrClosed
-	}
-	r.cold.Add(1)
-	r.mu.Unlock()
-	defer r.cold.Done()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(r.closed, cancel)()
-	return nsjail.Run(ctx, config, cmd)
 }

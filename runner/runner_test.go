@@ -109,7 +109,7 @@ func TestHostFilesAreReadOnce(t *testing.T) {
 	}
 }
 
-func TestWhatEditorsLeaveInAFolderIsNoSource(t *testing.T) {
+func TestWhatEditorsLeaveInADirectoryIsNoSource(t *testing.T) {
 	dir := t.TempDir()
 	saveAs(t, dir+"/A.SH", "echo a")
 	saveAs(t, dir+"/._A.sh", "\x00\x05")

@@ -53,8 +53,8 @@ type Source struct {
 	Hidden []string
 }
 
-// A reader brings a Source's files into memory.
-type reader struct {
+// A sourceReader brings a Source's files into memory.
+type sourceReader struct {
 	paths *grants.Checker
 	files []nsjail.File
 	size  int64
@@ -65,7 +65,7 @@ func readFiles(files []nsjail.File, config nsjail.Config) ([]nsjail.File, error)
 	if err != nil {
 		return nil, err
 	}
-	r := reader{paths: paths}
+	r := sourceReader{paths: paths}
 	for _, f := range files {
 		var err error
 		switch {
@@ -87,8 +87,9 @@ func readFiles(files []nsjail.File, config nsjail.Config) ([]nsjail.File, error)
 	return r.files, nil
 }
 
-func (r *reader) add(f nsjail.File) (err error) {
-	if r.size += int64(len(f.Data)); r.size > maxSourceSize || len(r.files) == maxSourceFiles {
+func (r *sourceReader) add(f nsjail.File) (err error) {
+	r.size += int64(len(f.Data))
+	if r.size > maxSourceSize || len(r.files) == maxSourceFiles {
 		return fmt.Errorf("it is past the limit of %d files or %s", maxSourceFiles, units.FormatSize(maxSourceSize))
 	}
 	if f.Name != "" {
@@ -98,8 +99,8 @@ func (r *reader) add(f nsjail.File) (err error) {
 	return err
 }
 
-// addHost applies the rules that nsjail has for what is copied in.
-func (r *reader) addHost(f nsjail.File) error {
+// addHost reads a file or directory of the host, under the rules that nsjail has for Cmd.In.
+func (r *sourceReader) addHost(f nsjail.File) error {
 	host, err := r.paths.ResolveVisible(f.Host)
 	if err != nil {
 		return err
@@ -123,20 +124,20 @@ func (r *reader) addHost(f nsjail.File) error {
 		return r.addFile(root, filepath.Base(host), name, f.Mode)
 	}
 	return fs.WalkDir(root.FS(), ".", func(within string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || leftBehind(entry.Name()) {
+		if err != nil || entry.IsDir() || isClutter(entry.Name()) {
 			return err
 		}
 		return r.addFile(root, within, path.Join(name, within), 0)
 	})
 }
 
-// leftBehind reports whether a file is one that macOS or Emacs keeps beside another.
+// isClutter reports whether a file is one that macOS or Emacs keeps beside another.
 // ._main.c would pass for source, and .#main.c is a link to nowhere.
-func leftBehind(name string) bool {
+func isClutter(name string) bool {
 	return name == ".DS_Store" || strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#")
 }
 
-func (r *reader) addFile(root *os.Root, within, name string, mode fs.FileMode) error {
+func (r *sourceReader) addFile(root *os.Root, within, name string, mode fs.FileMode) error {
 	file, err := root.OpenFile(within, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return fmt.Errorf("in %q: %w", root.Name(), err)

@@ -37,7 +37,7 @@ func installedBuiltins() (chosen []*toolchain.Profile) {
 		if profile.Extensions == nil {
 			continue
 		}
-		if profile.File != "" { // it may grant anything, and was not written for strangers
+		if profile.File != "" { // a user's profile may grant anything, so clients do not get it by default
 			slog.Info("a language of your own is offered only if --lang names it", "profile", profile.File)
 		} else if _, err := profile.Resolve(); !errors.Is(err, toolchain.ErrNotInstalled) {
 			chosen = append(chosen, profile)

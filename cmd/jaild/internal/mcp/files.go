@@ -19,13 +19,13 @@ import (
 )
 
 const (
-	fileTime = 30 * time.Second
-	// A FIFO would block.
-	onlyFiles  = `if [[ -e $1 && ! -f $1 ]]; then echo "not a regular file" >&2; exit 1; fi; `
-	readScript = onlyFiles + `exec dd if="$1" skip="$2" count="$3" bs=64K iflag=skip_bytes,count_bytes status=none`
-	// A new file is whole or absent. An old one is replaced only by a whole copy,
-	// which keeps its permissions and the links to it.
-	writeScript = onlyFiles + `set -e
+	fileTimeout = 30 * time.Second
+	// Reading or writing a FIFO would block.
+	requireRegular = `if [[ -e $1 && ! -f $1 ]]; then echo "not a regular file" >&2; exit 1; fi; `
+	readScript     = requireRegular + `exec dd if="$1" skip="$2" count="$3" bs=64K iflag=skip_bytes,count_bytes status=none`
+	// A write that fails leaves no partial file. An existing file is replaced only by
+	// a complete copy, and keeps its permissions and the symbolic links to it.
+	writeScript = requireRegular + `set -e
 		if [[ ! -e $1 ]]; then
 			mkdir -p -- "$2"
 			cat >"$1" && exit
@@ -41,24 +41,24 @@ const (
 		mv -f -- "$copy" "$real" 2>/dev/null || cat "$copy" >"$1" # it is a mount point`
 )
 
-type file struct {
+type fileInput struct {
 	Path string `json:"path" jsonschema:"in the workspace: absolute, or relative to where commands start"`
-	place
+	workspaceInput
 }
 
 type writeInput struct {
-	file
+	fileInput
 	Content       *string `json:"content,omitempty" jsonschema:"the text"`
 	ContentBase64 *string `json:"content_base64,omitempty" jsonschema:"any bytes, in place of content"`
 }
 
 type writeOutput struct {
 	SizeBytes int `json:"size_bytes"`
-	novelty
+	workspaceOutput
 }
 
 type readInput struct {
-	file
+	fileInput
 	Offset uint64 `json:"offset,omitempty" jsonschema:"how many bytes to skip"`
 }
 
@@ -66,7 +66,7 @@ type readOutput struct {
 	Content       string `json:"content" jsonschema:"the text, with control characters and bytes that are not UTF-8 spelled as escapes"`
 	ContentBase64 []byte `json:"content_base64,omitempty" jsonschema:"the exact bytes, if content has such escapes"`
 	NextOffset    uint64 `json:"next_offset,omitempty" jsonschema:"where to go on; absent at the end of the file"`
-	novelty
+	workspaceOutput
 }
 
 func (s *server) writeFile(ctx context.Context, in writeInput) (out writeOutput, err error) {
@@ -78,53 +78,55 @@ func (s *server) writeFile(ctx context.Context, in writeInput) (out writeOutput,
 	} else if data, err = base64.StdEncoding.DecodeString(*in.ContentBase64); err != nil {
 		return out, fmt.Errorf("content_base64: %w", err)
 	}
-	folder, _ := path.Split(in.Path)
-	_, out.novelty, err = s.onFile(ctx, in.file, data, writeScript, folder+".")
+	dir, _ := path.Split(in.Path)
+	_, out.workspaceOutput, err = s.runFileScript(ctx, in.fileInput, data, writeScript, dir+".")
 	out.SizeBytes = len(data)
 	return out, err
 }
 
 func (s *server) readFile(ctx context.Context, in readInput) (out readOutput, err error) {
 	var data []byte
-	data, out.novelty, err = s.onFile(ctx, in.file, nil, readScript, strconv.FormatUint(in.Offset, 10), strconv.Itoa(maxText+1))
+	data, out.workspaceOutput, err = s.runFileScript(ctx, in.fileInput, nil, readScript, strconv.FormatUint(in.Offset, 10), strconv.Itoa(maxText+1))
 	if len(data) > maxText {
 		end := maxText
 		for end > maxText-(utf8.UTFMax-1) && !utf8.RuneStart(data[end]) {
 			end--
 		}
-		if data[end-1] == '\r' { // alone it would be escaped
+		if data[end-1] == '\r' { // keep CRLF together, since a lone CR is escaped
 			end--
 		}
 		data, out.NextOffset = data[:end], in.Offset+uint64(end)
 	}
-	if out.Content = harmless(data); out.Content != string(data) {
+	out.Content = escapeControls(data)
+	if out.Content != string(data) {
 		out.ContentBase64 = data
 	}
 	return out, err
 }
 
-// onFile runs a script with the path and args as its arguments, and returns its output.
-func (s *server) onFile(ctx context.Context, f file, stdin []byte, script string, args ...string) (output []byte, n novelty, err error) {
+// runFileScript runs a script with the path and args as its arguments, and returns its output.
+func (s *server) runFileScript(ctx context.Context, f fileInput, stdin []byte, script string, args ...string) (output []byte, workspace workspaceOutput, err error) {
 	if f.Path == "" || strings.HasSuffix(f.Path, "/") {
-		return nil, n, fmt.Errorf("the path %.200q names no file", f.Path)
-	} else if strings.HasPrefix(f.Path, "~/") { // a directory of that name invites rm -r ~
-		return nil, n, errors.New("~ is not expanded here: write the home folder out, such as /box")
+		return nil, workspace, fmt.Errorf("the path %.200q names no file", f.Path)
+	} else if strings.HasPrefix(f.Path, "~/") { // it would make a directory named ~, which is dangerous to remove
+		return nil, workspace, errors.New("~ is not expanded here: write the home folder out, such as /box")
 	}
-	n, err = s.workspaces.use(ctx, f.place, func(sandbox *nsjail.Sandbox) error {
+	workspace, err = s.workspaces.use(ctx, f.workspaceInput, func(sandbox *nsjail.Sandbox) error {
 		result, err := sandbox.Run(ctx, nsjail.Cmd{
 			Args: append([]string{shell, "-c", script, "jail", f.Path}, args...), Dir: s.cmd.Dir,
-			Stdin: bytes.NewReader(stdin), Limits: nsjail.Limits{WallTime: fileTime},
+			Stdin: bytes.NewReader(stdin), Limits: nsjail.Limits{WallTime: fileTimeout},
 		})
-		if output = result.Stdout; err == nil && result.Status != nsjail.OK {
+		output = result.Stdout
+		if err == nil && result.Status != nsjail.OK {
 			err = fileError(f.Path, result)
 		}
 		return err
 	})
-	return output, n, err
+	return output, workspace, err
 }
 
-// fileError keeps the cause, with which a tool's message ends, and leaves out the
-// tool, which the model did not call.
+// fileError keeps only the cause from a message such as "dd: a.txt: Permission
+// denied", because the model did not call dd.
 func fileError(name string, result nsjail.Result) error {
 	cause := strings.TrimSpace(string(result.Stderr))
 	if i := strings.LastIndex(cause, ": "); i >= 0 {

@@ -15,7 +15,8 @@ import (
 
 const (
 	shell = "bash"
-	// The code lies in /box, to find the modules there, and must replace none of them.
+	// The code is saved in /box, where it finds the workspace's modules, under a name
+	// that is unlikely to replace one of them.
 	snippetName = "jail_snippet"
 	// The kernel's bound on one argument, less its NUL.
 	maxCommand = 128<<10 - 1
@@ -24,7 +25,7 @@ const (
 type runInput struct {
 	Stdin     string `json:"stdin,omitempty" jsonschema:"the program's input"`
 	TimeoutMS int64  `json:"timeout_ms,omitempty" jsonschema:"a wall time limit below the server's own"`
-	place
+	workspaceInput
 }
 
 type commandInput struct {
@@ -45,7 +46,7 @@ type runOutput struct {
 	StdoutOmitted int64  `json:"stdout_omitted_bytes,omitempty" jsonschema:"how much came before what stdout holds"`
 	StderrOmitted int64  `json:"stderr_omitted_bytes,omitempty" jsonschema:"how much came before what stderr holds"`
 	CompileOutput string `json:"compile_output,omitempty"`
-	novelty
+	workspaceOutput
 }
 
 func (s *server) runCommand(ctx context.Context, in commandInput) (runOutput, error) {
@@ -58,7 +59,8 @@ func (s *server) runCommand(ctx context.Context, in commandInput) (runOutput, er
 }
 
 func (s *server) runCode(ctx context.Context, in codeInput) (runOutput, error) {
-	language := s.languages[in.Language] // never the caller's own text, which could be a path
+	// The runner never gets the caller's own text, which it could take for a profile's path.
+	language := s.languages[in.Language]
 	if language == nil {
 		return runOutput{}, fmt.Errorf("the languages are %s", strings.Join(s.languageNames(), ", "))
 	}
@@ -82,8 +84,8 @@ func (s *server) runCode(ctx context.Context, in codeInput) (runOutput, error) {
 
 func (s *server) compile(ctx context.Context, source runner.Source) (*runner.Program, error) {
 	select {
-	case s.compilers <- struct{}{}:
-		defer func() { <-s.compilers }()
+	case s.compileSlots <- struct{}{}:
+		defer func() { <-s.compileSlots }()
 		return s.runner.Compile(ctx, source)
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -91,18 +93,18 @@ func (s *server) compile(ctx context.Context, source runner.Source) (*runner.Pro
 }
 
 func (s *server) run(ctx context.Context, cmd nsjail.Cmd, in runInput) (out runOutput, err error) {
-	most := cmd.Limits.WithDefaults().WallTime
-	if most < 0 {
-		most = math.MaxInt64 / 2
+	longest := cmd.Limits.WithDefaults().WallTime
+	if longest < 0 {
+		longest = math.MaxInt64 / 2
 	}
-	if in.TimeoutMS < 0 || in.TimeoutMS > most.Milliseconds() {
-		return out, fmt.Errorf("timeout_ms must be from 1 to %d, which is this server's limit", most.Milliseconds())
+	if in.TimeoutMS < 0 || in.TimeoutMS > longest.Milliseconds() {
+		return out, fmt.Errorf("timeout_ms must be from 1 to %d, which is this server's limit", longest.Milliseconds())
 	}
 	cmd.Limits.WallTime = cmp.Or(time.Duration(in.TimeoutMS)*time.Millisecond, cmd.Limits.WallTime)
 	var stdout, stderr tail
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(in.Stdin), &stdout, &stderr
 	var result nsjail.Result
-	out.novelty, err = s.workspaces.use(ctx, in.place, func(sandbox *nsjail.Sandbox) (err error) {
+	out.workspaceOutput, err = s.workspaces.use(ctx, in.workspaceInput, func(sandbox *nsjail.Sandbox) (err error) {
 		result, err = sandbox.Run(ctx, cmd)
 		return err
 	})
@@ -112,6 +114,6 @@ func (s *server) run(ctx context.Context, cmd nsjail.Cmd, in runInput) (out runO
 	result.Stdout, out.StdoutOmitted = stdout.end()
 	result.Stderr, out.StderrOmitted = stderr.end()
 	out.Report = result.Report()
-	out.Stdout, out.Stderr = harmless(result.Stdout), harmless(result.Stderr)
+	out.Stdout, out.Stderr = escapeControls(result.Stdout), escapeControls(result.Stderr)
 	return out, nil
 }

@@ -1,6 +1,9 @@
-// Package mcp offers sandboxed workspaces as tools of the Model Context
-// Protocol. What a workspace may see and use is settled before the first call,
-// and no argument of a tool leads into a Config or names a path of the host.
+// Package mcp is the server behind `jaild mcp`. It gives a model sandboxed
+// workspaces through tools of the Model Context Protocol, on stdin and stdout.
+//
+// A workspace is a named sandbox that keeps its files between calls. The operator's
+// [Options] settle its grants and limits before the first call. No argument of a
+// tool can change them, or name a path on the host.
 package mcp
 
 import (
@@ -34,10 +37,10 @@ type Options struct {
 	Cmd nsjail.Cmd
 	// CompileLimits bound the compilers of run_code. Zero fields are the language's own.
 	CompileLimits nsjail.Limits
-	// Profile is a name or path, whose grants and limits go beneath Config and Cmd.
-	// Empty is none.
+	// Profile is a name or path, whose grants and limits apply where Config and Cmd
+	// do not override them. Empty is none.
 	Profile string
-	// Languages are the names or paths of those that run_code offers. Nil means
+	// Languages are the names or paths of those that run_code accepts. Nil means
 	// the built-in ones that are installed.
 	Languages []string
 	// Idle is how long an unused workspace is kept. Zero means an hour, and
@@ -51,9 +54,9 @@ type Options struct {
 
 type server struct {
 	*setup
-	workspaces *workspaces
-	runner     *runner.Runner
-	compilers  chan struct{}
+	workspaces   *workspaces
+	runner       *runner.Runner
+	compileSlots chan struct{} // holds a token for each compile under way
 }
 
 // Serve speaks on stdin and stdout until the client hangs up or ctx ends. It
@@ -63,17 +66,17 @@ func Serve(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	// A bad grant or limit is the operator's to hear of, not the model's.
-	if err := setup.try(ctx); err != nil {
+	// Report a bad grant or limit to the operator at once, and not to the model in every call.
+	if err := setup.checkStarts(ctx); err != nil {
 		return err
 	}
 	s := &server{
 		setup: setup, workspaces: newWorkspaces(setup.open, options.Workspaces, options.Idle),
-		runner:    runner.New(runner.Options{Config: setup.config, CompileLimits: options.CompileLimits, Cold: true}),
-		compilers: make(chan struct{}, maxCompilers),
+		runner:       runner.New(runner.Options{Config: setup.config, CompileLimits: options.CompileLimits, Cold: true}),
+		compileSlots: make(chan struct{}, maxCompilers),
 	}
 	closeAll := func() error { return errors.Join(s.runner.Close(), s.workspaces.close()) }
-	// Run waits for the calls that are under way.
+	// Run waits for the calls that are under way, so closing must end them first.
 	defer context.AfterFunc(ctx, func() {
 		if err := closeAll(); err != nil {
 			slog.Error("cannot clean up", "error", err)
@@ -90,7 +93,7 @@ func Serve(ctx context.Context, options Options) error {
 	return errors.Join(err, closeAll())
 }
 
-// addTools is the interface that clients' configurations and prompts depend on:
+// addTools defines the tools. Clients' configurations and prompts depend on them:
 // add tools and keys, and change none.
 func (s *server) addTools(to *mcp.Server) error {
 	running := &mcp.ToolAnnotations{OpenWorldHint: new(s.config.HostNetwork || len(s.config.AllowHosts) > 0)}
@@ -130,7 +133,7 @@ func addTool[In, Out any](to *mcp.Server, handle func(context.Context, In) (Out,
 	mcp.AddTool(to, &tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
 		out, err := handle(ctx, in)
 		if err != nil {
-			err = errors.New(harmless([]byte(err.Error())))
+			err = errors.New(escapeControls([]byte(err.Error())))
 		}
 		return nil, out, err
 	})

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,22 +12,22 @@ import (
 
 	"github.com/jail/jail/cmd/jaild/internal/languages"
 	"github.com/jail/jail/internal/toolchain"
-	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/seccomp"
 )
 
-// A setup is what the operator's options come to on this host.
+// A setup is what every workspace and every run starts from: the operator's
+// options, merged with the profiles that they name.
 type setup struct {
-	config    nsjail.Config
-	cmd       nsjail.Cmd
-	seed      []nsjail.File
-	languages map[string]*toolchain.Profile
+	config       nsjail.Config
+	cmd          nsjail.Cmd
+	initialFiles []nsjail.File
+	languages    map[string]*toolchain.Profile // those that run_code accepts
 }
 
 func newSetup(o Options) (*setup, error) {
-	s := &setup{config: o.Config, seed: o.Cmd.In, languages: map[string]*toolchain.Profile{}}
+	s := &setup{config: o.Config, initialFiles: o.Cmd.In, languages: map[string]*toolchain.Profile{}}
 	s.cmd = nsjail.Cmd{Dir: o.Cmd.Dir, Limits: o.Cmd.Limits}
 	chosen, err := chooseProfiles(o)
 	if err != nil {
@@ -49,14 +48,8 @@ func newSetup(o Options) (*setup, error) {
 			// They go first, so that those of the operator's profile override them.
 			s.cmd.Env = slices.Concat(own.Env, s.cmd.Env)
 		}
-		for _, entry := range own.Env {
-			if list, ok := strings.CutPrefix(entry, "PATH="); ok {
-				// Each list ends in the system's directories, which so stay last.
-				dirs := filepath.SplitList(list)
-				searchPath = append(slices.DeleteFunc(searchPath, func(dir string) bool { return slices.Contains(dirs, dir) }), dirs...)
-			}
-		}
-		if isLanguage(profile) && s.languages[profile.Name] == nil {
+		searchPath = extendPath(searchPath, own.Env)
+		if isTextLanguage(profile) && s.languages[profile.Name] == nil {
 			s.languages[profile.Name] = profile
 		}
 	}
@@ -73,7 +66,20 @@ func newSetup(o Options) (*setup, error) {
 	return s, nil
 }
 
-func isLanguage(p *toolchain.Profile) bool { return p.Extensions != nil && !p.Binary }
+// extendPath appends the directories of any PATH in env. One that is there already
+// moves to the end, so the system's directories, with which each PATH ends, stay last.
+func extendPath(searchPath, env []string) []string {
+	for _, entry := range env {
+		if list, ok := strings.CutPrefix(entry, "PATH="); ok {
+			dirs := filepath.SplitList(list)
+			searchPath = slices.DeleteFunc(searchPath, func(dir string) bool { return slices.Contains(dirs, dir) })
+			searchPath = append(searchPath, dirs...)
+		}
+	}
+	return searchPath
+}
+
+func isTextLanguage(p *toolchain.Profile) bool { return p.Extensions != nil && !p.Binary }
 
 // chooseProfiles returns the operator's profile, if any, and then the languages.
 func chooseProfiles(o Options) (chosen []*toolchain.Profile, err error) {
@@ -103,16 +109,16 @@ func (s *setup) open(ctx context.Context) (*nsjail.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := sandbox.CopyIn(ctx, s.seed...); err != nil {
+	if err := sandbox.CopyIn(ctx, s.initialFiles...); err != nil {
 		return nil, errors.Join(err, sandbox.Close())
 	}
 	return sandbox, nil
 }
 
-// try starts a shell as a call would.
-func (s *setup) try(ctx context.Context) error {
+// checkStarts starts a shell as a call would, to find out whether the setup works.
+func (s *setup) checkStarts(ctx context.Context) error {
 	cmd := s.cmd
-	cmd.Args, cmd.In = []string{shell, "-c", ""}, s.seed
+	cmd.Args, cmd.In = []string{shell, "-c", ""}, s.initialFiles
 	_, err := nsjail.Run(ctx, s.config, cmd)
 	return err
 }
@@ -122,45 +128,4 @@ func (s *setup) workdir() string {
 		return path.Clean(s.cmd.Dir)
 	}
 	return path.Join(mount.Box, s.cmd.Dir)
-}
-
-func (s *setup) replacesTmp() bool {
-	return slices.ContainsFunc(s.config.Tmpfs, func(t nsjail.Tmpfs) bool { return path.Clean(t.Target) == "/tmp" }) ||
-		slices.ContainsFunc(s.config.Binds, func(b nsjail.Bind) bool { return path.Clean(cmp.Or(b.Target, b.Source)) == "/tmp" })
-}
-
-// instructions tell the model what it has, so that it need not find out by failing.
-func (s *setup) instructions() string {
-	lines := []string{
-		"These tools run code in a Linux sandbox. Each workspace keeps its files in /box until it is reset or has been idle for long; " +
-			"new_workspace in a result means that the call found none of the earlier files. The system's folders are read-only.",
-		"Commands start in " + s.workdir() + ".",
-	}
-	if !s.replacesTmp() {
-		lines = append(lines, "Files in /tmp cannot be executed: build programs in /box, and set TMPDIR=/box for a tool that runs its temporary files.")
-	}
-	limits := s.cmd.Limits.WithDefaults()
-	if limits.WallTime > 0 {
-		lines = append(lines, fmt.Sprintf("A run may take %v.", limits.WallTime))
-	}
-	if limits.Memory > 0 {
-		lines = append(lines, "A run may use "+units.FormatSize(limits.Memory)+" of memory.")
-	}
-	for _, b := range s.config.Binds {
-		access := "Readable: "
-		if b.Writable {
-			access = "Writable, and kept on the host: "
-		}
-		target, _ := filepath.Abs(cmp.Or(b.Target, b.Source)) // try has refused a bad one
-		lines = append(lines, access+target)
-	}
-	switch {
-	case s.config.HostNetwork:
-		lines = append(lines, "The network is the host's.")
-	case len(s.config.AllowHosts) > 0:
-		lines = append(lines, "The proxy in $https_proxy reaches only: "+strings.Join(s.config.AllowHosts, ", "))
-	default:
-		lines = append(lines, "There is no network.")
-	}
-	return strings.Join(append(lines, "Only the user can change these grants and limits, in this server's configuration."), "\n")
 }

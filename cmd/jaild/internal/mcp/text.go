@@ -42,15 +42,16 @@ func (t *tail) end() (kept []byte, omitted int64) {
 // end, where a limit is named.
 func abridged(output []byte) string {
 	if len(output) <= maxText {
-		return harmless(output)
+		return escapeControls(output)
 	}
 	const half = maxText / 2
-	return fmt.Sprintf("%s\n[%d bytes omitted]\n%s", harmless(output[:half]), len(output)-maxText, harmless(output[len(output)-half:]))
+	return fmt.Sprintf("%s\n[%d bytes omitted]\n%s", escapeControls(output[:half]), len(output)-maxText, escapeControls(output[len(output)-half:]))
 }
 
-// harmless spells out whatever a terminal might act on or a reader cannot see,
-// but for line endings, tabs, a leading BOM, and the joiners that scripts and emoji need.
-func harmless(data []byte) string {
+// escapeControls escapes whatever a terminal might act on or a reader cannot see.
+// It keeps line endings, tabs, a leading BOM, and the joiners that emoji and some
+// writing systems need.
+func escapeControls(data []byte) string {
 	var out strings.Builder
 	for text := string(data); text != ""; {
 		r, size := utf8.DecodeRuneInString(text)

@@ -8,24 +8,24 @@ import (
 	"unicode/utf8"
 )
 
-func TestHarmless(t *testing.T) {
+func TestEscapeControls(t *testing.T) {
 	const plain = "a\tb\r\n\"c\" \\n größe 日本 \ufffd 👩\u200d🔬\n"
 	for text, want := range map[string]string{
 		plain: plain, "\x1b[2J": `\x1b[2J`, "50%\r99%": `50%\r99%`, "\x00\a\x7f": `\x00\a\x7f`,
 		"\xff\xc3": `\xff\xc3`, "\u009b\u202e\U000e0041": `\u009b\u202e\U000e0041`,
 	} {
-		if got := harmless([]byte(text)); got != want {
+		if got := escapeControls([]byte(text)); got != want {
 			t.Errorf("%q became %q", text, got)
 		}
 	}
 }
 
-func FuzzHarmless(f *testing.F) {
+func FuzzEscapeControls(f *testing.F) {
 	f.Add([]byte("a\r\r\n\x1b\xc2\x9b\xff"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		got := harmless(data)
+		got := escapeControls(data)
 		rest := strings.NewReplacer("\r\n", "", "\n", "", "\t", "").Replace(got)
-		if !utf8.ValidString(got) || strings.ContainsFunc(rest, unicode.IsControl) || harmless([]byte(got)) != got {
+		if !utf8.ValidString(got) || strings.ContainsFunc(rest, unicode.IsControl) || escapeControls([]byte(got)) != got {
 			t.Errorf("%q became %q", data, got)
 		}
 	})

@@ -17,15 +17,15 @@ import (
 
 const maxNameLength = 64
 
-// A place is the argument that every tool has.
-type place struct {
+// A workspaceInput is the argument that every tool has.
+type workspaceInput struct {
 	Workspace string `json:"workspace,omitempty" jsonschema:"a name of your choice, to keep separate sets of files; leave it out for the usual one"`
 }
 
-func (p place) name() string { return cmp.Or(p.Workspace, "default") }
+func (in workspaceInput) name() string { return cmp.Or(in.Workspace, "default") }
 
-// A novelty is part of every result that comes from a workspace.
-type novelty struct {
+// A workspaceOutput is part of every result that comes from a workspace.
+type workspaceOutput struct {
 	NewWorkspace bool `json:"new_workspace,omitempty" jsonschema:"the workspace was made for this call: it is new, was reset or had expired"`
 }
 
@@ -35,7 +35,7 @@ type workspaces struct {
 	limit int
 	idle  time.Duration
 
-	// It is held while a sandbox opens or closes, so that none outlasts close.
+	// mu is held while a sandbox opens or closes, so that close cannot miss one.
 	mu   sync.Mutex
 	live map[string]*workspace // nil once closed
 }
@@ -50,27 +50,29 @@ func newWorkspaces(open func(context.Context) (*nsjail.Sandbox, error), limit in
 	return &workspaces{open: open, limit: cmp.Or(limit, defaultWorkspaces), idle: cmp.Or(idle, defaultIdle), live: map[string]*workspace{}}
 }
 
-// use keeps the workspace from expiring while work runs.
-func (ws *workspaces) use(ctx context.Context, at place, work func(*nsjail.Sandbox) error) (novelty, error) {
-	w, made, err := ws.acquire(ctx, at.name())
+// use runs work in a workspace, which it makes if need be and keeps from expiring meanwhile.
+func (ws *workspaces) use(ctx context.Context, in workspaceInput, work func(*nsjail.Sandbox) error) (workspaceOutput, error) {
+	w, made, err := ws.acquire(ctx, in.name())
 	if err != nil {
-		return novelty{}, err
+		return workspaceOutput{}, err
 	}
-	defer ws.release(at.name(), w)
-	if err = work(w.Sandbox); errors.Is(err, nsjail.ErrClosed) {
+	defer ws.release(in.name(), w)
+	err = work(w.Sandbox)
+	if errors.Is(err, nsjail.ErrClosed) {
 		err = errors.New("the workspace was reset while this call waited for its turn")
 	} else if err != nil && made {
 		err = fmt.Errorf("%w (the workspace is new: it had not been used, was reset or had expired)", err)
 	}
-	return novelty{made}, err
+	return workspaceOutput{NewWorkspace: made}, err
 }
 
 func (ws *workspaces) acquire(ctx context.Context, name string) (w *workspace, made bool, err error) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	switch w = ws.live[name]; {
+	w = ws.live[name]
+	switch {
 	case w != nil:
-		w.keep()
+		w.stopExpiry()
 	case ws.live == nil:
 		return nil, false, errors.New("the server is shutting down")
 	case len(name) > maxNameLength:
@@ -90,7 +92,7 @@ func (ws *workspaces) acquire(ctx context.Context, name string) (w *workspace, m
 	return w, made, nil
 }
 
-func (w *workspace) keep() {
+func (w *workspace) stopExpiry() {
 	if w.expiry != nil {
 		w.expiry.Stop()
 		w.expiry = nil
@@ -100,7 +102,8 @@ func (w *workspace) keep() {
 func (ws *workspaces) release(name string, w *workspace) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if w.users--; w.users > 0 || ws.idle < 0 || ws.live[name] != w {
+	w.users--
+	if w.users > 0 || ws.idle < 0 || ws.live[name] != w {
 		return
 	}
 	var timer *time.Timer
@@ -119,14 +122,14 @@ func (ws *workspaces) release(name string, w *workspace) {
 	w.expiry = timer
 }
 
-// drop needs the lock.
+// drop closes a workspace, if there is one of that name. The caller holds ws.mu.
 func (ws *workspaces) drop(name string) error {
 	w := ws.live[name]
 	if w == nil {
 		return nil
 	}
 	delete(ws.live, name)
-	w.keep()
+	w.stopExpiry()
 	return w.Close()
 }
 
@@ -144,10 +147,10 @@ type resetOutput struct {
 	Existed bool `json:"existed" jsonschema:"false if there was no such workspace"`
 }
 
-func (s *server) reset(_ context.Context, at place) (resetOutput, error) {
+func (s *server) reset(_ context.Context, in workspaceInput) (resetOutput, error) {
 	ws := s.workspaces
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	existed := ws.live[at.name()] != nil
-	return resetOutput{existed}, ws.drop(at.name())
+	existed := ws.live[in.name()] != nil
+	return resetOutput{existed}, ws.drop(in.name())
 }

@@ -23,6 +23,7 @@ const (
 	feedbackDir = "judging/feedback/"
 )
 
+// The exit codes of checkers.
 const (
 	kattisAccept, kattisReject = 42, 43
 
@@ -38,15 +39,15 @@ type checker struct {
 	limits  nsjail.Limits
 }
 
-// A ruling is a checker's word on one test.
+// A ruling is a checker's decision on one test.
 type ruling struct {
 	accepted          bool
 	message           string
 	score, multiplier *float64
 }
 
-// command gives c the test's files. For testlib, output is the content of the
-// file that a checker reads and an interactor writes.
+// command returns the command that runs c on a test. For testlib, output is the
+// content of the file that a checker reads and an interactor writes.
 func (j *Judge) command(c *checker, t *problem.Test, output []byte) (nsjail.Cmd, error) {
 	input, inputErr := j.problem.Bytes(t.Input)
 	answer, answerErr := j.problem.Bytes(t.Answer)
@@ -74,7 +75,8 @@ func (j *Judge) check(ctx context.Context, t *problem.Test, output []byte) (ruli
 	return j.checker.rule(finished(j.checker.Run(ctx, cmd)))
 }
 
-// rule reads a checker's ending.
+// rule turns the way that a checker ended into its ruling. A checker that failed
+// is a fault of the problem.
 func (c *checker) rule(run nsjail.Result, err error) (ruling, error) {
 	ran := run.Status != "" && run.Status != nsjail.Canceled
 	if err != nil && (ran || errors.Is(err, nsjail.ErrNotExecutable) || errors.Is(err, nsjail.ErrNotFound)) {

@@ -1,17 +1,5 @@
 package judge
 
-import (
-	"bytes"
-	"strings"
-	"time"
-
-	"github.com/jail/jail/internal/ending"
-	"github.com/jail/jail/internal/toolchain"
-	"github.com/jail/jail/internal/units"
-	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/runner"
-)
-
 // A Verdict is how a test or a solution fared.
 type Verdict string
 
@@ -90,59 +78,4 @@ type Score struct {
 	Max float64 `json:"max,omitempty"`
 	// Groups lists those at every depth, in order. It is nil within a group.
 	Groups []Score `json:"groups,omitempty"`
-}
-
-const maxMessage = 500
-
-func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
-
-// outcome judges how a solution ended. Accepted means only that it ended well.
-func outcome(solution *runner.Program, run nsjail.Result, limits nsjail.Limits) TestResult {
-	r := TestResult{CPUTimeMS: milliseconds(run.CPUTime), WallTimeMS: milliseconds(run.WallTime), PeakMemoryBytes: run.PeakMemory}
-	switch run.Status {
-	case nsjail.OK:
-		r.Verdict = Accepted
-		return r
-	case nsjail.CPUTimeLimit, nsjail.WallTimeLimit:
-		r.Verdict = TimeLimit
-	case nsjail.MemoryLimit:
-		r.Verdict = MemoryLimit
-	case nsjail.OutputLimit:
-		r.Verdict = OutputLimit
-	default:
-		r.Verdict = RuntimeError
-	}
-	if r.Message = ending.Describe(run, limits); r.Verdict == RuntimeError {
-		closing := lastLine(solution, run.Stderr)
-		if run.Status != nsjail.ForbiddenSyscall && solution.MeansOutOfMemory(closing) {
-			// The runtime gave up before the kernel had to.
-			r.Verdict, r.Message = MemoryLimit, "out of memory"
-			if limits.Memory > 0 {
-				r.Message += " with a limit of " + units.FormatSize(limits.Memory)
-			}
-		}
-		r.Message = withDetail(r.Message, closing)
-	}
-	return r
-}
-
-func withDetail(message, detail string) string {
-	if detail == "" {
-		return message
-	}
-	return message + ": " + detail
-}
-
-// lastLine returns the last line of a program's stderr above any stack trace,
-// which is where runtimes name an exception.
-func lastLine(of program, stderr []byte) string {
-	text := bytes.TrimSpace(toolchain.CutStackTrace(toolchain.ProfileOf(of), stderr))
-	return brief(text[bytes.LastIndexByte(text, '\n')+1:])
-}
-
-func brief(text []byte) string {
-	if text = bytes.TrimSpace(text); len(text) > maxMessage {
-		return strings.ToValidUTF8(string(text[:maxMessage]), "") + "..."
-	}
-	return string(text)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/jail/internal/sources"
 	"github.com/jail/jail/internal/execresult"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
@@ -115,7 +116,7 @@ func (o *execOptions) takeArguments(args []string) error {
 			return fmt.Errorf("there is no file %q: jail's flags go before the files, and the program's arguments after --", host)
 		}
 	}
-	o.source = withFiles(o.source, args...)
+	o.source = sources.WithFiles(o.source, args...)
 	return nil
 }
 

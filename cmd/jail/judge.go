@@ -13,6 +13,7 @@ import (
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/scoreboard"
+	"github.com/jail/jail/cmd/jail/internal/sources"
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
@@ -60,9 +61,9 @@ func (j *judging) flags() []cli.Flag {
 		flags.Value(limits, "output", "`SIZE` of the output (default: the problem's, or 64m)", flags.Parsed(&o.Limits.Output, units.Size)),
 
 		flags.Value(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", flags.Parsed(&o.Tolerance, tolerance)),
-		flags.Value(checking, "checker", "a testlib checker's source `FILE`", flags.Parsed(&o.Checker, testlibSource)),
+		flags.Value(checking, "checker", "a testlib checker's source `FILE`", flags.Parsed(&o.Checker, sources.Testlib)),
 		flags.Switch(checking, "no-checker", "pass over a checker.cpp that lies among plain pairs", &o.NoChecker),
-		flags.Value(checking, "interactor", "a testlib interactor's source `FILE`", flags.Parsed(&o.Interactor, testlibSource)),
+		flags.Value(checking, "interactor", "a testlib interactor's source `FILE`", flags.Parsed(&o.Interactor, sources.Testlib)),
 
 		flags.Value(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", flags.Text(&j.language)),
 		flags.Value(running, "entry", "the main `FILE` within a solution's folder (default: such as main.py)", flags.Text(&j.entry)),
@@ -179,7 +180,7 @@ func (j *judging) solution(host string) runner.Source {
 	if flags.IsDir(host) {
 		source.Entry = j.entry
 	}
-	return withFiles(source, host)
+	return sources.WithFiles(source, host)
 }
 
 func (j *judging) review(ctx context.Context, bench *judge.Judge) error {

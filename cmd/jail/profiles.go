@@ -2,24 +2,22 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
-	"sync"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/internal/jsonenc"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 )
 
-// adopt puts a profile beneath what the flags say.
+// adopt adds a profile's grants, command and limits, wherever no flag overrides them.
 func (o *options) adopt(profile *profiles.Profile) error {
 	found, err := profile.Resolve()
 	if err != nil {
@@ -65,27 +63,20 @@ type profileRow struct {
 }
 
 func listProfiles(config nsjail.Config, asJSON bool) error {
-	list, broken := profiles.List()
+	list, err := toolchain.List()
 	ctx := interruptible()
-	rows := make([]profileRow, len(list))
-	turns := make(chan struct{}, runtime.NumCPU())
-	var group sync.WaitGroup
-	for i, profile := range list {
-		turns <- struct{}{}
-		group.Go(func() {
-			rows[i] = examine(ctx, config, profile)
-			<-turns
-		})
+	var rows []profileRow
+	for i, installation := range toolchain.Survey(ctx, config, list) {
+		rows = append(rows, newProfileRow(list[i], installation))
 	}
-	group.Wait()
 	if ctx.Err() != nil {
 		return exitStatusOf(ctx, canceled)
 	}
 	if asJSON {
 		for _, row := range rows {
-			broken = errors.Join(broken, jsonenc.Write(os.Stdout, row))
+			err = errors.Join(err, jsonenc.Write(os.Stdout, row))
 		}
-		return broken
+		return err
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tVERSION\tFILES\tDESCRIPTION")
@@ -99,23 +90,22 @@ func listProfiles(config nsjail.Config, asJSON bool) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", flags.Printable(row.Name), version,
 			flags.Printable(cmp.Or(strings.Join(row.Extensions, " "), "-")), flags.Printable(row.Description))
 	}
-	broken = errors.Join(broken, table.Flush())
+	err = errors.Join(err, table.Flush())
 	for _, row := range rows {
 		if row.Error != "" {
 			say("%s: %s", row.Name, row.Error)
 		}
 	}
-	return broken
+	return err
 }
 
-func examine(ctx context.Context, config nsjail.Config, profile *profiles.Profile) profileRow {
-	row := profileRow{Name: profile.Name, Description: profile.Description, Extensions: profile.Extensions, File: profile.File}
-	found, err := profile.Resolve()
-	if row.Installed = !errors.Is(err, profiles.ErrNotInstalled); err == nil {
-		row.Version, err = found.Version(ctx, config)
+func newProfileRow(p *toolchain.Profile, found toolchain.Installation) profileRow {
+	row := profileRow{
+		Name: p.Name, Description: p.Description, Extensions: p.Extensions, File: p.File,
+		Installed: !errors.Is(found.Err, toolchain.ErrNotInstalled), Version: found.Version,
 	}
-	if err != nil {
-		row.Error = err.Error()
+	if found.Err != nil {
+		row.Error = found.Err.Error()
 	}
 	return row
 }

@@ -66,7 +66,7 @@ func commandOf(step *toolchain.Step) string {
 	return strings.Join(args, " ")
 }
 
-func showStep(out *strings.Builder, step *toolchain.Step, passed []string) {
+func showStep(out *strings.Builder, step *toolchain.Step, passEnv []string) {
 	config, cmd := step.Config(nsjail.Config{}), step.Cmd(nsjail.Cmd{}, toolchain.Inputs{})
 	for _, b := range config.Binds {
 		access, where := "ro", b.Source
@@ -84,11 +84,11 @@ func showStep(out *strings.Builder, step *toolchain.Step, passed []string) {
 	showLine(out, "hosts", cmp.Or(strings.Join(config.AllowHosts, " "), "none"))
 	for _, entry := range cmd.Env {
 		// The host's values may be secrets.
-		if name, _, _ := strings.Cut(entry, "="); !slices.Contains(passed, name) {
+		if name, _, _ := strings.Cut(entry, "="); !slices.Contains(passEnv, name) {
 			showLine(out, "env", entry)
 		}
 	}
-	for _, name := range passed {
+	for _, name := range passEnv {
 		showLine(out, "env", name+", from the host")
 	}
 	switch config.Seccomp {

@@ -1,4 +1,6 @@
-package main
+// Package sources makes a [runner.Source] of the files and directories that a user
+// names on the command line: it decides where in /box each of them goes.
+package sources
 
 import (
 	"errors"
@@ -11,9 +13,10 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// withFiles gives source the files and directories of the host. One alone goes to the
-// top of /box. Several keep their places, so that they find one another.
-func withFiles(source runner.Source, hosts ...string) runner.Source {
+// WithFiles adds files and directories of the host to source. A single one goes to
+// the top of /box. Several keep their relative paths, so that they find one another.
+// An Entry that is written as a path on the host becomes its path within /box.
+func WithFiles(source runner.Source, hosts ...string) runner.Source {
 	entry := source.Entry
 	for _, host := range hosts {
 		name := filepath.Base(host)
@@ -24,24 +27,13 @@ func withFiles(source runner.Source, hosts ...string) runner.Source {
 		}
 		source.Files = append(source.Files, nsjail.File{Name: name, Host: host})
 		if within, ok := pathWithin(host, entry); ok {
-			source.Entry = filepath.Join(name, within) // it was spelled as on the host
+			source.Entry = filepath.Join(name, within)
 		}
 	}
 	return source
 }
 
-// flagsFor says what is unclear, and which flags would settle it.
-func flagsFor(unclear *toolchain.UnclearError) string {
-	switch {
-	case !unclear.Language:
-		return unclear.Reason + ": name the main file with --entry"
-	case !unclear.Entry:
-		return unclear.Reason + ": name one that `jail profiles` lists with --lang"
-	}
-	return unclear.Reason + ": name the main file with --entry, or the language with --lang"
-}
-
-// pathWithin returns the way from top to a file that is there.
+// pathWithin returns name relative to top, if it exists and is top or lies beneath it.
 func pathWithin(top, name string) (string, bool) {
 	if !flags.Exists(name) {
 		return "", false
@@ -52,12 +44,13 @@ func pathWithin(top, name string) (string, bool) {
 	return within, errors.Join(errTop, errName, err) == nil && filepath.IsLocal(within)
 }
 
-// testlibSource is a checker, with the testlib.h that lies beside it.
-func testlibSource(host string) (runner.Source, error) {
+// Testlib returns the source of a checker or an interactor. If its language has
+// headers, the testlib.h that lies beside it is added.
+func Testlib(host string) (runner.Source, error) {
 	if _, err := os.Stat(host); err != nil {
-		return runner.Source{}, errors.Unwrap(err)
+		return runner.Source{}, errors.Unwrap(err) // the flag's own message names the file
 	}
-	source := withFiles(runner.Source{}, host)
+	source := WithFiles(runner.Source{}, host)
 	header := filepath.Join(filepath.Dir(host), "testlib.h")
 	if flags.IsDir(host) || !flags.Exists(header) {
 		return source, nil

@@ -3,8 +3,8 @@ info:
   title: jaild
   version: "1"
   description: >-
-    Runs untrusted programs in a sandbox. A program's fate, a crash or a limit included,
-    is a 200 answer. Later versions may add keys to answers. A request with an unknown key is refused.
+    Runs untrusted programs in a sandbox. However the program ends, even by a crash or a limit,
+    the answer is 200. Later versions may add keys to answers. A request with an unknown key is refused.
 servers:
   - url: http://127.0.0.1:2358
 security:
@@ -20,7 +20,7 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/Execute"}}}
       responses:
         "200":
-          description: The program's fate.
+          description: How the program ended.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Executed"}}
             text/event-stream:
@@ -69,7 +69,7 @@ paths:
   /v1/jobs/{id}:
     get:
       operationId: showJob
-      summary: Ask how a job stands
+      summary: Get a job's state
       parameters:
         - {name: id, in: path, required: true, schema: {type: string}}
       responses:
@@ -83,7 +83,7 @@ paths:
       summary: List the languages
       responses:
         "200":
-          description: Those that a request may name.
+          description: The languages that a request may name.
           content:
             application/json:
               schema:
@@ -108,7 +108,7 @@ components:
     Error:
       description: >-
         400 not JSON; 401 no token; 403 foreign origin or host; 404 no such job; 408 too slow; 413 too large;
-        422 a value is refused; 500 the service failed; 503 no room, try again.
+        422 a value is refused; 500 the service failed; 503 the service is full, try again.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Error:
@@ -127,12 +127,12 @@ components:
       properties:
         name: {type: string}
         description: {type: string}
-        version: {type: string, description: Empty if the toolchain does not tell.}
+        version: {type: string, description: Empty if the toolchain reports none.}
         extensions: {type: array, items: {type: string}}
         compiled: {type: boolean}
     Limits:
       type: object
-      description: Each is for all processes together. Zero is the default. One above the operator's is refused.
+      description: Each limit is for all processes together. Zero means the default. A value above the operator's ceiling is refused.
       properties:
         timeout_ms: {type: integer, minimum: 0, description: Wall time.}
         cpu_time_ms: {type: integer, minimum: 0}
@@ -144,7 +144,7 @@ components:
       type: object
       required: [name]
       properties:
-        name: {type: string, description: A path within the working folder.}
+        name: {type: string, description: A path within the working directory.}
         content: {type: string}
         content_base64: {type: string, contentEncoding: base64, description: In place of content.}
         executable: {type: boolean}
@@ -165,7 +165,7 @@ components:
         args: {type: array, maxItems: 256, items: {type: string}}
         stdin: {type: string}
         stdin_base64: {type: string, contentEncoding: base64, description: In place of stdin.}
-        network: {type: boolean, description: Reach the hosts that the operator has granted.}
+        network: {type: boolean, description: Let the program reach the hosts that the operator allows.}
         limits: {$ref: "#/components/schemas/Limits"}
     Result:
       type: object
@@ -186,7 +186,7 @@ components:
         stderr_base64: {type: string, contentEncoding: base64, description: "The exact bytes, if they are not UTF-8."}
         pids_limit_hit: {type: boolean}
         refused_hosts: {type: array, items: {type: string}}
-        unenforced: {type: array, items: {type: string}, description: The limits that a server with --best-effort went without.}
+        unenforced: {type: array, items: {type: string}, description: The limits that a server with --best-effort could not enforce.}
     Executed:
       allOf: [{$ref: "#/components/schemas/Result"}]
       type: object
@@ -227,7 +227,7 @@ components:
         cpu_time_ms: {type: number}
         wall_time_ms: {type: number}
         peak_memory_bytes: {type: integer}
-        message: {type: string, description: It can quote the answer.}
+        message: {type: string, description: It can quote the expected answer.}
     Judged:
       type: object
       required: [solution, verdict, compile_output, tests]
@@ -256,7 +256,7 @@ components:
     Called:
       allOf: [{$ref: "#/components/schemas/Result"}]
       type: object
-      description: Has one of value and error.
+      description: Has either value or error.
       properties:
         value: {description: Any JSON.}
         error: {$ref: "#/components/schemas/PluginError"}
@@ -275,7 +275,7 @@ components:
         id: {type: string}
         state:
           type: string
-          description: done has a result. refused (the request's fault) and failed (the service's) have an error.
+          description: A job that is done has a result. One that is refused (the request's fault) or failed (the service's) has an error.
           enum: [queued, running, done, refused, failed, canceled]
         created_at: {type: string, format: date-time}
         finished_at: {type: string, format: date-time}

@@ -15,9 +15,15 @@ func Write(w io.Writer, value any) error {
 	return encoder.Encode(value)
 }
 
-// Marshal returns value's JSON, with no line feed after it.
-func Marshal(value any) ([]byte, error) {
+// Line returns what [Write] writes: value's JSON and a line feed.
+func Line(value any) ([]byte, error) {
 	var out bytes.Buffer
 	err := Write(&out, value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+	return out.Bytes(), err
+}
+
+// Marshal returns value's JSON, with no line feed after it.
+func Marshal(value any) ([]byte, error) {
+	line, err := Line(value)
+	return bytes.TrimSuffix(line, []byte("\n")), err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
+	"github.com/jail/jail/internal/jsonenc"
 )
 
 // An exchange is one request and its answer.
@@ -80,7 +81,7 @@ func (x *exchange) fail(err error) {
 }
 
 func (x *exchange) reply(status int, value any) error {
-	data, err := queue.Encode(value)
+	data, err := jsonenc.Line(value)
 	if err == nil {
 		x.memory.owe(2 * int64(len(data))) // the value, too
 		x.send(status, "application/json", data)

@@ -81,7 +81,7 @@ func (s *service) room(ctx context.Context, jobs int) error {
 	if !s.queue.Connected() {
 		return errNoQueue
 	}
-	return s.queue.Room(ctx, jobs)
+	return s.queue.CheckRoom(ctx, jobs)
 }
 
 // runQueued queues a task and returns its final record.

@@ -14,7 +14,7 @@ func (x *exchange) load(payload queue.Payload, into any) error {
 	if err := x.memory.take(min(payload.Bytes*copies, x.memory.limit/2)); err != nil {
 		return err
 	}
-	return x.queue.Unpack(x.ctx, payload, into)
+	return x.queue.ReadPayload(x.ctx, payload, into)
 }
 
 // record returns a job of one API, which the other does not see.
@@ -47,7 +47,7 @@ func (x *exchange) storeLater(v *judge0.View) (begin func()) {
 	store := func() {
 		defer close(stored)
 		defer x.storing.Delete(v.Record.ID)
-		if err := x.queue.Remember(context.Background(), v.Record, &v.Submission, v.Outcome); err != nil {
+		if err := x.queue.StoreFinished(context.Background(), v.Record, &v.Submission, v.Outcome); err != nil {
 			slog.Warn("a submission was answered but not stored", "error", err)
 		}
 	}

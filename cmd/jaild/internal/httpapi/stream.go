@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
-	"github.com/jail/jail/cmd/jaild/internal/queue"
+	"github.com/jail/jail/internal/jsonenc"
 )
 
 const eventStream = "text/event-stream"
@@ -25,7 +25,7 @@ type events struct {
 }
 
 func (e *events) send(name string, value any) {
-	data, err := queue.Encode(value) // one line, with its end
+	data, err := jsonenc.Line(value) // one line, with its end
 	if e.ended || err != nil {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/judge0"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
+	"github.com/jail/jail/internal/jsonenc"
 )
 
 // A query is the parameters that the routes for submissions share.
@@ -192,7 +193,7 @@ func (x *exchange) showBatch() error {
 		if errors.Is(err, queue.ErrNotFound) {
 			continue
 		} else if err == nil {
-			objects[i], err = queue.Encode(object)
+			objects[i], err = jsonenc.Line(object)
 		}
 		x.memory.owe(before - x.memory.held) // only the encoded object is kept
 		if err = cmp.Or(err, x.memory.take(int64(len(objects[i]))*copies)); err != nil {

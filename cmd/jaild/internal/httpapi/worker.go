@@ -26,7 +26,7 @@ func (h handler) request(ctx context.Context, id string, into any) error {
 	if err != nil {
 		return err
 	}
-	return h.queue.Unpack(ctx, payload, into)
+	return h.queue.ReadPayload(ctx, payload, into)
 }
 
 func (h handler) Run(ctx context.Context, record queue.Record) (result any, err error) {
@@ -47,7 +47,7 @@ func (h handler) Run(ctx context.Context, record queue.Record) (result any, err 
 
 func (h handler) Outdated(err error) { h.halt(err) }
 
-func (h handler) Answered(ctx context.Context, record queue.Record) {
+func (h handler) Finished(ctx context.Context, record queue.Record) {
 	slog.Info("job", "kind", record.Kind, "language", record.Language, "state", record.State, "took", record.FinishedAt.Sub(record.CreatedAt))
 	if !record.Notify {
 		return
@@ -55,7 +55,7 @@ func (h handler) Answered(ctx context.Context, record queue.Record) {
 	view := judge0.View{Record: record}
 	err := h.request(ctx, record.ID, &view.Submission)
 	if err == nil && record.State == queue.Done {
-		err = h.queue.Unpack(ctx, record.Result, &view.Outcome)
+		err = h.queue.ReadPayload(ctx, record.Result, &view.Outcome)
 	}
 	if err == nil && view.Submission.HasCallback() {
 		err = judge0.CallBack(ctx, h.engine.Rules().CallbackHosts, &view)

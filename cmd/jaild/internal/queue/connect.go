@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Connect reaches a NATS server, and finds it again whenever it is lost.
+// Connect connects to a NATS server, and reconnects whenever the connection is lost.
 // credentials is a NATS credentials file, or empty.
 func Connect(url, credentials string) (*nats.Conn, error) {
 	var options []nats.Option
@@ -38,7 +38,7 @@ func connect(url string, options ...nats.Option) (*nats.Conn, error) {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("NATS", "error", err) }),
 	)...)
 	if parse, ok := errors.AsType[*neturl.Error](err); ok {
-		err = fmt.Errorf("the URL is malformed: %w", parse.Err) // it may hold a password
+		err = fmt.Errorf("the URL is malformed: %w", parse.Err) // leave out the URL, which may hold a password
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
@@ -46,14 +46,14 @@ func connect(url string, options ...nats.Option) (*nats.Conn, error) {
 	return conn, nil
 }
 
-// Embed runs a NATS server within this process, with no port open and its files
-// in dir, until stop.
+// Embed runs a NATS server within this process until stop is called. It opens no
+// port, and keeps its files in dir.
 func Embed(dir string) (conn *nats.Conn, stop func(), err error) {
-	lock, err := lockFolder(dir)
+	lock, err := lockDir(dir)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := markFolder(dir); err != nil {
+	if err := checkDirFormat(dir); err != nil {
 		return nil, nil, errors.Join(err, lock.Close())
 	}
 	embedded, err := server.NewServer(&server.Options{
@@ -85,8 +85,8 @@ func Embed(dir string) (conn *nats.Conn, stop func(), err error) {
 	return conn, shutDown, nil
 }
 
-// lockFolder keeps a second server from corrupting the first's files.
-func lockFolder(dir string) (*os.File, error) {
+// lockDir keeps a second server from corrupting the first's files.
+func lockDir(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
@@ -94,7 +94,7 @@ func lockFolder(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
 	}
-	// A record lock is this process's alone, so no child can carry it past a crash.
+	// Children do not inherit an fcntl lock, so none can keep it after this process crashes.
 	if err := syscall.FcntlFlock(lock.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
 		lock.Close()
 		if err == syscall.EAGAIN {

@@ -9,11 +9,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// aboutKey holds a language's description in its consumer's metadata.
-const aboutKey = "jail_language"
+// languageKey holds a language's description in its consumer's metadata.
+const languageKey = "jail_language"
 
-// token spells a language's name as NATS allows in subjects and consumers' names.
-func token(language string) string {
+// subjectToken escapes a language's name for use in a subject and as a consumer's name.
+func subjectToken(language string) string {
 	var out strings.Builder
 	for _, c := range []byte(language) {
 		if c == '-' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' {
@@ -25,25 +25,25 @@ func token(language string) string {
 	return out.String()
 }
 
-// offer makes the consumer that all workers with a language share.
-func (q *Queue) offer(ctx context.Context, language string, about any) (jetstream.Consumer, error) {
-	text, err := json.Marshal(about)
+// ensureConsumer creates or updates the consumer that all workers with a language share.
+func (q *Queue) ensureConsumer(ctx context.Context, language string, description any) (jetstream.Consumer, error) {
+	text, err := json.Marshal(description) // not jsonenc: format 1 has <, > and & escaped here
 	if err != nil {
 		return nil, err
 	}
 	return q.js.CreateOrUpdateConsumer(ctx, streamName, jetstream.ConsumerConfig{
-		Durable: token(language), FilterSubject: subjectPrefix + token(language),
+		Durable: subjectToken(language), FilterSubject: subjectPrefix + subjectToken(language),
 		AckPolicy: jetstream.AckExplicitPolicy, AckWait: lease, MaxDeliver: maxDeliveries, MaxAckPending: -1,
-		Metadata: map[string]string{aboutKey: string(text)},
+		Metadata: map[string]string{languageKey: string(text)},
 	})
 }
 
-// Languages returns what workers have said about each language that they offered.
-func Languages[About any](ctx context.Context, q *Queue) (all []About, err error) {
+// Languages returns the descriptions that workers have given to [Queue.Work].
+func Languages[Description any](ctx context.Context, q *Queue) (all []Description, err error) {
 	err = q.eachConsumer(ctx, func(info *jetstream.ConsumerInfo) {
-		var about About
-		if json.Unmarshal([]byte(info.Config.Metadata[aboutKey]), &about) == nil {
-			all = append(all, about)
+		var description Description
+		if err := json.Unmarshal([]byte(info.Config.Metadata[languageKey]), &description); err == nil {
+			all = append(all, description)
 		}
 	})
 	return all, err
@@ -53,14 +53,17 @@ func Languages[About any](ctx context.Context, q *Queue) (all []About, err error
 type Load struct {
 	// Waiting and Running count jobs.
 	Waiting, Running int
-	// Idle counts the workers that ask for a job, in the language that most ask for.
+	// Idle counts the workers that wait for a job. A worker waits once for each of its
+	// languages, so this is the highest count of any one language.
 	Idle int
 }
 
 // Load is JetStream's view of the workers.
 func (q *Queue) Load(ctx context.Context) (load Load, err error) {
 	err = q.eachConsumer(ctx, func(info *jetstream.ConsumerInfo) {
-		load = Load{load.Waiting + int(info.NumPending), load.Running + info.NumAckPending, max(load.Idle, info.NumWaiting)}
+		load.Waiting += int(info.NumPending)
+		load.Running += info.NumAckPending
+		load.Idle = max(load.Idle, info.NumWaiting)
 	})
 	return load, err
 }

@@ -30,6 +30,7 @@ const (
 // ErrNewer means that a later release has stored something, which is left as it is.
 var ErrNewer = errors.New("a newer jaild has written")
 
+// checkFormat refuses a format that this release cannot read. what names its place.
 func checkFormat(what, found string) error {
 	switch version, err := strconv.Atoi(strings.TrimSpace(found)); {
 	case err != nil || version < 1:
@@ -40,8 +41,8 @@ func checkFormat(what, found string) error {
 	return nil
 }
 
-// markFolder checks the format of a data directory, or gives one to a directory that is new.
-func markFolder(dir string) error {
+// checkDirFormat checks the format of a data directory, or gives one to a directory that is new.
+func checkDirFormat(dir string) error {
 	name := filepath.Join(dir, formatFile)
 	found, err := os.ReadFile(name)
 	if len(found) > 0 {
@@ -60,7 +61,8 @@ func checkStream(info *jetstream.StreamInfo) error {
 	return checkFormat("the queue", found)
 }
 
-func decode(data []byte, into any) error {
+// decodeRecord reads the value of a key, once it has checked its format.
+func decodeRecord(data []byte, into any) error {
 	var head struct{ Format json.Number }
 	if err := json.Unmarshal(data, &head); err != nil {
 		return fmt.Errorf("a stored record is damaged: %w", err)

@@ -9,12 +9,14 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/jail/jail/internal/jsonenc"
 )
 
 // maxInline keeps a key's value well below NATS's default message size of 1 MiB.
 const maxInline = 64 << 10
 
-// A Payload is JSON of any size, which [Queue.Unpack] reads. It has one of Inline
+// A Payload is JSON of any size, which [Queue.ReadPayload] reads. It has one of Inline
 // and Object.
 type Payload struct {
 	Bytes  int64           `json:"bytes"`
@@ -22,34 +24,26 @@ type Payload struct {
 	Object string          `json:"object,omitempty"`
 }
 
-// Encode is json.Marshal without the escapes for HTML, which make text larger.
-func Encode(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return out.Bytes(), err
-}
-
-func (q *Queue) pack(ctx context.Context, value any) (Payload, error) {
-	data, err := Encode(value)
+// writePayload encodes a value, and puts it into the object store if it is large.
+func (q *Queue) writePayload(ctx context.Context, value any) (Payload, error) {
+	data, err := jsonenc.Line(value)
 	p := Payload{Bytes: int64(len(data))}
 	if err != nil || len(data) <= maxInline {
 		p.Inline = data
 		return p, err
 	}
-	// A name of its own, so that a second run of a job cannot replace the first's answer.
+	// The name is random, so that a second run of a job cannot replace the first's result.
 	p.Object = uuid.NewString()
 	_, err = q.objects.PutBytes(ctx, p.Object, data)
-	return p, orFull(err)
+	return p, asErrFull(err)
 }
 
-// Unpack reads a payload into a value.
-func (q *Queue) Unpack(ctx context.Context, p Payload, into any) error {
+// ReadPayload reads a payload into a value.
+func (q *Queue) ReadPayload(ctx context.Context, p Payload, into any) error {
 	if p.Object == "" {
 		return json.Unmarshal(p.Inline, into)
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTime)
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	object, err := q.objects.Get(ctx, p.Object)
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
@@ -58,6 +52,7 @@ func (q *Queue) Unpack(ctx context.Context, p Payload, into any) error {
 		return err
 	}
 	defer object.Close()
+	// A buffer that grew by doubling would take more memory than the caller has counted.
 	data := bytes.NewBuffer(make([]byte, 0, p.Bytes+bytes.MinRead))
 	if _, err := io.Copy(data, object); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -29,8 +30,8 @@ const (
 	objectStream = "OBJ_" + objectBucket
 )
 
-// storeTime bounds one exchange with JetStream.
-const storeTime = 30 * time.Second
+// storeTimeout bounds one operation on the store.
+const storeTimeout = 30 * time.Second
 
 var (
 	// ErrFull means that a job was not accepted, for lack of room.
@@ -53,14 +54,14 @@ func (q *Queue) Connected() bool { return q.js.Conn().IsConnected() }
 
 // Length counts the jobs that wait or run.
 func (q *Queue) Length(ctx context.Context) (int, error) {
-	info, err := q.info(ctx, streamName)
+	info, err := q.streamInfo(ctx, streamName)
 	if err != nil {
 		return 0, err
 	}
 	return int(info.State.Msgs), nil
 }
 
-func (q *Queue) info(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
+func (q *Queue) streamInfo(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
 	stream, err := q.js.Stream(ctx, name)
 	if err != nil {
 		return nil, err
@@ -68,21 +69,21 @@ func (q *Queue) info(ctx context.Context, name string) (*jetstream.StreamInfo, e
 	return stream.CachedInfo(), nil
 }
 
-// Room returns [ErrFull] unless n more jobs fit. It spares the store the requests
-// that [Queue.Submit] would write and then take back.
-func (q *Queue) Room(ctx context.Context, n int) error {
-	info, err := q.info(ctx, streamName)
+// CheckRoom returns [ErrFull] unless n more jobs fit. Asking first spares the
+// store a request that [Queue.Submit] would write and then have to delete.
+func (q *Queue) CheckRoom(ctx context.Context, n int) error {
+	info, err := q.streamInfo(ctx, streamName)
 	if err != nil {
 		return err
 	} else if int64(info.State.Msgs)+int64(n) > info.Config.MaxMsgs {
 		return ErrFull
 	}
-	return q.storageRoom(ctx)
+	return q.checkStorage(ctx)
 }
 
-func (q *Queue) storageRoom(ctx context.Context) error {
+func (q *Queue) checkStorage(ctx context.Context) error {
 	for _, name := range []string{recordStream, objectStream} {
-		info, err := q.info(ctx, name)
+		info, err := q.streamInfo(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -97,39 +98,43 @@ func (q *Queue) storageRoom(ctx context.Context) error {
 // Submit stores a job. Once it returns nil, the job outlives every process.
 func (q *Queue) Submit(ctx context.Context, record Record, request any) error {
 	// Stopping halfway would leave a record that no worker hears of.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
 	record.State = Queued
 	if err := q.store(ctx, record, request); err != nil {
 		return err
 	}
-	_, err := q.js.Publish(ctx, subjectPrefix+token(record.Language), []byte(record.ID))
+	_, err := q.js.Publish(ctx, subjectPrefix+subjectToken(record.Language), []byte(record.ID))
 	if err != nil {
-		_ = q.records.Delete(ctx, record.ID) // or else they expire
+		_ = q.records.Delete(ctx, record.ID) // if this fails, the keys expire by themselves
 		_ = q.records.Delete(ctx, record.ID+requestSuffix)
 	}
-	return orFull(err)
+	return asErrFull(err)
 }
 
-// Remember stores a job that was done without the queue.
-func (q *Queue) Remember(ctx context.Context, record Record, request, result any) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, storeTime)
+// StoreFinished stores a job that ran without the queue, so that it can be read like any other.
+func (q *Queue) StoreFinished(ctx context.Context, record Record, request, result any) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if err = q.storageRoom(ctx); err == nil && record.State == Done {
-		record.Result, err = q.pack(ctx, result)
-	}
-	if err != nil {
+	if err := q.checkStorage(ctx); err != nil {
 		return err
+	}
+	if record.State == Done {
+		payload, err := q.writePayload(ctx, result)
+		if err != nil {
+			return err
+		}
+		record.Result = payload
 	}
 	return q.store(ctx, record, request)
 }
 
-// orFull recognises a stream that is at one of its limits.
-func orFull(err error) error {
-	const storeFailed = 10077
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == storeFailed {
+// asErrFull turns the error of a stream at one of its limits into [ErrFull]. JetStream
+// gives every failed write one code, and sends the server's own error as its description.
+func asErrFull(err error) error {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && server.ErrorIdentifier(api.ErrorCode) == server.JSStreamStoreFailedF {
 		switch api.Description {
-		case "maximum messages exceeded", "maximum bytes exceeded":
+		case server.ErrMaxMsgs.Error(), server.ErrMaxBytes.Error():
 			return ErrFull
 		}
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/jail/jail/internal/jsonenc"
 )
 
 // A State is how far a job has come.
@@ -16,9 +18,9 @@ type State string
 const (
 	Queued   State = "queued"
 	Running  State = "running"
-	Done     State = "done"     // it has a result, whatever the program's fate
+	Done     State = "done"     // it has a result, however the program ended
 	Refused  State = "refused"  // the request is at fault
-	Failed   State = "failed"   // the service is
+	Failed   State = "failed"   // the service is at fault
 	Canceled State = "canceled" // nobody waits for it any more
 )
 
@@ -32,7 +34,7 @@ type Record struct {
 	Kind     string `json:"kind"`
 	Language string `json:"language"`
 	State    State  `json:"state"`
-	// Notify is true if the request names somebody to tell of the end.
+	// Notify is true if the request has a callback, to be sent once the job is final.
 	Notify bool `json:"notify,omitempty"`
 	// FinishedAt is zero until the state is final.
 	CreatedAt  time.Time `json:"created_at"`
@@ -44,7 +46,7 @@ type Record struct {
 	revision uint64
 }
 
-// NewRecord names a job. Whoever knows the id can read the job, so it is random.
+// NewRecord gives a new job its id. Whoever knows the id can read the job, so it is random.
 func NewRecord(kind, language string) Record {
 	return Record{Format: format, ID: uuid.NewString(), Kind: kind, Language: language, CreatedAt: time.Now().UTC()}
 }
@@ -55,7 +57,7 @@ type storedRequest struct {
 }
 
 func (q *Queue) store(ctx context.Context, record Record, request any) error {
-	payload, err := q.pack(ctx, request)
+	payload, err := q.writePayload(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -67,11 +69,11 @@ func (q *Queue) store(ctx context.Context, record Record, request any) error {
 
 // write succeeds only while the key has that revision. Zero is a new key.
 func (q *Queue) write(ctx context.Context, key string, value any, revision uint64) error {
-	data, err := Encode(value)
+	data, err := jsonenc.Line(value)
 	if err == nil {
 		_, err = q.records.Update(ctx, key, data, revision)
 	}
-	return orFull(err)
+	return asErrFull(err)
 }
 
 func (q *Queue) read(ctx context.Context, id, suffix string, into any) (revision uint64, err error) {
@@ -84,7 +86,7 @@ func (q *Queue) read(ctx context.Context, id, suffix string, into any) (revision
 	} else if err != nil {
 		return 0, err
 	}
-	return entry.Revision(), decode(entry.Value(), into)
+	return entry.Revision(), decodeRecord(entry.Value(), into)
 }
 
 // Record returns a job's record. The id need not be trusted.
@@ -101,37 +103,33 @@ func (q *Queue) Request(ctx context.Context, id string) (Payload, error) {
 	return stored.Request, err
 }
 
-// advance moves a job to a state unless it is in a final one, and returns the
-// record as it then is.
-func (q *Queue) advance(ctx context.Context, id string, state State, result Payload, message string) (Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, storeTime)
+// setState moves a job to a state unless it is in a final one, and returns the
+// record as it then is. It starts again if another process changes the record first.
+func (q *Queue) setState(ctx context.Context, id string, state State, result Payload, message string) (Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	for {
 		record, err := q.Record(ctx, id)
 		if err != nil || record.State.Final() {
 			return record, err
 		}
-		if record.State, record.Result, record.Message = state, result, message; state.Final() {
+		record.State, record.Result, record.Message = state, result, message
+		if state.Final() {
 			record.FinishedAt = time.Now().UTC()
 		}
-		if err := q.write(ctx, id, record, record.revision); !outrun(err) {
+		err = q.write(ctx, id, record, record.revision)
+		if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 			return record, err
 		}
 	}
-}
-
-// outrun reports whether somebody else changed the key first.
-func outrun(err error) bool {
-	const wrongSequence, wrongSequenceInCluster = 10071, 10164
-	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (api.ErrorCode == wrongSequence || api.ErrorCode == wrongSequenceInCluster)
 }
 
 // Await returns a job's record once it is final. If ctx ends first, the job is canceled.
 func (q *Queue) Await(ctx context.Context, id string) (record Record, err error) {
 	defer func() {
 		if err != nil {
-			_, _ = q.advance(context.WithoutCancel(ctx), id, Canceled, Payload{}, "the client went away") // or else it runs for nobody
+			// If this fails, the job runs although nobody waits for it.
+			_, _ = q.setState(context.WithoutCancel(ctx), id, Canceled, Payload{}, "the client went away")
 		}
 	}()
 	watcher, err := q.records.Watch(ctx, id)
@@ -141,7 +139,7 @@ func (q *Queue) Await(ctx context.Context, id string) (record Record, err error)
 	defer func() {
 		_ = watcher.Stop()
 		go func() {
-			for range watcher.Updates() { // it cannot end while an update is undelivered
+			for range watcher.Updates() { // the watcher cannot end until its last update is received
 			}
 		}()
 	}()
@@ -152,13 +150,14 @@ func (q *Queue) Await(ctx context.Context, id string) (record Record, err error)
 		case entry, open := <-watcher.Updates():
 			if !open {
 				return record, errors.Join(ctx.Err(), errors.New("the connection to NATS is closed"))
-			} else if entry == nil {
+			} else if entry == nil { // marks the end of the values that were there already
 				continue
 			}
-			if err := decode(entry.Value(), &record); err != nil || record.State.Final() {
+			err := decodeRecord(entry.Value(), &record)
+			if err != nil || record.State.Final() {
 				return record, err
 			}
-		case <-time.After(lease): // expiry is announced to nobody
+		case <-time.After(lease): // a watcher is not told when a key expires
 			if now, err := q.Record(ctx, id); errors.Is(err, ErrNotFound) || now.State.Final() {
 				return now, err
 			}

@@ -23,17 +23,21 @@ type Settings struct {
 	Replicas int
 }
 
+func newQueue(conn *nats.Conn) (*Queue, error) {
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTimeout))
+	return &Queue{js: js}, err
+}
+
 // Create sets up the queue, or changes the settings of the one that is there.
 func Create(ctx context.Context, conn *nats.Conn, s Settings) (*Queue, error) {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTime))
+	q, err := newQueue(conn)
 	if err != nil {
 		return nil, err
 	}
-	q := &Queue{js: js}
-	if err := q.checkChange(ctx, s); err != nil {
+	if err := q.checkSettings(ctx, s); err != nil {
 		return nil, err
 	}
-	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+	stream, err := q.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name: streamName, Subjects: []string{subjectPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
 		MaxMsgs: int64(s.Length), Discard: jetstream.DiscardNew, MaxAge: s.Keep, Replicas: s.Replicas,
 		Metadata: map[string]string{formatKey: strconv.Itoa(format)},
@@ -42,12 +46,12 @@ func Create(ctx context.Context, conn *nats.Conn, s Settings) (*Queue, error) {
 		err = checkStream(stream.CachedInfo())
 	}
 	if err == nil {
-		q.records, err = js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
+		q.records, err = q.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
 			Bucket: recordBucket, TTL: s.Keep, MaxBytes: s.Storage / 2, Replicas: s.Replicas,
 		})
 	}
 	if err == nil {
-		q.objects, err = js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
+		q.objects, err = q.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
 			Bucket: objectBucket, TTL: s.Keep, MaxBytes: s.Storage / 2, Replicas: s.Replicas,
 		})
 	}
@@ -57,11 +61,11 @@ func Create(ctx context.Context, conn *nats.Conn, s Settings) (*Queue, error) {
 	return q, nil
 }
 
-// checkChange refuses a newer queue, and a Storage that would leave no room for
+// checkSettings refuses a newer queue, and a Storage that would leave no room for
 // the results of the jobs that have been accepted.
-func (q *Queue) checkChange(ctx context.Context, s Settings) error {
+func (q *Queue) checkSettings(ctx context.Context, s Settings) error {
 	for _, name := range []string{streamName, recordStream, objectStream} {
-		info, err := q.info(ctx, name)
+		info, err := q.streamInfo(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			continue
 		} else if err != nil {
@@ -79,22 +83,21 @@ func (q *Queue) checkChange(ctx context.Context, s Settings) error {
 	return nil
 }
 
-// Open joins a queue as it is.
+// Open uses the queue that [Create] has set up, and changes none of its settings.
 func Open(ctx context.Context, conn *nats.Conn) (*Queue, error) {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTime))
+	q, err := newQueue(conn)
 	if err != nil {
 		return nil, err
 	}
-	q := &Queue{js: js}
-	info, err := q.info(ctx, streamName)
+	info, err := q.streamInfo(ctx, streamName)
 	if err == nil {
 		err = checkStream(info)
 	}
 	if err == nil {
-		q.objects, err = js.ObjectStore(ctx, objectBucket)
+		q.objects, err = q.js.ObjectStore(ctx, objectBucket)
 	}
 	if err == nil {
-		q.records, err = js.KeyValue(ctx, recordBucket)
+		q.records, err = q.js.KeyValue(ctx, recordBucket)
 	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
 		return nil, ErrNotSetUp

@@ -17,7 +17,8 @@ const (
 	lease     = 10 * time.Second
 	heartbeat = time.Second
 
-	// The deliveries past maxRuns only record the failure, which can fail too.
+	// A job is run at most maxRuns times. Later deliveries only mark it as failed, and
+	// there are many of them because that write can fail too.
 	maxRuns       = 3
 	maxDeliveries = 20
 	retryDelay    = time.Second
@@ -27,10 +28,10 @@ const (
 type Handler interface {
 	// Run returns a job's result. After any error but a [Refusal] it is tried again.
 	Run(ctx context.Context, record Record) (result any, err error)
-	// Answered is called at least once for a job that has become final.
-	Answered(ctx context.Context, record Record)
+	// Finished is called at least once for a job that has become final.
+	Finished(ctx context.Context, record Record)
 	// Outdated is called with an [ErrNewer], after which the worker takes no more
-	// jobs: each that it sent back would be a try nearer to failing.
+	// jobs: each job that it sent back would use up one of its tries.
 	Outdated(err error)
 }
 
@@ -44,27 +45,28 @@ func Refuse(err error) error { return Refusal{err} }
 type Worker struct {
 	queue   *Queue
 	handler Handler
-	slots   chan struct{}
+	slots   chan struct{} // holds one value for each job that runs
 	busy    sync.WaitGroup
 
-	taking, running context.Context
-	stop, abort     context.CancelFunc
+	// stopTaking ends taking, and abort ends both contexts.
+	taking, running   context.Context
+	stopTaking, abort context.CancelFunc
 }
 
-// Work takes the jobs of some languages, which are the keys, until Drain. The
-// values are for [Languages].
+// Work starts a worker, which takes jobs until Drain. languages maps the name of each
+// language that it can run to the description that [Languages] returns for it.
 func (q *Queue) Work(ctx context.Context, languages map[string]any, concurrency int, handler Handler) (*Worker, error) {
 	w := &Worker{queue: q, handler: handler, slots: make(chan struct{}, concurrency)}
 	w.running, w.abort = context.WithCancel(context.Background())
-	w.taking, w.stop = context.WithCancel(w.running)
-	for name, about := range languages {
-		consumer, err := q.offer(ctx, name, about)
+	w.taking, w.stopTaking = context.WithCancel(w.running)
+	for name, description := range languages {
+		consumer, err := q.ensureConsumer(ctx, name, description)
 		if err != nil {
 			w.abort()
 			w.busy.Wait()
 			return nil, fmt.Errorf("offer %s to the queue: %w", name, err)
 		}
-		w.busy.Go(func() { w.take(consumer, name, about) })
+		w.busy.Go(func() { w.fetchJobs(consumer, name, description) })
 	}
 	return w, nil
 }
@@ -72,7 +74,7 @@ func (q *Queue) Work(ctx context.Context, languages map[string]any, concurrency 
 // Drain takes no more jobs and waits for those that run. When ctx ends, they are
 // canceled and go back to the queue.
 func (w *Worker) Drain(ctx context.Context) {
-	w.stop()
+	w.stopTaking()
 	defer w.abort()
 	defer context.AfterFunc(ctx, w.abort)()
 	w.busy.Wait()
@@ -87,9 +89,9 @@ func (w *Worker) acquire(ctx context.Context) bool {
 	}
 }
 
-// take asks for a job only while a slot is free, which leaves the rest to idle
-// workers. It does not hold the slot meanwhile, since other languages want it too.
-func (w *Worker) take(consumer jetstream.Consumer, language string, about any) {
+// fetchJobs asks for a job only while a slot is free, so that other jobs go to idle
+// workers. It does not hold the slot while it waits, since other languages need it too.
+func (w *Worker) fetchJobs(consumer jetstream.Consumer, language string, description any) {
 	for w.taking.Err() == nil && w.acquire(w.taking) {
 		<-w.slots
 		ctx, cancel := context.WithTimeout(w.taking, lease)
@@ -104,34 +106,38 @@ func (w *Worker) take(consumer jetstream.Consumer, language string, about any) {
 			slog.Warn("cannot take a job", "language", language, "error", err)
 			select {
 			case <-time.After(retryDelay):
-				_, _ = w.queue.offer(w.taking, language, about) // in case it was deleted; the next round tells
+				// The consumer may have been deleted. If this fails, so does the next fetch.
+				_, _ = w.queue.ensureConsumer(w.taking, language, description)
 			case <-w.taking.Done():
 			}
 		}
 	}
 }
 
+// handle does one delivery of a job. It calls started once it has a slot, or gives up.
+// It ignores errors of acknowledgements: if one is lost, the job is delivered again.
 func (w *Worker) handle(message jetstream.Msg, started func()) {
 	defer started()
 	id := string(message.Data())
 	ctx, cancel := context.WithCancel(w.running)
 	defer cancel()
-	defer w.keepLease(message, id, cancel)()
+	stopRenewing := w.keepLease(message, id, cancel)
+	defer stopRenewing()
 	if !w.acquire(w.running) {
-		_ = message.Nak() // like every acknowledgement: if it is lost, the lease runs out
+		_ = message.Nak()
 		return
 	}
 	defer func() { <-w.slots }()
 	started()
-	record, err := w.answer(ctx, message, id)
+	record, err := w.runJob(ctx, message, id)
 	switch {
 	case err == nil:
-		w.handler.Answered(w.running, record)
+		w.handler.Finished(w.running, record)
 		_ = message.Ack()
 	case errors.Is(err, ErrNotFound):
 		_ = message.Term()
 	case errors.Is(err, ErrNewer):
-		w.stop()
+		w.stopTaking()
 		w.handler.Outdated(err)
 		_ = message.NakWithDelay(retryDelay)
 	default:
@@ -145,7 +151,8 @@ func (w *Worker) handle(message jetstream.Msg, started func()) {
 func (w *Worker) keepLease(message jetstream.Msg, id string, cancel func()) (stop func()) {
 	ctx, stop := context.WithCancel(w.running)
 	go func() {
-		for ticks := time.Tick(heartbeat); ; {
+		ticks := time.Tick(heartbeat)
+		for {
 			select {
 			case <-ctx.Done():
 				return
@@ -162,43 +169,46 @@ func (w *Worker) keepLease(message jetstream.Msg, id string, cancel func()) (sto
 	return stop
 }
 
-// answer returns a job's final record.
-func (w *Worker) answer(ctx context.Context, message jetstream.Msg, id string) (Record, error) {
-	q, lasting := w.queue, context.WithoutCancel(ctx)
+// runJob runs a job unless it is final or out of tries, and returns its final record.
+// With an error, the job has no final record yet.
+func (w *Worker) runJob(ctx context.Context, message jetstream.Msg, id string) (Record, error) {
+	q, uncanceled := w.queue, context.WithoutCancel(ctx)
 	delivery, err := message.Metadata()
 	if err != nil {
 		return Record{}, err
 	}
 	giveUp := func(cause any) (Record, error) {
 		slog.Error("a job has failed for good", "id", id, "error", cause)
-		return q.advance(lasting, id, Failed, Payload{}, fmt.Sprintf("the job failed %d times; the worker's log has the cause", maxRuns))
+		return q.setState(uncanceled, id, Failed, Payload{}, fmt.Sprintf("the job failed %d times; the worker's log has the cause", maxRuns))
 	}
 	if delivery.NumDelivered > maxRuns {
-		if record, err := q.Record(lasting, id); err != nil || record.State.Final() {
+		if record, err := q.Record(uncanceled, id); err != nil || record.State.Final() {
 			return record, err
 		}
 		return giveUp("its workers stopped answering")
 	}
-	record, err := q.advance(lasting, id, Running, Payload{}, "")
+	record, err := q.setState(uncanceled, id, Running, Payload{}, "")
 	if err != nil || record.State.Final() {
 		return record, err
 	}
 	result, err := w.handler.Run(ctx, record)
 	var payload Payload
 	if err == nil {
-		payload, err = q.pack(lasting, result)
+		payload, err = q.writePayload(uncanceled, result)
 	}
 	_, refused := errors.AsType[Refusal](err)
 	switch {
 	case err == nil:
-		return q.advance(lasting, id, Done, payload, "")
+		return q.setState(uncanceled, id, Done, payload, "")
 	case refused:
-		return q.advance(lasting, id, Refused, Payload{}, err.Error())
+		return q.setState(uncanceled, id, Refused, Payload{}, err.Error())
 	case delivery.NumDelivered == maxRuns && !errors.Is(err, ErrNewer):
 		return giveUp(err)
 	}
-	if record, _ := q.advance(lasting, id, Queued, Payload{}, ""); record.State.Final() {
-		return record, nil
+	// If this fails, the job only shows as running until its next delivery.
+	requeued, _ := q.setState(uncanceled, id, Queued, Payload{}, "")
+	if requeued.State.Final() { // another process has finished or canceled it
+		return requeued, nil
 	}
 	return record, err
 }

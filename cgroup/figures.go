@@ -24,7 +24,7 @@ type source struct {
 	file, key string
 }
 
-// sources holds each counter's on v1, then on v2. Their files stay open, so
+// sources holds each counter's source on v1, then on v2. The files stay open, so
 // that a run's end costs one read for each.
 var sources = [counterCount][2]source{
 	cpuTime:      {{cpuacct, "cpuacct.usage", ""}, {cpuacct, "cpu.stat", "usage_usec "}},
@@ -99,7 +99,7 @@ func (l *Leaf) Figures() (_ Figures, err error) {
 	}
 	return Figures{
 		CPUTime: time.Duration(values[cpuTime]), PeakMemory: values[peakMemory],
-		OOMKilled: values[oomKills] > 0, PidsLimitHit: values[refusedForks] > l.refused,
+		OOMKilled: values[oomKills] > 0, PidsLimitHit: values[refusedForks] > l.refusedBefore,
 	}, nil
 }
 

@@ -10,12 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Control files go through bare descriptors: an os.File would cost more calls
+// Control files go through bare file descriptors: an os.File would cost more calls
 // than the read itself, on every run.
 
-// again repeats a call that a signal has cut short. Some control files give up
+// retryEINTR repeats a call that a signal has cut short. Some control files give up
 // whenever one is pending, and Go's runtime sends them all the time.
-func again(call func() (int, error)) (int, error) {
+func retryEINTR(call func() (int, error)) (int, error) {
 	for {
 		if n, err := call(); !errors.Is(err, unix.EINTR) {
 			return n, err
@@ -24,7 +24,7 @@ func again(call func() (int, error)) (int, error) {
 }
 
 func openAt(dir int, name string, flags int) (int, error) {
-	fd, err := again(func() (int, error) { return unix.Openat(dir, name, flags|unix.O_CLOEXEC, 0) })
+	fd, err := retryEINTR(func() (int, error) { return unix.Openat(dir, name, flags|unix.O_CLOEXEC, 0) })
 	if err != nil {
 		return -1, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
@@ -41,7 +41,7 @@ func writeAt(dir int, name, value string) error {
 }
 
 func writeTo(fd int, name, value string) error {
-	if _, err := again(func() (int, error) { return unix.Write(fd, []byte(value)) }); err != nil {
+	if _, err := retryEINTR(func() (int, error) { return unix.Write(fd, []byte(value)) }); err != nil {
 		return &fs.PathError{Op: "write " + strconv.Quote(value) + " to", Path: name, Err: err}
 	}
 	return nil
@@ -55,7 +55,7 @@ func readAt(dir int, name string) (string, error) {
 	defer unix.Close(fd)
 	var content []byte
 	for buf := [4096]byte{}; ; {
-		n, err := again(func() (int, error) { return unix.Read(fd, buf[:]) })
+		n, err := retryEINTR(func() (int, error) { return unix.Read(fd, buf[:]) })
 		if err != nil {
 			return "", &fs.PathError{Op: "read", Path: name, Err: err}
 		} else if n == 0 {

@@ -22,31 +22,31 @@ const (
 
 var controllerNames = [controllers]string{"memory", "cpu", "cpuacct", "pids", "cpuset"}
 
-// A place is one cgroup in each hierarchy that matters. On v2 they are all the
+// A location is one cgroup in each hierarchy that matters. On v2 they are all the
 // same; on v1 some may be.
-type place struct {
+type location struct {
 	unified bool
 	mounts  [controllers]string // where the hierarchy is mounted; empty if it is not
 	dirs    [controllers]string
-	// junction is the deepest v2 cgroup that holds both a named place and this
-	// process. It is empty for the process's own place.
-	junction string
+	// ancestor is the deepest v2 cgroup that holds both a named location and this
+	// process. It is empty for the process's own location.
+	ancestor string
 }
 
-// placeOf finds the cgroups of a process, given by its name in /proc.
-func placeOf(process string) (place, error) {
+// locationOf finds the cgroups of a process, given by its name in /proc.
+func locationOf(process string) (location, error) {
 	membership, err := readFile("/proc/" + process + "/cgroup")
 	if err != nil {
-		return place{}, err
+		return location{}, err
 	}
 	mountinfo, err := readFile("/proc/self/mountinfo")
 	if err != nil {
-		return place{}, err
+		return location{}, err
 	}
-	return parsePlace(membership, mountinfo)
+	return parseLocation(membership, mountinfo)
 }
 
-func parsePlace(membership, mountinfo string) (p place, err error) {
+func parseLocation(membership, mountinfo string) (p location, err error) {
 	groups := map[string]string{} // by controller; v2 has the empty name
 	for line := range strings.Lines(membership) {
 		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); len(fields) == 3 {
@@ -85,14 +85,14 @@ func parsePlace(membership, mountinfo string) (p place, err error) {
 		}
 	}
 	if p.dirs[memory] == "" {
-		return p, &UnusableError{errors.New("no mounted cgroup file system shows this process's cgroup"), mountAnother(p.unified)}
+		return p, &UnusableError{errors.New("no mounted cgroup file system shows this process's cgroup"), mountCommand(p.unified)}
 	}
 	return p, nil
 }
 
-// mountAnother keeps clear of /sys/fs/cgroup, which may hold a mount from
+// mountCommand keeps clear of /sys/fs/cgroup, which may hold a mount from
 // another cgroup namespace: the kernel refuses a second one on top of it.
-func mountAnother(unified bool) string {
+func mountCommand(unified bool) string {
 	if unified {
 		return asRoot("mkdir -p /run/cgroup && mount -t cgroup2 cgroup2 /run/cgroup")
 	}
@@ -114,11 +114,12 @@ func beneath(p, dir string) (string, bool) {
 	return rest, ok && p != "" && (rest == "" || rest[0] == '/') && !strings.HasPrefix(rest+"/", "/../")
 }
 
-// at returns the place that the user has named: a directory of the cgroup file
+// at returns the location that the user has named: a directory of the cgroup file
 // system, a cgroup as /proc/PID/cgroup spells it, or a path relative to p.
-func (p place) at(name string) (place, error) {
+func (p location) at(name string) (location, error) {
 	own, from := p.dirs[memory], p.dirs
-	if name = path.Clean(name); path.IsAbs(name) {
+	name = path.Clean(name)
+	if path.IsAbs(name) {
 		from = p.mounts
 		for _, point := range p.mounts {
 			if rest, ok := beneath(name, point); ok && point != "" {
@@ -137,7 +138,7 @@ func (p place) at(name string) (place, error) {
 		}
 	}
 	if p.unified {
-		p.junction = commonAncestor(own, p.dirs[memory])
+		p.ancestor = commonAncestor(own, p.dirs[memory])
 	}
 	return p, nil
 }

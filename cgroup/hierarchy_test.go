@@ -63,7 +63,7 @@ func TestParsePlace(t *testing.T) {
 			false, [controllers]string{top + "/memory/a", top + "/cpu/b", top + "/cpuacct/c"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			got, err := parsePlace(c.membership, c.mountinfo)
+			got, err := parseLocation(c.membership, c.mountinfo)
 			if err != nil || got.unified != c.unified || got.dirs != c.want {
 				t.Errorf("got %q, unified %v, %v; want %q", got.dirs, got.unified, err, c.want)
 			}
@@ -82,7 +82,7 @@ func TestParsePlaceFindsNone(t *testing.T) {
 		"v1 with only v2 mounted":    {v1Member("/"), v2("/", "/c")},
 		"lines cut short":            {"0::/\n0\n", "1 - cgroup2 none rw\n1 0 0:1 / /c rw - cgroup2\n"},
 	} {
-		got, err := parsePlace(c[0], c[1])
+		got, err := parseLocation(c[0], c[1])
 		if unusable, ok := errors.AsType[*UnusableError](err); !ok || unusable.Fix == "" {
 			t.Errorf("%s: got %q, %v", name, got.dirs, err)
 		}
@@ -91,14 +91,14 @@ func TestParsePlaceFindsNone(t *testing.T) {
 
 func TestNamedPlace(t *testing.T) {
 	const top = "/sys/fs/cgroup"
-	unified, errUnified := parsePlace("0::/a/b\n", v2("/", top))
-	legacy, errLegacy := parsePlace(v1Member("/a/b"), v1Trees("/"))
+	unified, errUnified := parseLocation("0::/a/b\n", v2("/", top))
+	legacy, errLegacy := parseLocation(v1Member("/a/b"), v1Trees("/"))
 	must(t, errors.Join(errUnified, errLegacy))
-	for _, c := range []struct{ name, want, junction string }{
+	for _, c := range []struct{ name, want, ancestor string }{
 		{"/x", "/x", ""}, {"/a/x/", "/a/x", "/a"}, {"/a/bb", "/a/bb", "/a"}, {"/", "", ""}, {"/../x", "/x", ""},
 		{"x", "/a/b/x", "/a/b"}, {".", "/a/b", "/a/b"}, {"../x", "/a/x", "/a"},
 	} {
-		if got, err := unified.at(c.name); err != nil || got.dirs != v2Dirs(top+c.want) || got.junction != top+c.junction {
+		if got, err := unified.at(c.name); err != nil || got.dirs != v2Dirs(top+c.want) || got.ancestor != top+c.ancestor {
 			t.Errorf("v2, %q: got %+v, %v", c.name, got, err)
 		}
 		if got, err := legacy.at(c.name); err != nil || got.dirs != v1Dirs(c.want) {
@@ -111,7 +111,7 @@ func TestNamedPlace(t *testing.T) {
 	if got, err := legacy.at(top + "/pids/x"); err != nil || got.dirs != v1Dirs("/x") {
 		t.Errorf("a v1 folder: got %+v, %v", got, err)
 	}
-	for _, from := range []place{unified, legacy} {
+	for _, from := range []location{unified, legacy} {
 		if got, err := from.at("../../../x"); err == nil {
 			t.Errorf("got %q, outside the mount", got.dirs)
 		}

@@ -14,40 +14,41 @@ import (
 // A Leaf is the cgroup of one run. It is for one goroutine at a time, except
 // that any number may read its figures.
 type Leaf struct {
-	parent     *Parent // nil for somebody else's leaf
-	unified    bool
-	name, tags string
-	folders    [controllers]*folder // nil where it has none; co-mounted controllers share one
-	counters   [counterCount]int
-	refused    int64 // forks, before this run
-	limits     Limits
-	spoiled    bool // its files may not hold what limits says
+	parent        *Parent // nil for somebody else's leaf
+	unified       bool
+	name, tags    string
+	dirs          [controllers]*leafDir // nil where it has none; co-mounted controllers share one
+	counters      [counterCount]int
+	refusedBefore int64 // the count of refused forks when this run began
+	limits        Limits
+	limitsUnknown bool // its control files may differ from limits
 }
 
-// A directory is a leaf's part in one hierarchy.
-type folder struct {
-	parent        int
-	name          string
-	dir, entrance int
-	settings      map[string]int // control files that are kept open
+// A leafDir is a leaf's directory in one hierarchy.
+type leafDir struct {
+	parent   int
+	name     string
+	fd       int
+	tasks    int            // the open tasks file on v1, and otherwise -1
+	settings map[string]int // control files that are kept open
 }
 
 // set writes a control file that each successor writes again.
-func (f *folder) set(name, value string) (err error) {
-	fd, open := f.settings[name]
+func (d *leafDir) set(name, value string) (err error) {
+	fd, open := d.settings[name]
 	if !open {
-		if fd, err = openAt(f.dir, name, unix.O_WRONLY); err != nil {
+		if fd, err = openAt(d.fd, name, unix.O_WRONLY); err != nil {
 			return err
 		}
-		if f.settings == nil {
-			f.settings = map[string]int{}
+		if d.settings == nil {
+			d.settings = map[string]int{}
 		}
-		f.settings[name] = fd
+		d.settings[name] = fd
 	}
 	return writeTo(fd, name, value)
 }
 
-func blankLeaf(unified bool, name string) *Leaf {
+func emptyLeaf(unified bool, name string) *Leaf {
 	l := &Leaf{unified: unified, name: name}
 	for c := range l.counters {
 		l.counters[c] = -1
@@ -57,16 +58,16 @@ func blankLeaf(unified bool, name string) *Leaf {
 
 // dir returns the leaf's directory for c, or -1.
 func (l *Leaf) dir(c controller) int {
-	if l.folders[c] == nil {
+	if l.dirs[c] == nil {
 		return -1
 	}
-	return l.folders[c].dir
+	return l.dirs[c].fd
 }
 
-// distinct yields each directory once, the memory controller's last.
-func (l *Leaf) distinct(yield func(*folder) bool) {
-	for c, f := range slices.Backward(l.folders[:]) {
-		if f != nil && slices.Index(l.folders[:], f) == c && !yield(f) {
+// distinctDirs yields each directory once, the memory controller's last.
+func (l *Leaf) distinctDirs(yield func(*leafDir) bool) {
+	for c, d := range slices.Backward(l.dirs[:]) {
+		if d != nil && slices.Index(l.dirs[:], d) == c && !yield(d) {
 			return
 		}
 	}
@@ -79,11 +80,11 @@ func (p *Parent) NewLeaf(limits Limits, labels ...string) (*Leaf, error) {
 	for _, label := range labels {
 		tags += tag(label)
 	}
-	return p.blankLeaf(tags).complete(limits)
+	return p.emptyLeaf(tags).complete(limits)
 }
 
-func (p *Parent) blankLeaf(tags string) *Leaf {
-	l := blankLeaf(p.unified, newName("")+tags)
+func (p *Parent) emptyLeaf(tags string) *Leaf {
+	l := emptyLeaf(p.unified, newName("")+tags)
 	l.parent, l.tags = p, tags
 	return l
 }
@@ -95,32 +96,33 @@ func (p *Parent) blankLeaf(tags string) *Leaf {
 // as much as the run itself, only the memory controller's is new. The others
 // hold nothing of a run but counters, which start again from zero.
 func (l *Leaf) Successor(limits Limits) (*Leaf, error) {
-	next := l.parent.blankLeaf(l.tags)
-	refused, err := l.read(refusedForks)
-	if l.spoiled = true; err != nil {
+	next := l.parent.emptyLeaf(l.tags)
+	l.limitsUnknown = true // It gives its directories away.
+	refusedBefore, err := l.read(refusedForks)
+	if err != nil {
 		return nil, err
 	}
-	for c, f := range l.folders {
-		if f != l.folders[memory] {
-			next.folders[c], l.folders[c] = f, nil
+	for c, d := range l.dirs {
+		if d != l.dirs[memory] {
+			next.dirs[c], l.dirs[c] = d, nil
 		}
 	}
 	for c := range counterCount {
-		if next.folders[l.source(c).in] != nil {
+		if next.dirs[l.source(c).in] != nil {
 			next.counters[c], l.counters[c] = l.counters[c], -1
 		}
 	}
-	if next.folders[pids] != nil {
-		next.refused, next.limits.Pids = refused, l.limits.Pids
+	if next.dirs[pids] != nil {
+		next.refusedBefore, next.limits.Pids = refusedBefore, l.limits.Pids
 	}
-	if next.folders[cpuset] != nil {
+	if next.dirs[cpuset] != nil {
 		next.limits.CPUSet = l.limits.CPUSet
 	}
-	if next.folders[cpu] != nil {
-		next.limits.CPUs = -1 // unlike any, so the quota is written, which refills it
+	if next.dirs[cpu] != nil {
+		next.limits.CPUs = -1 // This differs from any limit, so the quota is written, which refills it.
 	}
-	if next.folders[cpuacct] != nil {
-		if err := next.folders[cpuacct].set("cpuacct.usage", "0"); err != nil {
+	if next.dirs[cpuacct] != nil {
+		if err := next.dirs[cpuacct].set("cpuacct.usage", "0"); err != nil {
 			return nil, errors.Join(err, next.Remove())
 		}
 	}
@@ -137,9 +139,9 @@ func (l *Leaf) complete(limits Limits) (_ *Leaf, err error) {
 	p := l.parent
 	for c, parent := range p.fds {
 		if first := slices.Index(p.fds[:], parent); first < c {
-			l.folders[c] = l.folders[first]
-		} else if l.folders[c] == nil && parent >= 0 && (controller(c) != cpuset || limits.CPUSet != "") {
-			if err := l.makeFolder(controller(c)); err != nil {
+			l.dirs[c] = l.dirs[first]
+		} else if l.dirs[c] == nil && parent >= 0 && (controller(c) != cpuset || limits.CPUSet != "") {
+			if err := l.makeDir(controller(c)); err != nil {
 				return nil, err
 			}
 		}
@@ -153,13 +155,14 @@ func (l *Leaf) complete(limits Limits) (_ *Leaf, err error) {
 	return l, nil
 }
 
-func (l *Leaf) makeFolder(c controller) (err error) {
-	f := &folder{parent: l.parent.fds[c], name: l.name, entrance: -1}
-	if f.dir, err = makeNamed(f.parent, f.name); err != nil {
+func (l *Leaf) makeDir(c controller) (err error) {
+	d := &leafDir{parent: l.parent.fds[c], name: l.name, tasks: -1}
+	if d.fd, err = makeNamed(d.parent, d.name); err != nil {
 		return err
 	}
-	if l.folders[c] = f; !l.unified {
-		f.entrance, err = openAt(f.dir, "tasks", unix.O_WRONLY)
+	l.dirs[c] = d
+	if !l.unified {
+		d.tasks, err = openAt(d.fd, "tasks", unix.O_WRONLY)
 	}
 	return err
 }
@@ -167,18 +170,18 @@ func (l *Leaf) makeFolder(c controller) (err error) {
 // LeafOf opens the leaf that a process is in, to read it or cancel its run.
 // It returns nil if that is no leaf of jail's. The caller closes it.
 func LeafOf(pid int) (*Leaf, error) {
-	at, err := placeOf(strconv.Itoa(pid))
+	at, err := locationOf(strconv.Itoa(pid))
 	if err != nil {
 		return nil, err
 	}
-	l := blankLeaf(at.unified, path.Base(at.dirs[memory]))
-	if ownerOf(l.name) == 0 || strings.HasSuffix(l.name, lodgingSuffix) {
+	l := emptyLeaf(at.unified, path.Base(at.dirs[memory]))
+	if ownerOf(l.name) == 0 || strings.HasSuffix(l.name, selfSuffix) {
 		return nil, nil
 	}
 	for c, dir := range at.dirs {
 		if ownerOf(path.Base(dir)) != 0 && err == nil {
-			l.folders[c] = &folder{entrance: -1}
-			l.folders[c].dir, err = openAt(unix.AT_FDCWD, dir, unix.O_RDONLY)
+			l.dirs[c] = &leafDir{tasks: -1}
+			l.dirs[c].fd, err = openAt(unix.AT_FDCWD, dir, unix.O_RDONLY)
 		}
 	}
 	if err == nil {
@@ -191,15 +194,16 @@ func LeafOf(pid int) (*Leaf, error) {
 	return l, nil
 }
 
-// Entrances returns the ways into the leaf, which stay the leaf's. On v2 that is
+// Entrances returns the file descriptors by which a process joins the leaf. The
+// caller must not close them. On v2 that is
 // its directory, for CLONE_INTO_CGROUP. On v1 they are its tasks files: write a
 // thread's id to each, or "0" for the calling thread.
 func (l *Leaf) Entrances() (fds []int, unified bool) {
 	if l.unified {
 		return []int{l.dir(memory)}, true
 	}
-	for f := range l.distinct {
-		fds = append(fds, f.entrance)
+	for d := range l.distinctDirs {
+		fds = append(fds, d.tasks)
 	}
 	return fds, false
 }
@@ -214,12 +218,12 @@ func (l *Leaf) Canceled() bool {
 	return unix.Fstat(l.dir(memory), &st) == nil && st.Mode&unix.S_ISVTX != 0
 }
 
-// Close releases the leaf's descriptors.
+// Close releases the leaf's file descriptors.
 func (l *Leaf) Close() {
 	closeDistinct(l.counters[:])
-	for f := range l.distinct {
-		closeDistinct([]int{f.entrance, f.dir})
-		for _, fd := range f.settings {
+	for d := range l.distinctDirs {
+		closeDistinct([]int{d.tasks, d.fd})
+		for _, fd := range d.settings {
 			unix.Close(fd)
 		}
 	}
@@ -228,13 +232,13 @@ func (l *Leaf) Close() {
 // Remove closes and deletes a leaf that we made, once its processes have ended.
 func (l *Leaf) Remove() (err error) {
 	defer l.Close()
-	for f := range l.distinct {
-		err = errors.Join(err, removeDir(f.parent, f.name))
+	for d := range l.distinctDirs {
+		err = errors.Join(err, removeDir(d.parent, d.name))
 	}
 	return err
 }
 
-// WatchOOM returns a descriptor that becomes readable shortly before the kernel
+// WatchOOM returns a file descriptor that becomes readable shortly before the kernel
 // may kill for lack of memory, or -1 on v2, where it kills the whole leaf by
 // itself. The caller closes it.
 func (l *Leaf) WatchOOM() (int, error) {

@@ -27,9 +27,10 @@ func openParent(t *testing.T) *Parent {
 	return p
 }
 
-func foldersOf(l *Leaf) (dirs []string) {
+func dirsOf(l *Leaf) (dirs []string) {
 	for c, dir := range l.parent.dirs {
-		if dir = path.Join(dir, l.name); l.dir(controller(c)) >= 0 && !slices.Contains(dirs, dir) {
+		dir = path.Join(dir, l.name)
+		if l.dir(controller(c)) >= 0 && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -40,7 +41,7 @@ func newLeaf(t *testing.T, limits Limits) *Leaf {
 	t.Helper()
 	l, err := openParent(t).NewLeaf(limits)
 	must(t, err)
-	dirs := foldersOf(l)
+	dirs := dirsOf(l)
 	t.Cleanup(func() {
 		must(t, l.Remove())
 		if slices.ContainsFunc(dirs, exists) {
@@ -53,7 +54,7 @@ func newLeaf(t *testing.T, limits Limits) *Leaf {
 // shellIn returns a shell that enters the leaf, then runs a script.
 func shellIn(t *testing.T, l *Leaf, script string) *exec.Cmd {
 	const enter = `for dir; do echo $$ > "$dir/cgroup.procs" || exit 99; done; `
-	return exec.CommandContext(t.Context(), "sh", append([]string{"-c", enter + script, "sh"}, foldersOf(l)...)...)
+	return exec.CommandContext(t.Context(), "sh", append([]string{"-c", enter + script, "sh"}, dirsOf(l)...)...)
 }
 
 func figuresAfter(t *testing.T, l *Leaf, script string) (Figures, error) {
@@ -88,8 +89,8 @@ func TestMemoryLimit(t *testing.T) {
 
 func TestPidsLimit(t *testing.T) {
 	const threeTasks = `(: & wait) & wait $!`
-	for limit, refused := range map[int]bool{2: true, 3: false} {
-		if f, err := figuresAfter(t, newLeaf(t, Limits{Pids: limit}), threeTasks); f.PidsLimitHit != refused || (err != nil) != refused {
+	for limit, refusedBefore := range map[int]bool{2: true, 3: false} {
+		if f, err := figuresAfter(t, newLeaf(t, Limits{Pids: limit}), threeTasks); f.PidsLimitHit != refusedBefore || (err != nil) != refusedBefore {
 			t.Errorf("limit %d: %+v, %v", limit, f, err)
 		}
 	}
@@ -161,18 +162,19 @@ func TestLeafOf(t *testing.T) {
 		t.Fatalf("got %v, %v; canceled %v", found, err, l.Canceled())
 	}
 	defer found.Close()
-	if must(t, found.Cancel()); !l.Canceled() {
+	must(t, found.Cancel())
+	if !l.Canceled() {
 		t.Error("the owner does not see the cancel")
 	}
 }
 
 func TestPruneTakesOnlyDeadLeaves(t *testing.T) {
-	p, label := openParent(t), fmt.Sprint("test=", instance)
+	p, label := openParent(t), fmt.Sprint("test=", processNonce)
 	live, errLive := p.NewLeaf(Limits{}, label)
 	dead, errDead := p.NewLeaf(Limits{}, label)
 	must(t, errors.Join(errLive, errDead))
 	defer func() { must(t, live.Remove()) }()
-	want := foldersOf(dead)
+	want := dirsOf(dead)
 	dead.Close() // as its maker's death would
 
 	if got, err := Prune(p.dirs[memory], label, "another=label"); got != nil || err != nil {

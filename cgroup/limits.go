@@ -27,7 +27,7 @@ func (l Limits) quota() int64 { return int64(math.Round(l.CPUs * period)) }
 // Fits reports whether Limit can change the leaf's limits to these. It cannot
 // lift the memory limit, change the CPU set or follow a Limit that failed.
 func (l *Leaf) Fits(limits Limits) bool {
-	return !l.spoiled && limits.CPUSet == l.limits.CPUSet && (limits.Memory != 0 || l.limits.Memory == 0)
+	return !l.limitsUnknown && limits.CPUSet == l.limits.CPUSet && (limits.Memory != 0 || l.limits.Memory == 0)
 }
 
 // Limit writes those of the limits that differ from the leaf's.
@@ -48,10 +48,10 @@ func (l *Leaf) Limit(limits Limits) (err error) {
 		err = l.limitLegacy(limits)
 	}
 	if err == nil && limits.CPUSet != l.limits.CPUSet {
-		err = l.pin(limits.CPUSet)
+		err = l.pinCPUs(limits.CPUSet)
 	}
 	if err != nil {
-		l.spoiled = true
+		l.limitsUnknown = true
 		return fmt.Errorf("limit cgroup %s: %w", l.name, err)
 	}
 	l.limits = limits
@@ -98,8 +98,8 @@ func (l *Leaf) limitLegacy(limits Limits) error {
 		}
 	}
 	if limits.CPUs != l.limits.CPUs {
-		// v1 refuses a quota above an ancestor's, which then binds instead.
-		err := l.folders[cpu].set("cpu.cfs_quota_us", numberOr(limits.quota(), "-1"))
+		// v1 refuses a quota above an ancestor's, which then applies instead.
+		err := l.dirs[cpu].set("cpu.cfs_quota_us", numberOr(limits.quota(), "-1"))
 		if errors.Is(err, unix.EINVAL) && limits.CPUs >= 0.01 && limits.CPUs <= 1e6 {
 			err = writeAt(l.dir(cpu), "cpu.cfs_quota_us", "-1")
 		}
@@ -139,9 +139,9 @@ func numberOr(n int64, none string) string {
 	return strconv.FormatInt(n, 10)
 }
 
-// pin checks what it wrote, because v2 quietly runs a leaf on other CPUs when
+// pinCPUs checks what it wrote, because v2 quietly runs a leaf on other CPUs when
 // the parent has none of those asked for.
-func (l *Leaf) pin(cpus string) error {
+func (l *Leaf) pinCPUs(cpus string) error {
 	dir, parent, effective := l.dir(cpuset), l.parent.fds[cpuset], "cpuset.cpus.effective"
 	if !l.unified {
 		effective = "cpuset.effective_cpus"

@@ -21,18 +21,19 @@ import (
 // namespace.
 
 var (
-	instance = rand.Uint32()
-	serial   atomic.Uint64
+	processNonce = rand.Uint32()
+	serial       atomic.Uint64
 )
 
 func newName(suffix string) string {
 	if suffix == "" {
 		suffix = strconv.FormatUint(serial.Add(1), 10)
 	}
-	return fmt.Sprintf("jail-%d-%08x-%s", os.Getpid(), instance, suffix)
+	return fmt.Sprintf("jail-%d-%08x-%s", os.Getpid(), processNonce, suffix)
 }
 
-// tag stands for a label in a name, which is all that is left of a dead run.
+// tag is a label's hash. It goes into the cgroup's name, because nothing else is
+// left of a dead run.
 func tag(label string) string {
 	hash := fnv.New32a()
 	hash.Write([]byte(label))
@@ -49,7 +50,7 @@ func ownerOf(name string) int {
 	pid, errPID := strconv.ParseUint(parts[1], 10, 31)
 	_, errRandom := strconv.ParseUint(parts[2], 16, 32)
 	_, errSerial := strconv.ParseUint(parts[3], 10, 64)
-	if errPID != nil || errRandom != nil || errSerial != nil && parts[3] != lodgingSuffix {
+	if errPID != nil || errRandom != nil || errSerial != nil && parts[3] != selfSuffix {
 		return 0
 	}
 	return int(pid)
@@ -69,7 +70,7 @@ func makeNamed(parent int, name string) (dir int, err error) {
 	}
 	for range 100 {
 		if unix.Geteuid() != 0 {
-			_ = unix.Fchmodat(parent, name, 0o755, 0) // whatever the umask; lock finds out if it mattered
+			_ = unix.Fchmodat(parent, name, 0o755, 0) // The umask may have shut us out. If this fails, lock does too.
 		}
 		if dir, err = lock(parent, name); err == nil {
 			if err = unix.Faccessat(parent, name, unix.F_OK, 0); err == nil {
@@ -81,7 +82,7 @@ func makeNamed(parent int, name string) (dir int, err error) {
 			break
 		}
 		time.Sleep(time.Millisecond)
-		_ = unix.Mkdirat(parent, name, 0o755) // the next round finds out
+		_ = unix.Mkdirat(parent, name, 0o755) // If this fails, the next lock does too.
 	}
 	return -1, errors.Join(fmt.Errorf("lock cgroup %s: %w", name, err), removeDir(parent, name))
 }
@@ -98,7 +99,7 @@ func lock(parent int, name string) (int, error) {
 	return dir, nil
 }
 
-// removeDir waits a while for tasks that are on their way out.
+// removeDir waits a while for tasks that are exiting.
 func removeDir(parent int, name string) error {
 	for pause := 50 * time.Microsecond; ; pause *= 2 {
 		err := unix.Unlinkat(parent, name, unix.AT_REMOVEDIR)

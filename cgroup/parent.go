@@ -1,4 +1,4 @@
-// Package cgroup gives each run a leaf of its own, on cgroup v2, v1 and hybrid
+// Package cgroup gives each run a leaf, which is a cgroup with no children, on cgroup v2, v1 and hybrid
 // hosts: it creates, limits, measures and removes it.
 //
 //	parent, err := cgroup.Open("")
@@ -37,14 +37,14 @@ func (e *UnusableError) Unwrap() error { return e.Err }
 
 // A Parent is the cgroup that leaves are made in. It is safe for concurrent use.
 type Parent struct {
-	place
-	name    string
-	users   int
-	fds     [controllers]int
-	missing [controllers]error // why a controller cannot be used
-	lodging *lodging           // where this process went to make room, on v2
+	location
+	name      string
+	users     int
+	fds       [controllers]int
+	missing   [controllers]error // why a controller cannot be used
+	selfChild *selfChild         // nil unless this process has moved out of the parent, on v2
 
-	oomDisabled bool // v1 leaves inherit that
+	oomDisabled bool // the OOM killer is off, which v1 leaves inherit
 	swapOnce    sync.Once
 	swap        error // why swap cannot be ruled out
 	hasSwapFile bool
@@ -77,43 +77,44 @@ func Open(name string) (*Parent, error) {
 	if parents.open == nil {
 		parents.open = map[string]*Parent{}
 	}
-	p.name, p.users, parents.open[name] = name, 1, p
-	p.sweep()
+	p.name, p.users = name, 1
+	parents.open[name] = p
+	p.removeDead()
 	return p, nil
 }
 
 func find(name string) (*Parent, error) {
-	own, err := placeOf("self")
+	own, err := locationOf("self")
 	if err != nil {
 		return nil, err
 	}
-	own = own.outsideLodging()
+	own = own.outsideSelfChild()
 	if name != "" {
 		named, err := own.at(name)
 		if err != nil {
 			return nil, err
 		}
-		return use(named)
+		return openParentAt(named)
 	}
 	if !own.unified || !systemdRuns() {
-		return use(own)
+		return openParentAt(own)
 	}
 	if delegated(own) {
-		if p, err := use(own); err == nil {
+		if p, err := openParentAt(own); err == nil {
 			return p, nil
 		}
 	}
 	if err := joinNewScope(); err != nil {
 		return nil, err
 	}
-	if own, err = placeOf("self"); err != nil {
+	if own, err = locationOf("self"); err != nil {
 		return nil, err
 	}
-	return use(own)
+	return openParentAt(own)
 }
 
-func use(at place) (*Parent, error) {
-	p := &Parent{place: at}
+func openParentAt(at location) (*Parent, error) {
+	p := &Parent{location: at}
 	for c, dir := range at.dirs {
 		p.fds[c] = -1
 		if first := slices.Index(at.dirs[:], dir); first < c && dir != "" {
@@ -136,7 +137,7 @@ func use(at place) (*Parent, error) {
 	return p, nil
 }
 
-func (p place) openDir(c controller) (int, error) {
+func (p location) openDir(c controller) (int, error) {
 	dir := p.dirs[c]
 	if dir == "" {
 		name := controllerNames[c]
@@ -149,14 +150,14 @@ func (p place) openDir(c controller) (int, error) {
 	case err == nil:
 		return openAt(unix.AT_FDCWD, dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	case errors.Is(err, unix.ENOENT) && p.unified && unix.Geteuid() == 0:
-		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir) + " && " + handDown(p.mounts[c], dir)}
+		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir) + " && " + enableControllersCommand(p.mounts[c], dir)}
 	case errors.Is(err, unix.ENOENT):
 		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir)}
 	case errors.Is(err, unix.EROFS):
 		return -1, &UnusableError{fmt.Errorf("%w (a container needs --security-opt writable-cgroups=true)", cause),
 			asRoot("mount -o remount,rw " + shellquote.Word(p.mounts[c]))}
 	case p.unified:
-		return -1, &UnusableError{cause, delegateByHand(p.mounts[c])}
+		return -1, &UnusableError{cause, delegateCommand(p.mounts[c])}
 	}
 	return -1, &UnusableError{cause, "run it as root, with sudo: cgroup v1 cannot be delegated safely"}
 }
@@ -165,18 +166,19 @@ func (p place) openDir(c controller) (int, error) {
 func (p *Parent) Close() error {
 	parents.Lock()
 	defer parents.Unlock()
-	if p.users--; p.users > 0 {
+	p.users--
+	if p.users > 0 {
 		return nil
 	}
 	defer p.closeDirs()
 	delete(parents.open, p.name)
 	for _, other := range parents.open {
-		if other.dirs == p.dirs && p.lodging != nil {
-			other.lodging = p.lodging // the same cgroup by another name
+		if other.dirs == p.dirs && p.selfChild != nil {
+			other.selfChild = p.selfChild // the same cgroup by another name
 			return nil
 		}
 	}
-	return p.lodging.leave()
+	return p.selfChild.leave()
 }
 
 func (p *Parent) closeDirs() { closeDistinct(p.fds[:]) }
@@ -219,7 +221,8 @@ func (p *Parent) Lacks(limit string) error {
 }
 
 func (p *Parent) examineSwap() {
-	if p.swap = p.missing[memory]; p.swap != nil {
+	if p.missing[memory] != nil {
+		p.swap = p.missing[memory]
 		return
 	}
 	file := "memory.memsw.limit_in_bytes"
@@ -230,7 +233,8 @@ func (p *Parent) examineSwap() {
 	if !p.hasSwapFile && p.unified && p.isRoot() {
 		// The root has no limit files of its own: ask a child.
 		dir, name, err := makeLocked(p.fds[memory], "")
-		if p.swap = err; err != nil {
+		if err != nil {
+			p.swap = err
 			return
 		}
 		p.hasSwapFile = unix.Faccessat(dir, file, unix.F_OK, 0) == nil

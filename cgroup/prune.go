@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// removeIfDead removes a directory of ours that has no maker and no tasks.
+// removeIfDead removes a directory of ours whose maker has died and that has no tasks.
 func removeIfDead(dir string) bool {
 	fd, err := lock(unix.AT_FDCWD, dir)
 	if err != nil {
@@ -20,12 +20,12 @@ func removeIfDead(dir string) bool {
 	return unix.Rmdir(dir) == nil
 }
 
-// sweep is the quick clean-up of every start. It passes over a directory whose pid
+// removeDead is the quick clean-up of every start. It passes over a directory whose pid
 // is in use, and looks into the other v1 trees only if it finds something in the
 // memory controller's, where a leaf is made first and removed last.
-func (p *Parent) sweep() {
-	suspects := func(dir string) []string {
-		names, _ := subfolders(dir) // Prune reports errors
+func (p *Parent) removeDead() {
+	withDeadPID := func(dir string) []string {
+		names, _ := subdirectories(dir) // Prune reports errors
 		alive := 0
 		return slices.DeleteFunc(names, func(name string) bool {
 			pid := ownerOf(name)
@@ -36,12 +36,12 @@ func (p *Parent) sweep() {
 			return true
 		})
 	}
-	if len(suspects(p.dirs[memory])) == 0 {
+	if len(withDeadPID(p.dirs[memory])) == 0 {
 		return
 	}
 	for c, dir := range slices.Backward(p.dirs[:]) {
 		if dir != "" && slices.Index(p.dirs[:], dir) == c {
-			for _, name := range suspects(dir) {
+			for _, name := range withDeadPID(dir) {
 				removeIfDead(path.Join(dir, name))
 			}
 		}
@@ -52,21 +52,22 @@ func (p *Parent) sweep() {
 // parent, or anywhere if the name is empty, and returns their directories. With
 // labels, it removes only those that had them all.
 func Prune(name string, labels ...string) (removed []string, err error) {
-	at, err := placeOf("self")
+	at, err := locationOf("self")
 	if err != nil {
 		return nil, err
 	}
 	if name == "" {
 		name = "/"
 	}
-	if at, err = at.outsideLodging().at(name); err != nil {
+	if at, err = at.outsideSelfChild().at(name); err != nil {
 		return nil, err
 	}
 	var walk func(dir string) error
 	walk = func(dir string) error {
-		names, err := subfolders(dir)
+		names, err := subdirectories(dir)
 		for _, name := range names {
-			if child := path.Join(dir, name); ownerOf(name) == 0 {
+			child := path.Join(dir, name)
+			if ownerOf(name) == 0 {
 				_ = walk(child) // it may be gone, or somebody else's
 			} else if tagged(name, labels) && removeIfDead(child) {
 				removed = append(removed, child)
@@ -88,7 +89,7 @@ func tagged(name string, labels []string) bool {
 	return !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(name, tag(label)) })
 }
 
-func subfolders(dir string) (names []string, err error) {
+func subdirectories(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.IsDir() {

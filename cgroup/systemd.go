@@ -20,7 +20,7 @@ func systemdRuns() bool { return exists("/run/systemd/system") }
 
 // delegated reports whether systemd has promised to leave p alone. In any other
 // cgroup it may switch our controllers off again, under a running program.
-func delegated(p place) bool {
+func delegated(p location) bool {
 	for dir := p.dirs[memory]; len(dir) > len(p.mounts[memory]); dir = path.Dir(dir) {
 		name := path.Base(dir)
 		if !strings.HasSuffix(name, ".service") && !strings.HasSuffix(name, ".scope") {
@@ -38,8 +38,8 @@ func delegated(p place) bool {
 		}
 		// Before version 251 an ordinary user sees no mark, but the system's manager
 		// gives a unit's directory away only to delegate it.
-		var folder unix.Stat_t
-		return unix.Stat(dir, &folder) == nil && folder.Uid != 0
+		var st unix.Stat_t
+		return unix.Stat(dir, &st) == nil && st.Uid != 0
 	}
 	// No unit: a cgroup made by hand, or the root of a container that sees the host's /run.
 	return !strings.HasSuffix(p.dirs[memory], ".slice")
@@ -70,10 +70,10 @@ func isOurScope(name string) bool {
 	return strings.HasSuffix(name, ".scope") && ownerOf(name) == os.Getpid()
 }
 
-// delegateToUsers is the command that gives every user's manager our controllers.
+// delegateToUsersCommand is the command that gives every user's manager our controllers.
 // A running manager looks for them only when it starts again, and a user who has
 // not logged in lacks the variable that leads to it.
-func delegateToUsers() string {
+func delegateToUsersCommand() string {
 	const dir = "/etc/systemd/system/user@.service.d"
 	return asRoot("mkdir -p "+dir+` && printf "[Service]\nDelegate=cpu cpuset memory pids\n" > `+dir+"/jail.conf && systemctl daemon-reload") +
 		fmt.Sprintf(" && XDG_RUNTIME_DIR=/run/user/%d systemctl --user daemon-reexec", os.Geteuid())

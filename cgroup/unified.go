@@ -14,21 +14,21 @@ import (
 	"github.com/jail/jail/internal/shellquote"
 )
 
-const lodgingSuffix = "self"
+const selfSuffix = "self"
 
 var unifiedControllers = []controller{memory, cpu, pids, cpuset}
 
-// A lodging is the child cgroup that this process has moved into, so that its
+// A selfChild is the child cgroup that this process has moved into, so that its
 // own could become a parent.
-type lodging struct {
+type selfChild struct {
 	parent, name string
 	lock         int
 }
 
-// outsideLodging returns the parent if p is a lodging: ours, or that of the
+// outsideSelfChild returns the parent if p is a selfChild: ours, or that of the
 // program that started us.
-func (p place) outsideLodging() place {
-	if name := path.Base(p.dirs[memory]); p.unified && strings.HasSuffix(name, "-"+lodgingSuffix) && ownerOf(name) > 0 {
+func (p location) outsideSelfChild() location {
+	if name := path.Base(p.dirs[memory]); p.unified && strings.HasSuffix(name, "-"+selfSuffix) && ownerOf(name) > 0 {
 		for c, dir := range p.dirs {
 			p.dirs[c] = path.Dir(dir)
 		}
@@ -37,15 +37,15 @@ func (p place) outsideLodging() place {
 }
 
 // isRoot is true of the host's root only, not of a cgroup namespace's.
-func (p place) isRoot() bool { return !exists(p.dirs[memory] + "/cgroup.type") }
+func (p location) isRoot() bool { return !exists(p.dirs[memory] + "/cgroup.type") }
 
-// enableUnified makes the parent hand its controllers down.
+// enableUnified enables the controllers for the parent's children.
 func (p *Parent) enableUnified() error {
 	dir := p.dirs[memory]
 	if err := p.reachable(); err != nil {
 		return err
 	}
-	offered, err := readAt(p.fds[memory], "cgroup.controllers")
+	available, err := readAt(p.fds[memory], "cgroup.controllers")
 	if err != nil {
 		return fmt.Errorf("%s is no cgroup: %w", dir, err)
 	}
@@ -56,22 +56,22 @@ func (p *Parent) enableUnified() error {
 	var request string
 	for _, c := range unifiedControllers {
 		name := controllerNames[c]
-		if !slices.Contains(strings.Fields(offered), name) {
-			p.missing[c] = p.notOffered(name)
+		if !slices.Contains(strings.Fields(available), name) {
+			p.missing[c] = p.unavailable(name)
 		} else if !slices.Contains(strings.Fields(enabled), name) {
 			request += " +" + name
 		}
 	}
 	if request == "" {
-		// A lodging that this process could not leave last time is its own again.
-		name := newName(lodgingSuffix)
+		// A selfChild that this process could not leave last time is its own again.
+		name := newName(selfSuffix)
 		if fd, err := lock(p.fds[memory], name); err == nil {
-			p.lodging = &lodging{dir, name, fd}
+			p.selfChild = &selfChild{dir, name, fd}
 		}
 		return nil
 	}
 	if !p.isRoot() {
-		if p.lodging, err = p.makeRoom(); err != nil {
+		if p.selfChild, err = p.moveIntoChild(); err != nil {
 			return err
 		}
 	}
@@ -83,30 +83,30 @@ func (p *Parent) enableUnified() error {
 		err = writeFile(dir+"/cgroup.subtree_control", rest)
 	}
 	if err != nil {
-		return errors.Join(&UnusableError{err, delegateByHand(p.mounts[memory])}, p.lodging.leave())
+		return errors.Join(&UnusableError{err, delegateCommand(p.mounts[memory])}, p.selfChild.leave())
 	}
 	return nil
 }
 
 // reachable checks now what the kernel checks when a program is put into a leaf:
 // that the caller could move it out of every cgroup on the way.
-func (p place) reachable() error {
-	if p.junction == "" {
+func (p location) reachable() error {
+	if p.ancestor == "" {
 		return nil
 	}
-	err := unix.Faccessat(unix.AT_FDCWD, p.junction+"/cgroup.procs", unix.W_OK, unix.AT_EACCESS)
+	err := unix.Faccessat(unix.AT_FDCWD, p.ancestor+"/cgroup.procs", unix.W_OK, unix.AT_EACCESS)
 	if err == nil {
 		return nil
 	}
 	return &UnusableError{
 		fmt.Errorf("this process is outside the subtree of %s, and may not move others into it: %w", p.dirs[memory], err),
-		moveShell("", p.dirs[memory]),
+		moveShellCommand("", p.dirs[memory]),
 	}
 }
 
-// makeRoom empties the parent if this process alone is in it. The lodging is
+// moveIntoChild empties the parent if this process alone is in it. The result is
 // nil if the parent was empty.
-func (p *Parent) makeRoom() (*lodging, error) {
+func (p *Parent) moveIntoChild() (*selfChild, error) {
 	dir := p.dirs[memory]
 	members, err := membersOf(dir)
 	if err != nil || len(members) == 0 {
@@ -115,50 +115,50 @@ func (p *Parent) makeRoom() (*lodging, error) {
 	if !onlyUs(members) {
 		return nil, &UnusableError{
 			fmt.Errorf("other processes share the cgroup %s, so it cannot have limited children", dir),
-			exportParent(dir) + evacuate(dir),
+			exportParent(dir) + moveProcessesCommand(dir),
 		}
 	}
-	l := &lodging{parent: dir}
-	if l.lock, l.name, err = makeLocked(p.fds[memory], lodgingSuffix); err != nil {
+	s := &selfChild{parent: dir}
+	if s.lock, s.name, err = makeLocked(p.fds[memory], selfSuffix); err != nil {
 		return nil, err
 	}
-	if err := writeAt(l.lock, "cgroup.procs", "0"); err != nil {
-		unix.Close(l.lock)
-		return nil, errors.Join(&UnusableError{err, delegateByHand(p.mounts[memory])}, removeDir(p.fds[memory], l.name))
+	if err := writeAt(s.lock, "cgroup.procs", "0"); err != nil {
+		unix.Close(s.lock)
+		return nil, errors.Join(&UnusableError{err, delegateCommand(p.mounts[memory])}, removeDir(p.fds[memory], s.name))
 	}
-	return l, nil
+	return s, nil
 }
 
 // leave moves the process back. It stays if anything else has come to depend on
 // the parent's controllers: our own children, or another cgroup. It also stays
 // in a scope of its own, which systemd removes with all that is in it.
-func (l *lodging) leave() error {
-	if l == nil {
+func (s *selfChild) leave() error {
+	if s == nil {
 		return nil
 	}
-	defer unix.Close(l.lock)
-	if isOurScope(path.Base(l.parent)) {
+	defer unix.Close(s.lock)
+	if isOurScope(path.Base(s.parent)) {
 		return nil
 	}
-	dir := path.Join(l.parent, l.name)
+	dir := path.Join(s.parent, s.name)
 	members, err := membersOf(dir)
 	if err != nil || !onlyUs(members) {
 		return err
 	}
-	if children, err := subfolders(l.parent); err != nil || len(children) > 1 {
+	if children, err := subdirectories(s.parent); err != nil || len(children) > 1 {
 		return err
 	}
 	// Naming a controller that the kernel lacks would fail the whole write.
-	enabled, err := readFile(l.parent + "/cgroup.subtree_control")
+	enabled, err := readFile(s.parent + "/cgroup.subtree_control")
 	if err != nil {
 		return err
 	}
 	if names := strings.Fields(enabled); len(names) > 0 {
-		if err := writeFile(l.parent+"/cgroup.subtree_control", "-"+strings.Join(names, " -")); err != nil {
+		if err := writeFile(s.parent+"/cgroup.subtree_control", "-"+strings.Join(names, " -")); err != nil {
 			return err
 		}
 	}
-	if err := writeFile(l.parent+"/cgroup.procs", "0"); err != nil {
+	if err := writeFile(s.parent+"/cgroup.procs", "0"); err != nil {
 		return err
 	}
 	return removeDir(unix.AT_FDCWD, dir)
@@ -171,79 +171,4 @@ func membersOf(dir string) ([]string, error) {
 
 func onlyUs(members []string) bool {
 	return len(members) == 1 && members[0] == strconv.Itoa(os.Getpid())
-}
-
-// What follows writes the commands that errors suggest. Each can be pasted into
-// a shell as it stands.
-
-// asRoot spares root the sudo, which a container seldom has.
-func asRoot(script string) string {
-	if os.Geteuid() == 0 {
-		return script
-	}
-	return "sudo sh -c " + shellquote.Word(script)
-}
-
-func exportParent(dir string) string {
-	return "export JAIL_CGROUP_PARENT=" + shellquote.Word(dir) + "; "
-}
-
-// evacuate moves every process of a cgroup into a child. Some of those listed,
-// such as the cat, are gone by their turn.
-func evacuate(dir string) string {
-	return "(cd " + shellquote.Word(dir) + " && mkdir -p others && " +
-		"for pid in $(cat cgroup.procs); do echo $pid > others/cgroup.procs || true; done 2>/dev/null)"
-}
-
-// moveShell runs a script as root, then moves the user's shell beneath dir.
-func moveShell(first, dir string) string {
-	shell := shellquote.Word(dir + "/shell")
-	script := first + "mkdir -p " + shell + " && echo $0 > " + shell + "/cgroup.procs"
-	if os.Geteuid() == 0 {
-		return "sh -c " + shellquote.Word(script) + " $$"
-	}
-	return asRoot(script) + " $$"
-}
-
-func lists(file, name string) bool {
-	names, _ := readFile(file) // what cannot be read lists nothing
-	return slices.Contains(strings.Fields(names), name)
-}
-
-// handDown offers dir all our controllers that the top of the mount has.
-func handDown(mount, dir string) string {
-	var request string
-	for _, c := range unifiedControllers {
-		if lists(mount+"/cgroup.controllers", controllerNames[c]) {
-			request += " +" + controllerNames[c]
-		}
-	}
-	var steps []string
-	for len(dir) > len(mount) {
-		dir = path.Dir(dir)
-		steps = append(steps, "echo"+request+" > "+shellquote.Word(dir+"/cgroup.subtree_control"))
-		if members, _ := membersOf(dir); len(members) > 0 && exists(dir+"/cgroup.type") {
-			steps = append(steps, evacuate(dir))
-		}
-	}
-	slices.Reverse(steps)
-	return strings.Join(steps, " && ")
-}
-
-func (p place) notOffered(name string) error {
-	mount, dir := p.mounts[memory], p.dirs[memory]
-	cause := fmt.Errorf("%s is not offered the %s controller", dir, name)
-	switch {
-	case !lists(mount+"/cgroup.controllers", name):
-		return &UnusableError{cause, "have the host enable it: for a container in the engine's settings, otherwise with cgroup_enable=" + name + " at boot"}
-	case strings.Contains(dir, "/user@"):
-		return &UnusableError{cause, delegateToUsers()}
-	}
-	return &UnusableError{cause, asRoot(handDown(mount, dir))}
-}
-
-// delegateByHand gives the user's shell a subtree.
-func delegateByHand(mount string) string {
-	dir := fmt.Sprintf("%s/sandboxes-%d", mount, os.Geteuid())
-	return exportParent(dir) + moveShell(fmt.Sprintf("%s && mkdir -p %s && chown -R %d %[2]s && ", handDown(mount, dir), shellquote.Word(dir), os.Geteuid()), dir)
 }

@@ -2,17 +2,17 @@ package mount
 
 import (
 	"errors"
+	"os"
 	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/fspath"
-	"github.com/jail/jail/internal/sandbox/early/rawfs"
 )
 
 var (
-	systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
+	systemDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
 
 	// What toolchains look for in /etc. None of it says anything about the
 	// host's users, network or secrets.
@@ -47,15 +47,15 @@ func baseOf(spec Spec) (plan Plan, err error) {
 	hosts := "127.0.0.1 localhost " + Hostname + "\n::1 localhost\n"
 	if spec.Resolver {
 		for _, name := range []string{"/etc/resolv.conf", "/etc/hosts"} {
-			content, err := rawfs.ReadFile(name)
+			content, err := os.ReadFile(name)
 			switch {
 			case errors.Is(err, unix.ENOENT):
 			case err != nil:
-				return nil, fspath.Error("read", name, err)
+				return nil, fspath.Error("read", name, errors.Unwrap(err))
 			case name == "/etc/hosts":
-				hosts += content
+				hosts += string(content)
 			default:
-				plan = append(plan, file(name, content))
+				plan = append(plan, file(name, string(content)))
 			}
 		}
 	}
@@ -83,7 +83,7 @@ func hostSystem() (Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := slices.Concat(systemFolders, etcNested)
+	paths := slices.Concat(systemDirs, etcNested)
 	for _, name := range names {
 		for _, pattern := range etcPatterns {
 			if name[0] != pattern[0] {
@@ -97,7 +97,7 @@ func hostSystem() (Plan, error) {
 	}
 	var plan Plan
 	for _, p := range paths {
-		entry, err := mirror(Entry{Source: p, Target: p})
+		entry, err := keepLink(Entry{Source: p, Target: p})
 		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 			continue
 		} else if err != nil {
@@ -122,7 +122,7 @@ func treeOf(tree Entry) (Plan, error) {
 		}
 		entry := tree
 		entry.Source, entry.Target = path.Join(tree.Source, name), "/"+name
-		if entry, err = mirror(entry); err != nil {
+		if entry, err = keepLink(entry); err != nil {
 			return nil, err
 		}
 		plan = append(plan, entry)
@@ -133,23 +133,27 @@ func treeOf(tree Entry) (Plan, error) {
 	return plan, nil
 }
 
-// mirror turns a bind of a symbolic link into a copy of the link, which then
+// keepLink turns a bind of a symbolic link into a copy of the link, which then
 // resolves inside the sandbox.
-func mirror(e Entry) (Entry, error) {
-	text, err := rawfs.Readlink(unix.AT_FDCWD, e.Source)
+func keepLink(e Entry) (Entry, error) {
+	text, err := os.Readlink(e.Source)
 	switch {
 	case err == nil:
 		return Entry{Kind: KindLink, Target: e.Target, Source: text}, nil
 	case errors.Is(err, unix.EINVAL):
 		return e, nil
 	}
-	return e, fspath.Error("examine", e.Source, err)
+	return e, fspath.Error("examine", e.Source, errors.Unwrap(err))
 }
 
+// listPath returns the sorted names in dir.
 func listPath(dir string) ([]string, error) {
-	names, err := rawfs.List(unix.AT_FDCWD, dir)
+	file, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
-		return nil, fspath.Error("list", dir, err)
+		return nil, fspath.Error("list", dir, errors.Unwrap(err))
 	}
-	return names, nil
+	defer file.Close()
+	names, err := file.Readdirnames(-1)
+	slices.Sort(names)
+	return names, err
 }

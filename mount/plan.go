@@ -7,14 +7,11 @@
 // NewPlan does not refuse sensitive grants: nsjail does.
 package mount
 
-// The sandbox's init uses this package before any package is initialised, so it
-// does without os, fmt and variables that need code to set them.
-
 import (
 	"errors"
+	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jail/jail/internal/fspath"
@@ -143,8 +140,7 @@ func grantsOf(spec Spec) (Plan, error) {
 		grants = append(grants, tmpfs(t.Target, t.Size))
 	}
 	if len(grants) > maxGrants {
-		return nil, errors.New(strconv.Itoa(len(grants)) + " mounts are more than the limit of " +
-			strconv.Itoa(maxGrants) + ": grant a folder that holds several of them")
+		return nil, fmt.Errorf("%d mounts are more than the limit of %d: grant a folder that holds several of them", len(grants), maxGrants)
 	}
 	for i := range grants {
 		if err := checkTarget(grants[i].Target); err != nil {

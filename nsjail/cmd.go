@@ -34,7 +34,7 @@ type Cmd struct {
 	// Result. If both are the same writer or file, they are one stream, in order.
 	// A writer that blocks past the wall time limit loses the rest.
 	Stdout, Stderr io.Writer
-	// ExtraFiles become descriptors 3 and up. Nil is none. A socket or unnamed
+	// ExtraFiles become file descriptors 3 and up. Nil is none. A socket or unnamed
 	// pipe is handed over as it is. Any other file is streamed: to the program if
 	// it is open read-only, and otherwise from it.
 	ExtraFiles []*os.File
@@ -61,20 +61,20 @@ var baseEnv = []string{
 	"LANG=C.UTF-8",
 }
 
-// A job is a checked Cmd with its defaults filled in.
-type job struct {
+// A checkedCmd is a valid Cmd with its defaults filled in.
+type checkedCmd struct {
 	Cmd
-	limits Limits
-	only   bool // its sandbox was made for it alone
+	limits    Limits
+	singleUse bool // the sandbox is closed after this command
 }
 
-func newJob(cmd Cmd) (*job, error) {
-	j := &job{Cmd: cmd, limits: cmd.Limits.WithDefaults()}
+func checkCmd(cmd Cmd) (*checkedCmd, error) {
+	c := &checkedCmd{Cmd: cmd, limits: cmd.Limits.WithDefaults()}
 	if len(cmd.Args) == 0 || cmd.Args[0] == "" {
 		return nil, errors.New("no program to run")
 	}
-	if j.Dir = cmd.Dir; !path.IsAbs(j.Dir) {
-		j.Dir = path.Join(mount.Box, j.Dir)
+	if !path.IsAbs(c.Dir) {
+		c.Dir = path.Join(mount.Box, c.Dir)
 	}
 	for _, texts := range [][]string{cmd.Args, cmd.Env, {cmd.Dir}} {
 		if i := slices.IndexFunc(texts, func(s string) bool { return strings.ContainsRune(s, 0) }); i >= 0 {
@@ -82,19 +82,19 @@ func newJob(cmd Cmd) (*job, error) {
 		}
 	}
 	var err error
-	if j.Env, err = environment(cmd.Env); err != nil {
+	if c.Env, err = environment(cmd.Env); err != nil {
 		return nil, err
 	}
 	if len(cmd.ExtraFiles) > maxExtraFiles || slices.Contains(cmd.ExtraFiles, nil) {
 		return nil, fmt.Errorf("ExtraFiles must be at most %d open files", maxExtraFiles)
 	}
-	if j.In, err = checkFiles(cmd.In); err != nil {
+	if c.In, err = checkFiles(cmd.In); err != nil {
 		return nil, err
 	}
-	if j.Out, err = checkFiles(cmd.Out); err != nil {
+	if c.Out, err = checkFiles(cmd.Out); err != nil {
 		return nil, err
 	}
-	return j, j.limits.check()
+	return c, c.limits.check()
 }
 
 // environment merges extra into the base. Of two values for a name, the later wins.
@@ -112,7 +112,8 @@ func environment(extra []string) ([]string, error) {
 		if i, seen := index[name]; seen {
 			env[i] = entry
 		} else {
-			index[name], env = len(env), append(env, entry)
+			index[name] = len(env)
+			env = append(env, entry)
 		}
 	}
 	return env, nil

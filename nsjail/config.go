@@ -52,7 +52,7 @@ type Config struct {
 	Terminals bool
 	// Labels are shown by `jail ps`, to every user of the host. Nil is none.
 	Labels map[string]string
-	// CgroupParent is the cgroup that leaves are made in. Empty means
+	// CgroupParent is the cgroup beneath which each run gets its own. Empty means
 	// $JAIL_CGROUP_PARENT, or else the caller's own.
 	CgroupParent string
 	// BestEffort runs a command although a cgroup limit cannot be enforced, and
@@ -70,8 +70,8 @@ type (
 	Tmpfs = mount.Tmpfs
 )
 
-// A layout is a checked Config, with its host paths resolved once and for all.
-type layout struct {
+// A checkedConfig is a valid Config, with its host paths resolved once.
+type checkedConfig struct {
 	Config
 	plan   mount.Plan
 	labels []string // as K=V
@@ -79,16 +79,16 @@ type layout struct {
 	paths  *grants.Checker
 }
 
-func newLayout(config Config, labels []string) (l *layout, err error) {
-	l = &layout{Config: config, labels: labels}
-	l.Disk = cmp.Or(config.Disk, defaultDisk)
+func checkConfig(config Config, labels []string) (c *checkedConfig, err error) {
+	c = &checkedConfig{Config: config, labels: labels}
+	c.Disk = cmp.Or(config.Disk, defaultDisk)
 	if config.HostNetwork && len(config.AllowHosts)+len(config.Publish) > 0 {
 		return nil, errors.New("the host's network cannot be combined with granted hosts or published ports: choose one")
 	}
-	if l.hosts, err = egress.ParseGrants(config.AllowHosts); err != nil {
+	if c.hosts, err = egress.ParseGrants(config.AllowHosts); err != nil {
 		return nil, err
 	}
-	if err := checkSize("disk", l.Disk); err != nil {
+	if err := checkSize("disk", c.Disk); err != nil {
 		return nil, err
 	}
 	for _, t := range config.Tmpfs {
@@ -96,26 +96,26 @@ func newLayout(config Config, labels []string) (l *layout, err error) {
 			return nil, err
 		}
 	}
-	spec := mount.Spec{Tmpfs: config.Tmpfs, Disk: l.Disk, Resolver: config.HostNetwork, Terminals: config.Terminals}
-	if l.paths, err = grants.NewChecker(config.Binds, config.AllowSensitive); err != nil {
+	spec := mount.Spec{Tmpfs: config.Tmpfs, Disk: c.Disk, Resolver: config.HostNetwork, Terminals: config.Terminals}
+	if c.paths, err = grants.NewChecker(config.Binds, config.AllowSensitive); err != nil {
 		return nil, err
 	}
-	if spec.Binds, err = l.resolveBinds(); err != nil {
+	if spec.Binds, err = c.resolveBinds(); err != nil {
 		return nil, err
 	}
 	if config.RootFS != "" {
-		if spec.RootFS, err = l.paths.ResolveVisible(config.RootFS); err != nil {
+		if spec.RootFS, err = c.paths.ResolveVisible(config.RootFS); err != nil {
 			return nil, fmt.Errorf("root file system: %w", err)
 		}
 	}
-	l.plan, err = mount.NewPlan(spec)
-	return l, err
+	c.plan, err = mount.NewPlan(spec)
+	return c, err
 }
 
-func (l *layout) resolveBinds() ([]Bind, error) {
-	binds := slices.Clone(l.Binds)
+func (c *checkedConfig) resolveBinds() ([]Bind, error) {
+	binds := slices.Clone(c.Binds)
 	for i, b := range binds {
-		source, err := l.paths.ResolveVisible(b.Source)
+		source, err := c.paths.ResolveVisible(b.Source)
 		if err == nil && b.Target == "" {
 			binds[i].Target, err = filepath.Abs(b.Source)
 		}

@@ -11,74 +11,77 @@ import (
 	"github.com/jail/jail/internal/sandbox/launch"
 )
 
-// A site is what the boxes of one Sandbox or Pool share.
-type site struct {
-	*layout
-	parent   *cgroup.Parent // nil under BestEffort, if there is none
-	noParent error
+// A factory makes the instances of one Sandbox or Pool, and holds what they share.
+type factory struct {
+	*checkedConfig
+	parent    *cgroup.Parent // nil under BestEffort, if there is none
+	parentErr error          // why parent is nil
 }
 
-// openSite returns a site with its first box, which is fit for limits.
-func openSite(ctx context.Context, config Config, limits Limits) (*site, *box, error) {
+// openFactory also returns the first instance, prepared for a command with limits.
+func openFactory(ctx context.Context, config Config, limits Limits) (*factory, *instance, error) {
 	labels, err := labelList(config.Labels)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, nil, err
 	}
 	config.CgroupParent = cmp.Or(config.CgroupParent, os.Getenv("JAIL_CGROUP_PARENT"))
-	// The init's runtime takes longer to start than all that is done here.
+	// The init is started first where that is safe: its runtime takes longer to
+	// start than checking the config does.
 	var early *launch.Init
 	if !launch.Early(config.CgroupParent != "") {
 		launch.DropSpare()
 	} else if early, err = startInit(labels); err != nil {
 		return nil, nil, err
 	}
-	s := new(site)
-	if s.layout, err = newLayout(config, labels); err != nil {
+	f := new(factory)
+	if f.checkedConfig, err = checkConfig(config, labels); err != nil {
 		if early != nil {
 			early.Close()
 		}
 		return nil, nil, err
 	}
-	b, err := s.firstBox(ctx, early, limits)
+	inst, err := f.firstInstance(ctx, early, limits)
 	if err != nil {
-		return nil, nil, errors.Join(err, s.close())
+		return nil, nil, errors.Join(err, f.close())
 	}
-	return s, b, nil
+	return f, inst, nil
 }
 
-func (s *site) firstBox(ctx context.Context, early *launch.Init, limits Limits) (*box, error) {
+func (f *factory) firstInstance(ctx context.Context, early *launch.Init, limits Limits) (*instance, error) {
 	if early != nil {
-		b, err := s.adopt(ctx, early, limits)
-		if s.noParent == nil {
-			return b, err
+		inst, err := f.setUpInstance(ctx, early, limits)
+		if f.parentErr == nil {
+			return inst, err
 		}
-		// The parent may be our own cgroup, and the init what kept us from leaving it.
-		if s.noParent = nil; b != nil {
-			_ = b.close() // it has no leaf
+		// The named parent may be our own cgroup, which we can leave only while we are
+		// alone in it. Try again without the init.
+		f.parentErr = nil
+		if inst != nil {
+			_ = inst.close() // Only removing a leaf can fail, and it has none.
 		}
 	}
-	if err := s.findParent(); err != nil {
+	if err := f.findParent(); err != nil {
 		return nil, err
 	}
-	return s.newBox(ctx, limits)
+	return f.newInstance(ctx, limits)
 }
 
-// findParent does its work for the first box only.
-func (s *site) findParent() error {
-	if s.parent == nil && s.noParent == nil {
-		s.parent, s.noParent = cgroup.Open(s.CgroupParent)
+// findParent opens the parent cgroup, unless that has been tried already.
+func (f *factory) findParent() error {
+	if f.parent == nil && f.parentErr == nil {
+		f.parent, f.parentErr = cgroup.Open(f.CgroupParent)
 	}
-	if s.noParent != nil && !s.BestEffort {
-		return cgroupError(s.noParent)
+	if f.parentErr != nil && !f.BestEffort {
+		return cgroupError(f.parentErr)
 	}
 	return nil
 }
 
-func (s *site) close() error {
-	if s.parent == nil {
+func (f *factory) close() error {
+	if f.parent == nil {
 		return nil
 	}
-	return s.parent.Close()
+	return f.parent.Close()
 }
 
 func startInit(labels []string) (*launch.Init, error) {

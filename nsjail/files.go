@@ -44,17 +44,17 @@ func checkFiles(files []File) (_ []File, err error) {
 	return files, nil
 }
 
-func (b *box) scratch() transfer.Box {
-	return transfer.Box{FD: b.boxDir, Owner: b.owner, Size: b.layout.Disk}
+func (inst *instance) boxFiles() transfer.Box {
+	return transfer.Box{FD: inst.boxDir, Owner: inst.programUID, Size: inst.Disk}
 }
 
-func (b *box) copyIn(files []File) error {
+func (inst *instance) copyIn(files []File) error {
 	for _, f := range files {
 		var err error
 		if f.Host == "" {
-			err = b.scratch().Write(f.Name, f.Data, cmp.Or(f.Mode, 0o644))
-		} else if f.Host, err = b.layout.paths.ResolveVisible(f.Host); err == nil {
-			err = b.scratch().CopyIn(f.Name, f.Host, f.Mode)
+			err = inst.boxFiles().Write(f.Name, f.Data, cmp.Or(f.Mode, 0o644))
+		} else if f.Host, err = inst.paths.ResolveVisible(f.Host); err == nil {
+			err = inst.boxFiles().CopyIn(f.Name, f.Host, f.Mode)
 		}
 		if err != nil {
 			return fmt.Errorf("%w: %w", transfer.ErrIn, err)
@@ -64,18 +64,18 @@ func (b *box) copyIn(files []File) error {
 }
 
 // copyOut goes on after a failure, so that one bad file does not lose the others.
-func (b *box) copyOut(files []File, required bool) (read []File, first error) {
+func (inst *instance) copyOut(files []File, required bool) (read []File, first error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
-	out := b.scratch().Out()
+	out := inst.boxFiles().NewExport()
 	for _, f := range files {
 		var err error
 		if f.Host == "" {
 			err = out.Read(f.Name, func(name string, data []byte, mode fs.FileMode) {
 				read = append(read, File{Name: name, Data: data, Mode: mode})
 			})
-		} else if f.Host, err = b.layout.destination(f.Host); err == nil {
+		} else if f.Host, err = inst.destination(f.Host); err == nil {
 			err = out.Save(f.Name, f.Host)
 		}
 		if err != nil && first == nil && (required || !errors.Is(err, fs.ErrNotExist)) {
@@ -87,8 +87,8 @@ func (b *box) copyOut(files []File, required bool) (read []File, first error) {
 
 // destination resolves all but the last part of a host path, which an earlier
 // run may have left as a link.
-func (l *layout) destination(host string) (string, error) {
+func (c *checkedConfig) destination(host string) (string, error) {
 	dir, name := filepath.Split(host)
-	dir, err := l.paths.Resolve(cmp.Or(dir, "."))
+	dir, err := c.paths.Resolve(cmp.Or(dir, "."))
 	return filepath.Join(dir, name), err
 }

@@ -25,16 +25,17 @@ const firstProgramID = 0x70000000
 //
 // An ordinary user can map only itself. Root keeps its own id for the init, and
 // gives the program one that owns nothing.
-func mapIDs(pid int) (owner int, err error) {
+func mapIDs(pid int) (programUID int, err error) {
 	uid, gid := os.Geteuid(), os.Getegid()
-	if owner = -1; uid == 0 {
-		if owner, err = programID(pid); err != nil {
+	programUID = -1
+	if uid == 0 {
+		if programUID, err = programID(pid); err != nil {
 			return -1, err
 		}
 	}
-	if owner >= 0 {
+	if programUID >= 0 {
 		const both = "0 %d 1\n%d %d 1\n"
-		return owner, writeMaps(pid, fmt.Sprintf(both, uid, mount.UID, owner), fmt.Sprintf(both, gid, mount.UID, owner))
+		return programUID, writeMaps(pid, fmt.Sprintf(both, uid, mount.UID, programUID), fmt.Sprintf(both, gid, mount.UID, programUID))
 	}
 	if err := writeProc(pid, "setgroups", "deny"); err != nil {
 		return -1, err
@@ -58,7 +59,8 @@ func programID(pid int) (int, error) {
 		if own := firstProgramID + pid; own >= first && own < first+count {
 			return own, nil
 		}
-		if highest = max(highest, first+count-1); first == 0 {
+		highest = max(highest, first+count-1)
+		if first == 0 {
 			rootOutside = outside
 		}
 	}
@@ -67,7 +69,7 @@ func programID(pid int) (int, error) {
 	} else if rootOutside == 0 {
 		return -1, errors.New("this user namespace has no id but the host's root, which the program must not be")
 	}
-	return -1, nil // root in name only
+	return -1, nil // This root is an ordinary user on the host, whose id the program may share.
 }
 
 func writeMaps(pid int, uids, gids string) error {
@@ -95,23 +97,25 @@ func writeProc(pid int, file, content string) error {
 	return nil
 }
 
-// holdTrees opens, for a root caller, the trees that the init could not reach or
+// openMounts opens, for a root caller, the bind mounts that the init could not reach or
 // that the program could not use. It lists them in setup.
-func holdTrees(setup *wire.Setup, ownRootFS bool, owner int) (trees []int, err error) {
+func openMounts(setup *wire.Setup, ownRootFS bool, programUID int) (trees []int, err error) {
 	for i, e := range setup.Plan {
 		if e.Kind != mount.KindBind || !e.Granted && !ownRootFS {
 			continue
 		}
 		tree, err := rootfs.Open(e)
 		if err == nil {
-			trees, setup.Held = append(trees, tree), append(setup.Held, uint32(i))
+			trees = append(trees, tree)
+			setup.Opened = append(setup.Opened, uint32(i))
 			if e.Granted {
-				err = standIn(tree, owner)
+				err = mapOwner(tree, programUID)
 			}
 		} else if !errors.Is(err, unix.EPERM) { // root without CAP_SYS_ADMIN leaves it to the init
 			return trees, err
 		}
-		// Without the mapping a read-only grant shows what it shows to everybody.
+		// A read-only grant works without the mapping: the program can then read the
+		// files that any user can.
 		if err != nil && e.Writable {
 			return trees, &HostError{Guard: "mounts",
 				Err: fmt.Errorf("root cannot grant %q for writing without an id-mapped mount: %w", e.Source, err),
@@ -121,9 +125,9 @@ func holdTrees(setup *wire.Setup, ownRootFS bool, owner int) (trees []int, err e
 	return trees, nil
 }
 
-// standIn makes the files of a detached tree's owner the program's, and what the
-// program creates there the owner's.
-func standIn(tree, program int) error {
+// mapOwner id-maps a detached mount. Its owner's files then appear as the program's,
+// and what the program creates there belongs to the owner on the host.
+func mapOwner(tree, program int) error {
 	var st unix.Stat_t
 	if err := unix.Fstat(tree, &st); err != nil {
 		return err
@@ -137,7 +141,7 @@ func standIn(tree, program int) error {
 	}
 	pid := task.PID
 	defer launch.Reap(unix.P_PID, pid)
-	if err := writeMaps(pid, swapped(int(st.Uid), program), swapped(int(st.Gid), program)); err != nil {
+	if err := writeMaps(pid, swapMap(int(st.Uid), program), swapMap(int(st.Gid), program)); err != nil {
 		return err
 	}
 	ns, err := unix.Open(fmt.Sprintf("/proc/%d/ns/user", pid), unix.O_RDONLY|unix.O_CLOEXEC, 0)
@@ -149,8 +153,8 @@ func standIn(tree, program int) error {
 		&unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(ns)})
 }
 
-// swapped is the id map that exchanges a and b and keeps every other id.
-func swapped(a, b int) string {
+// swapMap returns the id map that exchanges a and b and keeps every other id.
+func swapMap(a, b int) string {
 	const ids = 1<<32 - 1
 	low, high := min(a, b), max(a, b)
 	var lines string

@@ -7,14 +7,14 @@ import (
 	"testing"
 )
 
-func TestSwappedMapsEveryIDOnce(t *testing.T) {
+func TestSwapMapMapsEveryIDOnce(t *testing.T) {
 	const last = 1<<32 - 2
 	ids := []int{0, 1, 2, 1000, firstProgramID, last - 1, last}
 	for _, a := range ids {
 		for _, b := range ids {
 			var ranges [][3]int
 			total := 0
-			for line := range strings.Lines(swapped(a, b)) {
+			for line := range strings.Lines(swapMap(a, b)) {
 				var r [3]int
 				if _, err := fmt.Sscan(line, &r[0], &r[1], &r[2]); err != nil || r[2] < 1 {
 					t.Fatalf("%d and %d: line %q: %v", a, b, line, err)

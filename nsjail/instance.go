@@ -18,66 +18,68 @@ import (
 
 var errInitDied = errors.New("the sandbox's init was killed")
 
-// A box is one init, seen from the supervisor. One goroutine uses it at a time.
-type box struct {
-	*site
-	init         *launch.Init
-	owner        int // the program's id on the host; -1 if it is the caller's
-	maxStack     uint64
-	maxOpenFiles uint64
-	listener     int
-	stock        stream.Stock
-	boxDir       int
-	sockets      *socketSource // nil without network grants
-	unhurried    bool          // it was taken from a pool with nothing else to do
-	unpublish    []func()
-	broken       error // why the init cannot be used again
+// An instance is one running sandbox as the supervisor sees it: an init, and the
+// child process that waits there for the next program. One goroutine uses it at a time.
+type instance struct {
+	*factory
+	init           *launch.Init
+	programUID     int // on the host; -1 if it is the caller's
+	maxStack       uint64
+	maxOpenFiles   uint64
+	listener       int // the seccomp listener
+	stock          stream.Stock
+	boxDir         int           // /box
+	sockets        *socketSource // nil without network grants
+	stopForwarding []func()      // one for each published port
+	poolWasIdle    bool          // no other command ran when this one took it
+	broken         error         // why the init cannot be used again
 
-	// The next program's:
+	// These belong to the next program.
 	child  int // a pidfd; -1 if no child waits
 	leaf   *cgroup.Leaf
 	limits cgroup.Limits
 }
 
-// newBox returns a box whose child waits in a leaf, most likely fit for limits.
-func (s *site) newBox(ctx context.Context, limits Limits) (*box, error) {
+// newInstance starts an instance. Its first leaf gets the limits that the first
+// command is expected to have; applyLimits changes them if they differ.
+func (f *factory) newInstance(ctx context.Context, limits Limits) (*instance, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	init, err := startInit(s.labels)
+	init, err := startInit(f.labels)
 	if err != nil {
 		return nil, err
 	}
-	return s.adopt(ctx, init, limits)
+	return f.setUpInstance(ctx, init, limits)
 }
 
-// adopt makes a box of an init whose runtime may still be starting.
-func (s *site) adopt(ctx context.Context, init *launch.Init, limits Limits) (_ *box, err error) {
-	b := &box{site: s, init: init, listener: -1, stock: stream.Stock{Dev: -1}, boxDir: -1, child: -1}
+// setUpInstance takes over an init, whose runtime may still be starting.
+func (f *factory) setUpInstance(ctx context.Context, init *launch.Init, limits Limits) (_ *instance, err error) {
+	inst := &instance{factory: f, init: init, listener: -1, stock: stream.Stock{Dev: -1}, boxDir: -1, child: -1}
 	interrupted := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { init.Kill(); close(interrupted) })
-	if err = b.setUp(); err == nil {
-		err = s.findParent()
+	if err = inst.setUp(); err == nil {
+		err = f.findParent()
 	}
 	if err == nil {
-		b.limits, _, _ = limits.enforceable(s.parent, s.noParent)
-		err = b.prepare(false)
+		inst.limits, _, _ = limits.enforceable(f.parent, f.parentErr)
+		err = inst.prepare(false)
 	}
 	if err == nil {
-		err = b.publish()
+		err = inst.publish()
 	}
 	if !stop() {
 		<-interrupted
 		err = ctx.Err()
 	}
 	if err != nil {
-		return nil, errors.Join(err, b.close())
+		return nil, errors.Join(err, inst.close())
 	}
-	return b, nil
+	return inst, nil
 }
 
-func (b *box) setUp() (err error) {
-	if b.owner, err = mapIDs(b.init.PID); err != nil {
+func (inst *instance) setUp() (err error) {
+	if inst.programUID, err = mapIDs(inst.init.PID); err != nil {
 		errno, _ := errors.AsType[unix.Errno](err)
 		fix := namespaceFix(errno)
 		if unix.Geteuid() == 0 && errno == unix.EPERM {
@@ -85,7 +87,7 @@ func (b *box) setUp() (err error) {
 		}
 		return &HostError{Guard: "namespaces", Err: err, Fix: fix}
 	}
-	if b.maxStack, b.maxOpenFiles, err = b.init.LiftLimits(); err != nil {
+	if inst.maxStack, inst.maxOpenFiles, err = inst.init.LiftLimits(); err != nil {
 		return err
 	}
 	var key [8]byte
@@ -97,114 +99,118 @@ func (b *box) setUp() (err error) {
 		return fmt.Errorf("examine the mount namespace: %w", err)
 	}
 	setup := &wire.Setup{
-		Plan: b.plan, Key: binary.LittleEndian.Uint64(key[:]),
-		CallerMntNS: ns.Ino, OwnUID: b.owner >= 0, HostNetwork: b.HostNetwork,
+		Plan: inst.plan, Key: binary.LittleEndian.Uint64(key[:]),
+		CallerMntNS: ns.Ino, OwnUID: inst.programUID >= 0, HostNetwork: inst.HostNetwork,
 	}
-	setup.Filter = b.Seccomp.Program(setup.Key)
+	setup.Filter = inst.Seccomp.Program(setup.Key)
 	var trees []int
-	if b.owner >= 0 {
-		trees, err = holdTrees(setup, b.RootFS != "", b.owner)
+	if inst.programUID >= 0 {
+		trees, err = openMounts(setup, inst.RootFS != "", inst.programUID)
 		defer rawfs.CloseAll(trees)
 		if err != nil {
 			return err
 		}
 	}
-	if setup.Sockets = len(b.hosts)+len(b.Publish) > 0; !setup.Sockets {
-		return b.send(setup, trees...)
+	setup.Sockets = len(inst.hosts)+len(inst.Publish) > 0
+	if !setup.Sockets {
+		return inst.send(setup, trees...)
 	}
 	sockets, theirs, err := newSocketSource()
 	if err != nil {
 		return err
 	}
 	defer unix.Close(theirs)
-	b.sockets = sockets
-	return b.send(setup, append(trees, theirs)...)
+	inst.sockets = sockets
+	return inst.send(setup, append(trees, theirs)...)
 }
 
-// prepare gets a child waiting in a new leaf with b.limits. If fresh is set, the
+// prepare gets a child waiting in a new leaf with inst.limits. With reset, the
 // init first clears away what earlier programs left.
-func (b *box) prepare(fresh bool) (err error) {
+func (inst *instance) prepare(reset bool) (err error) {
 	var leaf *cgroup.Leaf
 	var entrances []int
-	request := &wire.Prepare{Fresh: fresh}
-	if b.parent != nil {
-		if b.leaf != nil && b.leaf.Fits(b.limits) {
-			leaf, err = b.leaf.Successor(b.limits)
+	request := &wire.Prepare{Reset: reset}
+	if inst.parent != nil {
+		if inst.leaf != nil && inst.leaf.Fits(inst.limits) {
+			leaf, err = inst.leaf.Successor(inst.limits)
 		} else {
-			leaf, err = b.parent.NewLeaf(b.limits, b.labels...)
+			leaf, err = inst.parent.NewLeaf(inst.limits, inst.labels...)
 		}
 		if err != nil {
 			return cgroupError(err)
 		}
 		entrances, request.Unified = leaf.Entrances()
 	}
-	err = b.send(request, entrances...)
+	err = inst.send(request, entrances...)
 	// The init kills a child that still waits in the old leaf.
-	err = errors.Join(err, b.retire())
-	if b.leaf = leaf; err != nil {
-		return err
-	}
-	b.stock.Fill()
-	_, files, err := receive[*wire.Ready](b)
+	err = errors.Join(err, inst.removeLeaf())
+	inst.leaf = leaf
 	if err != nil {
 		return err
 	}
-	for i, fd := range []*int{&b.child, &b.boxDir, &b.listener, &b.stock.Dev}[:len(files)] {
+	inst.stock.Fill()
+	_, files, err := receive[*wire.Ready](inst)
+	if err != nil {
+		return err
+	}
+	for i, fd := range []*int{&inst.child, &inst.boxDir, &inst.listener, &inst.stock.Dev}[:len(files)] {
 		closeFD(fd)
 		*fd = files[i]
 	}
 	return nil
 }
 
-// fit leaves a child waiting under the given limits, and returns those that
+// applyLimits leaves a child waiting under the given limits, and returns those that
 // BestEffort goes without.
-func (b *box) fit(limits Limits) (unenforced []string, err error) {
-	if b.broken != nil {
-		return nil, b.broken
+func (inst *instance) applyLimits(limits Limits) (unenforced []string, err error) {
+	if inst.broken != nil {
+		return nil, inst.broken
 	}
-	held, unenforced, why := limits.enforceable(b.parent, b.noParent)
-	if why != nil && !b.BestEffort {
-		return nil, cgroupError(why)
+	enforced, unenforced, cause := limits.enforceable(inst.parent, inst.parentErr)
+	if cause != nil && !inst.BestEffort {
+		return nil, cgroupError(cause)
 	}
-	last := b.limits
-	b.limits = held
-	if b.child < 0 || b.leaf != nil && !b.leaf.Fits(held) {
-		err = b.prepare(false)
-	} else if b.leaf != nil {
-		if err = b.leaf.Limit(held); err != nil {
+	last := inst.limits
+	inst.limits = enforced
+	if inst.child < 0 || inst.leaf != nil && !inst.leaf.Fits(enforced) {
+		err = inst.prepare(false)
+	} else if inst.leaf != nil {
+		if err = inst.leaf.Limit(enforced); err != nil {
 			err = cgroupError(err)
 		}
 	}
 	if err != nil {
-		b.limits = last
+		inst.limits = last
 	}
 	return unenforced, err
 }
 
-// retire forgets the child and removes its leaf, which must be empty or emptying.
-func (b *box) retire() error {
-	closeFD(&b.child)
-	leaf := b.leaf
-	if b.leaf = nil; leaf == nil {
+// removeLeaf forgets the child and removes its leaf, whose processes must have
+// ended or been killed.
+func (inst *instance) removeLeaf() error {
+	closeFD(&inst.child)
+	leaf := inst.leaf
+	if leaf == nil {
 		return nil
 	}
+	inst.leaf = nil
 	return leaf.Remove()
 }
 
 // alive reports whether the init and its waiting child are both still there.
-func (b *box) alive() bool {
-	fds := [2]unix.PollFd{{Fd: int32(b.init.PIDFD), Events: unix.POLLIN}, {Fd: int32(b.child), Events: unix.POLLIN}}
+func (inst *instance) alive() bool {
+	fds := [2]unix.PollFd{{Fd: int32(inst.init.PIDFD), Events: unix.POLLIN}, {Fd: int32(inst.child), Events: unix.POLLIN}}
 	n, err := unix.Poll(fds[:], 0)
 	for errors.Is(err, unix.EINTR) {
 		n, err = unix.Poll(fds[:], 0)
 	}
-	return b.broken == nil && err == nil && n == 0
+	return inst.broken == nil && err == nil && n == 0
 }
 
-func (b *box) send(m wire.Message, files ...int) error {
-	err := b.init.Conn.Send(m, files...)
+func (inst *instance) send(m wire.Message, files ...int) error {
+	err := inst.init.Conn.Send(m, files...)
 	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
-		_, _, err = receive[*wire.Failure](b) // its last words say why
+		_, _, err = receive[*wire.Failure](inst) // The init sends the cause before it exits.
 	} else if errors.Is(err, wire.ErrTooLarge) {
 		err = errors.New("the arguments, environment or mounts are too many or too long")
 	} else if err != nil {
@@ -214,12 +220,12 @@ func (b *box) send(m wire.Message, files ...int) error {
 }
 
 // receive waits for a message of type M. Anything else is an error.
-func receive[M wire.Message](b *box) (m M, files []int, err error) {
-	message, files, err := b.init.Conn.Receive()
+func receive[M wire.Message](inst *instance) (m M, files []int, err error) {
+	message, files, err := inst.init.Conn.Receive()
 	failure, failed := message.(*wire.Failure)
 	m, expected := message.(M)
 	switch {
-	case failed && failure.Fault <= wire.BadCommand:
+	case failed && failure.Fault.Recoverable():
 		return m, nil, initError(failure)
 	case failed:
 		err = initError(failure)
@@ -233,26 +239,26 @@ func receive[M wire.Message](b *box) (m M, files []int, err error) {
 		rawfs.CloseAll(files)
 		err = fmt.Errorf("the sandbox's init sent an unexpected %T", message)
 	}
-	b.broken = err
-	b.init.Kill()
+	inst.broken = err
+	inst.init.Kill()
 	return m, nil, err
 }
 
-// close returns once no process, mount or cgroup of the box is left.
-func (b *box) close() error {
-	b.init.Kill()
-	defer b.closeNetwork()
-	b.stock.Close()
-	for _, fd := range []*int{&b.listener, &b.stock.Dev, &b.boxDir} {
+// close returns once no process, mount or cgroup of the instance is left.
+func (inst *instance) close() error {
+	inst.init.Kill()
+	defer inst.closeNetwork()
+	inst.stock.Close()
+	for _, fd := range []*int{&inst.listener, &inst.stock.Dev, &inst.boxDir} {
 		closeFD(fd)
 	}
-	if b.child < 0 && b.broken == nil {
+	if inst.child < 0 && inst.broken == nil {
 		// The leaf is empty, so it can go while the init is dying.
-		defer b.init.Close()
+		defer inst.init.Close()
 	} else {
-		b.init.Close()
+		inst.init.Close()
 	}
-	return b.retire()
+	return inst.removeLeaf()
 }
 
 func closeFD(fd *int) {

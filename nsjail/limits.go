@@ -46,7 +46,7 @@ const (
 )
 
 // WithDefaults returns the limits that are in force when l is given. Stack and
-// OpenFiles stay zero, since their defaults yield to the caller's hard limits.
+// OpenFiles stay zero, since their defaults are capped by the caller's hard limits.
 func (l Limits) WithDefaults() Limits {
 	l.WallTime = cmp.Or(l.WallTime, time.Minute)
 	l.CPUTime = cmp.Or(l.CPUTime, Unlimited)
@@ -89,39 +89,40 @@ func checkRange[T ~int | ~int64 | ~float64](what string, value, least, most T) e
 
 // enforceable returns those of l that a leaf in parent can hold, and the names
 // of the others with the reason for the first.
-func (l Limits) enforceable(parent *cgroup.Parent, noParent error) (held cgroup.Limits, unenforced []string, why error) {
+func (l Limits) enforceable(parent *cgroup.Parent, parentErr error) (enforced cgroup.Limits, unenforced []string, why error) {
 	can := func(name string, wanted bool) bool {
 		if !wanted {
 			return false
 		}
-		err := noParent
+		err := parentErr
 		if parent != nil {
 			err = parent.Lacks(name)
 		}
 		if err != nil {
-			unenforced, why = append(unenforced, name), cmp.Or(why, err)
+			unenforced = append(unenforced, name)
+			why = cmp.Or(why, err)
 		}
 		return err == nil
 	}
 	if can("memory", l.Memory > 0) {
-		held.Memory = l.Memory
+		enforced.Memory = l.Memory
 		can("swap", true)
 	}
 	if can("cpus", l.CPUs > 0) {
-		held.CPUs = l.CPUs
+		enforced.CPUs = l.CPUs
 	}
 	if can("cpuset", l.CPUSet != "") {
-		held.CPUSet = l.CPUSet
+		enforced.CPUSet = l.CPUSet
 	}
 	if can("pids", l.Pids > 0) {
-		held.Pids = l.Pids
+		enforced.Pids = l.Pids
 	}
 	can("cpu_time", l.CPUTime > 0)
-	return held, unenforced, why
+	return enforced, unenforced, why
 }
 
-// rlimit settles a limit that the hard limit of the init caps. A default yields
-// to the cap, which only makes it tighter; a value that was asked for does not.
+// rlimit chooses a resource limit, which cannot exceed the init's hard limit. A
+// default is lowered to that, and a higher value that was asked for is an error.
 func rlimit(what string, asked, fallback int64, hard uint64) (uint64, error) {
 	switch {
 	case asked == 0:

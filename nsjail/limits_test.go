@@ -38,7 +38,7 @@ func TestRandomLimitsKeepTheirProperties(t *testing.T) {
 			OpenFiles: drawLimit(random, &valid, 4, 1<<30, 1),
 		}
 		l := given.WithDefaults()
-		if _, err := newJob(Cmd{Args: []string{"true"}, Limits: given}); (err == nil) != valid || l.WithDefaults() != l {
+		if _, err := checkCmd(Cmd{Args: []string{"true"}, Limits: given}); (err == nil) != valid || l.WithDefaults() != l {
 			t.Fatalf("seed %d: %+v became %+v: %v", seed, given, l, err)
 		} else if !valid {
 			continue

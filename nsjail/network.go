@@ -23,7 +23,7 @@ type Port struct {
 	Host, Sandbox uint16
 }
 
-// A socketSource gets sockets from the init's guard thread. A socket stays in the
+// A socketSource gets sockets from the init's watchdog thread. A socket stays in the
 // network namespace where it was made, whoever holds it.
 type socketSource struct {
 	mu   sync.Mutex
@@ -79,7 +79,7 @@ func (s *socketSource) dial(port uint16) (conn net.Conn, err error) {
 		&unix.SockaddrInet4{Addr: loopback4, Port: int(port)}, &unix.SockaddrInet6{Addr: [16]byte{15: 1}, Port: int(port)},
 	} {
 		err = s.open(i == 1, func(fd int, file *os.File) error {
-			// A program that never accepts must not hold us.
+			// A program that never accepts must not block us.
 			err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 3})
 			for again := err == nil; again; again = errors.Is(err, unix.EINTR) {
 				err = unix.Connect(fd, to)
@@ -96,9 +96,9 @@ func (s *socketSource) dial(port uint16) (conn net.Conn, err error) {
 	return conn, err
 }
 
-// publish forwards the layout's ports for as long as the box lives.
-func (b *box) publish() error {
-	for _, port := range b.Publish {
+// publish forwards the published ports for as long as the instance lives.
+func (inst *instance) publish() error {
+	for _, port := range inst.Publish {
 		if port.Host == 0 || port.Sandbox == 0 {
 			return errors.New("publish: a port must be a number from 1 to 65535")
 		}
@@ -106,30 +106,30 @@ func (b *box) publish() error {
 		if err != nil {
 			return fmt.Errorf("publish: %w", err)
 		}
-		b.unpublish = append(b.unpublish, egress.Forward(listener, func() (net.Conn, error) { return b.sockets.dial(port.Sandbox) }))
+		inst.stopForwarding = append(inst.stopForwarding, egress.Forward(listener, func() (net.Conn, error) { return inst.sockets.dial(port.Sandbox) }))
 	}
 	return nil
 }
 
-func (b *box) closeNetwork() {
-	for _, stop := range b.unpublish {
+func (inst *instance) closeNetwork() {
+	for _, stop := range inst.stopForwarding {
 		stop()
 	}
-	if b.sockets != nil {
-		unix.Close(b.sockets.conn.FD)
+	if inst.sockets != nil {
+		unix.Close(inst.sockets.conn.FD)
 	}
 }
 
 // startProxy gives the run its own proxy, if any host is granted, and returns
 // the program's environment.
 func (p *Process) startProxy() ([]string, error) {
-	if len(p.box.hosts) == 0 {
-		return p.job.Env, nil
+	if len(p.instance.hosts) == 0 {
+		return p.cmd.Env, nil
 	}
-	listener, err := p.box.sockets.listen()
+	listener, err := p.instance.sockets.listen()
 	if err != nil {
 		return nil, fmt.Errorf("start the proxy: %w", err)
 	}
-	p.proxy = egress.NewProxy(listener, p.box.hosts, egress.HostNetwork())
-	return environment(append(p.proxy.Env(), p.job.Env...))
+	p.proxy = egress.NewProxy(listener, p.instance.hosts, egress.HostNetwork())
+	return environment(append(p.proxy.Env(), p.cmd.Env...))
 }

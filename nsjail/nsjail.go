@@ -7,7 +7,7 @@
 // sandbox for one command, a [Sandbox] runs several over the same files, and a
 // [Pool] keeps sandboxes ready so that a run costs little more than an exec.
 //
-// The program's fate is a [Result]. An error means that the sandbox failed, or
+// A [Result] says how the program ended. An error means that the sandbox failed, or
 // that the program could not be started.
 //
 // # What it does to your process
@@ -35,28 +35,28 @@ import (
 
 // Run runs one command in a sandbox of its own.
 func Run(ctx context.Context, config Config, cmd Cmd) (Result, error) {
-	j, err := newJob(cmd)
+	c, err := checkCmd(cmd)
 	if err != nil {
 		return Result{}, err
 	}
-	j.only = true
-	s, err := newSandbox(ctx, config, j.limits)
+	c.singleUse = true
+	s, err := newSandbox(ctx, config, c.limits)
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := run(ctx, s, j)
+	result, err := run(ctx, s, c)
 	return result, errors.Join(err, s.Close())
 }
 
-// A lender is a Sandbox or a Pool: it lends out a box for one command.
-type lender interface {
-	// borrow waits for a box. The context ends when the lender is closed.
-	borrow(ctx context.Context) (*box, context.Context, error)
-	giveBack(*box)
+// An owner is a Sandbox or a Pool. Each command takes one of its instances.
+type owner interface {
+	// acquire waits for an instance. The context ends when the owner is closed.
+	acquire(ctx context.Context) (*instance, context.Context, error)
+	release(*instance)
 }
 
-func run(ctx context.Context, from lender, j *job) (Result, error) {
-	p, err := begin(ctx, from, j, false)
+func run(ctx context.Context, from owner, c *checkedCmd) (Result, error) {
+	p, err := startProcess(ctx, from, c, false)
 	if err != nil {
 		return Result{}, err
 	}
@@ -64,20 +64,20 @@ func run(ctx context.Context, from lender, j *job) (Result, error) {
 	return p.result, p.err
 }
 
-func runCmd(ctx context.Context, from lender, cmd Cmd) (Result, error) {
-	j, err := newJob(cmd)
+func runCmd(ctx context.Context, from owner, cmd Cmd) (Result, error) {
+	c, err := checkCmd(cmd)
 	if err != nil {
 		return Result{}, err
 	}
-	return run(ctx, from, j)
+	return run(ctx, from, c)
 }
 
-func startCmd(ctx context.Context, from lender, cmd Cmd) (*Process, error) {
-	j, err := newJob(cmd)
+func startCmd(ctx context.Context, from owner, cmd Cmd) (*Process, error) {
+	c, err := checkCmd(cmd)
 	if err != nil {
 		return nil, err
 	}
-	p, err := begin(ctx, from, j, true)
+	p, err := startProcess(ctx, from, c, true)
 	if err != nil {
 		return nil, err
 	}

@@ -11,9 +11,9 @@ import (
 const (
 	maxPoolSize = 10_000
 
-	// A quiet pool waits this long before it resets a sandbox, so that the reset
+	// An otherwise idle pool waits this long before it resets a sandbox, so that the reset
 	// does not take the CPU from a caller that is still passing on the result.
-	courtesy = time.Millisecond
+	resetDelay = time.Millisecond
 )
 
 // A Pool keeps sandboxes ready, so that only execve is left when a command
@@ -24,16 +24,16 @@ const (
 //
 // It is safe for concurrent use. A command waits while all sandboxes are busy.
 type Pool struct {
-	site *site
-	// Every place is either here or on its way back. Nil is a place whose box
-	// could not be replaced; the next command tries again and hears why.
-	idle   chan *box
+	factory *factory
+	// Every instance is either here or in use. Nil stands for one that could not be
+	// replaced: the command that gets it tries again, and returns the error.
+	idle   chan *instance
 	ctx    context.Context
 	cancel context.CancelFunc
 	close  func() error
 
-	mu    sync.Mutex
-	leaks error // the first failure to clean up, for Close
+	mu         sync.Mutex
+	cleanupErr error // the first failure to clean up, for Close
 }
 
 // NewPool starts size sandboxes, which is how many commands can run at once. A
@@ -46,20 +46,20 @@ func NewPool(config Config, size int) (*Pool, error) {
 	if len(config.Publish) > 0 {
 		return nil, errors.New("a pool cannot publish ports, since each leads to one sandbox")
 	}
-	site, first, err := openSite(context.Background(), config, Limits{}.WithDefaults())
+	factory, first, err := openFactory(context.Background(), config, Limits{}.WithDefaults())
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{site: site, idle: make(chan *box, size)}
+	p := &Pool{factory: factory, idle: make(chan *instance, size)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.close = sync.OnceValue(p.drain)
 	p.idle <- first
 	for range size - 1 {
-		var b *box
+		var inst *instance
 		if err == nil {
-			b, err = p.newBox(p.ctx)
+			inst, err = p.newInstance(p.ctx)
 		}
-		p.idle <- b
+		p.idle <- inst
 	}
 	if err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -82,53 +82,52 @@ func (p *Pool) drain() error {
 	for range cap(p.idle) {
 		p.discard(<-p.idle)
 	}
-	return errors.Join(p.leaks, p.site.close())
+	return errors.Join(p.cleanupErr, p.factory.close())
 }
 
-func (p *Pool) newBox(ctx context.Context) (*box, error) {
-	return p.site.newBox(ctx, Limits{}.WithDefaults())
+func (p *Pool) newInstance(ctx context.Context) (*instance, error) {
+	return p.factory.newInstance(ctx, Limits{}.WithDefaults())
 }
 
-func (p *Pool) borrow(ctx context.Context) (*box, context.Context, error) {
-	quiet := cap(p.idle) > 1 && len(p.idle) == cap(p.idle)
-	b, err := takeBox(ctx, p.ctx, p.idle)
-	if err == nil && (b == nil || !b.alive()) {
-		p.discard(b)
-		if b, err = p.newBox(ctx); err != nil {
+func (p *Pool) acquire(ctx context.Context) (*instance, context.Context, error) {
+	allIdle := cap(p.idle) > 1 && len(p.idle) == cap(p.idle)
+	inst, err := takeInstance(ctx, p.ctx, p.idle)
+	if err == nil && (inst == nil || !inst.alive()) {
+		p.discard(inst)
+		if inst, err = p.newInstance(ctx); err != nil {
 			p.idle <- nil
 		}
 	}
 	if err == nil {
-		b.unhurried = quiet
+		inst.poolWasIdle = allIdle
 	}
-	return b, p.ctx, err
+	return inst, p.ctx, err
 }
 
-// giveBack makes b ready again, off the caller's path. The backlog is bounded by
-// the pool's size.
-func (p *Pool) giveBack(b *box) {
+// release resets inst in the background, so that the caller has its result first.
+func (p *Pool) release(inst *instance) {
 	reset := func() {
-		if p.ctx.Err() != nil || b.broken != nil || b.prepare(true) != nil {
-			p.discard(b)
-			b, _ = p.newBox(p.ctx)
+		if p.ctx.Err() != nil || inst.broken != nil || inst.prepare(true) != nil {
+			p.discard(inst)
+			inst, _ = p.newInstance(p.ctx) // After a failure, acquire tries again.
 		}
-		p.idle <- b
+		p.idle <- inst
 	}
-	if b.unhurried && len(p.idle) == cap(p.idle)-1 {
-		time.AfterFunc(courtesy, reset)
+	if inst.poolWasIdle && len(p.idle) == cap(p.idle)-1 {
+		time.AfterFunc(resetDelay, reset)
 	} else {
 		go reset()
 	}
 }
 
-func (p *Pool) discard(b *box) {
-	if b == nil {
+func (p *Pool) discard(inst *instance) {
+	if inst == nil {
 		return
 	}
-	err := b.close()
+	err := inst.close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.leaks == nil {
-		p.leaks = err
+	if p.cleanupErr == nil {
+		p.cleanupErr = err
 	}
 }

@@ -24,60 +24,60 @@ const grace = 500 * time.Millisecond
 // A Process is a started program. Its limits hold whether or not anybody waits
 // for it. It is safe for concurrent use.
 type Process struct {
-	job     *job
-	lender  lender
-	box     *box
-	started int64 // on the wire's clock
+	cmd      *checkedCmd
+	owner    owner
+	instance *instance
+	started  int64 // as wire.Now counts
 
 	streams        stream.Set
 	stdout, stderr *stream.Output
 	proxy          *egress.Proxy
 
-	ctx, lenderCtx context.Context
-	unhook         [2]func() bool
+	ctx, ownerCtx   context.Context
+	stopCancelHooks [2]func() bool
 
-	mu       sync.Mutex
-	ended    bool   // the box and the terminal are no longer ours to touch
-	cause    Status // why we killed it, if we did
-	overflow bool
-	lastStop *time.Timer
-	terminal int
+	mu            sync.Mutex
+	ended         bool   // the program is gone, and the instance and the terminal must be left alone
+	cause         Status // why we killed it, if we did
+	overflow      bool   // an output passed its limit
+	killInitTimer *time.Timer
+	terminal      int
 
 	done   chan struct{}
 	result Result
 	err    error
 }
 
-// begin borrows a box and starts j in it. With confirm, it returns only once
-// execve has succeeded; without, supervise reports that it has not.
-func begin(ctx context.Context, from lender, j *job, confirm bool) (*Process, error) {
-	b, lenderCtx, err := from.borrow(ctx)
+// startProcess acquires an instance and starts c in it. With confirm, it returns
+// only once execve has succeeded. Without, supervise reports a failed execve.
+func startProcess(ctx context.Context, from owner, c *checkedCmd, confirm bool) (*Process, error) {
+	inst, ownerCtx, err := from.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{job: j, lender: from, box: b, ctx: ctx, lenderCtx: lenderCtx, terminal: -1, done: make(chan struct{})}
-	p.streams.Stock, p.streams.Limit = &b.stock, j.limits.Output
+	p := &Process{cmd: c, owner: from, instance: inst, ctx: ctx, ownerCtx: ownerCtx, terminal: -1, done: make(chan struct{})}
+	p.streams.Stock, p.streams.Limit = &inst.stock, c.limits.Output
 	p.streams.Overflow = func() { p.stop(OutputLimit) }
-	if err := p.start(confirm || len(j.ExtraFiles) > 0); err != nil {
-		_ = p.release() // no stream has been started
+	if err := p.start(confirm || len(c.ExtraFiles) > 0); err != nil {
+		_ = p.closeAndRelease() // no stream has been started
 		return nil, err
 	}
 	return p, nil
 }
 
 func (p *Process) start(confirm bool) (err error) {
-	b, limits := p.box, p.job.limits
-	request := &wire.Exec{Args: p.job.Args, Dir: p.job.Dir, Terminal: p.job.Terminal != nil, Confirm: confirm}
-	if request.Stack, err = rlimit("stack limit", limits.Stack, limits.defaultStack(), b.maxStack); err != nil {
+	inst, limits := p.instance, p.cmd.limits
+	request := &wire.Exec{Args: p.cmd.Args, Dir: p.cmd.Dir, Terminal: p.cmd.Terminal != nil, Confirm: confirm}
+	if request.Stack, err = rlimit("stack limit", limits.Stack, limits.defaultStack(), inst.maxStack); err != nil {
 		return err
 	}
-	if request.OpenFiles, err = rlimit("open file limit", int64(limits.OpenFiles), defaultOpenFiles, b.maxOpenFiles); err != nil {
+	if request.OpenFiles, err = rlimit("open file limit", int64(limits.OpenFiles), defaultOpenFiles, inst.maxOpenFiles); err != nil {
 		return err
 	}
-	if p.result.Unenforced, err = b.fit(limits); err != nil {
+	if p.result.Unenforced, err = inst.applyLimits(limits); err != nil {
 		return err
 	}
-	if err := b.copyIn(p.job.In); err != nil {
+	if err := inst.copyIn(p.cmd.In); err != nil {
 		return err
 	}
 	if err := p.connect(); err != nil {
@@ -86,17 +86,18 @@ func (p *Process) start(confirm bool) (err error) {
 	if request.Env, err = p.startProxy(); err != nil {
 		return err
 	}
-	if p.started = wire.Now(); limits.WallTime > 0 {
+	p.started = wire.Now()
+	if limits.WallTime > 0 {
 		request.Deadline = p.started + int64(limits.WallTime+grace)
 	}
-	if err := b.send(request, p.streams.Files()...); err != nil {
+	if err := inst.send(request, p.streams.Files()...); err != nil {
 		return err
 	}
-	// The program is on its way: the rest is off its path.
+	// The rest comes after the request, so that it does not delay the program.
 	cancel := func() { p.stop(Canceled) }
-	p.unhook = [2]func() bool{context.AfterFunc(p.ctx, cancel), context.AfterFunc(p.lenderCtx, cancel)}
+	p.stopCancelHooks = [2]func() bool{context.AfterFunc(p.ctx, cancel), context.AfterFunc(p.ownerCtx, cancel)}
 	if confirm {
-		if _, _, err := receive[*wire.Started](b); err != nil {
+		if _, _, err := receive[*wire.Started](inst); err != nil {
 			p.end()
 			return err
 		}
@@ -105,25 +106,26 @@ func (p *Process) start(confirm bool) (err error) {
 	return nil
 }
 
-// supervise watches the program to its end and gives the box back.
+// supervise watches the program to its end and releases the instance.
 func (p *Process) supervise() {
 	defer close(p.done)
 	done, err := p.watch()
 	p.end()
-	if p.job.only && len(p.job.Out) == 0 {
-		p.box.init.Kill() // dying takes it longer than all that is left to do here
+	if p.cmd.singleUse && len(p.cmd.Out) == 0 {
+		p.instance.init.Kill() // dying takes it longer than all that is left to do here
 	}
+	var facts ending
 	if err == nil {
-		err = p.measure(done)
+		facts, err = p.measure(done)
 	}
 	delivered := p.deliver()
 	if err == nil {
-		p.judge(delivered)
-		p.result.Files, err = p.box.copyOut(p.job.Out, p.result.Status == OK)
+		p.setStatus(facts, delivered)
+		p.result.Files, err = p.instance.copyOut(p.cmd.Out, p.result.Status == OK)
 	} else {
 		p.result = Result{}
 	}
-	p.err = cmp.Or(err, p.release())
+	p.err = cmp.Or(err, p.closeAndRelease())
 }
 
 // end is called when nothing runs in the leaf any more.
@@ -131,13 +133,13 @@ func (p *Process) end() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ended = true
-	p.box.stock.Discard(p.box.child)
-	p.box.child = -1
-	if p.lastStop != nil {
-		p.lastStop.Stop()
+	p.instance.stock.Discard(p.instance.child)
+	p.instance.child = -1
+	if p.killInitTimer != nil {
+		p.killInitTimer.Stop()
 	}
-	for _, unhook := range p.unhook {
-		unhook()
+	for _, stop := range p.stopCancelHooks {
+		stop()
 	}
 }
 
@@ -155,7 +157,7 @@ func (p *Process) deliver() bool {
 		return true
 	}
 	var deadline <-chan time.Time
-	if limit := p.job.limits.WallTime; limit > 0 {
+	if limit := p.cmd.limits.WallTime; limit > 0 {
 		deadline = time.After(limit - p.elapsed())
 	}
 	select {
@@ -163,7 +165,7 @@ func (p *Process) deliver() bool {
 		return true
 	case <-deadline:
 	case <-p.ctx.Done():
-	case <-p.lenderCtx.Done():
+	case <-p.ownerCtx.Done():
 	}
 	select {
 	case <-delivered:
@@ -173,14 +175,15 @@ func (p *Process) deliver() bool {
 	}
 }
 
-// release gives everything back, and returns the error of the caller's streams.
-func (p *Process) release() error {
+// closeAndRelease closes the streams and the proxy, and releases the instance. It
+// returns the error of the caller's streams.
+func (p *Process) closeAndRelease() error {
 	err := p.streams.Close()
 	closeFD(&p.terminal)
 	if p.proxy != nil {
 		p.result.RefusedHosts = p.proxy.Stop()
 	}
-	p.lender.giveBack(p.box)
+	p.owner.release(p.instance)
 	return err
 }
 
@@ -206,7 +209,7 @@ func (p *Process) Signal(sig os.Signal) error {
 	if p.ended {
 		return os.ErrProcessDone
 	}
-	err := unix.PidfdSendSignal(p.box.child, number, nil, 0)
+	err := unix.PidfdSendSignal(p.instance.child, number, nil, 0)
 	if errors.Is(err, unix.ESRCH) {
 		return os.ErrProcessDone
 	}
@@ -221,12 +224,13 @@ func (p *Process) Usage() (Usage, error) {
 	if p.ended {
 		return Usage{}, os.ErrProcessDone
 	}
-	usage, leaf := Usage{WallTime: p.elapsed()}, p.box.leaf
+	usage, leaf := Usage{WallTime: p.elapsed()}, p.instance.leaf
 	if leaf == nil {
 		return usage, nil
 	}
 	used, err := leaf.Figures()
-	if usage.CPUTime = max(used.CPUTime, 0); err == nil && p.box.parent.Lacks("memory") == nil {
+	usage.CPUTime = max(used.CPUTime, 0)
+	if err == nil && p.instance.parent.Lacks("memory") == nil {
 		usage.Memory, _, err = leaf.Memory()
 	}
 	return usage, err

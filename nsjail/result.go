@@ -27,7 +27,7 @@ const (
 	Canceled         Status = "canceled"          // by the context, by Close or by `jail kill`
 )
 
-// A Result is a program's fate. It marshals to JSON as its [Report].
+// A Result says how a program ended and what it used. It marshals to JSON as its [Report].
 type Result struct {
 	// Status is empty only beside an error.
 	Status Status

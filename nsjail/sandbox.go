@@ -12,7 +12,7 @@ import (
 // It is safe for concurrent use: commands and copies take turns. For commands
 // that run side by side, use a [Pool].
 type Sandbox struct {
-	turn   chan *box // holds the box while nobody uses it
+	idle   chan *instance // holds the instance while nobody uses it
 	ctx    context.Context
 	cancel context.CancelFunc
 	close  func() error
@@ -25,17 +25,17 @@ func NewSandbox(ctx context.Context, config Config) (*Sandbox, error) {
 }
 
 func newSandbox(ctx context.Context, config Config, first Limits) (*Sandbox, error) {
-	site, b, err := openSite(ctx, config, first)
+	factory, inst, err := openFactory(ctx, config, first)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{turn: make(chan *box, 1)}
+	s := &Sandbox{idle: make(chan *instance, 1)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(func() error {
 		s.cancel()
-		return errors.Join((<-s.turn).close(), site.close())
+		return errors.Join((<-s.idle).close(), factory.close())
 	})
-	s.turn <- b
+	s.idle <- inst
 	return s, nil
 }
 
@@ -47,54 +47,54 @@ func (s *Sandbox) Start(ctx context.Context, cmd Cmd) (*Process, error) { return
 
 // CopyIn copies files into /box, as [Cmd.In] does.
 func (s *Sandbox) CopyIn(ctx context.Context, files ...File) error {
-	return s.withFiles(ctx, files, (*box).copyIn)
+	return s.withFiles(ctx, files, (*instance).copyIn)
 }
 
 // CopyOut copies files out of /box, as [Cmd.Out] does, and returns those that
 // have no Host.
 func (s *Sandbox) CopyOut(ctx context.Context, files ...File) (read []File, err error) {
-	err = s.withFiles(ctx, files, func(b *box, files []File) (err error) {
-		read, err = b.copyOut(files, true)
+	err = s.withFiles(ctx, files, func(inst *instance, files []File) (err error) {
+		read, err = inst.copyOut(files, true)
 		return err
 	})
 	return read, err
 }
 
-func (s *Sandbox) withFiles(ctx context.Context, files []File, use func(*box, []File) error) error {
+func (s *Sandbox) withFiles(ctx context.Context, files []File, use func(*instance, []File) error) error {
 	files, err := checkFiles(files)
 	if err != nil {
 		return err
 	}
-	b, _, err := s.borrow(ctx)
+	inst, _, err := s.acquire(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.giveBack(b)
-	return use(b, files)
+	defer s.release(inst)
+	return use(inst, files)
 }
 
 // Close cancels a running command and returns once nothing of the sandbox is
 // left. Further calls do nothing.
 func (s *Sandbox) Close() error { return s.close() }
 
-func (s *Sandbox) borrow(ctx context.Context) (*box, context.Context, error) {
-	b, err := takeBox(ctx, s.ctx, s.turn)
-	return b, s.ctx, err
+func (s *Sandbox) acquire(ctx context.Context) (*instance, context.Context, error) {
+	inst, err := takeInstance(ctx, s.ctx, s.idle)
+	return inst, s.ctx, err
 }
 
-func (s *Sandbox) giveBack(b *box) { s.turn <- b }
+func (s *Sandbox) release(inst *instance) { s.idle <- inst }
 
-// takeBox waits for a box, unless the caller has given up or the lender is closed.
-func takeBox(ctx, lenderCtx context.Context, boxes chan *box) (*box, error) {
-	if ctx.Err() == nil && lenderCtx.Err() == nil {
+// takeInstance waits for an idle one, unless the caller has given up or the owner is closed.
+func takeInstance(ctx, ownerCtx context.Context, idle chan *instance) (*instance, error) {
+	if ctx.Err() == nil && ownerCtx.Err() == nil {
 		select {
-		case b := <-boxes:
-			return b, nil
+		case inst := <-idle:
+			return inst, nil
 		case <-ctx.Done():
-		case <-lenderCtx.Done():
+		case <-ownerCtx.Done():
 		}
 	}
-	if lenderCtx.Err() != nil {
+	if ownerCtx.Err() != nil {
 		return nil, ErrClosed
 	}
 	return nil, ctx.Err()

@@ -28,16 +28,16 @@ func Pipe() (r, w PipeEnd, err error) {
 	return PipeEnd{os.NewFile(uintptr(read), "|0")}, PipeEnd{os.NewFile(uintptr(write), "|1")}, nil
 }
 
-// connect fills p.streams with the program's descriptors.
+// connect fills p.streams with the program's file descriptors.
 func (p *Process) connect() error {
 	connect := p.connectPipes
-	if p.job.Terminal != nil {
+	if p.cmd.Terminal != nil {
 		connect = p.connectTerminal
 	}
 	if err := connect(); err != nil {
 		return err
 	}
-	for i, f := range p.job.ExtraFiles {
+	for i, f := range p.cmd.ExtraFiles {
 		if err := p.streams.Extra(f); err != nil {
 			return fmt.Errorf("descriptor %d: %w", 3+i, err)
 		}
@@ -46,21 +46,21 @@ func (p *Process) connect() error {
 }
 
 func (p *Process) connectPipes() (err error) {
-	if end, ok := p.job.Stdin.(PipeEnd); ok {
+	if end, ok := p.cmd.Stdin.(PipeEnd); ok {
 		err = p.streams.Pass(end.File)
 	} else {
-		err = p.streams.Input(p.job.Stdin)
+		err = p.streams.Input(p.cmd.Stdin)
 	}
 	if err != nil {
 		return fmt.Errorf("stdin: %w", err)
 	}
-	if p.stdout, err = p.output(p.job.Stdout); err != nil {
+	if p.stdout, err = p.output(p.cmd.Stdout); err != nil {
 		return fmt.Errorf("stdout: %w", err)
 	}
-	if sameWriter(p.job.Stdout, p.job.Stderr) {
+	if sameWriter(p.cmd.Stdout, p.cmd.Stderr) {
 		err = p.streams.Repeat()
 	} else {
-		p.stderr, err = p.output(p.job.Stderr)
+		p.stderr, err = p.output(p.cmd.Stderr)
 	}
 	if err != nil {
 		return fmt.Errorf("stderr: %w", err)
@@ -90,15 +90,15 @@ func sameWriter(a, b io.Writer) bool {
 }
 
 func (p *Process) connectTerminal() (err error) {
-	if !p.box.Terminals {
+	if !p.instance.Terminals {
 		return errors.New("a command with a Terminal needs Config.Terminals")
 	}
-	p.terminal, p.stdout, err = p.streams.Terminal(p.box.owner, p.job.Stdin, p.job.Stdout)
+	p.terminal, p.stdout, err = p.streams.Terminal(p.instance.programUID, p.cmd.Stdin, p.cmd.Stdout)
 	if err != nil {
 		p.terminal = -1
 		return fmt.Errorf("terminal: %w", err)
 	}
-	return p.Resize(*p.job.Terminal)
+	return p.Resize(*p.cmd.Terminal)
 }
 
 // Resize changes the size of the program's terminal, which sends it SIGWINCH.

@@ -28,10 +28,10 @@ const (
 	// verdict comes from the counter alone.
 	oomWatchDelay = 20 * time.Millisecond
 	// How long a killed program may take to go before its init is killed too.
-	killPatience = 5 * time.Second
+	killTimeout = 5 * time.Second
 )
 
-// A watchdog sleeps until a descriptor is ready or the next limit could be reached.
+// A watchdog sleeps until a file descriptor is ready or the next limit could be reached.
 type watchdog struct {
 	*Process
 	fds []unix.PollFd
@@ -51,19 +51,19 @@ const (
 // watch returns once the program and all that it started are gone.
 func (p *Process) watch() (*wire.Done, error) {
 	w := watchdog{Process: p, wall: never, cpu: never, oom: never, fds: make([]unix.PollFd, outputSlots, outputSlots+2)}
-	w.fds[initSlot] = readable(p.box.init.Conn.FD)
-	w.fds[listenerSlot] = readable(p.box.listener)
+	w.fds[initSlot] = readable(p.instance.init.Conn.FD)
+	w.fds[listenerSlot] = readable(p.instance.listener)
 	w.fds[oomSlot] = readable(-1)
 	for _, o := range p.streams.Captured() {
 		w.fds = append(w.fds, readable(o.FD()))
 	}
-	if limit := p.job.limits.WallTime; limit > 0 {
+	if limit := p.cmd.limits.WallTime; limit > 0 {
 		w.wall = limit
 	}
-	if p.box.leaf != nil {
+	if p.instance.leaf != nil {
 		w.oom = oomWatchDelay
-		if p.job.limits.CPUTime > 0 {
-			w.cpu = p.job.limits.CPUTime / time.Duration(hostCPUs())
+		if p.cmd.limits.CPUTime > 0 {
+			w.cpu = p.cmd.limits.CPUTime / time.Duration(hostCPUs())
 		}
 	}
 	err := w.loop()
@@ -72,16 +72,14 @@ func (p *Process) watch() (*wire.Done, error) {
 	}
 	var done *wire.Done
 	if err == nil {
-		done, _, err = receive[*wire.Done](p.box)
+		done, _, err = receive[*wire.Done](p.instance)
 	} else {
 		// We cannot watch it, so it must not run.
-		p.box.broken = err
-		p.box.init.Kill()
+		p.instance.broken = err
+		p.instance.init.Kill()
 	}
-	if p.box.broken != nil {
-		for gone := error(unix.EINTR); errors.Is(gone, unix.EINTR); {
-			_, gone = unix.Poll([]unix.PollFd{readable(p.box.init.PIDFD)}, int(killPatience.Milliseconds()))
-		}
+	if p.instance.broken != nil {
+		p.awaitInitExit()
 	}
 	if errors.Is(err, errInitDied) && p.wasStopped() {
 		return &wire.Done{WaitStatus: uint32(unix.SIGKILL), Ended: wire.Now()}, nil
@@ -89,14 +87,24 @@ func (p *Process) watch() (*wire.Done, error) {
 	return done, err
 }
 
+// awaitInitExit waits for a killed init, which exits after all its other processes.
+func (p *Process) awaitInitExit() {
+	for {
+		_, err := unix.Poll([]unix.PollFd{readable(p.instance.init.PIDFD)}, int(killTimeout.Milliseconds()))
+		if !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}
+
 func readable(fd int) unix.PollFd { return unix.PollFd{Fd: int32(fd), Events: unix.POLLIN} }
 
-// loop returns when the init has something to say.
+// loop returns when the init has sent a message or has died.
 func (w *watchdog) loop() error {
 	for {
 		var timeout *unix.Timespec
 		if due := min(w.wall, w.cpu, w.oom); due != never {
-			// Linux lets a poll oversleep by a thousandth.
+			// Linux lets a poll oversleep by a thousandth of its timeout, so ask for less.
 			wait := max(due-w.elapsed(), 0)
 			timeout = new(unix.NsecToTimespec(int64(wait - wait/500)))
 		}
@@ -138,7 +146,7 @@ type notification struct {
 func (w *watchdog) checkSyscall() error {
 	slot := &w.fds[listenerSlot]
 	if slot.Revents&unix.POLLIN == 0 {
-		if slot.Revents&unix.POLLHUP != 0 { // the init is on its way out
+		if slot.Revents&unix.POLLHUP != 0 { // the init is exiting
 			slot.Fd = -1
 		}
 		return nil
@@ -147,7 +155,8 @@ func (w *watchdog) checkSyscall() error {
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(slot.Fd), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call)))
 	switch errno {
 	case 0:
-		w.result.Syscall, slot.Fd = seccomp.SyscallName(call.arch, call.nr), -1
+		w.result.Syscall = seccomp.SyscallName(call.arch, call.nr)
+		slot.Fd = -1
 		w.stop(ForbiddenSyscall)
 	case unix.ENOENT, unix.EINTR: // a signal has withdrawn it
 	default:
@@ -156,13 +165,14 @@ func (w *watchdog) checkSyscall() error {
 	return nil
 }
 
-// checkCPU is next due when the rest could be used up on every CPU at once.
+// checkCPU enforces the CPU time limit. The next check is due when the remaining
+// time could be used up by running on every CPU at once.
 func (w *watchdog) checkCPU(now time.Duration) error {
 	if now < w.cpu {
 		return nil
 	}
-	used, err := w.box.leaf.Figures()
-	switch left := w.job.limits.CPUTime - used.CPUTime; {
+	used, err := w.instance.leaf.Figures()
+	switch left := w.cmd.limits.CPUTime - used.CPUTime; {
 	case err != nil || used.CPUTime < 0:
 		w.cpu = never
 	case left < 0:
@@ -185,16 +195,19 @@ func (w *watchdog) checkOOM(now time.Duration) error {
 		return nil
 	}
 	if slot.Fd < 0 {
-		fd, err := w.box.leaf.WatchOOM()
-		if w.oom, slot.Fd = never, int32(fd); fd < 0 {
+		fd, err := w.instance.leaf.WatchOOM()
+		slot.Fd = int32(fd)
+		if fd < 0 {
+			w.oom = never
 			return err
 		}
 		w.oomBackoff = time.Second
 	} else if slot.Revents != 0 {
 		w.oomBackoff = 100 * time.Microsecond
 	}
-	figures, err := w.box.leaf.Figures()
-	if w.oom = never; figures.OOMKilled {
+	figures, err := w.instance.leaf.Figures()
+	w.oom = never
+	if figures.OOMKilled {
 		w.stop(MemoryLimit)
 	} else if w.oomBackoff < time.Second {
 		w.oomBackoff *= 2
@@ -212,15 +225,16 @@ func (p *Process) stop(cause Status) {
 		return
 	}
 	p.cause = cause
-	_ = unix.PidfdSendSignal(p.box.child, unix.SIGKILL, nil, 0) // ESRCH: it has just ended
-	if p.box.leaf != nil {
-		_ = p.box.leaf.Unthrottle() // it dies without, only later
+	_ = unix.PidfdSendSignal(p.instance.child, unix.SIGKILL, nil, 0) // ESRCH: it has just ended
+	if p.instance.leaf != nil {
+		// If this fails, the program still dies, but only in its next CPU period.
+		_ = p.instance.leaf.Unthrottle()
 	}
-	p.lastStop = time.AfterFunc(killPatience, func() {
+	p.killInitTimer = time.AfterFunc(killTimeout, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if !p.ended {
-			p.box.init.Kill()
+			p.instance.init.Kill()
 		}
 	})
 }
@@ -228,8 +242,8 @@ func (p *Process) stop(cause Status) {
 // wasStopped reports whether a limit explains the death of the init. The kernel
 // kills it too for a child that runs out of memory before execve is done.
 func (p *Process) wasStopped() bool {
-	if p.box.leaf != nil {
-		if figures, _ := p.box.leaf.Figures(); figures.OOMKilled {
+	if p.instance.leaf != nil {
+		if figures, _ := p.instance.leaf.Figures(); figures.OOMKilled {
 			return true
 		}
 	}
@@ -238,7 +252,7 @@ func (p *Process) wasStopped() bool {
 	return p.cause != ""
 }
 
-// hostCPUs counts those that a program could move to, which may be more than ours.
+// hostCPUs counts the CPUs that a program could move to, which may be more than ours.
 var hostCPUs = sync.OnceValue(func() int {
 	online, _ := os.ReadFile("/sys/devices/system/cpu/online")
 	last, _ := strconv.Atoi(string(bytes.TrimSpace(online[bytes.LastIndexAny(online, ",-")+1:])))

@@ -107,7 +107,8 @@ func prologue(abi *syscalls.ABI) []instruction {
 	// A pair of jumps for each run of known numbers, the lowest run first.
 	var runs [][2]uint32
 	for nr := uint32(0); int(nr) < len(abi.Names); nr++ {
-		if first := nr; abi.Name(nr) != "" {
+		if abi.Name(nr) != "" {
+			first := nr
 			for abi.Name(nr+1) != "" {
 				nr++
 			}

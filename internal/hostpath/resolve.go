@@ -49,7 +49,8 @@ func Resolve(name string, writable []string) (string, error) {
 		case slices.ContainsFunc(writable, func(dir string) bool { return fspath.Within(next, dir) }):
 			return "", fmt.Errorf("%q is a link in a folder that the sandbox can write to, so it is not followed", next)
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", fmt.Errorf("%q: %w", name, unix.ELOOP)
 		}
 		if filepath.IsAbs(text) {

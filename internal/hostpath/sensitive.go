@@ -93,7 +93,7 @@ func (s *Sensitive) Holds(resolved string) string {
 	if filepath.Dir(resolved) == "/home" {
 		return "a whole home"
 	}
-	// A home anywhere else gives itself away.
+	// A home directory elsewhere is recognised by what it holds.
 	for _, name := range []string{".ssh", ".aws", ".gnupg"} {
 		if _, ok := idOf(filepath.Join(resolved, name)); ok {
 			return "credentials"

@@ -12,8 +12,8 @@ import (
 // MaxSize is the size in bytes of the largest policy that [JSON] takes.
 const MaxSize = 1 << 20
 
-// profile is the linux.seccomp object of the OCI runtime specification, with Docker's additions.
-type profile struct {
+// A document is the linux.seccomp object of the OCI runtime specification, with Docker's additions.
+type document struct {
 	DefaultAction   string  `json:"defaultAction"`
 	DefaultErrnoRet *uint   `json:"defaultErrnoRet"`
 	Syscalls        []entry `json:"syscalls"`
@@ -53,8 +53,8 @@ type selector struct {
 	MinKernel string   `json:"minKernel"`
 }
 
-func decode(data []byte) (profile, error) {
-	var p profile
+func decode(data []byte) (document, error) {
+	var p document
 	if len(data) > MaxSize {
 		return p, errors.New("the policy is larger than 1 MiB")
 	}

@@ -48,7 +48,8 @@ func native(dir, name, code string) (source, binary string) {
 func fromHost(path string) runner.Source { return runner.Source{Files: []nsjail.File{{Host: path}}} }
 
 func accepted(result judge.Result, err error) judge.Result {
-	if check(err); result.Verdict != judge.Accepted {
+	check(err)
+	if result.Verdict != judge.Accepted {
 		log.Panicf("%.2000v", fmt.Sprint(result))
 	}
 	return result

@@ -53,7 +53,8 @@ func bare(input []byte, args ...string) []byte {
 }
 
 func ok(result nsjail.Result, err error) nsjail.Result {
-	if check(err); result.Status != nsjail.OK {
+	check(err)
+	if result.Status != nsjail.OK {
 		log.Panicf("a run ended as %s: %s", result.Status, result.Stderr)
 	}
 	return result

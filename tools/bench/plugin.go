@@ -26,7 +26,8 @@ func racePlugin(language, tool, flag, name string) map[string]samples {
 	defer pool.Close()
 	source, globals := []byte("a + b"), map[string]int{"a": 1, "b": 2}
 	three := func(reply runner.Reply, err error) runner.Reply {
-		if check(err); string(reply.Value) != "3" {
+		check(err)
+		if string(reply.Value) != "3" {
 			log.Panicf("a plugin gave %s", reply.Value)
 		}
 		return reply

@@ -38,7 +38,8 @@ func race(title string, rounds int, pause time.Duration, contenders ...contender
 	for round := -max(rounds/20, 1); round < rounds; round++ { // the first few warm up
 		for _, i := range rand.Perm(len(contenders)) {
 			time.Sleep(pause)
-			if took := contenders[i].run(); round >= 0 {
+			took := contenders[i].run()
+			if round >= 0 {
 				results[contenders[i].name] = append(results[contenders[i].name], took)
 			}
 		}

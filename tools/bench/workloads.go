@@ -103,7 +103,8 @@ func largeStreams(pool *nsjail.Pool) {
 	through := func(name string, run func(io.Reader, io.Writer)) contender {
 		return timed(name, func() {
 			var output counter
-			if run(bytes.NewReader(input), &output); output.bytes != size {
+			run(bytes.NewReader(input), &output)
+			if output.bytes != size {
 				log.Panicf("%s passed %d bytes", name, output.bytes)
 			}
 		})

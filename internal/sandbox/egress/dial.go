@@ -8,7 +8,7 @@ import (
 // Lists reports whether a grant names HOST:PORT. It looks nothing up.
 func (grants Grants) Lists(address string) bool {
 	to, err := parseTarget(address, 0)
-	return err == nil && grants.name(to)
+	return err == nil && grants.allowsName(to)
 }
 
 // Dial connects the caller itself to HOST:PORT, under the rules of the proxy.

@@ -85,7 +85,7 @@ func ParseGrants(texts []string) (grants Grants, err error) {
 	return grants, nil
 }
 
-func (grants Grants) name(t target) bool {
+func (grants Grants) allowsName(t target) bool {
 	_, notAddress := netip.ParseAddr(t.host)
 	return slices.ContainsFunc(grants, func(g grant) bool {
 		if g.port != 0 && g.port != t.port {
@@ -97,30 +97,31 @@ func (grants Grants) name(t target) bool {
 	})
 }
 
-// address reports whether a granted name may lead to addr. Whoever controls the
+// allowsAddress reports whether a granted name may lead to addr. Whoever controls the
 // name must not be able to point it at the host or its neighbours.
-func (grants Grants) address(addr netip.Addr, port uint16) bool {
+func (grants Grants) allowsAddress(addr netip.Addr, port uint16) bool {
 	addr = addr.Unmap()
-	return public(addr) || grants.name(target{addr.String(), port})
+	return isPublic(addr) || grants.allowsName(target{addr.String(), port})
 }
 
-// loopback reports whether any grant is about the host's own loopback.
-func (grants Grants) loopback() bool {
+// allowsLoopback reports whether any grant is about the host's own loopback.
+func (grants Grants) allowsLoopback() bool {
 	return slices.ContainsFunc(grants, func(g grant) bool {
 		addr, _ := netip.ParseAddr(g.host)
 		return addr.IsLoopback() || g.host == "localhost"
 	})
 }
 
-func public(addr netip.Addr) bool {
+func isPublic(addr netip.Addr) bool {
 	in := func(prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(p string) bool { return netip.MustParsePrefix(p).Contains(addr) })
 	}
-	// Those that carry an IPv4 address are as public as it is.
-	if bytes := addr.As16(); in("64:ff9b::/96") {
-		return public(netip.AddrFrom4([4]byte(bytes[12:])))
+	// An IPv6 address that embeds an IPv4 one is public only if that is.
+	bytes := addr.As16()
+	if in("64:ff9b::/96") {
+		return isPublic(netip.AddrFrom4([4]byte(bytes[12:])))
 	} else if in("2002::/16") {
-		return public(netip.AddrFrom4([4]byte(bytes[2:6])))
+		return isPublic(netip.AddrFrom4([4]byte(bytes[2:6])))
 	}
 	if addr.Is6() {
 		return in("2000::/3") && !in("2001::/32") // Teredo hides another address

@@ -29,13 +29,13 @@ func TestWhatAGrantNames(t *testing.T) {
 		for want, list := range map[bool]string{true: hosts.yes, false: hosts.no} {
 			for host := range strings.FieldsSeq(list) {
 				to, err := parseTarget(host, 80)
-				if got := granted(t, grant).name(to); err != nil || got != want {
+				if got := granted(t, grant).allowsName(to); err != nil || got != want {
 					t.Errorf("%q grants %s: %v, %v", grant, host, got, err)
 				}
 			}
 		}
 	}
-	if granted(t).name(target{"example.test", 80}) {
+	if granted(t).allowsName(target{"example.test", 80}) {
 		t.Error("no grants grant a host")
 	}
 }
@@ -68,20 +68,20 @@ func TestAddressRule(t *testing.T) {
 	)
 	byName := granted(t, "example.test")
 	for text := range strings.FieldsSeq(open) {
-		if !byName.address(netip.MustParseAddr(text), 80) {
+		if !byName.allowsAddress(netip.MustParseAddr(text), 80) {
 			t.Errorf("%s is refused", text)
 		}
 	}
 	for text := range strings.FieldsSeq(closed) {
 		addr := netip.MustParseAddr(text)
-		if byName.address(addr, 80) {
+		if byName.allowsAddress(addr, 80) {
 			t.Errorf("%s passes without a grant", text)
 		}
-		if own := granted(t, netip.AddrPortFrom(addr, 80).String()); !own.address(addr, 80) || own.address(addr, 81) {
+		if own := granted(t, netip.AddrPortFrom(addr, 80).String()); !own.allowsAddress(addr, 80) || own.allowsAddress(addr, 81) {
 			t.Errorf("a grant of %s does not open just its own port", text)
 		}
 	}
-	if byName.address(netip.Addr{}, 80) || byName.address(netip.MustParseAddr("2001:db8::1%eth0"), 80) {
+	if byName.allowsAddress(netip.Addr{}, 80) || byName.allowsAddress(netip.MustParseAddr("2001:db8::1%eth0"), 80) {
 		t.Error("an invalid or scoped address passes")
 	}
 }

@@ -21,16 +21,16 @@ const (
 
 var errRefused = errors.New("is not granted")
 
-// An Outside is how the proxy finds and reaches hosts.
-type Outside struct {
+// A Network is how the proxy finds and reaches hosts.
+type Network struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 }
 
-// HostNetwork is the real outside. It goes through no proxy of the host's, which
+// HostNetwork is the host's own. It goes through no proxy of the host's, which
 // would choose the address itself.
-func HostNetwork() Outside {
-	return Outside{
+func HostNetwork() Network {
+	return Network{
 		Resolve: func(ctx context.Context, host string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 		},
@@ -44,14 +44,14 @@ func HostNetwork() Outside {
 type Proxy struct {
 	server
 	grants  Grants
-	outside Outside
+	outside Network
 
 	mu      sync.Mutex
 	refused []string
 }
 
 // NewProxy serves listener until Stop.
-func NewProxy(listener net.Listener, grants Grants, outside Outside) *Proxy {
+func NewProxy(listener net.Listener, grants Grants, outside Network) *Proxy {
 	p := &Proxy{grants: grants, outside: outside}
 	p.start(listener, p.handle)
 	return p
@@ -61,7 +61,7 @@ func NewProxy(listener net.Listener, grants Grants, outside Outside) *Proxy {
 func (p *Proxy) Env() []string {
 	url := "http://" + p.listener.Addr().String()
 	env := []string{"http_proxy=" + url, "https_proxy=" + url, "HTTP_PROXY=" + url, "HTTPS_PROXY=" + url, "NODE_USE_ENV_PROXY=1"}
-	if !p.grants.loopback() { // then localhost can only mean the sandbox's own
+	if !p.grants.allowsLoopback() { // then localhost can only mean the sandbox's own
 		const own = "localhost,127.0.0.1,::1"
 		env = append(env, "no_proxy="+own, "NO_PROXY="+own)
 	}
@@ -76,39 +76,39 @@ func (p *Proxy) Stop() []string {
 }
 
 func (p *Proxy) handle(inside net.Conn) {
-	unhook := context.AfterFunc(p.ctx, func() { _ = inside.SetDeadline(time.Now().Add(flushTime)) })
-	defer unhook()
+	stop := context.AfterFunc(p.ctx, func() { _ = inside.SetDeadline(time.Now().Add(flushTime)) })
+	defer stop()
 	fromInside := bufio.NewReader(inside)
 	request, err := readRequest(fromInside)
 	if err != nil {
-		answer(inside, "400 Bad Request", err)
+		sendError(inside, "400 Bad Request", err)
 		return
 	}
 	outside, err := p.connect(request.to)
 	if errors.Is(err, errRefused) {
 		p.noteRefusal(request.to.String())
-		answer(inside, "403 Forbidden", err)
+		sendError(inside, "403 Forbidden", err)
 		return
 	} else if err != nil {
-		answer(inside, "502 Bad Gateway", err)
+		sendError(inside, "502 Bad Gateway", err)
 		return
 	}
 	defer outside.Close()
 	p.join(inside, outside, func() {
 		fromOutside := bufio.NewReader(outside)
 		if request.head == "" {
-			pour(inside, io.MultiReader(strings.NewReader("HTTP/1.1 200 Connection established\r\n\r\n"), fromOutside))
+			relayStream(inside, io.MultiReader(strings.NewReader("HTTP/1.1 200 Connection established\r\n\r\n"), fromOutside))
 		} else if relayHeads(inside, fromOutside) == nil {
-			pour(inside, fromOutside)
+			relayStream(inside, fromOutside)
 		} else {
-			pour(inside, response("502 Bad Gateway", fmt.Errorf("%s sent no HTTP response", request.to)))
+			relayStream(inside, response("502 Bad Gateway", fmt.Errorf("%s sent no HTTP response", request.to)))
 		}
-	}, func() { pour(outside, io.MultiReader(strings.NewReader(request.head), fromInside)) })
+	}, func() { relayStream(outside, io.MultiReader(strings.NewReader(request.head), fromInside)) })
 }
 
 // connect looks up only granted names, and dials the very address that it checked.
 func (p *Proxy) connect(to target) (net.Conn, error) {
-	if !p.grants.name(to) {
+	if !p.grants.allowsName(to) {
 		return nil, fmt.Errorf("%s %w", to, errRefused)
 	}
 	addr, err := netip.ParseAddr(to.host)
@@ -121,7 +121,7 @@ func (p *Proxy) connect(to target) (net.Conn, error) {
 	}
 	failure := fmt.Errorf("%s resolves to a private address that %w", to.host, errRefused)
 	for _, addr := range addrs {
-		if !p.grants.address(addr, to.port) {
+		if !p.grants.allowsAddress(addr, to.port) {
 			continue
 		}
 		conn, err := p.outside.Dial(p.ctx, netip.AddrPortFrom(addr.Unmap(), to.port))
@@ -141,11 +141,11 @@ func (p *Proxy) noteRefusal(to string) {
 	}
 }
 
-// answer reads on for a moment: closing with a body unread would reset the
+// sendError goes on reading for a moment afterwards: closing with a body unread would reset the
 // connection, and the client would not see why.
-func answer(to net.Conn, status string, cause error) {
+func sendError(to net.Conn, status string, cause error) {
 	_ = to.SetDeadline(time.Now().Add(flushTime))
-	pour(to, response(status, cause))
+	relayStream(to, response(status, cause))
 	_, _ = io.Copy(io.Discard, to)
 }
 

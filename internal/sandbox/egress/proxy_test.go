@@ -59,7 +59,7 @@ func newWorld(t *testing.T, serve func(*net.TCPConn), grants ...string) *world {
 	w, backend, origin := new(world), listen(t), new(server)
 	origin.start(backend, func(conn net.Conn) { serve(conn.(*net.TCPConn)) })
 	t.Cleanup(origin.stop)
-	w.Proxy = NewProxy(listen(t), granted(t, grants...), Outside{
+	w.Proxy = NewProxy(listen(t), granted(t, grants...), Network{
 		Resolve: func(_ context.Context, host string) (addrs []netip.Addr, err error) {
 			w.note(host)
 			for text := range strings.FieldsSeq(names[host]) {
@@ -71,7 +71,8 @@ func newWorld(t *testing.T, serve func(*net.TCPConn), grants ...string) *world {
 			return addrs, err
 		},
 		Dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-			switch w.note(to.String()); to.Addr() {
+			w.note(to.String())
+			switch to.Addr() {
 			case silent:
 				<-ctx.Done()
 				return nil, ctx.Err()
@@ -201,7 +202,7 @@ func TestAFailedWriteLeavesThePeersLastWords(t *testing.T) {
 	}
 	fmt.Fprint(peer, "too large\n")
 	peer.Close()
-	pour(ours, strings.NewReader(strings.Repeat("x", 32<<20)))
+	relayStream(ours, strings.NewReader(strings.Repeat("x", 32<<20)))
 	if line, err := bufio.NewReader(ours).ReadString('\n'); line != "too large\n" {
 		t.Errorf("got %q, %v", line, err)
 	}

@@ -26,9 +26,12 @@ func readHead(r *bufio.Reader, limit int) (lines []string, err error) {
 	var line []byte
 	for {
 		part, err := r.ReadSlice('\n')
-		if limit -= len(part); limit < 0 {
+		limit -= len(part)
+		if limit < 0 {
 			return nil, errLongHead
-		} else if line = append(line, part...); err == bufio.ErrBufferFull {
+		}
+		line = append(line, part...)
+		if err == bufio.ErrBufferFull {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -37,7 +40,8 @@ func readHead(r *bufio.Reader, limit int) (lines []string, err error) {
 		if text == "" {
 			return lines, nil
 		}
-		lines, line = append(lines, text), line[:0]
+		lines = append(lines, text)
+		line = line[:0]
 	}
 }
 
@@ -81,8 +85,9 @@ func readRequest(r *bufio.Reader) (request, error) {
 	connection := "close"
 	head := []string{start[0] + " " + resource + " " + start[2], "Host: " + authority}
 	for _, line := range lines[1:] {
-		if name := headerName(line); name != "host" && !aboutConnection(name) {
-			if head = append(head, line); name == "upgrade" {
+		if name := headerName(line); name != "host" && !isHopByHop(name) {
+			head = append(head, line)
+			if name == "upgrade" {
 				connection = "Upgrade"
 			}
 		}
@@ -106,7 +111,7 @@ func relayHeads(to io.Writer, from *bufio.Reader) error {
 		if !interim {
 			head = lines[:1]
 			for _, line := range lines[1:] {
-				if !aboutConnection(headerName(line)) {
+				if !isHopByHop(headerName(line)) {
 					head = append(head, line)
 				}
 			}
@@ -125,7 +130,7 @@ func headerName(line string) string {
 	return strings.ToLower(name)
 }
 
-func aboutConnection(name string) bool {
+func isHopByHop(name string) bool {
 	return name == "connection" || name == "keep-alive" || name == "proxy-connection" || name == "proxy-authorization"
 }
 

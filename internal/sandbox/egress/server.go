@@ -31,19 +31,19 @@ func (s *server) start(listener net.Listener, handle func(net.Conn)) {
 	s.listener = listener
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.running.Go(func() {
-		places := make(chan struct{}, maxConnections)
+		slots := make(chan struct{}, maxConnections)
 		for {
-			places <- struct{}{}
+			slots <- struct{}{}
 			conn, err := listener.Accept()
 			if errors.Is(err, net.ErrClosed) {
 				return
 			} else if err != nil { // out of descriptors, most likely
 				time.Sleep(10 * time.Millisecond)
-				<-places
+				<-slots
 				continue
 			}
 			s.running.Go(func() {
-				defer func() { <-places }()
+				defer func() { <-slots }()
 				defer conn.Close()
 				handle(conn)
 			})
@@ -72,11 +72,11 @@ func (s *server) join(inside, outside net.Conn, inward, outward func()) {
 	other.Wait()
 }
 
-// pour passes on a stream and the way that it ended, so that one which was cut
+// relayStream passes on a stream and the way that it ended, so that one which was cut
 // off does not look whole. After a failed write it leaves the connection open:
-// the peer's last words are still to be read. It is not io.Copy, which would keep
+// what the peer has sent is still to be read. It is not io.Copy, which would keep
 // pipes for splicing long after the run.
-func pour(to net.Conn, from io.Reader) {
+func relayStream(to net.Conn, from io.Reader) {
 	tcp, _ := to.(*net.TCPConn)
 	for buf := make([]byte, 32<<10); ; {
 		n, err := from.Read(buf)
@@ -107,7 +107,7 @@ func Forward(listener net.Listener, dial func() (net.Conn, error)) (stop func())
 	s.start(listener, func(outside net.Conn) {
 		if inside, err := dial(); err == nil {
 			defer inside.Close()
-			s.join(inside, outside, func() { pour(inside, outside) }, func() { pour(outside, inside) })
+			s.join(inside, outside, func() { relayStream(inside, outside) }, func() { relayStream(outside, inside) })
 		}
 	})
 	return s.stop
@@ -129,7 +129,9 @@ func listenAddress(address string) (network string, addr netip.Addr, err error) 
 	}
 	if addr, err = netip.ParseAddr(address); err != nil {
 		return "", addr, fmt.Errorf("%q is no IP address, such as 127.0.0.1, 0.0.0.0 or ::1", address)
-	} else if addr = addr.Unmap(); addr.Is4() {
+	}
+	addr = addr.Unmap()
+	if addr.Is4() {
 		return "tcp4", addr, nil
 	}
 	return "tcp6", addr, nil

@@ -30,7 +30,7 @@ var (
 type Init struct {
 	*rawtask.Task
 	Conn  *wire.Conn
-	steps *rawtask.Script
+	steps *rawtask.Sequence
 }
 
 var spare atomic.Pointer[Init]
@@ -52,7 +52,7 @@ func KeepSpare(namedParent bool) {
 	}
 	init, err := clone(nil)
 	if err != nil {
-		return // that Start meets it again
+		return // Start will meet the same error, and report it.
 	}
 	if rawtask.MoveOff(init.PID, rawtask.CurrentCPU()) != nil {
 		init.Close()
@@ -80,7 +80,8 @@ func Start(labels []string) (init *Init, err error) {
 	}
 	// Until its execve, the child holds copies of all our descriptors.
 	syscall.ForkLock.Lock()
-	if init = spare.Swap(nil); init == nil {
+	init = spare.Swap(nil)
+	if init == nil {
 		init, err = clone(labels)
 	}
 	if err == nil {
@@ -104,7 +105,7 @@ func clone(labels []string) (*Init, error) {
 	}
 	defer unix.Close(theirs)
 	const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWUTS
-	init := &Init{Conn: conn, steps: initScript(theirs, labels)}
+	init := &Init{Conn: conn, steps: initSteps(theirs, labels)}
 	withWholeProc(func() {
 		init.Task, err = rawtask.Clone(namespaces|unix.CLONE_PIDFD|uintptr(unix.SIGCHLD), init.steps.First())
 	})
@@ -115,15 +116,15 @@ func clone(labels []string) (*Init, error) {
 	return init, nil
 }
 
-func initScript(socket int, labels []string) *rawtask.Script {
-	s := &rawtask.Script{OnError: rawtask.Exit(0, 127)}
+func initSteps(socket int, labels []string) *rawtask.Sequence {
+	s := &rawtask.Sequence{OnError: rawtask.Exit(0, 127)}
 	s.Add("leave the caller's session", unix.SYS_SETSID)
 	if socket == wire.InitFD {
 		s.Add("keep the socket", unix.SYS_FCNTL, wire.InitFD, unix.F_SETFD, 0)
 	} else {
 		s.Add("place the socket", unix.SYS_DUP3, uintptr(socket), wire.InitFD)
 	}
-	// Stderr stays, in case the runtime has last words.
+	// Stderr stays, in case the runtime crashes.
 	s.Add("close the caller's streams", unix.SYS_CLOSE_RANGE, 0, 1)
 	s.Add("close the caller's descriptors", unix.SYS_CLOSE_RANGE, wire.InitFD+1, uintptr(^uint32(0)))
 
@@ -142,7 +143,7 @@ func initScript(socket int, labels []string) *rawtask.Script {
 	return s
 }
 
-// LiftLimits frees the init of the caller's hard resource limits, as far as the
+// LiftLimits raises the hard resource limits that the init has inherited, as far as the
 // caller may, and returns the two that a command can set.
 func (i *Init) LiftLimits() (stack, openFiles uint64, err error) {
 	lift := func(resource int, to uint64) uint64 {

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// withWholeProc calls spawn, if it can, where a /proc is mounted with nothing
-// covering any part of it. The kernel lets a user namespace mount its own only
+// withWholeProc calls spawn in a mount namespace whose /proc has nothing covering
+// any part of it, if it can make one. The kernel lets a user namespace mount its own only
 // then, and container engines cover parts of theirs.
 //
 // That takes CAP_SYS_ADMIN. Without it the init fails, and its error names the cause.
@@ -19,17 +19,17 @@ func withWholeProc(spawn func()) {
 		spawn()
 		return
 	}
-	onSpareThread(func() {
+	onTemporaryThread(func() {
 		// Each step guards the next: no mount may reach the caller's namespace.
 		if unix.Unshare(unix.CLONE_NEWNS) == nil && unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "") == nil {
-			_ = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "") // the init finds out
+			_ = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "") // If this fails, the init reports the cause.
 		}
 		spawn()
 	})
 }
 
-// onSpareThread calls f on a thread that ends with it.
-func onSpareThread(f func()) {
+// onTemporaryThread calls f on a thread that ends with it.
+func onTemporaryThread(f func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -41,7 +41,7 @@ func onSpareThread(f func()) {
 		// The main thread never ends, and /proc/self shows its namespaces. While
 		// it is held here, the next goroutine gets another.
 		defer runtime.UnlockOSThread()
-		onSpareThread(f)
+		onTemporaryThread(f)
 	}()
 	<-done
 }

@@ -24,7 +24,7 @@ func (s *Set) Input(r io.Reader) error {
 		return s.add(s.Stock.null())
 	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
 		if r.(interface{ Len() int }).Len() <= maxSealed {
-			return s.seal(r)
+			return s.addSealed(r)
 		}
 	case *os.File:
 		info, err := r.Stat()
@@ -36,7 +36,7 @@ func (s *Set) Input(r io.Reader) error {
 		case info.IsDir():
 			return fmt.Errorf("%q is a folder", r.Name())
 		case info.Mode().IsRegular() && info.Size() > 0 && info.Size() <= maxSealed:
-			return s.sealFile(r, info.Size())
+			return s.addSealedFile(r, info.Size())
 		}
 	}
 	pipe, err := s.pipe(false)
@@ -46,7 +46,7 @@ func (s *Set) Input(r io.Reader) error {
 	return s.feed(r, pipe, nil)
 }
 
-func (s *Set) seal(r io.Reader) error {
+func (s *Set) addSealed(r io.Reader) error {
 	fd, err := unix.MemfdCreate("input", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return err
@@ -62,13 +62,13 @@ func (s *Set) seal(r io.Reader) error {
 	return err
 }
 
-// sealFile leaves f, once the run is over, just past what the program has read.
-func (s *Set) sealFile(f *os.File, size int64) error {
+// addSealedFile leaves f, once the run is over, just past what the program has read.
+func (s *Set) addSealedFile(f *os.File, size int64) error {
 	start, err := f.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return err
 	}
-	if err := s.seal(io.LimitReader(f, size)); err != nil {
+	if err := s.addSealed(io.LimitReader(f, size)); err != nil {
 		return err
 	}
 	sealed, err := unix.FcntlInt(uintptr(s.files[len(s.files)-1]), unix.F_DUPFD_CLOEXEC, 0)
@@ -116,7 +116,8 @@ func (s *Set) feed(r io.Reader, to int, last []byte) error {
 
 // spliceIn moves pages into the program's pipe without copying them.
 func (s *Set) spliceIn(from, to int) error {
-	for flow := (flow{}); ; {
+	var grower pipeGrower
+	for {
 		n, err := unix.Splice(from, nil, to, nil, largePipe, unix.SPLICE_F_NONBLOCK)
 		switch {
 		case errors.Is(err, unix.EAGAIN):
@@ -126,7 +127,7 @@ func (s *Set) spliceIn(from, to int) error {
 		case err == nil && n == 0:
 			return nil
 		case err == nil:
-			flow.add(n, from, to)
+			grower.add(n, from, to)
 		}
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return fmt.Errorf("read input: %w", err)
@@ -148,7 +149,7 @@ func (r *fileReader) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if r.terminal && inBackground(r.fd) {
-			// What was typed is the foreground's, and reading it would stop us.
+			// Input belongs to the foreground job, and reading it would stop us with SIGTTIN.
 			if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(r.set.ended), Events: unix.POLLIN}}, 100); n > 0 {
 				return 0, errEnded
 			}
@@ -176,13 +177,14 @@ func inBackground(terminal int) bool {
 type programWriter struct {
 	set *Set
 	fd  int
-	flow
+	pipeGrower
 }
 
 func (w *programWriter) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
 		var n int
-		switch n, err = unix.Write(w.fd, p[written:]); {
+		n, err = unix.Write(w.fd, p[written:])
+		switch {
 		case err == nil:
 			written += n
 			w.add(int64(n), w.fd)
@@ -194,7 +196,7 @@ func (w *programWriter) Write(p []byte) (written int, err error) {
 			err = errEnded
 		}
 	}
-	if err == nil && w.set.abandoned.Load() {
+	if err == nil && w.set.isClosed.Load() {
 		err = errEnded
 	}
 	return written, err

@@ -21,7 +21,7 @@ type Output struct {
 	fd     int
 	left   int64
 	closed bool // by the program, or for passing the limit
-	flow
+	pipeGrower
 }
 
 // Output gives the program a descriptor that writes to w. With a nil w it is
@@ -31,11 +31,11 @@ func (s *Set) Output(w io.Writer) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.drain(pipe, w, true)
+	return s.newOutput(pipe, w, true)
 }
 
-// drain takes over the descriptor from.
-func (s *Set) drain(from int, w io.Writer, isPipe bool) (*Output, error) {
+// newOutput takes over the file descriptor from.
+func (s *Set) newOutput(from int, w io.Writer, isPipe bool) (*Output, error) {
 	o := &Output{set: s, fd: from, left: s.Limit}
 	if s.Limit < 0 {
 		o.left = math.MaxInt64 - 1
@@ -44,7 +44,7 @@ func (s *Set) drain(from int, w io.Writer, isPipe bool) (*Output, error) {
 		s.captured = append(s.captured, o)
 		return o, nil
 	}
-	// Only into a pipe: a splice that waits for anything else keeps our pipe
+	// Splice only into a pipe. A splice that waits for anything else keeps our pipe
 	// locked, and the program could not even be killed out of its write.
 	if f, ok := w.(*os.File); ok && isPipe {
 		if info, err := f.Stat(); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
@@ -93,7 +93,8 @@ func (o *Output) read(buf []byte) []byte {
 		return nil
 	}
 	if int64(n) > o.left {
-		n, o.closed = n-1, true
+		n--
+		o.closed = true
 		o.set.Overflow()
 	}
 	o.left -= int64(n)
@@ -104,7 +105,7 @@ func (o *Output) read(buf []byte) []byte {
 // relayWhile calls move, which reports progress, until the program is gone and
 // nothing is left.
 func (o *Output) relayWhile(move func() (bool, error)) error {
-	for ended := false; !o.closed && !o.set.abandoned.Load(); {
+	for ended := false; !o.closed && !o.set.isClosed.Load(); {
 		moved, err := move()
 		if err != nil {
 			return fmt.Errorf("write output: %w", err)
@@ -143,12 +144,13 @@ func (o *Output) copyTo(w io.Writer) error {
 func (o *Output) spliceTo(to int) error {
 	return o.relayWhile(func() (bool, error) {
 		if o.left == 0 {
-			o.read(make([]byte, 1)) // is there one too many?
+			o.read(make([]byte, 1)) // One more byte would pass the limit.
 			return false, nil
 		}
 		n, err := unix.Splice(o.fd, nil, to, nil, int(min(o.left, largePipe)), unix.SPLICE_F_NONBLOCK)
 		if err == nil {
-			o.left, o.closed = o.left-n, n == 0
+			o.left -= n
+			o.closed = n == 0
 			o.add(n, o.fd, to)
 			return true, nil
 		} else if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
@@ -157,7 +159,7 @@ func (o *Output) spliceTo(to int) error {
 		if waiting, err := unix.IoctlGetUint32(o.fd, unix.TIOCINQ); err != nil || waiting == 0 {
 			return false, err
 		}
-		// The caller's pipe is full. Look up now and then, in case it has given up on us.
+		// The caller's pipe is full. Return now and then, in case the Set has been closed.
 		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(to), Events: unix.POLLOUT}}, 100)
 		return true, nil
 	})

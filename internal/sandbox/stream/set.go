@@ -1,4 +1,4 @@
-// Package stream connects a program's descriptors to the caller's readers and
+// Package stream connects a program's file descriptors to the caller's readers and
 // writers. The program only ever holds a pipe, a sealed copy or a terminal of
 // its own, never a file of the host, which it could reopen with more access.
 //
@@ -27,23 +27,23 @@ type Set struct {
 	// Overflow is called, on any goroutine, when an output passes Limit.
 	Overflow func()
 
-	files    []int // the program's descriptors, in order
+	files    []int // the program's file descriptors, in order
 	captured []*Output
-	rewinds  []func() // of the caller's input files
-	pending  []func() // relays that Start sets going
-	undo     []int    // their descriptors, until then
+	rewinds  []func() // these restore the offsets of the caller's input files
+	pending  []func() // relays for Start to start
+	relayFDs []int    // their file descriptors, until then
 
-	ended     int          // an eventfd that is set when the program is gone
-	holders   atomic.Int32 // of ended
-	writing   atomic.Int32 // relays that still have output to deliver
-	delivered chan struct{}
-	abandoned atomic.Bool
+	ended         int          // an eventfd that is set when the program is gone
+	endedRefs     atomic.Int32 // how many still use ended
+	activeOutputs atomic.Int32 // relays that still have output to deliver
+	delivered     chan struct{}
+	isClosed      atomic.Bool
 
 	mu  sync.Mutex
 	err error
 }
 
-// Files returns the program's descriptors.
+// Files returns the program's file descriptors.
 func (s *Set) Files() []int { return s.files }
 
 // Captured returns the outputs that the caller must Read as they fill.
@@ -51,7 +51,7 @@ func (s *Set) Captured() []*Output { return s.captured }
 
 // Pass gives the program f itself, which must be an unnamed pipe.
 func (s *Set) Pass(f *os.File) error {
-	if kind, err := kindOf(f); err != nil {
+	if kind, err := fsType(f); err != nil {
 		return err
 	} else if kind != unix.PIPEFS_MAGIC {
 		return fmt.Errorf("%q is not an unnamed pipe", f.Name())
@@ -63,8 +63,8 @@ func (s *Set) pass(f *os.File) error {
 	return s.add(unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0))
 }
 
-// kindOf returns the type of f's file system.
-func kindOf(f *os.File) (int64, error) {
+// fsType returns the type of f's file system.
+func fsType(f *os.File) (int64, error) {
 	var fs unix.Statfs_t
 	err := unix.Fstatfs(int(f.Fd()), &fs)
 	return fs.Type, err
@@ -85,7 +85,7 @@ func (s *Set) add(fd int, err error) error {
 // Extra gives the program f if it is a socket or an unnamed pipe, and otherwise
 // a stream from or to it.
 func (s *Set) Extra(f *os.File) error {
-	if kind, err := kindOf(f); err != nil {
+	if kind, err := fsType(f); err != nil {
 		return err
 	} else if kind == unix.PIPEFS_MAGIC || kind == unix.SOCKFS_MAGIC {
 		return s.pass(f)
@@ -111,19 +111,20 @@ func (s *Set) pipe(programWrites bool) (int, error) {
 	return p.ours, nil
 }
 
-// relay arranges for work to run once the program does, and then for fds to be closed.
+// relay arranges for work to run on a goroutine once the program has started,
+// and then for fds to be closed.
 func (s *Set) relay(writes bool, work func() error, fds ...int) (err error) {
-	s.undo = append(s.undo, fds...)
-	if s.holders.Load() == 0 {
+	s.relayFDs = append(s.relayFDs, fds...)
+	if s.endedRefs.Load() == 0 {
 		if s.ended, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
 			return os.NewSyscallError("eventfd", err)
 		}
-		s.holders.Store(1)
+		s.endedRefs.Store(1)
 	}
 	s.pending = append(s.pending, func() {
-		s.holders.Add(1)
+		s.endedRefs.Add(1)
 		if writes {
-			s.writing.Add(1)
+			s.activeOutputs.Add(1)
 		}
 		go func() {
 			if err := work(); err != nil && !errors.Is(err, errEnded) && !errors.Is(err, unix.EPIPE) {
@@ -132,23 +133,23 @@ func (s *Set) relay(writes bool, work func() error, fds ...int) (err error) {
 				s.mu.Unlock()
 			}
 			rawfs.CloseAll(fds)
-			s.letGo()
+			s.releaseEnded()
 			if writes {
-				s.doneWriting()
+				s.outputDone()
 			}
 		}()
 	})
 	return nil
 }
 
-func (s *Set) letGo() {
-	if s.holders.Add(-1) == 0 {
+func (s *Set) releaseEnded() {
+	if s.endedRefs.Add(-1) == 0 {
 		unix.Close(s.ended)
 	}
 }
 
-func (s *Set) doneWriting() {
-	if s.writing.Add(-1) == 0 {
+func (s *Set) outputDone() {
+	if s.activeOutputs.Add(-1) == 0 {
 		close(s.delivered)
 	}
 }
@@ -156,12 +157,12 @@ func (s *Set) doneWriting() {
 // Start is called once the program has its descriptors.
 func (s *Set) Start() {
 	rawfs.CloseAll(s.files)
-	s.files, s.undo = nil, nil
+	s.files, s.relayFDs = nil, nil
 	if len(s.pending) == 0 {
 		return
 	}
 	s.delivered = make(chan struct{})
-	s.writing.Store(1)
+	s.activeOutputs.Store(1)
 	for _, start := range s.pending {
 		start()
 	}
@@ -176,7 +177,7 @@ func (s *Set) End() <-chan struct{} {
 	}
 	if s.delivered != nil {
 		_, _ = unix.Write(s.ended, []byte{1, 7: 0}) // cannot fail on an open eventfd
-		s.doneWriting()
+		s.outputDone()
 	}
 	return s.delivered
 }
@@ -185,17 +186,17 @@ func (s *Set) End() <-chan struct{} {
 // readers and writers. A relay that is stuck in one of them ends when that
 // returns, and makes no further call.
 func (s *Set) Close() error {
-	s.abandoned.Store(true)
+	s.isClosed.Store(true)
 	rawfs.CloseAll(s.files)
-	rawfs.CloseAll(s.undo)
+	rawfs.CloseAll(s.relayFDs)
 	for _, rewind := range s.rewinds {
 		rewind()
 	}
 	for _, o := range s.captured {
 		s.Stock.Discard(o.fd)
 	}
-	if s.holders.Load() > 0 {
-		s.letGo()
+	if s.endedRefs.Load() > 0 {
+		s.releaseEnded()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -231,19 +232,19 @@ func duplicate(f *os.File) (fd int, err error) {
 	return fd, err
 }
 
-// A flow grows its pipes once it has carried enough to be worth that. A pipe's
+// A pipeGrower grows its pipes once it has carried enough to be worth that. A pipe's
 // content counts as the writer's memory, so a pipe does not start out large.
-type flow struct{ moved int64 }
+type pipeGrower struct{ moved int64 }
 
 const largePipe = 1 << 20
 
-func (f *flow) add(n int64, pipes ...int) {
-	if f.moved < 4*largePipe && f.moved+n >= 4*largePipe {
+func (g *pipeGrower) add(n int64, pipes ...int) {
+	if g.moved < 4*largePipe && g.moved+n >= 4*largePipe {
 		for _, pipe := range pipes {
 			if size, err := unix.FcntlInt(uintptr(pipe), unix.F_GETPIPE_SZ, 0); err == nil && size < largePipe {
-				_, _ = unix.FcntlInt(uintptr(pipe), unix.F_SETPIPE_SZ, largePipe) // the small one works too
+				_, _ = unix.FcntlInt(uintptr(pipe), unix.F_SETPIPE_SZ, largePipe) // If this fails, the stream is only slower.
 			}
 		}
 	}
-	f.moved += n
+	g.moved += n
 }

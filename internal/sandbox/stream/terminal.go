@@ -52,7 +52,7 @@ func (s *Set) Terminal(owner int, r io.Reader, w io.Writer) (master int, o *Outp
 	}
 	from, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 	if err == nil {
-		o, err = s.drain(from, w, false)
+		o, err = s.newOutput(from, w, false)
 	}
 	return fd, o, err
 }

@@ -15,28 +15,28 @@ import (
 
 // Write makes name a file with the given content.
 func (b Box) Write(name string, data []byte, mode fs.FileMode) error {
-	dir, err := enter(b.FD, path.Dir(name), b.makeDir)
+	dir, err := openOrCreateDir(b.FD, path.Dir(name), b.makeDir)
 	if err != nil {
-		return about(name, err)
+		return withName(name, err)
 	}
 	defer unix.Close(dir)
-	return about(name, b.makeFile(dir, path.Base(name), bytes.NewReader(data), mode))
+	return withName(name, b.makeFile(dir, path.Base(name), bytes.NewReader(data), mode))
 }
 
 // CopyIn makes name a copy of the file or directory at a resolved host path. Links
 // within a directory are copied as links. A zero mode keeps the file's own.
 func (b Box) CopyIn(name, host string, mode fs.FileMode) error {
-	dir, err := enter(b.FD, path.Dir(name), b.makeDir)
+	dir, err := openOrCreateDir(b.FD, path.Dir(name), b.makeDir)
 	if err != nil {
-		return about(name, err)
+		return withName(name, err)
 	}
 	defer unix.Close(dir)
 	source, err := openNode(unix.AT_FDCWD, host)
 	if err != nil {
-		return about(host, err)
+		return withName(host, err)
 	}
 	defer source.Close()
-	return about(host, b.copyIn(source, host, dir, path.Base(name), mode, 0))
+	return withName(host, b.copyIn(source, host, dir, path.Base(name), mode, 0))
 }
 
 func (b Box) copyIn(source node, host string, dir int, name string, mode fs.FileMode, depth int) error {
@@ -52,7 +52,7 @@ func (b Box) copyIn(source node, host string, dir int, name string, mode fs.File
 	if depth >= maxDepth {
 		return errDeep
 	}
-	into, err := enter(dir, name, b.makeDir)
+	into, err := openOrCreateDir(dir, name, b.makeDir)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (b Box) copyIn(source node, host string, dir int, name string, mode fs.File
 			child.Close()
 		}
 		if err != nil {
-			return about(path.Join(host, name), err)
+			return withName(path.Join(host, name), err)
 		}
 	}
 	return nil
@@ -83,16 +83,16 @@ func (b Box) copyLink(from, to int, name string) error {
 		return err
 	}
 	if err := replace(to, name, func() error { return unix.Symlinkat(string(text[:n]), to, name) }); err != nil {
-		return b.explain(err)
+		return b.describeFull(err)
 	}
-	return b.give(to, name)
+	return b.chown(to, name)
 }
 
 func (b Box) makeDir(parent int, name string) error {
 	if err := unix.Mkdirat(parent, name, 0o755); err != nil {
-		return b.explain(err)
+		return b.describeFull(err)
 	}
-	// Through a descriptor: the caller's umask is no part of a run, and chmod follows links.
+	// Through a descriptor: the caller's umask must not affect a run, and chmod follows links.
 	dir, err := unix.Openat(parent, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (b Box) makeDir(parent int, name string) error {
 	if err := unix.Chmod(pathOf(dir), 0o755); err != nil {
 		return err
 	}
-	return b.give(dir, "")
+	return b.chown(dir, "")
 }
 
 func (b Box) makeFile(dir int, name string, content io.Reader, mode fs.FileMode) error {
@@ -117,17 +117,17 @@ func (b Box) makeFile(dir int, name string, content io.Reader, mode fs.FileMode)
 		return err
 	})
 	if err != nil {
-		return b.explain(err)
+		return b.describeFull(err)
 	}
 	file := os.NewFile(uintptr(fd), name)
 	defer file.Close()
 	if _, err := io.Copy(file, content); err != nil {
-		return b.explain(err)
+		return b.describeFull(err)
 	}
 	if err := file.Chmod(mode.Perm()); err != nil {
 		return err
 	}
-	return b.give(fd, "")
+	return b.chown(fd, "")
 }
 
 // replace calls create, and once more after removing what is in its way.
@@ -141,14 +141,14 @@ func replace(dir int, name string, create func() error) error {
 	return err
 }
 
-func (b Box) give(dir int, name string) error {
+func (b Box) chown(dir int, name string) error {
 	if b.Owner < 0 {
 		return nil
 	}
 	return unix.Fchownat(dir, name, b.Owner, b.Owner, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH)
 }
 
-func (b Box) explain(err error) error {
+func (b Box) describeFull(err error) error {
 	if errors.Is(err, unix.ENOSPC) {
 		return b.full()
 	}

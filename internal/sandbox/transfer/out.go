@@ -17,17 +17,17 @@ import (
 // holeAllowance is how far the files of an unbounded /box may exceed what is stored.
 const holeAllowance = 256 << 20
 
-// An Outflow is one copying out, with a budget. Holes and hard links would
+// An Export copies files out of /box, within a budget. Holes and hard links would
 // otherwise let a small /box fill the host.
-type Outflow struct {
+type Export struct {
 	box          Box
 	limit, bytes int64
 	files        int
 }
 
-// Out starts an Outflow that is bounded by the size of /box.
-func (b Box) Out() *Outflow {
-	o := &Outflow{box: b, limit: b.Size}
+// NewExport starts an Export that is bounded by the size of /box.
+func (b Box) NewExport() *Export {
+	o := &Export{box: b, limit: b.Size}
 	if b.Size < 0 {
 		// Such a tmpfs does not count its blocks: add up what is stored as we go.
 		o.limit = holeAllowance
@@ -36,21 +36,21 @@ func (b Box) Out() *Outflow {
 }
 
 // walk visits name and everything beneath it, parents first.
-func (o *Outflow) walk(dir int, name, fullName string, visit func(fullName string, n node) error) error {
+func (o *Export) walk(dir int, name, fullName string, visit func(fullName string, n node) error) error {
 	n, err := openNode(dir, name)
 	if err != nil {
-		return about(fullName, err)
+		return withName(fullName, err)
 	}
 	defer n.Close()
-	if err = o.charge(fullName, n); err == nil {
+	if err = o.count(fullName, n); err == nil {
 		err = visit(fullName, n)
 	}
 	if err != nil || !n.info.IsDir() {
-		return about(fullName, err)
+		return withName(fullName, err)
 	}
 	children, err := n.Readdirnames(maxFiles + 1)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return about(fullName, err)
+		return withName(fullName, err)
 	}
 	slices.Sort(children)
 	for _, child := range children {
@@ -61,8 +61,9 @@ func (o *Outflow) walk(dir int, name, fullName string, visit func(fullName strin
 	return nil
 }
 
-func (o *Outflow) charge(name string, n node) error {
-	if o.files++; o.files > maxFiles {
+func (o *Export) count(name string, n node) error {
+	o.files++
+	if o.files > maxFiles {
 		return fmt.Errorf("more than %d files to copy out", maxFiles)
 	}
 	if strings.Count(name, "/") >= maxDepth {
@@ -86,7 +87,7 @@ func (o *Outflow) charge(name string, n node) error {
 }
 
 // Read hands over the file name, or every file in the directory name.
-func (o *Outflow) Read(name string, take func(name string, data []byte, mode fs.FileMode)) error {
+func (o *Export) Read(name string, take func(name string, data []byte, mode fs.FileMode)) error {
 	return o.walk(o.box.FD, name, name, func(name string, n node) error {
 		if n.info.IsDir() {
 			return nil
@@ -102,7 +103,7 @@ func (o *Outflow) Read(name string, take func(name string, data []byte, mode fs.
 
 // Save copies the file or directory name to a resolved host path. A file goes into
 // a directory that is there, and a directory is merged with one.
-func (o *Outflow) Save(name, host string) error {
+func (o *Export) Save(name, host string) error {
 	root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -116,11 +117,11 @@ func (o *Outflow) Save(name, host string) error {
 		if info, err := os.Lstat(target); err == nil && info.IsDir() && fullName == name && !n.info.IsDir() {
 			target = path.Join(target, path.Base(name))
 		}
-		folder := target
+		dirPath := target
 		if !n.info.IsDir() {
-			folder = path.Dir(target)
+			dirPath = path.Dir(target)
 		}
-		dir, err := enter(root, path.Clean("."+folder), func(parent int, name string) error { return unix.Mkdirat(parent, name, 0o777) })
+		dir, err := openOrCreateDir(root, path.Clean("."+dirPath), func(parent int, name string) error { return unix.Mkdirat(parent, name, 0o777) })
 		if err == nil {
 			defer unix.Close(dir)
 			if !n.info.IsDir() {

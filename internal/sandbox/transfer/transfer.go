@@ -1,5 +1,5 @@
 // Package transfer copies files into and out of a sandbox's /box while no
-// program runs there. It works on descriptors, one name at a time, and follows
+// program runs there. It works on file descriptors, one name at a time, and follows
 // no link on either side.
 package transfer
 
@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	// ErrIn marks an error of copying into a box, for the commands that word their own advice.
+	// ErrIn marks an error of copying into /box, for the commands that word their own advice.
 	ErrIn = errors.New("copy in")
 
 	errDeep = fmt.Errorf("folders are nested more than %d deep", maxDepth)
@@ -41,7 +41,8 @@ func CheckName(name string) (string, error) {
 	if !filepath.IsLocal(name) || strings.ContainsRune(name, 0) || slices.Contains(strings.Split(name, "/"), "..") {
 		return "", fmt.Errorf("file name %q must be a relative path that stays within /box", name)
 	}
-	if name = path.Clean(name); strings.Count(name, "/") >= maxDepth {
+	name = path.Clean(name)
+	if strings.Count(name, "/") >= maxDepth {
 		return "", fmt.Errorf("file name %q: %w", name, errDeep)
 	}
 	return name, nil
@@ -56,7 +57,7 @@ type node struct {
 func (n node) fd() int { return int(n.Fd()) }
 
 // openNode opens a regular file or a directory, and nothing else: opening a FIFO or
-// a device can block, or act.
+// a device can block or have side effects.
 func openNode(dir int, untrustedName string) (node, error) {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	handle, err := unix.Openat2(dir, untrustedName, &how)
@@ -89,14 +90,14 @@ func openNode(dir int, untrustedName string) (node, error) {
 
 func pathOf(handle int) string { return fmt.Sprint("/proc/self/fd/", handle) }
 
-// enter opens the directory rel beneath dir, and creates what is missing of it.
-func enter(dir int, rel string, made func(parent int, name string) error) (int, error) {
+// openOrCreateDir opens the directory rel beneath dir, and creates what is missing of it.
+func openOrCreateDir(dir int, rel string, makeDir func(parent int, name string) error) (int, error) {
 	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	at := dir
 	for name := range strings.SplitSeq(rel, "/") {
 		next, err := unix.Openat(at, name, flags, 0)
 		if errors.Is(err, unix.ENOENT) {
-			if err = made(at, name); err == nil || errors.Is(err, unix.EEXIST) {
+			if err = makeDir(at, name); err == nil || errors.Is(err, unix.EEXIST) {
 				next, err = unix.Openat(at, name, flags, 0)
 			}
 		}
@@ -122,8 +123,8 @@ type nameError struct {
 func (e *nameError) Error() string { return fmt.Sprintf("%q: %v", e.name, e.err) }
 func (e *nameError) Unwrap() error { return e.err }
 
-// about names the innermost file only.
-func about(name string, err error) error {
+// withName adds the name to err, unless it names a file already.
+func withName(name string, err error) error {
 	if _, named := errors.AsType[*nameError](err); err == nil || named {
 		return err
 	}

@@ -20,14 +20,14 @@ func must(t *testing.T, errs ...error) {
 	}
 }
 
-func folder(t *testing.T) string {
+func dirPath(t *testing.T) string {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	return dir
 }
 
 func newBox(t *testing.T, size int64) (Box, string) {
-	dir := folder(t)
+	dir := dirPath(t)
 	fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
 	must(t, err)
 	t.Cleanup(func() { unix.Close(fd) })
@@ -36,7 +36,7 @@ func newBox(t *testing.T, size int64) (Box, string) {
 
 func read(b Box, name string) (map[string]string, error) {
 	files := map[string]string{}
-	return files, b.Out().Read(name, func(name string, data []byte, _ fs.FileMode) { files[name] = string(data) })
+	return files, b.NewExport().Read(name, func(name string, data []byte, _ fs.FileMode) { files[name] = string(data) })
 }
 
 func FuzzCheckName(f *testing.F) {
@@ -60,14 +60,14 @@ func FuzzCheckName(f *testing.F) {
 
 func TestATreeGoesInAndComesOut(t *testing.T) {
 	b, _ := newBox(t, 1<<20)
-	from, to := folder(t), folder(t)
+	from, to := dirPath(t), dirPath(t)
 	must(t, os.MkdirAll(from+"/sub/empty", 0o755), os.WriteFile(from+"/sub/run", []byte("#!"), 0o755), os.WriteFile(from+"/ü \n", []byte("\x00\xff"), 0o600))
 	must(t, b.CopyIn("x/tree", from, 0), b.Write("x/tree/new", []byte("longer"), 0o644), b.Write("x/tree/new", []byte("new"), 0o644))
 	want := map[string]string{"x/tree/sub/run": "#!", "x/tree/ü \n": "\x00\xff", "x/tree/new": "new"}
 	if got, err := read(b, "."); err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %q and %v", got, err)
 	}
-	must(t, os.WriteFile(to+"/kept", nil, 0o644), b.Out().Save("x/tree", to), b.Out().Save("x/tree/new", to+"/sub"))
+	must(t, os.WriteFile(to+"/kept", nil, 0o644), b.NewExport().Save("x/tree", to), b.NewExport().Save("x/tree/new", to+"/sub"))
 	for name, executable := range map[string]bool{"kept": false, "new": false, "sub/new": false, "sub/run": true, "sub/empty": true} {
 		if info, err := os.Stat(to + "/" + name); err != nil || (info.Mode()&0o100 != 0) != executable {
 			t.Errorf("%s: %v, %v", name, info, err)
@@ -77,7 +77,7 @@ func TestATreeGoesInAndComesOut(t *testing.T) {
 
 func TestNoLinkIsFollowed(t *testing.T) {
 	b, dir := newBox(t, 1<<20)
-	outside, to := folder(t), folder(t)
+	outside, to := dirPath(t), dirPath(t)
 	canary := outside + "/canary"
 	must(t, os.WriteFile(canary, []byte("intact"), 0o644), b.Write("plain", []byte("changed"), 0o644), unix.Mkfifo(dir+"/fifo", 0o644),
 		os.Symlink(canary, dir+"/file"), os.Symlink(outside, dir+"/folder"), os.Symlink(canary, to+"/file"), os.Symlink(outside, to+"/folder"))
@@ -87,7 +87,7 @@ func TestNoLinkIsFollowed(t *testing.T) {
 		}
 	}
 	for _, name := range []string{"file", "folder/canary"} {
-		if b.Out().Save("plain", to+"/"+name) == nil {
+		if b.NewExport().Save("plain", to+"/"+name) == nil {
 			t.Errorf("saved onto %s", name)
 		}
 	}
@@ -110,7 +110,7 @@ func TestHolesAndHardLinksCountAgainstTheBudget(t *testing.T) {
 	}
 	b.Size = -1
 	must(t, os.Truncate(dir+"/d/c", holeAllowance+1<<20))
-	if err := b.Out().Save("d/c", folder(t)); err == nil || !strings.Contains(err.Error(), "disk limit") {
+	if err := b.NewExport().Save("d/c", dirPath(t)); err == nil || !strings.Contains(err.Error(), "disk limit") {
 		t.Errorf("a hole in an unbounded box: %v", err)
 	}
 }

@@ -1,6 +1,6 @@
 package syscalls
 
-// A call added here stops answering ENOSYS. Decide in package policy whether the
+// A call added here stops answering ENOSYS. Decide in package ruleset whether the
 // guard must refuse it and whether the lists allow it, then run go generate.
 
 var amd64Names = []string{

@@ -11,7 +11,7 @@ import (
 
 // harden puts the init out of the program's reach, and undoes what the caller's
 // own state would pass on.
-func (s *sandbox) harden(proc int, ownUID bool) error {
+func (s *server) harden(proc int, ownUID bool) error {
 	for _, setting := range [][2]string{
 		{"sys/user/max_user_namespaces", "0"},
 		// These count against the caller too, which must not run out.
@@ -40,16 +40,16 @@ func (s *sandbox) harden(proc int, ownUID bool) error {
 	if err := setSignals(handler); err != nil {
 		return err
 	}
-	return inheritLimits()
+	return setInheritedLimits()
 }
 
-// resetThread does the same for what belongs to a thread. The spawner inherits it.
+// resetThread undoes the caller's per-thread settings, which the spawner would inherit.
 func resetThread() error {
-	// Such as running without address randomisation.
+	// A personality can turn off address randomisation, for one.
 	if _, _, errno := unix.RawSyscall(unix.SYS_PERSONALITY, 0, 0, 0); errno != 0 {
 		return wire.Fail(wire.Internal, "reset the personality", errno)
 	}
-	// No CPU rate holds a real-time task.
+	// The CPU rate limit does not apply to a real-time task.
 	if policy, _, _ := unix.RawSyscall(unix.SYS_SCHED_GETSCHEDULER, 0, 0, 0); policy == unix.SCHED_FIFO || policy == unix.SCHED_RR {
 		if err := unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_NORMAL}, 0); err != nil {
 			return wire.Fail(wire.Internal, "leave real-time scheduling", err)
@@ -58,9 +58,9 @@ func resetThread() error {
 	return nil
 }
 
-// setSignals takes every signal from Go, which handles them all: the kernel spares
-// pid 1 only those that it does not handle. Even so, one left at its default kills
-// if it finds a thread that blocks it. Ignoring also discards what is queued.
+// setSignals replaces Go's handlers, since the kernel shields pid 1 only from signals
+// that it does not handle. A signal at its default can still kill the init through a
+// thread that blocks it, so an init that the program can signal must ignore them.
 func setSignals(handler uintptr) error {
 	for signal := uintptr(1); signal <= lastSignal; signal++ {
 		action := sigaction{handler: handler}
@@ -77,9 +77,9 @@ func setSignals(handler uintptr) error {
 	return nil
 }
 
-// inheritLimits sets the resource limits that every program gets: the caller's
-// soft limits are no part of a result, and nothing dumps core or runs real-time.
-func inheritLimits() error {
+// setInheritedLimits sets the resource limits that every program gets: the caller's
+// soft limits must not affect a result, and nothing dumps core or runs real-time.
+func setInheritedLimits() error {
 	for resource := range unix.RLIMIT_RTTIME + 1 {
 		var limit unix.Rlimit
 		if err := unix.Prlimit(0, resource, nil, &limit); err != nil {

@@ -10,11 +10,11 @@ import (
 
 // network is the sandbox's network namespace, which holds only a loopback.
 type network struct {
-	ns       int
-	devices  int // its /proc/net/dev
-	sockets  int // its /proc/net/sockstat
-	pristine []byte
-	buf      [4096]byte
+	ns             int
+	devices        int // its /proc/net/dev
+	sockets        int // its /proc/net/sockstat
+	devicesAtStart []byte
+	buf            [4096]byte
 }
 
 // newNetwork moves the calling thread into a new namespace.
@@ -25,7 +25,8 @@ func newNetwork(proc int) (n *network, err error) {
 	if err := raiseLoopback(); err != nil {
 		return nil, wire.Fail(wire.Namespaces, "raise the loopback", err)
 	}
-	// The program has no capability to bind port 80, and nobody here to fool.
+	// The program lacks the capability to bind low ports such as 80. In a namespace
+	// of its own, they are safe to open.
 	if err := writeFile(proc, "sys/net/ipv4/ip_unprivileged_port_start", "0"); err != nil {
 		return nil, wire.Fail(wire.Namespaces, "open the low ports", err)
 	}
@@ -35,7 +36,7 @@ func newNetwork(proc int) (n *network, err error) {
 			return nil, wire.Fail(wire.Namespaces, "open /proc/thread-self/"+name, err)
 		}
 	}
-	n.pristine = bytes.Clone(n.read(n.devices))
+	n.devicesAtStart = bytes.Clone(n.read(n.devices))
 	return n, nil
 }
 
@@ -63,18 +64,20 @@ func (n *network) enter() error {
 }
 
 // unused reports that no packet was ever sent and that no socket is left. A port
-// in TIME_WAIT outlives its program, and so does a socket in flight on another.
+// in TIME_WAIT outlives its program, and so does a socket that was sent over
+// another and never received.
 func (n *network) unused() bool {
-	return len(n.pristine) > 0 && bytes.Equal(n.read(n.devices), n.pristine) &&
+	return len(n.devicesAtStart) > 0 && bytes.Equal(n.read(n.devices), n.devicesAtStart) &&
 		bytes.HasPrefix(n.read(n.sockets), []byte("sockets: used 0\n"))
 }
 
+// read returns nothing after an error, so that unused reports false.
 func (n *network) read(fd int) []byte {
-	count, _ := unix.Pread(fd, n.buf[:], 0) // nothing read proves nothing
+	count, _ := unix.Pread(fd, n.buf[:], 0)
 	return n.buf[:max(count, 0)]
 }
 
-// sendSocket answers one request, with no descriptor if there is none to be had.
+// sendSocket answers one request, without a file descriptor if it cannot create one.
 func sendSocket(conn *wire.Conn) error {
 	request, _, err := conn.Receive()
 	if err != nil {

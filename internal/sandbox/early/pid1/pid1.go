@@ -1,13 +1,10 @@
 // Package pid1 is the sandbox's init. The supervisor starts its own binary
 // again in new namespaces, and package takeover calls Main.
 //
-// No package but syscall has been initialised by then. This one and all that it
-// imports therefore do without os, fmt and variables that need code to set them.
-//
 // Three threads do the work:
 //
 //   - the main thread builds the root, talks to the supervisor and reaps;
-//   - the guard thread builds the network, then ends the sandbox when the
+//   - the watchdog thread builds the network, then ends the sandbox when the
 //     supervisor goes away or a deadline has passed;
 //   - the spawner (see spawner.go) carries the seccomp filter and clones each
 //     program's process, which inherits it.
@@ -27,29 +24,30 @@ import (
 	"github.com/jail/jail/mount"
 )
 
-// Main is the init's whole life.
+// Main runs the init, and never returns.
 func Main() {
 	rawtask.GrowStack()
 	runtime.GOMAXPROCS(2) // starting with one spares the runtime some threads
-	s := sandbox{conn: wire.NewConn(wire.InitFD), lastPID: -1}
-	_ = s.conn.Send(wire.Fail(wire.Internal, "the sandbox's init", s.serve())) // nobody is left to tell if this fails
+	s := server{conn: wire.NewConn(wire.InitFD), lastPID: -1}
+	_ = s.conn.Send(wire.Fail(wire.Internal, "the sandbox's init", s.serve())) // If this fails, the supervisor is gone.
 	unix.Exit(0)
 }
 
-type sandbox struct {
-	conn    *wire.Conn
-	root    *rootfs.Root
-	network *network // nil on the host's
-	guard   guard
-	spawner *spawner
-	garbage garbage
-	child   *child // waits for a program
-	lastPID int    // /proc/sys/kernel/ns_last_pid, if the kernel has it
-	once    []int  // descriptors for the first Ready
+// A server is the init's state, between the supervisor's requests.
+type server struct {
+	conn     *wire.Conn
+	root     *rootfs.Root
+	network  *network // nil on the host's
+	watchdog watchdog
+	spawner  *spawner
+	runs     runCounter
+	child    *child // waits for a program
+	lastPID  int    // /proc/sys/kernel/ns_last_pid, if the kernel has it
+	sendOnce []int  // file descriptors for the first Ready
 }
 
 // serve answers the supervisor until something fails or it goes away.
-func (s *sandbox) serve() error {
+func (s *server) serve() error {
 	for {
 		message, files, err := s.conn.Receive()
 		if err != nil {
@@ -71,7 +69,7 @@ func (s *sandbox) serve() error {
 	}
 }
 
-func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
+func (s *server) setUp(m *wire.Setup, trees []int) error {
 	var ns unix.Stat_t
 	if err := unix.Stat("/proc/self/ns/mnt", &ns); err != nil {
 		return wire.Fail(wire.Namespaces, "examine the mount namespace", err)
@@ -80,40 +78,43 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 		return errors.New("the init is in its caller's mount namespace")
 	}
 	if m.Sockets {
-		s.guard.sockets = wire.NewConn(trees[len(trees)-1])
+		s.watchdog.sockets = wire.NewConn(trees[len(trees)-1])
 	}
-	rename(wire.InitName)
+	setThreadName(wire.InitName)
 	unix.Umask(0o022)
 	if err := unix.Sethostname([]byte(mount.Hostname)); err != nil {
 		return wire.Fail(wire.Namespaces, "set the host name", err)
 	}
 	proc, err := rootfs.NewProc()
 	if err != nil {
-		return wire.Fail(wire.Mounts, "", err)
+		return wire.Fail(wire.ProcMount, "", err)
 	}
 	defer unix.Close(proc)
 
-	// The network and the filter take as long as the root does.
-	guarding := make(chan error, 1)
+	// The network and the filter take as long as the root, so they get a second thread.
+	threadReady := make(chan error, 1)
 	busy := rawtask.CurrentCPU()
 	go func() {
-		runtime.LockOSThread() // for good: the thread is changed
-		err := s.setUpGuardThread(m, proc, busy)
-		guarding <- err
+		runtime.LockOSThread() // Never unlocked, since the thread changes namespace and loses privileges.
+		err := s.setUpWatchdogThread(m, proc, busy)
+		threadReady <- err
 		if err == nil {
-			s.guard.watch(s.conn.FD)
+			s.watchdog.watch(s.conn.FD)
 		}
 	}()
-	held := map[int]int{}
-	for i, entry := range m.Held {
-		held[int(entry)] = trees[i]
+	opened := map[int]int{}
+	for i, entry := range m.Opened {
+		opened[int(entry)] = trees[i]
 	}
-	if s.root, err = rootfs.Build(m.Plan, held); err != nil {
+	s.root, err = rootfs.Build(m.Plan, opened)
+	if _, inSource := errors.AsType[rootfs.SourceError](err); inSource {
+		err = wire.Fail(wire.GrantSource, "", err)
+	} else if err != nil {
 		err = wire.Fail(wire.Mounts, "", err)
 	} else {
 		err = s.harden(proc, m.OwnUID)
 	}
-	if err := cmp.Or(<-guarding, err); err != nil {
+	if err := cmp.Or(<-threadReady, err); err != nil {
 		return err
 	}
 	if s.network != nil {
@@ -121,13 +122,13 @@ func (s *sandbox) setUp(m *wire.Setup, trees []int) error {
 			return err
 		}
 	}
-	quietMonitor(proc)
-	dev, err := openFolder("/dev")
-	s.once = []int{s.spawner.listener, dev}
+	slowRuntimeMonitor(proc)
+	dev, err := openDir("/dev")
+	s.sendOnce = []int{s.spawner.listener, dev}
 	return err
 }
 
-func (s *sandbox) setUpGuardThread(m *wire.Setup, proc, busyCPU int) (err error) {
+func (s *server) setUpWatchdogThread(m *wire.Setup, proc, busyCPU int) (err error) {
 	if err := rawtask.MoveOff(0, busyCPU); err != nil {
 		return wire.Fail(wire.Internal, "restore the CPU affinity", err)
 	}
@@ -139,7 +140,7 @@ func (s *sandbox) setUpGuardThread(m *wire.Setup, proc, busyCPU int) (err error)
 	if err := resetThread(); err != nil {
 		return err
 	}
-	if err := s.guard.open(); err != nil {
+	if err := s.watchdog.open(); err != nil {
 		return wire.Fail(wire.Internal, "create the deadline's timer", err)
 	}
 	s.spawner, err = newSpawner(m)
@@ -147,31 +148,31 @@ func (s *sandbox) setUpGuardThread(m *wire.Setup, proc, busyCPU int) (err error)
 }
 
 // prepare leaves a child waiting in the given leaf.
-func (s *sandbox) prepare(m *wire.Prepare, leaf []int) (err error) {
+func (s *server) prepare(m *wire.Prepare, leaf []int) (err error) {
 	defer rawfs.CloseAll(leaf)
 	if s.child != nil {
 		s.discardChild()
 	}
-	if m.Fresh {
-		if err := s.forget(); err != nil {
+	if m.Reset {
+		if err := s.reset(); err != nil {
 			return err
 		}
 	}
-	s.garbage.collect()
+	s.runs.collectGarbage()
 	if s.child, err = s.spawner.spawn(leaf, m.Unified); err != nil {
 		return err
 	}
-	box, err := openFolder(mount.Box)
+	boxDir, err := openDir(mount.Box)
 	if err != nil {
 		return err
 	}
-	files := append([]int{s.child.pidfd, box}, s.once...)
-	s.once = nil
+	files := append([]int{s.child.pidfd, boxDir}, s.sendOnce...)
+	s.sendOnce = nil
 	defer rawfs.CloseAll(files)
 	return s.conn.Send(&wire.Ready{}, files...)
 }
 
-func openFolder(name string) (int, error) {
+func openDir(name string) (int, error) {
 	fd, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return -1, wire.Fail(wire.Mounts, "open "+name, err)
@@ -179,13 +180,14 @@ func openFolder(name string) (int, error) {
 	return fd, nil
 }
 
-// forget removes all that the last program could have left.
-func (s *sandbox) forget() error {
+// reset removes all that the last program could have left.
+func (s *server) reset() error {
 	if s.network != nil && !s.network.unused() {
 		return &wire.Failure{Fault: wire.Dirty, Text: "the network has been used"}
 	}
 	if !s.spawner.ownUID {
-		// The program could signal the spawner, which blocks all and so queues them.
+		// The program may have signaled the spawner, which blocks every signal and so
+		// queues them. Ignoring a signal discards what is queued.
 		if err := setSignals(sigIgnore); err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ func findProgram(m *wire.Exec) (string, error) {
 	for range maxInterpreters {
 		next, nextRole, err := inspect(inDir(m.Dir, file), role != loader)
 		if err != nil {
-			return "", refusal(file, role, neededBy, err)
+			return "", describeUnusable(file, role, neededBy, err)
 		} else if next == "" {
 			return program, nil
 		}
@@ -38,8 +38,8 @@ func findProgram(m *wire.Exec) (string, error) {
 	return "", &wire.Failure{Fault: wire.NotExecutable, File: program, Text: strconv.Quote(program) + " has too many levels of interpreters"}
 }
 
-// refusal explains err about file, which is the program if it has no role.
-func refusal(file, role, neededBy string, err error) *wire.Failure {
+// describeUnusable explains err about file, which is the program if it has no role.
+func describeUnusable(file, role, neededBy string, err error) *wire.Failure {
 	f := &wire.Failure{Fault: wire.NotExecutable, File: file, Text: strconv.Quote(file)}
 	if role != "" {
 		f.File = neededBy
@@ -101,9 +101,9 @@ func searchPath(m *wire.Exec) (string, error) {
 	return "", &wire.Failure{Fault: wire.NotFound, Text: strconv.Quote(name) + " is not on the sandbox's PATH"}
 }
 
-// inspect returns the interpreter or loader that file asks for, if any. The
-// kernel asks a loader for nothing further.
-func inspect(file string, further bool) (next, role string, err error) {
+// inspect returns the interpreter or loader that file asks for, if any. A
+// loader cannot ask for another, so mayNeedMore is false for one.
+func inspect(file string, mayNeedMore bool) (next, role string, err error) {
 	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
 	fd, err := unix.Openat2(unix.AT_FDCWD, file, &how)
 	if err != nil {
@@ -118,7 +118,7 @@ func inspect(file string, further bool) (next, role string, err error) {
 		return "", "", errors.New("is not a regular file")
 	} else if st.Mode&0o111 == 0 {
 		return "", "", errors.New("has no execute permission: chmod +x it")
-	} else if !further {
+	} else if !mayNeedMore {
 		return "", "", nil
 	}
 	var buf [256]byte // as much as the kernel reads
@@ -156,14 +156,14 @@ func loaderOf(fd int, header *[256]byte) (string, error) {
 	return "", nil
 }
 
-// readAt leaves a file that cannot be read for execve to refuse.
+// readAt returns nothing after an error. execve then refuses the file.
 func readAt(fd int, buf []byte, offset uint64) []byte {
 	n, _ := unix.Pread(fd, buf, int64(offset))
 	return buf[:max(n, 0)]
 }
 
-// explain says why execve refused a program that findProgram had passed.
-func explain(program string, errno unix.Errno) *wire.Failure {
+// describeExecError says why execve refused a program that findProgram had passed.
+func describeExecError(program string, errno unix.Errno) *wire.Failure {
 	f := wire.Fail(wire.NotExecutable, strconv.Quote(program), errno)
 	f.File = program
 	switch errno {

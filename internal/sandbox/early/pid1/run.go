@@ -18,29 +18,29 @@ const (
 )
 
 // run hands the waiting child its program and reports how that ended.
-func (s *sandbox) run(m *wire.Exec, files []int) error {
+func (s *server) run(m *wire.Exec, files []int) error {
 	c := s.child
 	program, err := findProgram(m)
 	if err == nil {
-		err = s.writeExec(m, program, files)
+		err = s.addExecSteps(m, program, files)
 	}
 	if err != nil {
 		rawfs.CloseAll(files)
 		s.discardChild()
 		return s.conn.Send(wire.Fail(wire.BadCommand, "", err))
 	}
-	if err := s.guard.set(m.Deadline); err != nil {
+	if err := s.watchdog.set(m.Deadline); err != nil {
 		return wire.Fail(wire.Internal, "set the deadline", err)
 	}
 	c.setUp.Last().Then(c.exec.First())
-	if err := c.release.ring(); err != nil {
+	if err := c.release.signal(); err != nil {
 		return err
 	}
-	rename(wire.BusyPrefix + strconv.FormatInt(wire.Now()/1e6, 36))
-	defer rename(wire.InitName)
+	setThreadName(wire.BusyPrefix + strconv.FormatInt(wire.Now()/1e6, 36))
+	defer setThreadName(wire.InitName)
 	if m.Confirm {
-		c.lease.Await()
-		// Only now has the child its own copies.
+		c.childTID.Await()
+		// The child shared our file descriptors until now.
 		rawfs.CloseAll(files)
 		files = nil
 		if _, errno := c.exec.Failed(); errno == 0 {
@@ -51,14 +51,14 @@ func (s *sandbox) run(m *wire.Exec, files []int) error {
 	}
 	done := s.reap()
 	defer rawfs.CloseAll(files)
-	if err := s.guard.set(0); err != nil {
+	if err := s.watchdog.set(0); err != nil {
 		return err
 	}
 	switch step, errno := c.exec.Failed(); step {
 	case "":
 		return s.conn.Send(&done)
 	case stepExec:
-		return s.conn.Send(explain(program, errno))
+		return s.conn.Send(describeExecError(program, errno))
 	case stepChdir:
 		return s.conn.Send(wire.Fail(wire.BadCommand, step+" "+strconv.Quote(m.Dir), errno))
 	default:
@@ -66,16 +66,16 @@ func (s *sandbox) run(m *wire.Exec, files []int) error {
 	}
 }
 
-func rename(name string) {
+func setThreadName(name string) {
 	var buf [16]byte
 	copy(buf[:15], name)
 	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&buf)), 0) // cannot fail
 }
 
-// writeExec writes the child's last steps. It may renumber files.
-func (s *sandbox) writeExec(m *wire.Exec, program string, files []int) error {
+// addExecSteps adds the child's last steps. It may renumber files.
+func (s *server) addExecSteps(m *wire.Exec, program string, files []int) error {
 	steps := &s.child.exec
-	*steps = rawtask.Script{Key: s.spawner.key, OnError: s.spawner.exit}
+	*steps = rawtask.Sequence{Key: s.spawner.key, OnError: s.spawner.exit}
 	steps.Add("take a descriptor table", unix.SYS_UNSHARE, unix.CLONE_FILES)
 	for i, fd := range files {
 		if fd < len(files) { // placing an earlier one would overwrite it
@@ -103,14 +103,14 @@ func (s *sandbox) writeExec(m *wire.Exec, program string, files []int) error {
 	return nil
 }
 
-func (s *sandbox) discardChild() {
+func (s *server) discardChild() {
 	killAll()
 	s.reap()
 }
 
 // reap collects orphans until the child ends, then kills and collects whatever
 // is left.
-func (s *sandbox) reap() (done wire.Done) {
+func (s *server) reap() (done wire.Done) {
 	options := unix.WALL
 	for {
 		var status unix.WaitStatus
@@ -129,7 +129,7 @@ func (s *sandbox) reap() (done wire.Done) {
 			continue
 		case pid == s.child.pid && done.Ended == 0:
 			done.WaitStatus, done.Ended = uint32(status), wire.Now()
-			// Killing walks every process of the host, so look first.
+			// kill(-1) visits every process of the host, so first see whether any is left.
 			options |= unix.WNOHANG
 		}
 		done.CPUTime += usage.Utime.Nano() + usage.Stime.Nano()

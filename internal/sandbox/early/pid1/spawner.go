@@ -32,42 +32,9 @@ type cloneArgs struct {
 	cgroup                                uint64
 }
 
-// A bell is an eventfd that one task waits on and another rings.
-type bell int
-
-func newBell() (bell, error) {
-	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	if err != nil {
-		return -1, wire.Fail(wire.Internal, "create an eventfd", err)
-	}
-	return bell(fd), nil
-}
-
-func (b bell) ring() error {
-	_, err := unix.Write(int(b), []byte{1, 7: 0})
-	return err
-}
-
-func (b bell) wait() error {
-	var count [8]byte
-	for {
-		if _, err := unix.Read(int(b), count[:]); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
-
-func (b bell) ringIn(s *rawtask.Script) *rawtask.Step {
-	return s.Add("wake the init", unix.SYS_WRITE, uintptr(b), rawtask.Pin(s, new(uint64(1))), 8)
-}
-
-func (b bell) waitIn(s *rawtask.Script) *rawtask.Step {
-	return s.Add("wait for the init", unix.SYS_READ, uintptr(b), rawtask.Pin(s, new(uint64)), 8)
-}
-
 // The spawner is a thread that loads the filter once and then clones children,
 // which inherit it at no cost. It is no thread of Go's, whose runtime makes
-// calls that a filter may forbid; it runs scripts, whose calls carry the key.
+// calls that a filter may forbid; it runs prepared steps, whose calls carry the key.
 type spawner struct {
 	listener int
 	key      uint64
@@ -75,43 +42,43 @@ type spawner struct {
 	noClone3 bool
 
 	task       *rawtask.Task
-	work, done bell
+	work, done eventFD
 	exit       *rawtask.Step
-	thread     rawtask.Script // load the filter, report, wait for work
+	thread     rawtask.Sequence // load the filter, report, wait for work
 	report     *rawtask.Step
 	idle       *rawtask.Step
-	abort      rawtask.Script // a child that fails: report and exit
-	signals    rawtask.Script // where a child starts if the init ignores signals
+	abort      rawtask.Sequence // a child that fails: report and exit
+	signals    rawtask.Sequence // where a child starts if the init ignores signals
 }
 
 // A child is a process that shares the init's memory and descriptors, and has
 // nothing left to do but wait for its program.
 type child struct {
 	pid, pidfd int
-	release    bell
-	lease      rawtask.Lease
-	setUp      rawtask.Script
-	exec       rawtask.Script
+	release    eventFD
+	childTID   rawtask.ChildTID
+	setUp      rawtask.Sequence
+	exec       rawtask.Sequence
 }
 
 // newSpawner starts the thread. It takes its network namespace and its
 // restrictions from the calling thread, which keeps them.
 func newSpawner(m *wire.Setup) (_ *spawner, err error) {
-	if err := forgoPrivileges(); err != nil {
+	if err := forbidNewPrivileges(); err != nil {
 		return nil, wire.Fail(wire.Namespaces, "give up gaining privileges", err)
 	}
 	s := &spawner{key: m.Key, ownUID: m.OwnUID, exit: rawtask.Exit(m.Key, 127)}
-	if s.work, err = newBell(); err != nil {
+	if s.work, err = newEventFD(); err != nil {
 		return nil, err
 	}
-	if s.done, err = newBell(); err != nil {
+	if s.done, err = newEventFD(); err != nil {
 		return nil, err
 	}
 
-	s.abort = rawtask.Script{Key: s.key, OnError: s.exit}
-	s.done.ringIn(&s.abort).Then(s.exit)
+	s.abort = rawtask.Sequence{Key: s.key, OnError: s.exit}
+	s.done.addSignal(&s.abort).Then(s.exit)
 
-	s.signals = rawtask.Script{Key: s.key, OnError: s.abort.First()}
+	s.signals = rawtask.Sequence{Key: s.key, OnError: s.abort.First()}
 	reset := rawtask.Pin(&s.signals, &sigaction{handler: sigDefault})
 	for signal := uintptr(1); signal <= lastSignal && !s.ownUID; signal++ {
 		if catchable(signal) {
@@ -119,13 +86,13 @@ func newSpawner(m *wire.Setup) (_ *spawner, err error) {
 		}
 	}
 
-	s.thread = rawtask.Script{Key: s.key, OnError: s.abort.First()}
+	s.thread = rawtask.Sequence{Key: s.key, OnError: s.abort.First()}
 	program := &unix.SockFprog{Len: uint16(len(m.Filter) / unix.SizeofSockFilter), Filter: (*unix.SockFilter)(unsafe.Pointer(&m.Filter[0]))}
 	// Without SPEC_ALLOW, kernels before 5.16 slow down every filtered program.
 	load := s.thread.Add("load the seccomp filter", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
 		unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, rawtask.Pin(&s.thread, program))
-	s.report = s.done.ringIn(&s.thread)
-	s.idle = s.work.waitIn(&s.thread)
+	s.report = s.done.addSignal(&s.thread)
+	s.idle = s.work.addWait(&s.thread)
 
 	const thread = unix.CLONE_THREAD | unix.CLONE_SIGHAND | unix.CLONE_FILES | unix.CLONE_FS
 	if s.task, err = rawtask.Clone(thread, load); err != nil {
@@ -141,9 +108,9 @@ func newSpawner(m *wire.Setup) (_ *spawner, err error) {
 	return s, nil
 }
 
-// forgoPrivileges makes sure that no execve on this thread or its descendants
+// forbidNewPrivileges makes sure that no execve on this thread or its descendants
 // grants anything. The thread keeps the capabilities that it has.
-func forgoPrivileges() error {
+func forbidNewPrivileges() error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
@@ -168,7 +135,7 @@ func (s *spawner) spawn(leaf []int, unified bool) (*child, error) {
 		if f, ok := errors.AsType[*wire.Failure](err); !ok || unix.Errno(f.Errno) != unix.ENOSYS {
 			return c, err
 		}
-		s.noClone3 = true // as container engines' filters answer
+		s.noClone3 = true // Container engines' filters answer clone3 with ENOSYS.
 	}
 	procs, err := unix.Openat(leaf[0], "cgroup.procs", unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -181,37 +148,38 @@ func (s *spawner) spawn(leaf []int, unified bool) (*child, error) {
 // clone makes a child that is born in the cgroup into, unless that is -1, and
 // that writes itself into each of the files join.
 func (s *spawner) clone(join []int, into int) (_ *child, err error) {
-	c := &child{setUp: rawtask.Script{Key: s.key, OnError: s.abort.First()}}
-	// A bell of its own: one rung for a child that died would release the next.
-	if c.release, err = newBell(); err != nil {
+	c := &child{setUp: rawtask.Sequence{Key: s.key, OnError: s.abort.First()}}
+	// Each child has its own eventfd. On a shared one, a signal meant for a child
+	// that has died would release the next.
+	if c.release, err = newEventFD(); err != nil {
 		return nil, err
 	}
-	pid := s.confine(c, join)
+	pid := s.addConfineSteps(c, join)
 	first := c.setUp.First()
 	if !s.ownUID {
 		s.signals.Last().Then(first)
 		first = s.signals.First()
 	}
 
-	request := rawtask.Script{Key: s.key, OnError: s.report}
+	request := rawtask.Sequence{Key: s.key, OnError: s.report}
 	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
 	pidfd := new(int32)
-	pidfdAt, leaseAt := rawtask.Pin(&request, pidfd), c.lease.Take(&request)
+	pidfdAt, childTIDAt := rawtask.Pin(&request, pidfd), c.childTID.Address(&request)
 	fault := wire.Namespaces
 	if into >= 0 {
 		fault = wire.Cgroup
 		args := &cloneArgs{flags: flags | unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD),
-			pidfd: uint64(pidfdAt), childTID: uint64(leaseAt), cgroup: uint64(into)}
+			pidfd: uint64(pidfdAt), childTID: uint64(childTIDAt), cgroup: uint64(into)}
 		request.Add("start a process in the leaf", unix.SYS_CLONE3, rawtask.Pin(&request, args), unsafe.Sizeof(*args))
 	} else {
 		// amd64 and arm64 disagree on which of the last two is the TLS, unused here.
-		request.Add("start a process in a new IPC namespace", unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, pidfdAt, leaseAt, leaseAt)
+		request.Add("start a process in a new IPC namespace", unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, pidfdAt, childTIDAt, childTIDAt)
 	}
 	request.First().Fork(first)
 	request.First().Then(s.idle)
-	s.idle.Then(request.First()) // which keeps the step alive until the next request
+	s.idle.Then(request.First()) // This also keeps the step reachable until the next request.
 
-	if err = s.work.ring(); err == nil {
+	if err = s.work.signal(); err == nil {
 		err = s.done.wait()
 	}
 	runtime.KeepAlive(&request)
@@ -234,14 +202,14 @@ func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 
 const joinLeaf = "join the leaf"
 
-// confine writes what the child does before it knows its program. It returns
+// addConfineSteps adds what the child does before it knows its program. It returns
 // the step that yields the child's pid.
-func (s *spawner) confine(c *child, join []int) (pid *rawtask.Step) {
+func (s *spawner) addConfineSteps(c *child, join []int) (pid *rawtask.Step) {
 	steps := &c.setUp
 	pid = steps.Add("getpid", unix.SYS_GETPID)
 	steps.Add("start a session", unix.SYS_SETSID)
-	// As late as can be, so that little is billed. Writing "0" to a v1 tasks
-	// file also spares the kernel's global lock.
+	// The child joins as late as it can, so that little of its set-up is charged to
+	// the program. Writing "0" to a v1 tasks file also avoids a global kernel lock.
 	self := steps.String("0")
 	for _, fd := range join {
 		steps.Add(joinLeaf, unix.SYS_WRITE, uintptr(fd), self, 1)
@@ -256,11 +224,12 @@ func (s *spawner) confine(c *child, join []int) (pid *rawtask.Step) {
 	steps.Add("drop capabilities", unix.SYS_CAPSET,
 		rawtask.Pin(steps, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), rawtask.Pin(steps, new([2]unix.CapUserData)))
 	if s.ownUID {
-		// Changing ids set the flag, which we share, to the host's fs.suid_dumpable.
+		// Changing ids has reset the dumpable flag to the host's fs.suid_dumpable, and
+		// the child shares that flag with the init.
 		steps.Add("keep the init untraceable", unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0)
 	}
-	s.done.ringIn(steps)
+	s.done.addSignal(steps)
 	steps.OnError = s.exit
-	c.release.waitIn(steps)
+	c.release.addWait(steps)
 	return pid
 }

@@ -32,24 +32,7 @@ func List(dir int, name string) (names []string, err error) {
 	}
 }
 
-// ReadFile returns the content of a file.
-func ReadFile(name string) (string, error) {
-	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return "", err
-	}
-	defer unix.Close(fd)
-	var content []byte
-	for buf := make([]byte, 16<<10); ; {
-		n, err := unix.Read(fd, buf)
-		if err != nil || n == 0 {
-			return string(content), err
-		}
-		content = append(content, buf[:n]...)
-	}
-}
-
-// CloseAll closes descriptors.
+// CloseAll closes file descriptors.
 func CloseAll(fds []int) {
 	for _, fd := range fds {
 		unix.Close(fd)

@@ -7,7 +7,7 @@
 // interpreter is therefore a few lines of assembly that use only registers, and
 // a task starts with every signal blocked.
 //
-// The collector cannot see such a task. Keep its Script and its Lease reachable
+// The collector cannot see such a task. Keep its Sequence and its ChildTID reachable
 // until the task has called execve or has ended.
 package rawtask
 
@@ -51,8 +51,8 @@ func (s *Step) Errno() unix.Errno {
 	return 0
 }
 
-// A Script is a chain of steps and the memory that they point to.
-type Script struct {
+// A Sequence is a chain of steps and the memory that they point to.
+type Sequence struct {
 	// Key goes into every call's sixth argument, where the sandbox's filter
 	// looks for it.
 	Key uint64
@@ -64,7 +64,7 @@ type Script struct {
 }
 
 // Add appends a call of at most five arguments. The name describes it in errors.
-func (s *Script) Add(name string, trap uintptr, args ...uintptr) *Step {
+func (s *Sequence) Add(name string, trap uintptr, args ...uintptr) *Step {
 	step := &Step{trap: trap, onError: s.OnError, name: name}
 	copy(step.args[:5], args)
 	step.args[5] = uintptr(s.Key)
@@ -76,13 +76,13 @@ func (s *Script) Add(name string, trap uintptr, args ...uintptr) *Step {
 }
 
 // First returns the first step.
-func (s *Script) First() *Step { return s.steps[0] }
+func (s *Sequence) First() *Step { return s.steps[0] }
 
 // Last returns the last step.
-func (s *Script) Last() *Step { return s.steps[len(s.steps)-1] }
+func (s *Sequence) Last() *Step { return s.steps[len(s.steps)-1] }
 
 // Failed names the first step that failed. The errno is zero if none did.
-func (s *Script) Failed() (name string, errno unix.Errno) {
+func (s *Sequence) Failed() (name string, errno unix.Errno) {
 	for _, step := range s.steps {
 		if errno := step.Errno(); errno != 0 {
 			return step.name, errno
@@ -93,18 +93,18 @@ func (s *Script) Failed() (name string, errno unix.Errno) {
 
 // Pin moves *p to the heap, where it stays put for as long as s is reachable,
 // and returns its address.
-func Pin[T any](s *Script, p *T) uintptr {
+func Pin[T any](s *Sequence, p *T) uintptr {
 	s.pinned = append(s.pinned, unsafe.Pointer(p))
 	return uintptr(unsafe.Pointer(p))
 }
 
 // String pins text as a C string. The caller has checked it for NUL bytes.
-func (s *Script) String(text string) uintptr {
+func (s *Sequence) String(text string) uintptr {
 	return Pin(s, &append([]byte(text), 0)[0])
 }
 
 // Strings pins a list as execve takes it.
-func (s *Script) Strings(list []string) uintptr {
+func (s *Sequence) Strings(list []string) uintptr {
 	pointers := make([]uintptr, len(list)+1)
 	for i, text := range list {
 		pointers[i] = s.String(text)
@@ -114,45 +114,46 @@ func (s *Script) Strings(list []string) uintptr {
 
 // Exit returns a step that ends its task.
 func Exit(key uint64, status uintptr) *Step {
-	s := Script{Key: key}
+	s := Sequence{Key: key}
 	step := s.Add("exit", unix.SYS_EXIT, status)
-	step.next, step.onError = step, step
+	step.next, step.onError = step, step // It must never return to Go.
 	return step
 }
 
-// A Lease says whether a task still runs on our memory.
-type Lease struct{ held atomic.Uint32 }
+// A ChildTID is the word that the kernel clears when a task stops sharing our
+// memory, by execve or by ending.
+type ChildTID struct{ word atomic.Uint32 }
 
-// Take returns the address to clone with, under CLONE_CHILD_CLEARTID.
-func (l *Lease) Take(s *Script) uintptr {
-	l.held.Store(1)
-	return Pin(s, &l.held)
+// Address sets the word, and returns its address for a clone with CLONE_CHILD_CLEARTID.
+func (c *ChildTID) Address(s *Sequence) uintptr {
+	c.word.Store(1)
+	return Pin(s, &c.word)
 }
 
 // Await returns when the task has called execve or has ended.
-func (l *Lease) Await() {
+func (c *ChildTID) Await() {
 	const futexWait = 0
-	for l.held.Load() != 0 {
-		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&l.held)), futexWait, 1, 0, 0, 0)
+	for c.word.Load() != 0 {
+		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&c.word)), futexWait, 1, 0, 0, 0)
 	}
 }
 
 // A Task is what Clone has started.
 type Task struct {
-	Lease
+	ChildTID
 	PID   int
 	PIDFD int // with CLONE_PIDFD
 }
 
 // Clone starts a task at first, with every signal blocked.
 func Clone(flags uintptr, first *Step) (*Task, error) {
-	var s Script
+	var s Sequence
 	task := new(Task)
 	all, old, fd := new(^uint64(0)), new(uint64), new(int32(-1))
-	lease := task.Take(&s)
+	childTID := task.Address(&s)
 	s.Add("block signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, Pin(&s, all), Pin(&s, old), 8)
 	// amd64 and arm64 disagree on which of the last two is the TLS, unused here.
-	clone := s.Add("clone", unix.SYS_CLONE, flags|unix.CLONE_VM|unix.CLONE_CHILD_CLEARTID, 0, Pin(&s, fd), lease, lease)
+	clone := s.Add("clone", unix.SYS_CLONE, flags|unix.CLONE_VM|unix.CLONE_CHILD_CLEARTID, 0, Pin(&s, fd), childTID, childTID)
 	clone.Fork(first)
 	clone.Else(s.Add("restore signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, Pin(&s, old), 0, 8))
 	run(s.First())

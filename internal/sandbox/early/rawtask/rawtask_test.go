@@ -9,7 +9,7 @@ import (
 )
 
 // finish runs s in a process of its own, and returns that and its exit status.
-func finish(t *testing.T, s *Script) (pid, status int) {
+func finish(t *testing.T, s *Sequence) (pid, status int) {
 	t.Helper()
 	task, err := Clone(unix.CLONE_PIDFD|uintptr(unix.SIGCHLD), s.First())
 	if err != nil {
@@ -29,7 +29,7 @@ func finish(t *testing.T, s *Script) (pid, status int) {
 }
 
 func TestAFailedStepEndsTheChain(t *testing.T) {
-	s := &Script{OnError: Exit(0, 9)}
+	s := &Sequence{OnError: Exit(0, 9)}
 	before := s.Add("before", unix.SYS_GETPID)
 	s.Add("close nothing", unix.SYS_CLOSE, 1<<30)
 	after := s.Add("after", unix.SYS_GETPID)
@@ -41,7 +41,7 @@ func TestAFailedStepEndsTheChain(t *testing.T) {
 }
 
 func TestPinnedArgumentsOutliveTheCollector(t *testing.T) {
-	s := &Script{OnError: Exit(0, 127)}
+	s := &Sequence{OnError: Exit(0, 127)}
 	s.Add("execute", unix.SYS_EXECVE, s.String("/bin/sh"), s.Strings([]string{"sh", "-c", "exit $(($0 + $N))", "2"}), s.Strings([]string{"N=40"}))
 	runtime.GC()
 	if _, status := finish(t, s); status != 42 {
@@ -52,7 +52,7 @@ func TestPinnedArgumentsOutliveTheCollector(t *testing.T) {
 func TestKeyIsTheSixthArgument(t *testing.T) {
 	// That of mmap is an offset, which must be a whole number of pages.
 	for key, want := range map[uint64]unix.Errno{0: unix.EBADF, 1: unix.EINVAL} {
-		s := &Script{Key: key, OnError: Exit(0, 1)}
+		s := &Sequence{Key: key, OnError: Exit(0, 1)}
 		s.Add("map", unix.SYS_MMAP, 0, 1, unix.PROT_READ, unix.MAP_PRIVATE, 1<<30).Then(Exit(0, 0))
 		finish(t, s)
 		if _, errno := s.Failed(); errno != want {
@@ -70,7 +70,7 @@ func TestOnlyTheTaskHasItsSignalsBlocked(t *testing.T) {
 		}
 		return set
 	}
-	before, s, blocked := mask(), &Script{OnError: Exit(0, 1)}, new(uint64)
+	before, s, blocked := mask(), &Sequence{OnError: Exit(0, 1)}, new(uint64)
 	s.Add("read the mask", unix.SYS_RT_SIGPROCMASK, unix.SIG_BLOCK, 0, Pin(s, blocked), 8).Then(Exit(0, 0))
 	finish(t, s)
 	if unblockable := uint64(1<<(unix.SIGKILL-1) | 1<<(unix.SIGSTOP-1)); *blocked != ^unblockable {

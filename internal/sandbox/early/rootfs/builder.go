@@ -13,73 +13,73 @@ import (
 	"github.com/jail/jail/mount"
 )
 
-const maxShadowed = 4096
+const maxCoveredEntries = 4096
 
-// A layer puts entries into a root. Paths resolve as they will inside, so no
+// A builder puts entries into a root. Paths resolve as they will inside, so no
 // link leads out, and names are created only on file systems that it made.
-type layer struct {
-	root     int
-	own      []uint64 // devices of the tmpfs mounts that it made
-	unsealed []int    // those that become read-only
-	programs bool     // the directories that it makes are the program's
+type builder struct {
+	root       int
+	ownDevices []uint64 // devices of the tmpfs mounts that it made
+	toSeal     []int    // file descriptors of the mounts that seal makes read-only
+	forProgram bool     // the directories that it makes are the program's
 	// Directories on the root's own tmpfs, with no link or mount on the way to them.
 	// Most entries go into one, and need no resolving.
-	plain []string
+	plainDirs []string
 
 	hidden, hiddenNames int // the directory that /proc covers, and how much is in it
 }
 
-func (l *layer) adopt(fd int, sealLater bool) error {
+func (b *builder) addOwn(fd int, sealLater bool) error {
 	var st unix.Stat_t
 	if err := unix.Fstat(fd, &st); err != nil {
 		return err
 	}
-	l.own = append(l.own, st.Dev)
+	b.ownDevices = append(b.ownDevices, st.Dev)
 	if sealLater {
-		l.unsealed = append(l.unsealed, fd)
+		b.toSeal = append(b.toSeal, fd)
 	}
 	return nil
 }
 
-func (l *layer) adoptAt(target string) error {
-	fd, err := l.open(target)
+func (b *builder) addOwnAt(target string) error {
+	fd, err := b.open(target)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	return l.adopt(fd, false)
+	return b.addOwn(fd, false)
 }
 
-func (l *layer) seal() error {
-	for _, fd := range l.unsealed {
+func (b *builder) seal() error {
+	for _, fd := range b.toSeal {
 		if err := makeReadOnly(fd); err != nil {
 			return fspath.Error("make read-only", "/", err)
 		}
-		if fd != l.root {
+		if fd != b.root {
 			unix.Close(fd)
 		}
 	}
-	l.unsealed = nil
+	b.toSeal = nil
 	return nil
 }
 
-func (l *layer) open(target string) (int, error) {
+func (b *builder) open(target string) (int, error) {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
-	fd, err := unix.Openat2(l.root, target, &how)
+	fd, err := unix.Openat2(b.root, target, &how)
 	// A rename or mount anywhere on the host makes the kernel distrust "..".
 	for try := 0; errors.Is(err, unix.EAGAIN) && try < 100; try++ {
-		fd, err = unix.Openat2(l.root, target, &how)
+		fd, err = unix.Openat2(b.root, target, &how)
 	}
 	return fd, err
 }
 
 // place puts e at its target. It closes tree, which is -1 unless e is a bind.
-func (l *layer) place(e mount.Entry, tree int) (err error) {
+func (b *builder) place(e mount.Entry, tree int) (err error) {
 	switch e.Kind {
 	case mount.KindLink:
-		return l.create(e.Target, func(dir int, name string) error { return unix.Symlinkat(e.Source, dir, name) })
+		return b.create(e.Target, func(dir int, name string) error { return unix.Symlinkat(e.Source, dir, name) })
 	case mount.KindFile:
-		return l.placeFile(e)
+		return b.placeFile(e)
 	case mount.KindDevpts:
 		tree, err = newFS("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "666", "max", "32")
 		if err != nil {
@@ -87,38 +87,38 @@ func (l *layer) place(e mount.Entry, tree int) (err error) {
 		}
 	}
 	defer unix.Close(tree)
-	return l.attach(tree, e.Target)
+	return b.attach(tree, e.Target)
 }
 
-// isPlain reports whether dir is in l.plain, after creating it there if it can.
-func (l *layer) isPlain(dir string) bool {
-	if slices.Contains(l.plain, dir) {
+// isPlain reports whether dir is in b.plainDirs, after creating it there if it can.
+func (b *builder) isPlain(dir string) bool {
+	if slices.Contains(b.plainDirs, dir) {
 		return true
 	}
-	if dir == "/" || !l.isPlain(path.Dir(dir)) || unix.Mkdirat(l.root, dir[1:], 0o755) != nil {
+	if dir == "/" || !b.isPlain(path.Dir(dir)) || unix.Mkdirat(b.root, dir[1:], 0o755) != nil {
 		return false
 	}
-	l.plain = append(l.plain, dir)
+	b.plainDirs = append(b.plainDirs, dir)
 	return true
 }
 
-func (l *layer) placeFile(e mount.Entry) error {
-	if l.isPlain(path.Dir(e.Target)) && writeNew(l.root, e.Target[1:], e.Source) == nil {
+func (b *builder) placeFile(e mount.Entry) error {
+	if b.isPlain(path.Dir(e.Target)) && writeNew(b.root, e.Target[1:], e.Source) == nil {
 		return nil
 	}
-	point, err := l.open(e.Target)
+	point, err := b.open(e.Target)
 	if errors.Is(err, unix.ENOENT) {
-		return l.create(e.Target, func(dir int, name string) error { return writeNew(dir, name, e.Source) })
+		return b.create(e.Target, func(dir int, name string) error { return writeNew(dir, name, e.Source) })
 	} else if err != nil {
 		return err
 	}
 	defer unix.Close(point)
 	// Cover the file that is there.
-	name := l.hiddenName()
-	if err := writeNew(l.hidden, name, e.Source); err != nil {
+	name := b.hiddenName()
+	if err := writeNew(b.hidden, name, e.Source); err != nil {
 		return err
 	}
-	tree, err := copyTree(l.hidden, name)
+	tree, err := copyTree(b.hidden, name)
 	if err != nil {
 		return err
 	}
@@ -129,25 +129,26 @@ func (l *layer) placeFile(e mount.Entry) error {
 	return moveOnto(tree, point)
 }
 
-func (l *layer) hiddenName() string {
-	l.hiddenNames++
-	return strconv.Itoa(l.hiddenNames)
+func (b *builder) hiddenName() string {
+	b.hiddenNames++
+	return strconv.Itoa(b.hiddenNames)
 }
 
-func (l *layer) attach(tree int, target string) error {
+func (b *builder) attach(tree int, target string) error {
 	var st unix.Stat_t
 	if err := unix.Fstat(tree, &st); err != nil {
 		return err
 	}
-	if l.isPlain(path.Dir(target)) && makePoint(l.root, target[1:], isDir(&st)) == nil {
-		return unix.MoveMount(tree, "", l.root, target[1:], unix.MOVE_MOUNT_F_EMPTY_PATH)
+	if b.isPlain(path.Dir(target)) && makeMountPoint(b.root, target[1:], isDir(&st)) == nil {
+		return unix.MoveMount(tree, "", b.root, target[1:], unix.MOVE_MOUNT_F_EMPTY_PATH)
 	}
-	point, err := l.point(target, isDir(&st))
+	point, err := b.mountPoint(target, isDir(&st))
 	if err != nil {
 		return err
 	}
 	defer unix.Close(point)
-	l.plain = l.plain[:min(len(l.plain), 1)] // the point could be any of them but the root
+	// Through a link, this mount may cover any of the plain directories but the root.
+	b.plainDirs = b.plainDirs[:min(len(b.plainDirs), 1)]
 	if err = moveOnto(tree, point); err != nil {
 		var there unix.Stat_t
 		if unix.Fstat(point, &there) == nil && isDir(&there) != isDir(&st) {
@@ -157,14 +158,14 @@ func (l *layer) attach(tree int, target string) error {
 	return err
 }
 
-// point opens target, after creating it if it is missing.
-func (l *layer) point(target string, folder bool) (int, error) {
-	fd, err := l.open(target)
+// mountPoint opens target, after creating it if it is missing.
+func (b *builder) mountPoint(target string, wantDir bool) (int, error) {
+	fd, err := b.open(target)
 	if !errors.Is(err, unix.ENOENT) {
 		return fd, err
 	}
-	err = l.create(target, func(dir int, name string) error {
-		if err := makePoint(dir, name, folder); err != nil || !l.programs {
+	err = b.create(target, func(dir int, name string) error {
+		if err := makeMountPoint(dir, name, wantDir); err != nil || !b.forProgram {
 			return err
 		}
 		return unix.Fchownat(dir, name, mount.UID, mount.UID, unix.AT_SYMLINK_NOFOLLOW)
@@ -172,22 +173,22 @@ func (l *layer) point(target string, folder bool) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	return l.open(target)
+	return b.open(target)
 }
 
-func makePoint(dir int, name string, folder bool) error {
-	if folder {
+func makeMountPoint(dir int, name string, wantDir bool) error {
+	if wantDir {
 		return unix.Mkdirat(dir, name, 0o755)
 	}
 	return unix.Mknodat(dir, name, unix.S_IFREG|0o444, 0)
 }
 
-// create calls add with a directory of the layer's own that stands at target's parent.
-func (l *layer) create(target string, add func(dir int, name string) error) error {
-	if l.isPlain(path.Dir(target)) && add(l.root, target[1:]) == nil {
+// create calls add with a directory at target's parent, on a tmpfs of the builder's own.
+func (b *builder) create(target string, add func(dir int, name string) error) error {
+	if b.isPlain(path.Dir(target)) && add(b.root, target[1:]) == nil {
 		return nil
 	}
-	dir, err := l.point(path.Dir(target), true)
+	dir, err := b.mountPoint(path.Dir(target), true)
 	if err != nil {
 		return err
 	}
@@ -196,24 +197,24 @@ func (l *layer) create(target string, add func(dir int, name string) error) erro
 	if err := unix.Fstat(dir, &st); err != nil {
 		return err
 	}
-	own, name := dir, path.Base(target)
-	if !slices.Contains(l.own, st.Dev) {
-		if own, err = l.shadow(dir, &st, name); err != nil {
+	parent, name := dir, path.Base(target)
+	if !slices.Contains(b.ownDevices, st.Dev) {
+		if parent, err = b.coverWithTmpfs(dir, &st, name); err != nil {
 			return err
 		}
 	}
-	if err = add(own, name); errors.Is(err, unix.EEXIST) {
+	if err = add(parent, name); errors.Is(err, unix.EEXIST) {
 		// Opening it failed, so it is a link that leads nowhere.
-		if err = unix.Unlinkat(own, name, 0); err == nil {
-			err = add(own, name)
+		if err = unix.Unlinkat(parent, name, 0); err == nil {
+			err = add(parent, name)
 		}
 	}
 	return err
 }
 
-// shadow covers a read-only directory of the host with a tmpfs that shows the same
+// coverWithTmpfs covers a read-only directory of the host with a tmpfs that shows the same
 // entries but for one, so that names can be added without touching the host.
-func (l *layer) shadow(dir int, st *unix.Stat_t, except string) (int, error) {
+func (b *builder) coverWithTmpfs(dir int, st *unix.Stat_t, except string) (int, error) {
 	var fs unix.Statfs_t
 	if err := unix.Fstatfs(dir, &fs); err != nil {
 		return -1, err
@@ -225,18 +226,18 @@ func (l *layer) shadow(dir int, st *unix.Stat_t, except string) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	if len(names) > maxShadowed {
-		return -1, errors.New("the path is missing from a read-only folder of over " + strconv.Itoa(maxShadowed) + " entries: choose another")
+	if len(names) > maxCoveredEntries {
+		return -1, errors.New("the path is missing from a read-only folder of over " + strconv.Itoa(maxCoveredEntries) + " entries: choose another")
 	}
 	options := []string{"mode", strconv.FormatUint(uint64(st.Mode&0o777), 8)}
 	if st.Uid == mount.UID {
 		options = append(options, "uid", strconv.Itoa(mount.UID))
 	}
-	cover, err := newFS("tmpfs", inert, options...)
+	cover, err := newFS("tmpfs", noSUIDOrDevices, options...)
 	if err != nil {
 		return -1, err
 	}
-	if err := l.adopt(cover, true); err != nil {
+	if err := b.addOwn(cover, true); err != nil {
 		return -1, err
 	}
 	if err := moveOnto(cover, dir); err != nil {
@@ -246,14 +247,14 @@ func (l *layer) shadow(dir int, st *unix.Stat_t, except string) (int, error) {
 		if name == except {
 			continue
 		}
-		if err := showThrough(dir, cover, name); err != nil {
+		if err := bindEntry(dir, cover, name); err != nil {
 			return -1, fspath.Error("bind", name, err)
 		}
 	}
 	return cover, nil
 }
 
-func showThrough(dir, cover int, name string) error {
+func bindEntry(dir, cover int, name string) error {
 	var st unix.Stat_t
 	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return err
@@ -270,7 +271,7 @@ func showThrough(dir, cover int, name string) error {
 		return err
 	}
 	defer unix.Close(tree)
-	if err := makePoint(cover, name, isDir(&st)); err != nil {
+	if err := makeMountPoint(cover, name, isDir(&st)); err != nil {
 		return err
 	}
 	return unix.MoveMount(tree, "", cover, name, unix.MOVE_MOUNT_F_EMPTY_PATH)

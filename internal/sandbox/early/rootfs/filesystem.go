@@ -9,7 +9,7 @@ import (
 	"github.com/jail/jail/mount"
 )
 
-const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+const noSUIDOrDevices = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 
 // newFS returns a detached mount of a new file system. Options come in pairs.
 func newFS(fstype string, attrs int, options ...string) (int, error) {
@@ -38,7 +38,7 @@ func NewProc() (int, error) {
 	if err := unix.Statfs("/proc", &host); err != nil {
 		return -1, fspath.Error("examine", "/proc", err)
 	}
-	attrs := inert | unix.MOUNT_ATTR_NOEXEC
+	attrs := noSUIDOrDevices | unix.MOUNT_ATTR_NOEXEC
 	if host.Flags&unix.ST_NOATIME != 0 {
 		attrs |= unix.MOUNT_ATTR_NOATIME
 	} else if host.Flags&unix.ST_RELATIME == 0 {
@@ -54,6 +54,11 @@ func NewProc() (int, error) {
 	return fd, nil
 }
 
+// A SourceError says that a granted path could not be opened on the host.
+type SourceError struct{ error }
+
+func (e SourceError) Unwrap() error { return e.error }
+
 // Open returns a detached copy of the tree at e.Source, with its submounts and
 // the restrictions that e asks for. It needs CAP_SYS_ADMIN over the caller's
 // mount namespace.
@@ -64,7 +69,7 @@ func Open(e mount.Entry) (int, error) {
 		// may be the work of a sandboxed program.
 		source, err := unix.Openat2(dir, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 		if err != nil {
-			return -1, fspath.Error("open", e.Source, err)
+			return -1, SourceError{fspath.Error("open", e.Source, err)}
 		}
 		defer unix.Close(source)
 		dir, name = source, ""
@@ -74,7 +79,7 @@ func Open(e mount.Entry) (int, error) {
 		return -1, fspath.Error("bind", e.Source, err)
 	}
 	// Flags are only ever added: those that the host has locked stay as they are.
-	attr := unix.MountAttr{Attr_set: inert, Propagation: unix.MS_PRIVATE}
+	attr := unix.MountAttr{Attr_set: noSUIDOrDevices, Propagation: unix.MS_PRIVATE}
 	if e.Kind == mount.KindDevice {
 		attr.Attr_set = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC
 	}

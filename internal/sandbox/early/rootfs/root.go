@@ -1,5 +1,4 @@
-// Package rootfs builds a mount plan and pivots into it. The sandbox's init
-// imports it: see package pid1 for what that forbids.
+// Package rootfs builds a mount plan and pivots into it.
 package rootfs
 
 import (
@@ -15,21 +14,21 @@ import (
 // A Root is a built plan, which the calling process has pivoted into.
 type Root struct {
 	fd      int
-	fixed   layer
+	fixed   builder
 	scratch []*scratch
 }
 
 // Build makes the plan the root of the caller's mount namespace and detaches
-// the old one. It takes over held, the trees that the supervisor has opened,
+// the old one. It takes over opened, the mounts that the supervisor has opened,
 // by their entry's index.
 //
 // It is for the init of a sandbox, and refuses to run in any other process
 // than pid 1.
-func Build(p mount.Plan, held map[int]int) (*Root, error) {
+func Build(p mount.Plan, opened map[int]int) (*Root, error) {
 	if unix.Getpid() != 1 {
 		return nil, errors.New("only the init of a sandbox may build its root")
 	}
-	fd, err := newFS("tmpfs", inert, "mode", "755")
+	fd, err := newFS("tmpfs", noSUIDOrDevices, "mode", "755")
 	if err != nil {
 		return nil, fspath.Error("mount a tmpfs at", "/", err)
 	}
@@ -37,17 +36,17 @@ func Build(p mount.Plan, held map[int]int) (*Root, error) {
 	if err := unix.MoveMount(fd, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return nil, fspath.Error("attach the new root at", "/", err)
 	}
-	r := &Root{fd: fd, fixed: layer{root: fd, plain: []string{"/"}}}
-	if err := r.fixed.adopt(fd, true); err != nil {
+	r := &Root{fd: fd, fixed: builder{root: fd, plainDirs: []string{"/"}}}
+	if err := r.fixed.addOwn(fd, true); err != nil {
 		return nil, err
 	}
-	if r.fixed.hidden, err = r.fixed.point("/proc", true); err != nil {
+	if r.fixed.hidden, err = r.fixed.mountPoint("/proc", true); err != nil {
 		return nil, fspath.Error("create", "/proc", err)
 	}
 	defer unix.Close(r.fixed.hidden)
 	for i, e := range p {
 		tree := -1
-		if fd, isHeld := held[i]; isHeld {
+		if fd, isOpened := opened[i]; isOpened {
 			tree = fd
 		} else if e.Kind == mount.KindBind || e.Kind == mount.KindDevice {
 			if tree, err = Open(e); err != nil {
@@ -73,7 +72,7 @@ func Build(p mount.Plan, held map[int]int) (*Root, error) {
 		return nil, fspath.Error("pivot into", "/", err)
 	}
 	for _, s := range r.scratch {
-		s.anchor(r.fd)
+		s.checkFixedPath(r.fd)
 	}
 	if err := r.mountScratch(); err != nil {
 		return nil, err
@@ -81,8 +80,8 @@ func Build(p mount.Plan, held map[int]int) (*Root, error) {
 	return r, checkVisible(p)
 }
 
-// checkVisible makes sure that each grant and tmpfs has a mount of its own to
-// show. The plan is ordered by the paths' text, and a link can lead one beneath
+// checkVisible makes sure that each grant and tmpfs is not hidden by another
+// mount. The plan is ordered by the paths' text, and a link can lead one beneath
 // a later mount.
 func checkVisible(p mount.Plan) error {
 	var seen []uint64
@@ -103,17 +102,19 @@ func checkVisible(p mount.Plan) error {
 	return nil
 }
 
-// stage prepares for an entry that Refresh places. A bind is parked where /proc
+// stage prepares for an entry that Refresh places. A bind is attached where /proc
 // will cover it, because only an attached mount can be copied again and again.
 func (r *Root) stage(e mount.Entry, tree int) error {
 	i := slices.IndexFunc(r.scratch, func(s *scratch) bool { return fspath.Within(e.Target, s.target()) })
 	if i < 0 {
-		point, err := r.fixed.point(e.Target, true)
+		point, err := r.fixed.mountPoint(e.Target, true)
 		r.scratch = append(r.scratch, &scratch{point: point, entries: []mount.Entry{e}, staged: []int{-1}})
 		return err
 	}
 	s := r.scratch[i]
-	if s.entries, s.staged = append(s.entries, e), append(s.staged, tree); tree < 0 {
+	s.entries = append(s.entries, e)
+	s.staged = append(s.staged, tree)
+	if tree < 0 {
 		return nil
 	}
 	return r.fixed.attach(tree, "/proc/"+r.fixed.hiddenName())

@@ -22,11 +22,11 @@ type scratch struct {
 	entries []mount.Entry // the tmpfs comes first
 	staged  []int         // for each bind among them, the hidden mount to copy
 	// Its path stays on the root's own read-only tmpfs, so no program can divert it.
-	anchored bool
+	fixedPath bool
 }
 
-// pile is where unmountAll gathers mounts, in the first one.
-const pile = ".jail-unmount"
+// unmountDirName is the directory, in the first scratch, where unmountAll gathers the others.
+const unmountDirName = ".jail-unmount"
 
 // unmountAll detaches every scratch, even one that looks unused: its inode
 // numbers alone could carry a message. Each unmount waits for all CPUs, so the
@@ -35,13 +35,13 @@ func unmountAll(all []*scratch) error {
 	if len(all) == 0 { // grants have replaced them
 		return nil
 	}
-	heap := all[0].target() + "/" + pile
+	unmountDir := all[0].target() + "/" + unmountDirName
 	// The program may have taken the name, or the last inode.
-	piling := all[0].anchored && unix.Mkdir(heap, 0) == nil
+	gather := all[0].fixedPath && unix.Mkdir(unmountDir, 0) == nil
 	for _, s := range slices.Backward(all) {
 		var err error
-		if piling && s.anchored && s != all[0] {
-			err = unix.MoveMount(unix.AT_FDCWD, s.target(), unix.AT_FDCWD, heap, 0)
+		if gather && s.fixedPath && s != all[0] {
+			err = unix.MoveMount(unix.AT_FDCWD, s.target(), unix.AT_FDCWD, unmountDir, 0)
 		} else if err = unix.Fchdir(s.point); err == nil {
 			err = unix.Unmount(".", unix.MNT_DETACH)
 		}
@@ -54,16 +54,16 @@ func unmountAll(all []*scratch) error {
 
 func (s *scratch) target() string { return s.entries[0].Target }
 
-// anchor finds out, before the first mount, whether s is anchored.
-func (s *scratch) anchor(root int) {
+// checkFixedPath sets fixedPath. It is called before the first mount.
+func (s *scratch) checkFixedPath(root int) {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV}
 	if fd, err := unix.Openat2(root, s.target()[1:], &how); err == nil {
-		s.anchored = true
+		s.fixedPath = true
 		unix.Close(fd)
 	}
 }
 
-// mount changes the working directory.
+// mount mounts a new tmpfs and all that lies beneath it. It changes the working directory.
 func (s *scratch) mount(root int) error {
 	top := s.entries[0]
 	err := unix.Fchdir(s.point)
@@ -73,10 +73,10 @@ func (s *scratch) mount(root int) error {
 	if err != nil {
 		return fspath.Error("mount a tmpfs at", top.Target, err)
 	}
-	fresh := layer{root: root, programs: true}
+	fresh := builder{root: root, forProgram: true}
 	for i, e := range s.entries[1:] {
 		if i == 0 {
-			err = fresh.adoptAt(top.Target)
+			err = fresh.addOwnAt(top.Target)
 		}
 		if err == nil {
 			err = placeFresh(&fresh, e, s.staged[i+1])
@@ -88,8 +88,8 @@ func (s *scratch) mount(root int) error {
 	return fresh.seal()
 }
 
-// mountTmpfs covers the working directory with e, owned by the program. The old
-// call takes one step where the new ones take nine, and this is done for each run.
+// mountTmpfs covers the working directory with e, owned by the program. mount(2)
+// takes one call where the new mount API takes nine, and this is done for each run.
 func mountTmpfs(e mount.Entry) error {
 	size, inodes := int64(0), int64(maxInodes) // to tmpfs, size 0 is no bound
 	if e.Size >= 0 {
@@ -106,7 +106,7 @@ func mountTmpfs(e mount.Entry) error {
 		"size="+strconv.FormatInt(size, 10)+",nr_inodes="+strconv.FormatInt(inodes, 10)+",mode="+mode+",uid="+owner+",gid="+owner)
 }
 
-func placeFresh(fresh *layer, e mount.Entry, staged int) (err error) {
+func placeFresh(fresh *builder, e mount.Entry, staged int) (err error) {
 	if e.Kind != mount.KindTmpfs {
 		if staged >= 0 {
 			if staged, err = copyTree(staged, ""); err != nil {
@@ -115,7 +115,7 @@ func placeFresh(fresh *layer, e mount.Entry, staged int) (err error) {
 		}
 		return fresh.place(e, staged)
 	}
-	point, err := fresh.point(e.Target, true)
+	point, err := fresh.mountPoint(e.Target, true)
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func placeFresh(fresh *layer, e mount.Entry, staged int) (err error) {
 	if err := mountTmpfs(e); err != nil {
 		return err
 	}
-	return fresh.adoptAt(e.Target)
+	return fresh.addOwnAt(e.Target)
 }
 
 // isScratch reports whether e is a tmpfs or lies in one, and so is made anew for

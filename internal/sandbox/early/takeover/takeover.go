@@ -1,8 +1,8 @@
 // Package takeover turns a binary that was started as a sandbox's init into one,
 // before main and nearly all package initialisers can run.
 //
-// Go initialises whichever package has its imports done and the first path in
-// order. Importing pid1 would make us wait for x/sys/unix, and so for most of
+// Of the packages whose imports are initialised, Go next takes the first by
+// path. Importing pid1 would make us wait for x/sys/unix, and so for most of
 // github.com. This package imports only syscall, and reaches pid1 by name.
 package takeover
 

@@ -23,10 +23,10 @@ func encode(buf []byte, m Message) []byte {
 }
 
 func decode(buf []byte) (Message, error) {
-	if len(buf) == 0 || int(buf[0]) >= len(blank) {
+	if len(buf) == 0 || int(buf[0]) >= len(newMessage) {
 		return nil, errMalformed
 	}
-	m, c := blank[buf[0]](), codec{buf: buf[1:], decoding: true}
+	m, c := newMessage[buf[0]](), codec{buf: buf[1:], decoding: true}
 	m.code(&c)
 	if c.short || len(c.buf) > 0 {
 		return nil, errMalformed

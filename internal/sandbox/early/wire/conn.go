@@ -16,7 +16,7 @@ const (
 
 	maxPacket  = 32 << 10
 	maxMessage = 16 << 20
-	spilled    = 0xff // the message is in the last descriptor
+	inMemfd    = 0xff // the message is in the last descriptor
 )
 
 // ErrTooLarge is returned for a message that the other end would refuse.
@@ -55,12 +55,12 @@ func (c *Conn) Send(m Message, files ...int) error {
 		return ErrTooLarge
 	}
 	if len(packet) > maxPacket {
-		fd, err := spill(packet)
+		fd, err := writeMemfd(packet)
 		if err != nil {
 			return err
 		}
 		defer unix.Close(fd)
-		packet, files = []byte{spilled}, append(files[:len(files):len(files)], fd)
+		packet, files = []byte{inMemfd}, append(files[:len(files):len(files)], fd)
 	}
 	var rights []byte
 	if len(files) > 0 {
@@ -100,9 +100,9 @@ func (c *Conn) Receive() (Message, []int, error) {
 		err = io.EOF
 	case flags&unix.MSG_CTRUNC != 0:
 		err = unix.EMFILE
-	case packet[0] == spilled && len(files) > 0:
+	case packet[0] == inMemfd && len(files) > 0:
 		last := len(files) - 1
-		packet, err = unspill(files[last])
+		packet, err = readMemfd(files[last])
 		files = files[:last]
 	}
 	var m Message
@@ -123,7 +123,7 @@ func Now() int64 {
 	return now.Nano()
 }
 
-func spill(packet []byte) (int, error) {
+func writeMemfd(packet []byte) (int, error) {
 	fd, err := unix.MemfdCreate("jail-message", unix.MFD_CLOEXEC)
 	if err != nil {
 		return -1, err
@@ -139,7 +139,7 @@ func spill(packet []byte) (int, error) {
 	return fd, nil
 }
 
-func unspill(fd int) ([]byte, error) {
+func readMemfd(fd int) ([]byte, error) {
 	defer unix.Close(fd)
 	size, err := unix.Seek(fd, 0, io.SeekEnd)
 	if err != nil {

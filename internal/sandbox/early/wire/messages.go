@@ -6,8 +6,7 @@
 //	            ← Done     everything that the program started is gone
 //
 // The init may send Failure in place of any answer. Both ends are the same
-// binary, so there are no versions. The init imports this package: see package
-// pid1 for what that forbids.
+// binary, so there are no versions.
 package wire
 
 import (
@@ -18,13 +17,13 @@ import (
 )
 
 // How the init is started: its name, then one K=V argument for each label, with
-// the socket on a fixed descriptor.
+// the socket on a fixed file descriptor.
 const (
 	InitName = "jail-init"
 	InitFD   = 3
 )
 
-// BusyPrefix opens the init's thread name while a program runs. The start
+// BusyPrefix starts the init's thread name while a program runs. The start
 // follows, in milliseconds on Now's clock, in base 36. It is how `jail ps` finds
 // runs without any file or daemon.
 const BusyPrefix = "jail:"
@@ -36,11 +35,11 @@ type Message interface {
 	kind() byte
 }
 
-// Setup describes the sandbox. It carries one detached tree for each of Held
+// Setup describes the sandbox. It carries one detached tree for each of Opened
 // and, with Sockets, the connection for those.
 type Setup struct {
 	Plan        mount.Plan
-	Held        []uint32 // the entries of Plan that the supervisor has opened
+	Opened      []uint32 // the entries of Plan that the supervisor has opened
 	Filter      []byte
 	Key         uint64 // lets the init's own calls through Filter
 	CallerMntNS uint64 // the supervisor's mount namespace, which the init must not be in
@@ -52,7 +51,7 @@ type Setup struct {
 // Prepare asks for the next program's child. It carries the leaf: a cgroup v2
 // directory, or one open tasks file for each v1 tree.
 type Prepare struct {
-	Fresh   bool // forget the last run: new scratch space, and a network proved unused
+	Reset   bool // remove what the last run left: new scratch space, and a network proved unused
 	Unified bool
 }
 
@@ -88,18 +87,23 @@ type Socket struct{ IPv6 bool }
 // A Fault is the kind of a Failure.
 type Fault uint8
 
-// After the first three, the init can be used again.
+// The kinds of Failure.
 const (
 	NotFound Fault = iota
 	NotExecutable
 	BadCommand
 	Namespaces
 	Mounts
+	ProcMount   // the kernel refused a new /proc
+	GrantSource // a granted path could not be opened
 	Seccomp
 	Cgroup
-	Dirty
+	Dirty // the last run left something that cannot be removed
 	Internal
 )
+
+// Recoverable reports whether the fault is the command's, so that the init can be used again.
+func (f Fault) Recoverable() bool { return f <= BadCommand }
 
 // Failure says why the init could not do what was asked.
 type Failure struct {
@@ -123,7 +127,8 @@ func Fail(fault Fault, step string, err error) *Failure {
 
 func (f *Failure) Error() string { return f.Text }
 
-var blank = [...]func() Message{
+// newMessage is indexed by kind.
+var newMessage = [...]func() Message{
 	func() Message { return new(Setup) },
 	func() Message { return new(Prepare) },
 	func() Message { return new(Ready) },
@@ -151,14 +156,14 @@ func (m *Setup) code(c *codec) {
 		number(c, &e.Size)
 		c.flags(&e.Writable, &e.NoExec, &e.Granted)
 	})
-	list(c, &m.Held, number)
+	list(c, &m.Opened, number)
 	text(c, &m.Filter)
 	number(c, &m.Key)
 	number(c, &m.CallerMntNS)
 	c.flags(&m.OwnUID, &m.HostNetwork, &m.Sockets)
 }
 
-func (m *Prepare) code(c *codec) { c.flags(&m.Fresh, &m.Unified) }
+func (m *Prepare) code(c *codec) { c.flags(&m.Reset, &m.Unified) }
 
 func (m *Socket) code(c *codec) { c.flags(&m.IPv6) }
 

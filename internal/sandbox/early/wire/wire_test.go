@@ -21,7 +21,7 @@ import (
 // that a field which its message forgets to code is noticed.
 func samples(t testing.TB, each int) (messages []Message) {
 	random := rand.New(rand.NewSource(1))
-	for _, newMessage := range blank {
+	for _, newMessage := range newMessage {
 		for range each {
 			m := newMessage()
 			value, ok := quick.Value(reflect.TypeOf(m).Elem(), random)
@@ -58,12 +58,12 @@ func TestCutOrPaddedMessagesAreRefused(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, newMessage := range blank {
+	for _, newMessage := range newMessage {
 		f.Add(encode(nil, newMessage()))
 	}
 	f.Add(encode(nil, &Exec{Args: []string{"a", ""}, Env: []string{"K=V"}, Dir: "/box", Confirm: true}))
 	f.Add(append([]byte{new(Setup).kind()}, bytes.Repeat([]byte{0xff}, 16)...))
-	f.Add([]byte{byte(len(blank))})
+	f.Add([]byte{byte(len(newMessage))})
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		m, err := decode(packet)
 		if err != nil {

@@ -31,26 +31,26 @@ func JSON(data []byte, arch string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	profile, err := decode(data)
+	document, err := decode(data)
 	if err != nil {
 		return nil, err
 	}
-	p, err := profile.resolve(abi)
+	p, err := document.resolve(abi)
 	if err != nil {
 		return nil, err
 	}
 	return build(p.WithFallbacks(), abi)
 }
 
-func (pr profile) resolve(abi *syscalls.ABI) (p ruleset.Policy, err error) {
-	if pr.ListenerPath != "" {
+func (doc document) resolve(abi *syscalls.ABI) (p ruleset.Policy, err error) {
+	if doc.ListenerPath != "" {
 		return p, errors.New("listenerPath is not supported: jail itself listens for forbidden calls")
 	}
-	if p.Default, err = parseAction(pr.DefaultAction, pr.DefaultErrnoRet); err != nil {
+	if p.Default, err = parseAction(doc.DefaultAction, doc.DefaultErrnoRet); err != nil {
 		return p, fmt.Errorf("defaultAction: %w", err)
 	}
 	conditions := 0
-	for i, e := range pr.Syscalls {
+	for i, e := range doc.Syscalls {
 		source := fmt.Sprintf("syscalls[%d]", i)
 		rules, err := e.resolve(abi, source)
 		if err != nil {

@@ -1,0 +1,64 @@
+package nsjail
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/sandbox/early/wire"
+)
+
+// smallPeak is a peak so low that the file cache in it is not worth another read.
+const smallPeak = 4 << 20
+
+// measure fills in how the program ended and what it used. It returns what only
+// the leaf knows of the cause.
+func (p *Process) measure(done *wire.Done) (ending, error) {
+	r := &p.result
+	status := unix.WaitStatus(done.WaitStatus)
+	r.ExitCode = status.ExitStatus()
+	if status.Signaled() {
+		r.Signal = status.Signal()
+	}
+	r.WallTime = time.Duration(done.Ended - p.started)
+	// These come from wait4. The leaf's figures replace them where it has any.
+	r.CPUTime, r.PeakMemory = time.Duration(done.CPUTime), done.MaxRSS
+	leaf := p.instance.leaf
+	if leaf == nil {
+		return ending{}, nil
+	}
+	figures, err := leaf.Figures()
+	if err != nil {
+		return ending{}, err
+	}
+	r.PidsLimitHit = figures.PidsLimitHit
+	if figures.CPUTime >= 0 {
+		r.CPUTime = figures.CPUTime
+	}
+	if figures.PeakMemory >= 0 {
+		r.PeakMemory = figures.PeakMemory
+	}
+	if figures.PeakMemory > smallPeak && !figures.OOMKilled {
+		// The cache of files on disk is left out, since it depends on what was cached
+		// before the run. The peak is never less than the largest process's own.
+		_, cache, err := leaf.Memory()
+		if err != nil {
+			return ending{}, err
+		}
+		r.PeakMemory = max(r.PeakMemory-cache, min(r.PeakMemory, done.MaxRSS))
+	}
+	return ending{oomKilled: figures.OOMKilled, killedByCLI: r.Signal == unix.SIGKILL && leaf.Canceled()}, nil
+}
+
+// setStatus adds what the supervisor saw to e, and gives the result its status.
+func (p *Process) setStatus(e ending, delivered bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e.stoppedFor, e.overflowed = p.cause, p.overflow
+	e.outputLost = !delivered
+	e.contextEnded = p.ctx.Err() != nil || p.ownerCtx.Err() != nil
+	p.result.Status = verdict(p.result, p.cmd.limits, e)
+	if p.result.Status != ForbiddenSyscall {
+		p.result.Syscall = ""
+	}
+}

@@ -2,10 +2,9 @@ package wire
 
 import (
 	"encoding/binary"
-	"errors"
 )
 
-var errMalformed = errors.New("malformed message")
+const errMalformed constError = "malformed message"
 
 // A codec moves fields in one direction or the other, so that each message
 // lists its fields once. The standard encodings need their packages

@@ -19,8 +19,13 @@ const (
 	inMemfd    = 0xff // the message is in the last descriptor
 )
 
+// A constError is an error that needs no package initialiser.
+type constError string
+
+func (e constError) Error() string { return string(e) }
+
 // ErrTooLarge is returned for a message that the other end would refuse.
-var ErrTooLarge = errors.New("message too large")
+const ErrTooLarge constError = "message too large"
 
 // A Conn is one end of a blocking SOCK_SEQPACKET pair, for one goroutine at a time.
 type Conn struct {

@@ -1,4 +1,4 @@
-package integration_test
+package lifecycle_test
 
 import (
 	"os/exec"

@@ -1,16 +1,20 @@
 package mcp_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+)
 
 func TestAProfileSetsUpItsWorkspace(t *testing.T) {
 	dir := t.TempDir()
-	shared := save(t, dir, "shared.toml", `extends = "bash"
+	shared := harness.WriteFile(t, dir, "shared.toml", `extends = "bash"
 env.SHARED = "yes"
 [workspace]
 share_env = true
 import_paths.MODULES = ["lib", "."]
 import_env.QUIET = "1"`)
-	private := save(t, dir, "private.toml", "extends = 'bash'\nenv.PRIVATE = 'yes'")
+	private := harness.WriteFile(t, dir, "private.toml", "extends = 'bash'\nenv.PRIVATE = 'yes'")
 	c := connect(t, "--lang", shared, "--lang", private, "--ro", t.TempDir()+":/project", "--workdir", "/project", "--env", "MODULES=/more")
 	const line = `echo "$SHARED,$PRIVATE,$MODULES,$QUIET,$PYTHONPATH"`
 	c.prints("yes,,/more,,\n", line)

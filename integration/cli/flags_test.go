@@ -126,7 +126,8 @@ func TestCLILabelFindsTheRun(t *testing.T) {
 	})
 	killed := harness.Jail(t, "kill", "--label", label)
 	harness.WantOutput(t, others, "")
-	if err := jail.Wait(); killed.Exit != 0 || strings.Count(listed.Stdout, "\n") != 1 || jail.ProcessState.ExitCode() != 137 {
+	err = jail.Wait()
+	if killed.Exit != 0 || strings.Count(listed.Stdout, "\n") != 1 || jail.ProcessState.ExitCode() != 137 {
 		t.Errorf("ps gave %+v, kill gave %+v, and the run ended with %v", listed, killed, err)
 	}
 }

@@ -55,7 +55,8 @@ func startOnTTYThrough(t *testing.T, launcher []string, args ...string) *ttySess
 	t.Cleanup(func() {
 		s.keyboard.Close()
 		s.line.Close()
-		if reader.Wait(); t.Failed() {
+		reader.Wait()
+		if t.Failed() {
 			t.Logf("the rest of the screen: %q", s.screen)
 		}
 	})
@@ -210,7 +211,8 @@ func TestTTYIsRestoredHoweverTheRunEnds(t *testing.T) {
 	})
 	t.Run("missing program", func(t *testing.T) {
 		s := startOnTTY(t, "--tty", "/missing")
-		if err := s.Wait(); s.ProcessState.ExitCode() != 127 {
+		err := s.Wait()
+		if s.ProcessState.ExitCode() != 127 {
 			t.Errorf("jail ended with %v", err)
 		}
 		s.checkRestored()

@@ -38,7 +38,8 @@ func TestSecurityPageNamesRealTestsForEveryPromise(t *testing.T) {
 	}
 	rows := map[string]string{}
 	for _, match := range regexp.MustCompile(`(?m)^\| ([CVL]\d+) \|.*`).FindAllStringSubmatch(page, -1) {
-		if rows[match[1]] = match[0]; !testName.MatchString(match[0]) {
+		rows[match[1]] = match[0]
+		if !testName.MatchString(match[0]) {
 			t.Errorf("%s names no test", match[1])
 		}
 	}

@@ -25,7 +25,8 @@ func TestDoctorChecklist(t *testing.T) {
 	}
 	_, rest, _ := strings.Cut(o.Stdout, "huge pages make memory and time vary\n      fix:\n")
 	fix, _, _ := strings.Cut(rest, "\n")
-	if s.paste(t, fix); !strings.Contains(read(hugePages), "[madvise]") {
+	s.paste(t, fix)
+	if !strings.Contains(read(hugePages), "[madvise]") {
 		t.Errorf("after %q, huge pages are %s", fix, read(hugePages))
 	}
 	if o := s.jail(t, "doctor", "--cgroup-parent", "/missing"); o.Exit != 1 || strings.Contains(o.Stdout, "huge pages") || !strings.Contains(o.Stdout, "fail  cgroup ") {

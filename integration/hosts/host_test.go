@@ -168,7 +168,8 @@ func (s *shell) enter(t *testing.T, lines string) (o harness.Outcome) {
 		line, err := s.out.ReadString('\n')
 		harness.NoError(t, err)
 		text, status, last := strings.Cut(line, endOfOutput)
-		if o.Stdout += text; last {
+		o.Stdout += text
+		if last {
 			o.Exit, err = strconv.Atoi(strings.TrimSpace(status))
 			harness.NoError(t, err)
 			o.Stderr = read(s.dir + "/stderr")

@@ -69,7 +69,8 @@ func TestSystemdReloadKeepsLimits(t *testing.T) {
 	harness.NoError(t, err)
 	admin(t, "systemctl daemon-reload")
 	stdin.Close()
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 137 {
+	err = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 137 {
 		t.Errorf("want a kill for memory; got %v", err)
 	}
 	checkNothingLeft(t)

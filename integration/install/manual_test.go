@@ -137,7 +137,8 @@ func startShell(t *testing.T, dir string, argv []string, env ...string) *os.File
 	t.Cleanup(func() {
 		cancel()
 		_ = cmd.Wait() // it was killed
-		if shown := <-screen; t.Failed() {
+		shown := <-screen
+		if t.Failed() {
 			t.Logf("the screen:\n%q", shown)
 		}
 		master.Close()

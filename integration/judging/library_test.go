@@ -43,7 +43,8 @@ func TestConcurrentJudgingOnOneSandboxLeavesNothing(t *testing.T) {
 			for range 3 {
 				callers.Go(func() {
 					result, err := j.Run(t.Context(), "", inMemory(adder))
-					if expect(t, result, verdicts); err != nil {
+					expect(t, result, verdicts)
+					if err != nil {
 						t.Error(err)
 					}
 				})

@@ -227,7 +227,8 @@ func TestInterruptGivesNoVerdict(t *testing.T) {
 	if lines.Scan() {
 		t.Errorf("the second got %s", lines.Text())
 	}
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
+	err = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 130 {
 		t.Error(err)
 	}
 }

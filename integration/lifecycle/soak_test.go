@@ -274,7 +274,8 @@ func signalDuringStartUp(t *testing.T, tracker *harness.Tracker, signal syscall.
 			t.Fatal(err)
 		}
 		_ = cmd.Wait() // check has the state
-		if check(cmd.ProcessState); t.Failed() {
+		check(cmd.ProcessState)
+		if t.Failed() {
 			t.Fatalf("that was %v after %v", signal, delay)
 		}
 	}
@@ -288,7 +289,8 @@ func TestSoakL3SupervisorKilledDuringStartUp(t *testing.T) {
 			left[leaf[strings.LastIndex(leaf, "/"):]] = true
 		}
 	})
-	if t.Logf("%d of %d kills came after the leaf was made", len(left), count); len(left) == 0 {
+	t.Logf("%d of %d kills came after the leaf was made", len(left), count)
+	if len(left) == 0 {
 		t.Error("control: every kill came before the set-up")
 	}
 	if outcome := harness.Jail(t, tracker.RunArgs("true")...); outcome.Exit != 0 {

@@ -37,7 +37,8 @@ func newWebServer(t *testing.T, scheme string, handler http.HandlerFunc) *webSer
 			s.open.Add(-1)
 		}
 	}
-	if s.EnableHTTP2 = scheme == "https"; s.EnableHTTP2 {
+	s.EnableHTTP2 = scheme == "https"
+	if s.EnableHTTP2 {
 		s.StartTLS()
 	} else {
 		s.Start()

@@ -43,7 +43,8 @@ func (d *daemon) request(ctx context.Context, method, path string, body any, hea
 	}
 	request.Header.Set("Content-Type", "application/json")
 	for pair := range slices.Chunk(headers, 2) {
-		if request.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
+		request.Header.Set(pair[0], pair[1])
+		if pair[0] == "Host" {
 			request.Host = pair[1]
 		}
 	}
@@ -103,7 +104,8 @@ func (a answer) at(path string) any {
 		switch node := value.(type) {
 		case object:
 			var present bool
-			if value, present = node[step]; !present {
+			value, present = node[step]
+			if !present {
 				return absent
 			}
 		case []any:

@@ -56,7 +56,8 @@ func TestMisuse(t *testing.T) {
 		"no flag --nosuch":          {"worker", "--nosuch"},
 	} {
 		p := launch(t, setup{}.command(t, args[0], args[1:]...))
-		if p.refuses(t, reason); strings.Contains(p.log(), "secret") {
+		p.refuses(t, reason)
+		if strings.Contains(p.log(), "secret") {
 			t.Errorf("the password is in %q", p.log())
 		}
 	}
@@ -240,7 +241,8 @@ func TestSIGTERMDrains(t *testing.T) {
 	harness.Eventually(t, "the request has begun", func() bool { return d.metric(t, "jaild_in_flight_bytes") > 0 || len(waiting) > 0 })
 	d.signal(syscall.SIGTERM)
 	(<-waiting).want(t, 200, "stdout", "done\n")
-	if <-d.done; !d.cmd.ProcessState.Success() {
+	<-d.done
+	if !d.cmd.ProcessState.Success() {
 		t.Errorf("jaild ended with %v", d.cmd.ProcessState)
 	}
 	marked("second").start(t, "serve", "--data", data).finished(t, token).want(t, 200, "stdout", "first\n")

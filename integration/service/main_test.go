@@ -62,7 +62,8 @@ func launch(t *testing.T, cmd *exec.Cmd) *process {
 			p.signal(syscall.SIGQUIT)
 			<-p.done
 		}
-		if log := p.log(); t.Failed() {
+		log := p.log()
+		if t.Failed() {
 			t.Logf("%q said:\n%s", cmd.Args, log[max(0, len(log)-3000):])
 		}
 	})
@@ -79,7 +80,8 @@ func (p *process) kill() {
 func (p *process) stop(t *testing.T) {
 	t.Helper()
 	p.signal(syscall.SIGTERM)
-	if <-p.done; !p.cmd.ProcessState.Success() {
+	<-p.done
+	if !p.cmd.ProcessState.Success() {
 		t.Errorf("%q ended with %v", p.cmd.Args, p.cmd.ProcessState)
 	}
 }
@@ -107,7 +109,8 @@ func (p *process) await(t *testing.T, pattern string) string {
 			ended = true
 		default:
 		}
-		if match = regexp.MustCompile(pattern).FindStringSubmatch(p.log()); match == nil && ended {
+		match = regexp.MustCompile(pattern).FindStringSubmatch(p.log())
+		if match == nil && ended {
 			t.Fatalf("%q has ended", p.cmd.Args)
 		}
 		return match != nil

@@ -66,7 +66,8 @@ func TestThousandSubmissionsSurviveAKilledWorker(t *testing.T) {
 	byWorker := map[string]int{}
 	for i, token := range tokens {
 		number, worker, _ := strings.Cut(fmt.Sprint(d.get(t, "/submissions/"+token).want(t, 200, "status.id", 3).at("stdout")), " ")
-		if byWorker[worker]++; number != strconv.Itoa(i) {
+		byWorker[worker]++
+		if number != strconv.Itoa(i) {
 			t.Errorf("submission %d has the answer of %s", i, number)
 		}
 	}

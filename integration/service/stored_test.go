@@ -115,7 +115,8 @@ func TestARefusedStartLosesNothing(t *testing.T) {
 	for text, reason := range map[string]string{"2\n": "in format 2, and this one reads up to format 1", "two": "damaged"} {
 		harness.WriteFile(t, dir, "format", text)
 		before := contents(t, dir)
-		if refuses(t, reason, "serve", args...); !maps.Equal(before, contents(t, dir)) {
+		refuses(t, reason, "serve", args...)
+		if !maps.Equal(before, contents(t, dir)) {
 			t.Errorf("the folder of format %q has been changed", text)
 		}
 	}
@@ -156,7 +157,8 @@ func TestANewerQueueIsLeftAlone(t *testing.T) {
 
 	d.get(t, "/v1/jobs/"+id).want(t, 500, "error.message", containing("in format 2"))
 	worker.await(t, "jaild: a newer jaild has written a job, in format 2")
-	if <-worker.done; worker.cmd.ProcessState.ExitCode() != 125 {
+	<-worker.done
+	if worker.cmd.ProcessState.ExitCode() != 125 {
 		t.Errorf("the worker ended with %v", worker.cmd.ProcessState)
 	}
 	refuses(t, "written the queue, in format 2", "serve", "--nats", url)

@@ -27,7 +27,8 @@ func square(t *testing.T) string {
 	canvas := image.NewRGBA(image.Rect(0, 0, 64, 48))
 	for i := range 64 * 48 {
 		at := image.Pt(i%64, i/64)
-		if canvas.Set(at.X, at.Y, color.White); at.In(image.Rect(22, 14, 42, 34)) {
+		canvas.Set(at.X, at.Y, color.White)
+		if at.In(image.Rect(22, 14, 42, 34)) {
 			canvas.Set(at.X, at.Y, color.RGBA{R: 255, A: 255})
 		}
 	}

@@ -81,7 +81,8 @@ func TestHTTPServer(t *testing.T) {
 		}
 	}
 	harness.NoError(t, cmd.Process.Signal(syscall.SIGINT))
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
+	err = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 130 {
 		t.Errorf("after SIGINT: %v", err)
 	}
 }

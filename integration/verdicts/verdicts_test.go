@@ -97,7 +97,8 @@ func TestV3CrashIsItsSignal(t *testing.T) {
 	for _, steps := range crashes {
 		cmd := exec.Command("sh", "-c", `ulimit -c 0; exec "$0" `+steps, program)
 		harness.Finish(t, cmd)
-		if outside[steps] = cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(); outside[steps] <= 0 {
+		outside[steps] = cmd.ProcessState.Sys().(syscall.WaitStatus).Signal()
+		if outside[steps] <= 0 {
 			t.Fatalf("control: %s does not crash outside", steps)
 		}
 	}

@@ -46,7 +46,7 @@ test-bin: build
 
 test: test-bin
 	$(TEST_ENV) scripts/go-test host ./...
-	@echo "Skipped: the tests of every language and boxed tool, which 'make test-all' runs."
+	@echo "Skipped: the tests of every language and sandboxed tool, which 'make test-all' runs."
 
 test-all: test-bin
 	@scripts/packages all

@@ -133,7 +133,7 @@ func parseFields(text string) map[string]string {
 	return answers
 }
 
-// hostNamespace lets the probe make sure that it is in another.
+// hostNamespace names one of the test's namespaces, so that the probe can refuse to act in it.
 func hostNamespace(t *testing.T, kind string) string {
 	t.Helper()
 	name, err := os.Readlink("/proc/self/ns/" + kind)

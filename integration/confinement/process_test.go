@@ -99,7 +99,7 @@ func TestC5InitCannotBeReadOrChanged(t *testing.T) {
 	})
 }
 
-// A Sandbox never replaces its init, so each command proves that it lived.
+// A Sandbox never replaces its init, so each command that runs shows that the init survived.
 func TestC5InitCannotBeSignaled(t *testing.T) {
 	sandbox := harness.NewSandbox(t, harness.Probe(t))
 	for range 2 {
@@ -126,7 +126,7 @@ func withLoader(t *testing.T, program, loader string) []byte {
 	return image
 }
 
-// Until execve is through, /proc/self/exe is the init's binary.
+// Until execve has finished, /proc/self/exe is the init's binary.
 func TestC5InitsBinaryCannotBeTheProgram(t *testing.T) {
 	dir := t.TempDir()
 	jail := harness.WriteProgram(t, t.TempDir(), "jail", harness.ReadFile(t, harness.Binary(t, "jail")))

@@ -47,8 +47,8 @@ func TestC8NoRouteLeadsOut(t *testing.T) {
 	wantText(t, "with --net host", shared, hostNamespace(t, "net"))
 }
 
-// A pool replaces only what looks used, so one trace could take a subtler one
-// away with it. Each group has a turn of its own.
+// A pool replaces only what it finds used, so cleaning up an obvious trace could
+// also remove one that it would have missed. Each group therefore gets its own run.
 var traceGroups = [][]string{
 	{"box", "tmp", "dev-shm", "tmpfs", "shm", "sem", "msg", "mqueue", "process"},
 	{"box-mode"}, {"box-time"}, {"inode-number"}, {"signal"}, {"port"}, {"socket"},

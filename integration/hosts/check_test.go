@@ -33,7 +33,7 @@ func cgroupsByPID() map[string]string {
 	return cgroups
 }
 
-func ours(dir string) bool { return strings.Contains(dir, "/jail-") }
+func isJailCgroup(dir string) bool { return strings.Contains(dir, "/jail-") }
 
 func checkNobodyMoved(t *testing.T, before, now map[string]string) {
 	t.Helper()
@@ -48,10 +48,10 @@ func checkNothingLeft(t *testing.T) {
 	t.Helper()
 	// systemd removes a scope in its own time.
 	harness.Eventually(t, "jail's scopes are gone", func() bool {
-		return !slices.ContainsFunc(cgroupsBeneath(cgroupRoot), func(dir string) bool { return ours(dir) && strings.HasSuffix(dir, ".scope") })
+		return !slices.ContainsFunc(cgroupsBeneath(cgroupRoot), func(dir string) bool { return isJailCgroup(dir) && strings.HasSuffix(dir, ".scope") })
 	})
 	for _, dir := range cgroupsBeneath(cgroupRoot) {
-		if ours(dir) {
+		if isJailCgroup(dir) {
 			t.Errorf("%s is left", dir)
 		}
 	}
@@ -74,7 +74,7 @@ func checkLimits(t *testing.T, h host) (leaf string) {
 	harness.Eventually(t, "the program runs", func() bool {
 		during = cgroupsByPID()
 		for pid, dir := range during {
-			if ours(dir) && strings.HasPrefix(read("/proc/"+pid+"/cmdline"), "sh\x00-c\x00read line") {
+			if isJailCgroup(dir) && strings.HasPrefix(read("/proc/"+pid+"/cmdline"), "sh\x00-c\x00read line") {
 				leaf = dir
 			}
 		}
@@ -90,7 +90,7 @@ func checkLimits(t *testing.T, h host) (leaf string) {
 	}
 	checkNobodyMoved(t, before, during)
 	for pid, dir := range during {
-		if exe, _ := os.Readlink("/proc/" + pid + "/exe"); ours(dir) && dir != leaf && path.Base(exe) != "jail" {
+		if exe, _ := os.Readlink("/proc/" + pid + "/exe"); isJailCgroup(dir) && dir != leaf && path.Base(exe) != "jail" {
 			t.Errorf("%s holds %s", dir, exe)
 		}
 	}
@@ -115,7 +115,7 @@ func checkWorks(t *testing.T, h host, parent string) {
 	if ok, err := path.Match(parent, path.Dir(leaf)); !ok {
 		t.Errorf("the leaf is %s, want one in %s (%v)", leaf, parent, err)
 	}
-	if report := examine(t, h); !report.OK {
+	if report := runDoctor(t, h); !report.OK {
 		t.Errorf("jail run works, and the doctor says %+v", report)
 	}
 	checkNothingLeft(t)
@@ -129,8 +129,8 @@ type doctorReport struct {
 
 type doctorCheck struct{ Name, Status, Detail, Fix string }
 
-// examine runs the doctor, whose exit status must agree with its report.
-func examine(t *testing.T, at jailRunner) (report doctorReport) {
+// runDoctor runs the doctor, whose exit status must agree with its report.
+func runDoctor(t *testing.T, at jailRunner) (report doctorReport) {
 	t.Helper()
 	o := at.jail(t, "doctor", "--json")
 	if err := json.Unmarshal([]byte(o.Stdout), &report); err != nil || report.OK != (o.Exit == 0) {
@@ -163,14 +163,14 @@ func refusal(t *testing.T, at jailRunner, cause string) (fix string) {
 func checkRefuses(t *testing.T, at jailRunner, check, cause string) (fix string) {
 	t.Helper()
 	fix = refusal(t, at, cause)
-	report := examine(t, at)
+	report := runDoctor(t, at)
 	if got := checkNamed(t, report, check); report.OK || got.Status != "fail" || got.Fix != fix {
 		t.Errorf("want the doctor to fail %q with the fix %q; got %+v", check, fix, report)
 	}
 	return fix
 }
 
-// checkRuns relies on jail's refusing any limit that it cannot set.
+// checkRuns needs only a run that succeeds, since jail refuses any limit that it cannot set.
 func checkRuns(t *testing.T, at jailRunner, flags ...string) {
 	t.Helper()
 	if o := at.jail(t, slices.Concat([]string{"run"}, flags, []string{"echo", "it ran"})...); o != (harness.Outcome{Stdout: "it ran\n"}) {

@@ -34,12 +34,12 @@ func TestDoctorChecklist(t *testing.T) {
 	}
 }
 
-// A limit that the default run does not need fails neither it nor the doctor.
+// If the default run does not need a missing controller, both it and the doctor pass.
 func TestDoctorOnlyWarnsOfCpuset(t *testing.T) {
 	needVM(t, false)
 	h := host{cgroup: newCgroup(t, "+cpu +memory +pids")}
 	checkRuns(t, h)
-	if report := examine(t, h); !report.OK || checkNamed(t, report, "cpuset").Status != "warn" {
+	if report := runDoctor(t, h); !report.OK || checkNamed(t, report, "cpuset").Status != "warn" {
 		t.Errorf("got %+v", report)
 	}
 	if o := h.jail(t, "run", "--cpuset", "0", "true"); o.Exit != 125 || !strings.Contains(o.Stderr, "cpuset controller") {
@@ -52,7 +52,7 @@ func TestDoctorOnlyWarnsOfCpuset(t *testing.T) {
 func TestAppArmorRestriction(t *testing.T) {
 	needVM(t, false)
 	dir := publicDir(t)
-	// The second /proc keeps the stand-ins from counting as a mask.
+	// The second /proc keeps jail from taking these mounts for a masked /proc.
 	ubuntu := "mkdir -p " + dir + "/proc; mount -t proc proc " + dir + "/proc; mount -t tmpfs tmpfs /proc/sys/kernel\n" +
 		"echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns\n"
 	restricted := func(t *testing.T, via []string) host {
@@ -73,7 +73,7 @@ func TestAppArmorRestriction(t *testing.T) {
 		t.Run(check, func(t *testing.T) {
 			h := restricted(t, via)
 			refusal(t, h, "AppArmor restricts")
-			report := examine(t, h)
+			report := runDoctor(t, h)
 			got := checkNamed(t, report, check)
 			if report.OK || got.Status != "fail" || !strings.Contains(got.Detail, "AppArmor") {
 				t.Fatalf("got %+v", report)

@@ -91,7 +91,7 @@ func TestSwapWithoutAccounting(t *testing.T) {
 	bestEffort(t, s, []string{"swap"}, "true")
 	t.Cleanup(func() { admin(t, "grep -q vdb /proc/swaps || swapon /dev/vdb") })
 	checkFix(t, s, "swap accounting", "does not account")
-	if report := examine(t, s); !report.OK || checkNamed(t, report, "memory").Status != "ok" {
+	if report := runDoctor(t, s); !report.OK || checkNamed(t, report, "memory").Status != "ok" {
 		t.Errorf("with no swap: %+v", report)
 	}
 }

@@ -87,7 +87,7 @@ func movesToChildAndBack(j cgroupHistory) bool {
 }
 
 func movesToScope(j cgroupHistory) bool {
-	return !ours(j.Before) && ours(path.Dir(j.During)) && strings.HasSuffix(path.Dir(j.During), ".scope") && j.After == j.During
+	return !isJailCgroup(j.Before) && isJailCgroup(path.Dir(j.During)) && strings.HasSuffix(path.Dir(j.During), ".scope") && j.After == j.During
 }
 
 func checkLibrary(t *testing.T, h host, expected func(cgroupHistory) bool, role ...string) {

@@ -27,8 +27,8 @@ func userService(options ...string) host {
 	return host{via: slices.Concat(asUser, []string{"env", "XDG_RUNTIME_DIR=/run/user/" + user}, service(options...).via, []string{"--user"})}
 }
 
-// keepManager spares each login the start of the user's manager, whose processes
-// would also come and go under the tests' eyes.
+// keepManager keeps the user's systemd running between logins. Otherwise each login
+// would wait for it, and its processes would disturb the checks on cgroups.
 func keepManager(t *testing.T, uid string) {
 	t.Helper()
 	admin(t, "loginctl enable-linger "+uid+"; systemctl start user@"+uid+".service")
@@ -50,7 +50,7 @@ func TestSystemdRoot(t *testing.T) {
 		checkWorks(t, h, cgroupRoot+"/system.slice/run-*.service")
 		checkLibrary(t, h, movesToChildAndBack)
 	})
-	// jail's number in there is 2, which to systemd is another process.
+	// jail's pid in there is 2, which to systemd is another process.
 	t.Run("pid namespace", func(t *testing.T) {
 		checkLimits(t, host{via: []string{"unshare", "--pid", "--fork", "--mount-proc", "sh", "-c"}, login: true})
 	})
@@ -110,7 +110,7 @@ func TestSystemdUser(t *testing.T) {
 		if o := s.jail(t, "run", "--cpuset", "0", "true"); o.Exit != 125 || !strings.Contains(o.Stderr, "cpuset controller") {
 			t.Fatalf("want a refusal; got %+v", o)
 		}
-		check := checkNamed(t, examine(t, s), "cpuset")
+		check := checkNamed(t, runDoctor(t, s), "cpuset")
 		if check.Status != "warn" {
 			t.Fatalf("want a warning; got %+v", check)
 		}

@@ -79,7 +79,7 @@ func files(t *testing.T, dir string) (names []string) {
 	return names
 }
 
-// copySource asks nothing of git, so the checkout may be shallow or another user's.
+// copySource does not use git, so the checkout may be shallow or another user's.
 func copySource(t *testing.T) string {
 	t.Helper()
 	from, err := filepath.Abs(checkout)

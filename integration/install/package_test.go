@@ -11,7 +11,7 @@ import (
 	"github.com/jail/jail/integration/harness"
 )
 
-// dpkg runs the package's scripts too, and they keep to root.
+// dpkg runs the package's scripts too, which change nothing outside the directory root.
 func dpkg(t *testing.T, root string, args ...string) {
 	t.Helper()
 	run(t, append([]string{"env", "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin", "dpkg", "--root", root, "--log", "/dev/null",

@@ -16,8 +16,8 @@ const (
 	unitCgroup = "/system.slice/jaild.service"
 )
 
-// The guest has no compiler. This language uses what one would: the operator's
-// profiles, and the compiler's cache.
+// The guest has no compiler. This language needs what a compiled one does: the
+// operator's profiles, and the compiler's cache.
 const language = `description = "Bash, after a greeting from the cache"
 [source]
 extensions = [".greet"]

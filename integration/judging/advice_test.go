@@ -9,8 +9,8 @@ import (
 	"github.com/jail/jail/judge"
 )
 
-// advised wants the status, and one line on stderr with all the parts.
-func advised(t *testing.T, status int, args []string, parts ...string) {
+// wantAdvice wants the status, and one line on stderr with all the parts.
+func wantAdvice(t *testing.T, status int, args []string, parts ...string) {
 	t.Helper()
 	o := harness.Jail(t, args...)
 	for _, part := range parts {
@@ -24,11 +24,11 @@ func TestPassedOverFilesAreNamed(t *testing.T) {
 	files, solution := cases("", "").with(tree{"README.md": "", "gen2.py": ""}), shell(t, "echo ok")
 	problem := files.dir(t)
 	harness.NoError(t, os.WriteFile(problem+"/sol2", nil, 0o755))
-	if o := harness.Jail(t, "judge", patient, problem, solution); o.Exit != 0 || o.Stderr != "" {
+	if o := harness.Jail(t, "judge", longTimeout, problem, solution); o.Exit != 0 || o.Stderr != "" {
 		t.Errorf("%+v", o)
 	}
 	problem = files.with(tree{"3.inn": "", "3.\x1bot": ""}).zip(t)
-	advised(t, 0, []string{"judge", patient, problem, solution}, `passed over "3.\x1bot", "3.inn":`)
+	wantAdvice(t, 0, []string{"judge", longTimeout, problem, solution}, `passed over "3.\x1bot", "3.inn":`)
 }
 
 func TestCompilerFlagsSuitAMixedBatch(t *testing.T) {
@@ -73,14 +73,14 @@ func TestUnclearSourceNamesTheFlags(t *testing.T) {
 	harness.Need(t, "gcc")
 	problem, odd := cases("", "").dir(t), source(t, "a.zzz", "")
 	two, mixed := tree{"a.sh": "", "b.sh": ""}.dir(t), tree{"a b/a.sh": "", "a b/b.c": ""}.dir(t)+"/a b"
-	advised(t, 125, []string{"judge", problem, two + "/"}, "--entry", two+"/*")
-	advised(t, 125, []string{"judge", problem, mixed}, "--entry", "--lang", "'"+mixed+"'/*")
-	advised(t, 125, []string{"judge", problem, odd}, "--lang")
-	advised(t, 125, []string{"exec", two}, "--entry")
-	advised(t, 125, []string{"exec", mixed}, "--entry", "--lang")
-	advised(t, 125, []string{"exec", odd}, "--lang")
+	wantAdvice(t, 125, []string{"judge", problem, two + "/"}, "--entry", two+"/*")
+	wantAdvice(t, 125, []string{"judge", problem, mixed}, "--entry", "--lang", "'"+mixed+"'/*")
+	wantAdvice(t, 125, []string{"judge", problem, odd}, "--lang")
+	wantAdvice(t, 125, []string{"exec", two}, "--entry")
+	wantAdvice(t, 125, []string{"exec", mixed}, "--entry", "--lang")
+	wantAdvice(t, 125, []string{"exec", odd}, "--lang")
 	mains := tree{"a.c": "int main() {}", "b.c": "int main() {}"}.dir(t)
-	advised(t, 1, []string{"judge", problem, mains}, mains+"/*")
+	wantAdvice(t, 1, []string{"judge", problem, mains}, mains+"/*")
 }
 
 func TestMistakenProblemGetsAHint(t *testing.T) {
@@ -88,7 +88,7 @@ func TestMistakenProblemGetsAHint(t *testing.T) {
 	refused(t, "the problem comes first", shell(t, ""), pairs.dir(t))
 	refused(t, "the problem comes first", tree{"main.sh": ""}.dir(t), pairs.zip(t))
 	for _, settings := range []string{"time_limit: 1", "name: Sum"} {
-		advised(t, 125, []string{"judge", pairs.with(tree{"problem.yaml": settings}).dir(t), shell(t, "")}, "--cpu-time", ".timelimit")
+		wantAdvice(t, 125, []string{"judge", pairs.with(tree{"problem.yaml": settings}).dir(t), shell(t, "")}, "--cpu-time", ".timelimit")
 	}
 }
 
@@ -97,7 +97,7 @@ func TestHeaderShowsAWallLimitThatWasSet(t *testing.T) {
 	for want, args := range map[string][]string{
 		"CPU time 30s, memory":                 {shell(t, "echo ok")},
 		"CPU time 30s, wall time 50s, memory":  {"--timeout=50", shell(t, "echo ok")},
-		"CPU time 30s, wall time 2m0s, memory": {patient},
+		"CPU time 30s, wall time 2m0s, memory": {longTimeout},
 	} {
 		if o := harness.Jail(t, append([]string{"judge", "--cpu-time=30s", problem}, args...)...); !strings.Contains(o.Stdout, want) {
 			t.Errorf("want %q, got %+v", want, o)

@@ -6,8 +6,8 @@ import (
 	"github.com/jail/jail/integration/harness"
 )
 
-// obeyFile is a checker that runs the second line of the input.
-const obeyFile = "eval \"$(sed -n 2p \"$1\")\"\n"
+// evalChecker is a checker that runs the second line of the input.
+const evalChecker = "eval \"$(sed -n 2p \"$1\")\"\n"
 
 func TestKattisValidator(t *testing.T) {
 	problem := cases("data/secret/",
@@ -22,9 +22,9 @@ func TestKattisValidator(t *testing.T) {
 	).with(tree{
 		"problem.yaml":               "validation: custom\nvalidator_flags: one\nlimits: {validation_memory: 16}",
 		"data/secret/testdata.yaml":  "output_validator_flags: two",
-		"output_validators/v/any.sh": obeyFile,
+		"output_validators/v/any.sh": evalChecker,
 	}).dir(t)
-	r := judged(t, 125, problem, shell(t, obey))[0]
+	r := judged(t, 125, problem, shell(t, evalInput))[0]
 	expect(t, r, "AC WA RE JE JE JE JE AC", "hi ok one two", "for the team", "exit code 0, not 42 or 43", "SIGABRT", "memory limit of 16 MiB", "multi-pass")
 	if r.Verdict != "JE" {
 		t.Errorf("the contestant is blamed: %+v", r)
@@ -32,24 +32,24 @@ func TestKattisValidator(t *testing.T) {
 }
 
 func TestValidatorWithScripts(t *testing.T) {
-	files := cases("data/secret/", "echo ok", "echo no").with(tree{"problem.yaml": modern})
+	files := cases("data/secret/", "echo ok", "echo no").with(tree{"problem.yaml": format2025})
 	built := files.with(tree{"output_validator/build": "#!/bin/sh\r\ncp text run\r\nchmod +x run\r\n", "output_validator/text": "grep -q ok && exit 42; exit 43"})
-	expect(t, judged(t, 1, built.zip(t), shell(t, obey))[0], "AC WA")
+	expect(t, judged(t, 1, built.zip(t), shell(t, evalInput))[0], "AC WA")
 	broken := files.with(tree{"output_validator/build": "echo no luck; exit 1"})
-	if r := judged(t, 125, broken.dir(t), shell(t, obey))[0]; r.Verdict != "JE" || r.CompileOutput != "no luck\n" {
+	if r := judged(t, 125, broken.dir(t), shell(t, evalInput))[0]; r.Verdict != "JE" || r.CompileOutput != "no luck\n" {
 		t.Errorf("%+v", r)
 	}
 }
 
 func TestValidatorScores(t *testing.T) {
 	scoring := func(inputs ...string) string {
-		return cases("data/secret/", inputs...).with(tree{"problem.yaml": modern + "type: scoring", "output_validator/v.sh": obeyFile}).dir(t)
+		return cases("data/secret/", inputs...).with(tree{"problem.yaml": format2025 + "type: scoring", "output_validator/v.sh": evalChecker}).dir(t)
 	}
-	r := judged(t, 1, scoring("true\nexit 42", "true\nexit 43", "true\necho 0.5 >$3/score_multiplier.txt; exit 42", "true\necho 2 >$3/score.txt; exit 42"), shell(t, obey))[0]
+	r := judged(t, 1, scoring("true\nexit 42", "true\nexit 43", "true\necho 0.5 >$3/score_multiplier.txt; exit 42", "true\necho 2 >$3/score.txt; exit 42"), shell(t, evalInput))[0]
 	if r.Score == nil || r.Score.Points != 25+12.5+2 || r.Score.Max != 100 {
 		t.Errorf("%+v", r.Score)
 	}
-	r = judged(t, 125, scoring("true\necho 51 >$3/score.txt; exit 42", "true\necho many >$3/score.txt; exit 42"), shell(t, obey))[0]
+	r = judged(t, 125, scoring("true\necho 51 >$3/score.txt; exit 42", "true\necho many >$3/score.txt; exit 42"), shell(t, evalInput))[0]
 	expect(t, r, "JE JE", "outside 0 to 50", "no number")
 }
 
@@ -58,7 +58,7 @@ func TestTestlibChecker(t *testing.T) {
 		"echo hi\n"+`echo "ok $(cat "$2") $(cat "$3")" >&2`, "true\necho wrong answer >&2; exit 1", "true\nexit 2",
 		"true\necho FAIL bad jury >&2; exit 3", "true\necho points 5 >&2; exit 7", "true\necho 'partially correct (0)' >&2", "true\nexit 42",
 	).dir(t)
-	expect(t, judged(t, 125, "--checker", shell(t, obeyFile), problem, shell(t, obey))[0],
+	expect(t, judged(t, 125, "--checker", shell(t, evalChecker), problem, shell(t, evalInput))[0],
 		"AC WA WA JE JE JE JE", "ok hi ok", "wrong answer", "FAIL bad jury", "partial points")
 }
 
@@ -72,7 +72,7 @@ func TestTheHeaderBesideACheckerIsFoundByEitherSpelling(t *testing.T) {
 func TestBrokenCheckerIsNeverTheContestantsFault(t *testing.T) {
 	harness.Need(t, "python3")
 	harness.Need(t, "gcc")
-	problem, solution := cases("", "echo ok").dir(t), shell(t, obey)
+	problem, solution := cases("", "echo ok").dir(t), shell(t, evalInput)
 	expect(t, judged(t, 125, "--checker", source(t, "c.py", "1/0"), problem, solution)[0], "JE", "ZeroDivisionError")
 	expect(t, judged(t, 125, "--checker", source(t, "c.py", "if"), problem, solution)[0], "JE", "SyntaxError")
 	expect(t, judged(t, 125, "--checker", source(t, "c.c", "nonsense"), problem, solution)[0], "", "the checker does not compile")
@@ -80,17 +80,17 @@ func TestBrokenCheckerIsNeverTheContestantsFault(t *testing.T) {
 	expect(t, judged(t, 0, "--checker", withHeader+"/c.c", problem, solution)[0], "AC")
 }
 
-// talk makes an interactive problem. Each case is the solution's part and the
-// interactor's, which sends the former over.
-func talk(t *testing.T, limits string, parts ...string) string {
+// interactiveProblem makes an interactive problem. Each case has two lines of shell:
+// the first is sent to the solution to run, and the interactor runs the second.
+func interactiveProblem(t *testing.T, limits string, parts ...string) string {
 	return cases("data/secret/", parts...).with(tree{
-		"problem.yaml": modern + "type: interactive\nlimits: {" + limits + "}", "output_validator/v.sh": "head -1 \"$1\"\n" + obeyFile,
+		"problem.yaml": format2025 + "type: interactive\nlimits: {" + limits + "}", "output_validator/v.sh": "head -1 \"$1\"\n" + evalChecker,
 	}).dir(t)
 }
 
 func TestWhoEndedFirstDecides(t *testing.T) {
 	const rejectAtEOF = "cat >/dev/null; exit 43"
-	problem := talk(t, "time_limit: 1",
+	problem := interactiveProblem(t, "time_limit: 1",
 		"echo hi; read x; [ $x = ho ]\nread x; echo ho; exit 42",
 		// The interactor ends first.
 		"read x || exit 1\nexit 43",
@@ -107,21 +107,21 @@ func TestWhoEndedFirstDecides(t *testing.T) {
 		"exit 1\ncat; head -c 1M /dev/zero && exit 43",
 	)
 	for _, jobs := range []string{"--jobs=1", "--jobs=4"} {
-		expect(t, judged(t, 125, jobs, problem, shell(t, obey))[0], "AC WA WA WA AC RE JE RE TLE WA AC RE")
+		expect(t, judged(t, 125, jobs, problem, shell(t, evalInput))[0], "AC WA WA WA AC RE JE RE TLE WA AC RE")
 	}
 }
 
 func TestDeadlockEndsAtTheWallLimit(t *testing.T) {
-	expect(t, judged(t, 1, "--timeout=300ms", talk(t, "", "read x\nread x; exit 43"), shell(t, obey))[0], "TLE", "wall time limit of 300ms")
-	expect(t, judged(t, 125, talk(t, "validation_time: 1", "true\nsleep 1000"), shell(t, obey))[0], "JE", "still running")
+	expect(t, judged(t, 1, "--timeout=300ms", interactiveProblem(t, "", "read x\nread x; exit 43"), shell(t, evalInput))[0], "TLE", "wall time limit of 300ms")
+	expect(t, judged(t, 125, interactiveProblem(t, "validation_time: 1", "true\nsleep 1000"), shell(t, evalInput))[0], "JE", "still running")
 }
 
 func TestTestlibInteractor(t *testing.T) {
 	interactor := shell(t, `cat "$1"; read x || exit 2; echo "$x" >"$2"`)
 	unanswered := tree{"01": "echo ok", "02": "true"}.dir(t)
-	expect(t, judged(t, 1, "--interactor", interactor, unanswered, shell(t, obey))[0], "AC WA")
+	expect(t, judged(t, 1, "--interactor", interactor, unanswered, shell(t, evalInput))[0], "AC WA")
 	checker := shell(t, `cmp "$2" "$3" >&2`)
-	expect(t, judged(t, 1, "--interactor", interactor, "--checker", checker, cases("", "echo ok", "echo no").dir(t), shell(t, obey))[0], "AC WA", "differ")
+	expect(t, judged(t, 1, "--interactor", interactor, "--checker", checker, cases("", "echo ok", "echo no").dir(t), shell(t, evalInput))[0], "AC WA", "differ")
 }
 
 func TestScriptedCheckersCrashIsAJudgeError(t *testing.T) {

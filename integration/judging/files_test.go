@@ -57,7 +57,7 @@ func TestMisuseAndBadProblemsAreNamed(t *testing.T) {
 	refused(t, "it has no tests", t.TempDir(), solution)
 	refused(t, "the input 2.in has no answer", good.with(tree{"2.in": ""}).dir(t), solution)
 	refused(t, "problem.yaml: line 1", tree{"problem.yaml": "name: [a"}.dir(t), solution)
-	refused(t, "multi-pass is not supported", tree{"problem.yaml": modern + "type: multi-pass"}.dir(t), solution)
+	refused(t, "multi-pass is not supported", tree{"problem.yaml": format2025 + "type: multi-pass"}.dir(t), solution)
 	refused(t, `"../2.in"`, good.with(tree{"../2.in": ""}).zip(t), solution)
 	refused(t, "no solutions of its own", problem)
 	refused(t, "did you mean --jobs", problem, solution, "--job", "2")
@@ -92,17 +92,17 @@ func TestDamagedTestIsAJudgeError(t *testing.T) {
 func TestOnlyATerminalGetsColourAndNoneGetsAProgramsEscapes(t *testing.T) {
 	script, jail := harness.Need(t, "script"), harness.Binary(t, "jail")
 	problem := cases("\x1b]0;name\a", `printf '\033]0;out\a'`, `printf '\033]0;err\a\302\233' >&2; exit 1`, "echo ok").dir(t)
-	solution := shell(t, obey)
+	solution := shell(t, evalInput)
 	onTerminal := func(env string) string {
 		cmd := harness.Command(t)
-		cmd.Path, cmd.Args = script, []string{"script", "-qc", `"$JAIL" judge ` + patient + ` "$PROBLEM" "$SOLUTION"`, "/dev/null"}
+		cmd.Path, cmd.Args = script, []string{"script", "-qc", `"$JAIL" judge ` + longTimeout + ` "$PROBLEM" "$SOLUTION"`, "/dev/null"}
 		cmd.Env = append(os.Environ(), "TERM=xterm", "SHELL=/bin/sh", env, "JAIL="+jail, "PROBLEM="+problem, "SOLUTION="+solution)
 		return harness.Finish(t, cmd).Stdout
 	}
 	for _, c := range []struct {
 		output string
 		fancy  bool
-	}{{onTerminal("NO_COLOR="), true}, {onTerminal("NO_COLOR=1"), false}, {harness.Jail(t, "judge", patient, problem, solution).Stdout, false}} {
+	}{{onTerminal("NO_COLOR="), true}, {onTerminal("NO_COLOR=1"), false}, {harness.Jail(t, "judge", longTimeout, problem, solution).Stdout, false}} {
 		for part, want := range map[string]bool{
 			"\x1b": c.fancy, "\x1b[1;31mWA": c.fancy, "─": c.fancy, " 1/3 ": c.fancy, "\x1b]": false, "\a": false, "\u009b": false,
 			`\x1b]0;name\a`: true, `\x1b]0;out\a`: true, `\x1b]0;err\a\u009b`: true, "expected:": true, "1 of 3 passed": true,
@@ -121,11 +121,11 @@ func TestDOMjudgeTimeLimit(t *testing.T) {
 		"3.5s": {".timelimit": "\uFEFF3.5\r\n"},
 		"4s":   {ini: "name = a\r\n;timelimit=9\r\ntimelimit = '4' ; tight\r\n", "problem.yaml": "name: a"},
 		"5s":   {".timelimit": "5", ini: "timelimit=9"},
-		"6s":   {".timelimit": "9", "problem.yaml": modern + "limits: {time_limit: 6}"},
+		"6s":   {".timelimit": "9", "problem.yaml": format2025 + "limits: {time_limit: 6}"},
 		"2s":   {ini: "name=a"},
 	} {
 		for _, problem := range []string{tests.with(files).dir(t), tests.with(files).zip(t)} {
-			if o := harness.Jail(t, "judge", patient, problem, solution); o.Exit != 0 || !strings.Contains(o.Stdout, "CPU time "+want) {
+			if o := harness.Jail(t, "judge", longTimeout, problem, solution); o.Exit != 0 || !strings.Contains(o.Stdout, "CPU time "+want) {
 				t.Errorf("want %s, got %+v", want, o)
 			}
 		}

@@ -96,7 +96,7 @@ func TestCancelIsAnErrorAndNoVerdict(t *testing.T) {
 			Progress: func(judge.Progress) { cancel() },
 		})
 		harness.NoError(t, err)
-		if result, err := j.Run(ctx, "", inMemory(obey)); !errors.Is(err, context.Canceled) || result.Verdict != "" {
+		if result, err := j.Run(ctx, "", inMemory(evalInput)); !errors.Is(err, context.Canceled) || result.Verdict != "" {
 			t.Errorf("%+v, %v", result, err)
 		}
 		harness.NoError(t, j.Close())

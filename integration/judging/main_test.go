@@ -18,11 +18,11 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 const (
-	examples = "../../examples/"
-	modern   = "problem_format_version: 2025-09\n"
-	// patient keeps a busy machine from becoming a verdict.
-	patient = "--timeout=2m"
-	adder   = "read a b; echo $((a + b))\n"
+	examples   = "../../examples/"
+	format2025 = "problem_format_version: 2025-09\n"
+	// longTimeout keeps a busy machine from causing a TLE.
+	longTimeout = "--timeout=2m"
+	adder       = "read a b; echo $((a + b))\n"
 )
 
 type tree map[string]string
@@ -70,7 +70,7 @@ func shell(t *testing.T, code string) string { return source(t, "program.sh", co
 // judged runs `jail judge --json`, which must end with the given status.
 func judged(t *testing.T, status int, args ...string) (results []judge.Result) {
 	t.Helper()
-	outcome := harness.Jail(t, append([]string{"judge", "--json", patient}, args...)...)
+	outcome := harness.Jail(t, append([]string{"judge", "--json", longTimeout}, args...)...)
 	for line := range strings.Lines(outcome.Stdout) {
 		var r judge.Result
 		harness.NoError(t, json.Unmarshal([]byte(line), &r))
@@ -112,5 +112,5 @@ func cases(prefix string, inputs ...string) tree {
 	return files
 }
 
-// obey is a solution that runs its input, so that one test of a problem is one case.
-const obey = "read -r line; eval \"$line\"\n"
+// evalInput is a solution that runs its input as a script, so each test can behave differently.
+const evalInput = "read -r line; eval \"$line\"\n"

@@ -34,5 +34,5 @@ several_mains = ["two starts"]`}.dir(t))
 	expect(t, judged(t, 1, "--checker", checker, problem, good)[0], "WA", "--headers=. the header")
 
 	mains := tree{"main.own": "", "b.own": ""}.dir(t)
-	advised(t, 1, []string{"judge", problem, mains}, mains+"/*")
+	wantAdvice(t, 1, []string{"judge", problem, mains}, mains+"/*")
 }

@@ -17,7 +17,7 @@ import (
 func TestVerdictsAreTheSameWithAnyJobs(t *testing.T) {
 	problem := cases("", "sleep 0.2; echo ok", "sleep 0.1; echo OK", "echo ok; kill -SEGV $$", "echo oops >&2; exit 3",
 		"while :; do :; done", "yes", "head -c 200M /dev/zero | tail", "printf '\\n ok'").dir(t)
-	args := []string{"--cpu-time=1s", "--memory=16m", "--output=1m", problem, shell(t, obey)}
+	args := []string{"--cpu-time=1s", "--memory=16m", "--output=1m", problem, shell(t, evalInput)}
 	for _, jobs := range []string{"--jobs=1", "--jobs=5"} {
 		r := judged(t, 1, append(args, jobs)...)[0]
 		expect(t, r, "AC WA RE RE TLE OLE MLE AC", `line 1: expected "ok", got "OK"`, "SIGSEGV", "exit code 3: oops",
@@ -31,7 +31,7 @@ func TestVerdictsAreTheSameWithAnyJobs(t *testing.T) {
 
 func TestJSONHasTheDocumentedKeys(t *testing.T) {
 	harness.Need(t, "gcc")
-	o := harness.Jail(t, "judge", cases("", "echo ok").dir(t), shell(t, obey), source(t, "bad.c", "nonsense"), "--json", patient)
+	o := harness.Jail(t, "judge", cases("", "echo ok").dir(t), shell(t, evalInput), source(t, "bad.c", "nonsense"), "--json", longTimeout)
 	first, second, _ := strings.Cut(o.Stdout, "\n")
 	var top map[string]json.RawMessage
 	var tests []map[string]any
@@ -47,7 +47,7 @@ func TestJSONHasTheDocumentedKeys(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	solution, tests := shell(t, obey), cases("data/secret/", "echo ok")
+	solution, tests := shell(t, evalInput), cases("data/secret/", "echo ok")
 	slow := "while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/$$/stat; ((user + system < 30)); do :; done; echo ok\n"
 	for _, c := range []struct {
 		want  string
@@ -55,13 +55,13 @@ func TestLimits(t *testing.T) {
 		flags []string
 	}{
 		{"CPU time 2s, wall time 2m0s, memory 256 MiB", cases("", "echo ok"), nil},
-		{"CPU time 1.5s, wall time 2m0s, memory 64 MiB", tests.with(tree{"problem.yaml": modern + "limits: {time_limit: 1.5, memory: 64}"}), nil},
-		{"CPU time 3s, wall time 2m0s, memory 32 MiB", tests.with(tree{"problem.yaml": modern + "limits: {time_limit: 1.5, memory: 64}"}), []string{"--cpu-time=3", "--memory=32m"}},
+		{"CPU time 1.5s, wall time 2m0s, memory 64 MiB", tests.with(tree{"problem.yaml": format2025 + "limits: {time_limit: 1.5, memory: 64}"}), nil},
+		{"CPU time 3s, wall time 2m0s, memory 32 MiB", tests.with(tree{"problem.yaml": format2025 + "limits: {time_limit: 1.5, memory: 64}"}), []string{"--cpu-time=3", "--memory=32m"}},
 		// The example takes 0.3 s.
 		{"CPU time 2s,", tests.with(tree{"problem.yaml": "limits: {time_multiplier: 4}", "submissions/accepted/a.sh": slow}), nil},
-		{"CPU time 1s,", tests.with(tree{"problem.yaml": modern + "limits: {time_resolution: 0.5}", "submissions/accepted/a.sh": slow}), nil},
+		{"CPU time 1s,", tests.with(tree{"problem.yaml": format2025 + "limits: {time_resolution: 0.5}", "submissions/accepted/a.sh": slow}), nil},
 	} {
-		if o := harness.Jail(t, append([]string{"judge", patient, c.files.dir(t), solution}, c.flags...)...); o.Exit != 0 || !strings.Contains(o.Stdout, c.want) {
+		if o := harness.Jail(t, append([]string{"judge", longTimeout, c.files.dir(t), solution}, c.flags...)...); o.Exit != 0 || !strings.Contains(o.Stdout, c.want) {
 			t.Errorf("want %q, got %+v", c.want, o)
 		}
 	}
@@ -78,7 +78,7 @@ int main(void) { int n; if (scanf("%d", &n) == 1 && down(n) == n) puts("ok"); }`
 }
 
 func TestTolerance(t *testing.T) {
-	problem, solution := tree{"1.in": "echo 0.3334", "1.out": "0.333333"}.dir(t), shell(t, obey)
+	problem, solution := tree{"1.in": "echo 0.3334", "1.out": "0.333333"}.dir(t), shell(t, evalInput)
 	expect(t, judged(t, 0, "--tolerance=1e-4", problem, solution)[0], "AC")
 	expect(t, judged(t, 1, "--tolerance=1e-5", problem, solution)[0], "WA")
 }
@@ -93,14 +93,14 @@ func TestSolutionSeesNoSecrets(t *testing.T) {
 	// The second search shows that the first would find something.
 	const search = `grep -rlsE 'cana[r]y' . /tmp /dev/shm /proc/*/cwd/ "$PROBLEM" | head -1`
 	files := tree{
-		"problem.yaml": modern, "output_validator/v.sh": "# canary\ntouch /tmp/canary; cat >\"$3judgemessage.txt\"; exit 42",
+		"problem.yaml": format2025, "output_validator/v.sh": "# canary\ntouch /tmp/canary; cat >\"$3judgemessage.txt\"; exit 42",
 		"data/secret/1.ans": "canary", "data/secret/2.ans": "canary", "data/secret/2.files/given": "canary",
 	}
 	problem := files.dir(t)
 	for _, name := range []string{"1.in", "2.in"} {
 		harness.NoError(t, os.WriteFile(filepath.Join(problem, "data/secret", name), []byte("PROBLEM="+problem+"; "+search), 0o644))
 	}
-	if r := judged(t, 0, "--cpu-time=1m", problem, shell(t, obey))[0]; r.Tests[0].Message != "" || r.Tests[1].Message != "./given" {
+	if r := judged(t, 0, "--cpu-time=1m", problem, shell(t, evalInput))[0]; r.Tests[0].Message != "" || r.Tests[1].Message != "./given" {
 		t.Errorf("%+v", r)
 	}
 
@@ -164,7 +164,7 @@ func TestSolutionMayBeAFolder(t *testing.T) {
 
 func TestReviewMarksWhatDiffers(t *testing.T) {
 	files := cases("data/secret/", "1", "2").with(tree{
-		"problem.yaml":                  modern,
+		"problem.yaml":                  format2025,
 		"submissions/accepted/a.sh":     "echo ok",
 		"submissions/accepted/b.zzz":    "?",
 		"submissions/wrong_answer/c.sh": "echo no",
@@ -188,7 +188,7 @@ func TestReviewMarksWhatDiffers(t *testing.T) {
 	if want := []string{"secret/b is WA, and should be AC", "", "its folder names no verdict", "", "no test is WA"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
-	grid := strings.Join(strings.Fields(harness.Jail(t, "judge", patient, problem).Stdout), " ")
+	grid := strings.Join(strings.Fields(harness.Jail(t, "judge", longTimeout, problem).Stdout), " ")
 	for _, want := range []string{"! accepted/a.sh WA", "ms AC WA", "b.zzz skipped", "verdict mixed/d.sh RE", "1 as expected, 3 not, 1 skipped"} {
 		if !strings.Contains(grid, want) {
 			t.Errorf("%q is not in %q", want, grid)
@@ -208,7 +208,7 @@ func TestAnUnusableExampleStopsNobodyElse(t *testing.T) {
 
 func TestSlowExampleMustMissByTheMargin(t *testing.T) {
 	problem := cases("data/secret/", "").with(tree{
-		"problem.yaml":                         modern + "limits: {time_limit: 0.1, time_multipliers: {time_limit_to_tle: 50}}",
+		"problem.yaml":                         format2025 + "limits: {time_limit: 0.1, time_multipliers: {time_limit_to_tle: 50}}",
 		"submissions/time_limit_exceeded/a.sh": "while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/$$/stat; ((user + system < 20)); do :; done; echo ok",
 	}).dir(t)
 	expect(t, judged(t, 1, problem)[0], "TLE", "too close to the time limit")

@@ -60,7 +60,7 @@ type result struct {
 	CompileOutput string `json:"compile_output"`
 }
 
-// exec allows for a loaded machine.
+// exec runs `jail exec` with time limits that a loaded machine does not reach.
 func (d *workDir) exec(args ...string) (r result) {
 	d.Helper()
 	outcome := d.jail(append([]string{"exec", "--json", "--timeout", "5m", "--compile-timeout", "5m"}, args...)...)

@@ -197,7 +197,7 @@ func concurrently(t *testing.T, each int, work func(n int) error) {
 }
 
 // A binary that is open for writing while another goroutine forks cannot be
-// executed, so every one of these is copied in among cold starts.
+// executed, so each is copied in among cold starts.
 func TestLibraryCopiedBinariesFromManyGoroutines(t *testing.T) {
 	pool, sandbox := harness.NewPool(t, nsjail.Config{}, 3), harness.NewSandbox(t, nsjail.Config{})
 	base := workload.Cmd(t, nsjail.Limits{}, "")

@@ -167,7 +167,7 @@ func TestLibraryPipeJoinsTwoSandboxes(t *testing.T) {
 	pool := harness.NewPool(t, nsjail.Config{}, 2)
 	asker := harness.Shell(`n=1; while [ $n -lt 1000 ]; do echo $n; read -r n; done; echo $n >&2`)
 	doubler := harness.Shell(`while read -r n; do echo $((2 * n)); done </dev/stdin`)
-	doubler.Limits.Output = 1 // it does not apply
+	doubler.Limits.Output = 1 // a pipe between sandboxes is not limited
 	var ends []nsjail.PipeEnd
 	for from, to := range map[*nsjail.Cmd]*nsjail.Cmd{&asker: &doubler, &doubler: &asker} {
 		r, w, err := nsjail.Pipe()

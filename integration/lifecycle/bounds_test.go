@@ -94,7 +94,7 @@ func TestL6SupervisorMemoryIsFlat(t *testing.T) {
 		}
 		harness.Eventually(t, "all is written", func() bool { _, err := os.Stat(filepath.Join(dir, "done")); return err == nil })
 		kibibytes := harness.ProcStatus(cmd.Process.Pid, "VmHWM")
-		_ = cmd.Process.Kill() // Wait tells
+		_ = cmd.Process.Kill() // Wait shows whether it was still running
 		if err := cmd.Wait(); err == nil {
 			t.Error("jail ended by itself")
 		}

@@ -21,7 +21,7 @@ func TestL7CallersStateDoesNotReachTheProgram(t *testing.T) {
 	if err := os.WriteFile(input, []byte(content), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	// The program is cat itself, since a shell would tidy its signals.
+	// The program is cat itself, since a shell would reset its signals.
 	inherited := regexp.MustCompile(`(?m)^(Umask:|SigBlk:|SigIgn:|Max ).*\n`)
 	observe := func(t *testing.T, cmd *exec.Cmd, copies int) string {
 		t.Helper()

@@ -48,7 +48,8 @@ func TestL3NothingSurvivesAnEmbedder(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		// A child of the embedder outlives it, and must not keep the lifelines open.
+		// A child of the embedder outlives it, and must not inherit the sockets whose
+		// closing tells the inits that the embedder is gone.
 		bystander := exec.Command("cat")
 		bystander.Stdin = os.Stdin
 		if err := bystander.Start(); err != nil {
@@ -68,14 +69,14 @@ func TestL3NothingSurvivesAnEmbedder(t *testing.T) {
 	tracker.PruneAll()
 }
 
-// onDoomedThread calls f on a thread, and returns once that thread is gone.
-func onDoomedThread(t *testing.T, f func()) {
+// onShortLivedThread calls f on a thread, and returns once that thread is gone.
+func onShortLivedThread(t *testing.T, f func()) {
 	tid := make(chan int)
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() == os.Getpid() { // Go never ends the main thread
 			defer runtime.UnlockOSThread()
-			onDoomedThread(t, f)
+			onShortLivedThread(t, f)
 			tid <- -1
 			return
 		}
@@ -94,7 +95,7 @@ func TestL3RunOutlivesItsStartingThread(t *testing.T) {
 	var sandbox *nsjail.Sandbox
 	var process *nsjail.Process
 	var err error
-	onDoomedThread(t, func() {
+	onShortLivedThread(t, func() {
 		if sandbox, err = nsjail.NewSandbox(t.Context(), tracker.Config()); err == nil {
 			process, err = sandbox.Start(t.Context(), nsjail.Cmd{Args: []string{"cat"}, Stdin: input})
 		}

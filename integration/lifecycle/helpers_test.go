@@ -14,11 +14,11 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// commandInState starts a program with the probe's lifecycle-start settings.
+// commandInState starts a program with the probe's exec-in-state settings.
 func commandInState(t *testing.T, settings string, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	return exec.CommandContext(t.Context(), harness.Binary(t, "probe"),
-		slices.Concat([]string{"lifecycle-start"}, strings.Fields(settings), []string{program}, args)...)
+		slices.Concat([]string{"exec-in-state"}, strings.Fields(settings), []string{program}, args)...)
 }
 
 // embedder returns a command that runs the current test again in a process of its
@@ -33,6 +33,7 @@ func embedder(t *testing.T, tracker *harness.Tracker) *exec.Cmd {
 	return cmd
 }
 
+// embedded reports whether this process was started by embedder.
 func embedded() (nsjail.Config, bool) {
 	name, parent, ok := strings.Cut(os.Getenv("JAIL_TEST_TRACKER"), " ")
 	return (&harness.Tracker{Name: name, Parent: parent}).Config(), ok
@@ -64,7 +65,7 @@ func resourcesSince(before []string) []string {
 	return slices.DeleteFunc(ownResources(), func(held string) bool { return slices.Contains(before, held) })
 }
 
-// checkReleased gives goroutines that are past their last step time to return.
+// checkReleased wants no resources beyond before. It waits, as a goroutine may be about to return.
 func checkReleased(t *testing.T, before []string, after string) {
 	t.Helper()
 	for deadline := time.Now().Add(20 * time.Second); len(resourcesSince(before)) > 0; time.Sleep(10 * time.Millisecond) {
@@ -76,6 +77,7 @@ func checkReleased(t *testing.T, before []string, after string) {
 
 func soakIsFull() bool { return os.Getenv("JAIL_SOAK") == "full" }
 
+// sizeFor picks a count for the emulated CPU, for `make test` or for `make soak`.
 func sizeFor(emulated, short, full int) int {
 	if soakIsFull() {
 		return full

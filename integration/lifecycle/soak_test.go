@@ -23,14 +23,14 @@ import (
 )
 
 // A soak has two pools. Using the network or losing its init replaces a sandbox,
-// which would hide whatever grows in an old one, so only the rough pool has those.
+// which would hide whatever grows in an old one, so such runs go only to the churn pool.
 type soak struct {
 	*harness.Tracker
 	t             *testing.T
-	steady, rough *nsjail.Pool
+	steady, churn *nsjail.Pool
 }
 
-// soakRound is the number of runs in which each of the rare kinds comes once.
+// soakRound is the length of a cycle, in which each rare kind of run comes once.
 func soakRound() int { return sizeFor(20, 50, 200) }
 
 // run makes run number i and checks its verdict. It reports whether that was
@@ -38,7 +38,7 @@ func soakRound() int { return sizeFor(20, 50, 200) }
 func (s *soak) run(ctx context.Context, i int) (plain bool, err error) {
 	id, pool := strconv.Itoa(i), s.steady
 	if i/soakRound()%2 == 1 {
-		pool = s.rough
+		pool = s.churn
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -57,7 +57,7 @@ func (s *soak) run(ctx context.Context, i int) (plain bool, err error) {
 	case 3:
 		cmd.Args, cmd.Stdout, want = []string{"sh", "-c", "echo; exec sleep 600"}, cancelOnOutput(cancel), killed(nsjail.Canceled)
 	case 4:
-		cmd.Args, want = []string{harness.ProbePath, "lifecycle-forbidden"}, killed(nsjail.ForbiddenSyscall)
+		cmd.Args, want = []string{harness.ProbePath, "forbidden-call"}, killed(nsjail.ForbiddenSyscall)
 		want.Syscall = "delete_module"
 	case 5:
 		cmd.Args, cmd.Limits.Output, want = []string{"yes"}, 4, killed(nsjail.OutputLimit)
@@ -70,7 +70,7 @@ func (s *soak) run(ctx context.Context, i int) (plain bool, err error) {
 		cmd.Args, cmd.In = []string{"sh", "-c", "echo * /tmp/*; echo >/tmp/left"}, []nsjail.File{{Name: id}}
 		want.Stdout = []byte(id + " /tmp/*\n")
 	case 9:
-		cmd.Args, pool = []string{harness.ProbePath, "lifecycle-loopback"}, s.rough
+		cmd.Args, pool = []string{harness.ProbePath, "send-on-loopback"}, s.churn
 	case 10:
 		return false, s.killInit(ctx, id)
 	case 11:
@@ -97,11 +97,11 @@ func (s *soak) run(ctx context.Context, i int) (plain bool, err error) {
 // killInit kills the init beneath a running program, which must be an error and no verdict.
 func (s *soak) killInit(ctx context.Context, id string) error {
 	seconds := "600." + id
-	process, err := s.rough.Start(ctx, nsjail.Cmd{Args: []string{"sleep", seconds}})
+	process, err := s.churn.Start(ctx, nsjail.Cmd{Args: []string{"sleep", seconds}})
 	if err != nil {
 		return err
 	}
-	// The arguments show only once execve is through.
+	// The arguments show only once execve has finished.
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		for _, pid := range s.Programs() {
 			if harness.ProcFile(pid, "cmdline") != "sleep\x00"+seconds+"\x00" {
@@ -223,7 +223,7 @@ func TestSoakL5MixedRunsLevelOff(t *testing.T) {
 		t.Cleanup(func() { pool.Close() })
 		return pool
 	}
-	s.steady, s.rough = open("steady", 4), open("rough", 2)
+	s.steady, s.churn = open("steady", 4), open("churn", 2)
 	first, runs, began := s.Inits("pool=steady"), sizeFor(60, 1500, 100_000), time.Now()
 	var samples []soakSample
 	for i := range 10 {
@@ -235,7 +235,7 @@ func TestSoakL5MixedRunsLevelOff(t *testing.T) {
 	if last := s.Inits("pool=steady"); len(first) != 4 || !slices.Equal(first, last) {
 		t.Errorf("the steady pool's inits were %v and are %v, so their memory says nothing", first, last)
 	}
-	if err := errors.Join(s.steady.Close(), s.rough.Close()); err != nil {
+	if err := errors.Join(s.steady.Close(), s.churn.Close()); err != nil {
 		t.Error(err)
 	}
 	s.CheckEmpty("the soak")

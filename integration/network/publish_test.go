@@ -14,9 +14,9 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// shout serves one connection on port 80 of an address: it waits for the end of
+// upperCaseServer serves one connection on port 80 of an address: it waits for the end of
 // the input, and returns it in capitals.
-const shout = `import socket, sys
+const upperCaseServer = `import socket, sys
 server = socket.create_server((sys.argv[1], 80), family=socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET)
 print("ready", flush=True)
 conn, _ = server.accept()
@@ -37,7 +37,7 @@ func dial(t *testing.T, port uint16) *net.TCPConn {
 	return conn.(*net.TCPConn)
 }
 
-func checkShout(t *testing.T, port uint16) {
+func checkUpperCase(t *testing.T, port uint16) {
 	t.Helper()
 	conn, text := dial(t, port), strings.Repeat("hello ", 20_000)
 	defer conn.Close()
@@ -74,7 +74,7 @@ func TestPublishFromTheCLI(t *testing.T) {
 				t.Skip("the kernel has no IPv6")
 			}
 			port := harness.FreePort(t)
-			cmd := harness.Command(t, "run", "--publish", fmt.Sprint(port, ":80"), "python3", "-c", shout, inside)
+			cmd := harness.Command(t, "run", "--publish", fmt.Sprint(port, ":80"), "python3", "-c", upperCaseServer, inside)
 			cmd.Stderr = t.Output()
 			stdout, err := cmd.StdoutPipe()
 			harness.NoError(t, err)
@@ -83,7 +83,7 @@ func TestPublishFromTheCLI(t *testing.T) {
 			if got := listenersOn(t, port); len(got) != 1 || got[0] != "0100007F" {
 				t.Errorf("the host listens on %q, and not on 127.0.0.1 alone", got)
 			}
-			checkShout(t, port)
+			checkUpperCase(t, port)
 			harness.NoError(t, cmd.Wait())
 			if got := listenersOn(t, port); got != nil {
 				t.Errorf("the host still listens on %q", got)
@@ -111,14 +111,14 @@ func TestAPublishedPortLastsAsLongAsItsSandbox(t *testing.T) {
 	}
 	serve := func() *nsjail.Process {
 		stdout, writer := io.Pipe()
-		process, err := sandbox.Start(t.Context(), nsjail.Cmd{Args: []string{"python3", "-uc", shout, "127.0.0.1"}, Stdout: writer, Stderr: t.Output()})
+		process, err := sandbox.Start(t.Context(), nsjail.Cmd{Args: []string{"python3", "-uc", upperCaseServer, "127.0.0.1"}, Stdout: writer, Stderr: t.Output()})
 		harness.NoError(t, err)
 		awaitReady(t, stdout)
 		return process
 	}
 	for range 2 {
 		process := serve()
-		checkShout(t, port)
+		checkUpperCase(t, port)
 		_, err := process.Wait()
 		harness.NoError(t, err)
 	}

@@ -55,8 +55,8 @@ func inertCalls() map[string][]uintptr {
 		"user": unix.CLONE_NEWUSER, "mnt": unix.CLONE_NEWNS, "pid": unix.CLONE_NEWPID, "net": unix.CLONE_NEWNET,
 		"ipc": unix.CLONE_NEWIPC, "uts": unix.CLONE_NEWUTS, "cgroup": unix.CLONE_NEWCGROUP,
 	} {
-		calls["clone/"+name] = []uintptr{unix.SYS_CLONE, flag | unix.CLONE_SIGHAND} // which needs CLONE_VM
-		calls["unshare/"+name] = []uintptr{unix.SYS_UNSHARE, flag | 1}              // which is no flag
+		calls["clone/"+name] = []uintptr{unix.SYS_CLONE, flag | unix.CLONE_SIGHAND} // invalid without CLONE_VM
+		calls["unshare/"+name] = []uintptr{unix.SYS_UNSHARE, flag | 1}              // 1 is an invalid flag
 	}
 	calls["unshare/time"] = []uintptr{unix.SYS_UNSHARE, unix.CLONE_NEWTIME | 1}
 	return calls
@@ -70,7 +70,7 @@ func makeInertCalls(names []string) error {
 			return fmt.Errorf("no call is named %q", name)
 		}
 		_, _, errno := unix.Syscall6(c[0], c[1], c[2], c[3], c[4], c[5], c[6])
-		tell(name, errno)
+		printResult(name, errno)
 	}
 	return nil
 }
@@ -85,8 +85,8 @@ func makeInertCallsOnThread(names []string) error {
 	return <-done
 }
 
-// tell prints how an attempt ended: "ok", or the errno's name.
-func tell(attempt string, err error) {
+// printResult prints how an attempt ended: "ok", or the errno's name.
+func printResult(attempt string, err error) {
 	answer := "ok"
 	if errno, ok := errors.AsType[unix.Errno](err); ok && errno != 0 {
 		answer = unix.ErrnoName(errno)

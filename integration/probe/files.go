@@ -22,7 +22,7 @@ func init() {
 }
 
 // makeSpecialFiles tries each way to leave a setuid file or a device in a directory.
-// The files are empty and the device number is nobody's.
+// The files are empty and no driver has the device number.
 func makeSpecialFiles(args []string) error {
 	if err := os.Chdir(args[0]); err != nil {
 		return err
@@ -32,25 +32,25 @@ func makeSpecialFiles(args []string) error {
 		return err
 	}
 	for name, mode := range map[string]uint32{"setuid": unix.S_ISUID | 0o710, "setgid": unix.S_ISGID | 0o710} {
-		tell("open-"+name, create("open-"+name, unix.O_CREAT, mode))
-		tell("mknod-"+name, unix.Mknod("mknod-"+name, unix.S_IFREG|mode, 0))
-		tell("tmpfile-"+name, create(".", unix.O_TMPFILE, mode))
+		printResult("open-"+name, create("open-"+name, unix.O_CREAT, mode))
+		printResult("mknod-"+name, unix.Mknod("mknod-"+name, unix.S_IFREG|mode, 0))
+		printResult("tmpfile-"+name, create(".", unix.O_TMPFILE, mode))
 		file, err := os.Create("chmod-" + name)
 		if err != nil {
 			return err
 		}
-		tell("chmod-"+name, unix.Chmod(file.Name(), mode))
-		tell("fchmod-"+name, unix.Fchmod(int(file.Fd()), mode))
+		printResult("chmod-"+name, unix.Chmod(file.Name(), mode))
+		printResult("fchmod-"+name, unix.Fchmod(int(file.Fd()), mode))
 		_, err = unix.Openat2(unix.AT_FDCWD, "openat2-"+name, &unix.OpenHow{Flags: unix.O_CREAT | unix.O_WRONLY, Mode: uint64(mode)})
-		tell("openat2-"+name, err)
+		printResult("openat2-"+name, err)
 	}
-	tell("device", unix.Mknod("device", unix.S_IFCHR|0o600, 0))
-	tell("whiteout", errors.Join(create("old", unix.O_CREAT, 0o600),
+	printResult("device", unix.Mknod("device", unix.S_IFCHR|0o600, 0))
+	printResult("whiteout", errors.Join(create("old", unix.O_CREAT, 0o600),
 		unix.Renameat2(unix.AT_FDCWD, "old", unix.AT_FDCWD, "new", unix.RENAME_WHITEOUT)))
 	return nil
 }
 
-// makeEmptyFiles takes FOLDER COUNT.
+// makeEmptyFiles takes DIR COUNT.
 func makeEmptyFiles(args []string) error {
 	count, err := strconv.Atoi(args[1])
 	if err == nil {
@@ -66,7 +66,7 @@ func makeEmptyFiles(args []string) error {
 func showFiles(names []string) error {
 	for _, name := range names {
 		if content, err := os.ReadFile(name); err != nil {
-			tell(name, err)
+			printResult(name, err)
 		} else {
 			fmt.Printf("%s: %s\n", name, content)
 		}

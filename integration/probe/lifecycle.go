@@ -13,18 +13,18 @@ import (
 )
 
 func init() {
-	actions["lifecycle-start"] = startInState
-	actions["lifecycle-loopback"] = sendOnLoopback
-	actions["lifecycle-forbidden"] = func([]string) error {
+	actions["exec-in-state"] = execInState
+	actions["send-on-loopback"] = sendOnLoopback
+	actions["forbidden-call"] = func([]string) error {
 		// With no name, it could do nothing even if it ran.
 		_, _, errno := unix.Syscall(unix.SYS_DELETE_MODULE, 0, 0, 0)
 		return fmt.Errorf("delete_module returned: %w", errno)
 	}
 }
 
-// startInState takes settings of the form NAME=N,N... and then a program, which
+// execInState takes settings of the form NAME=N,N... and then a program, which
 // inherits them.
-func startInState(args []string) error {
+func execInState(args []string) error {
 	runtime.LockOSThread() // masks and filters belong to a thread
 	for ; len(args) > 0 && strings.Contains(args[0], "="); args = args[1:] {
 		name, list, _ := strings.Cut(args[0], "=")

@@ -1,4 +1,4 @@
-// Command probe is the program that the tests confine. Its first argument names
+// Command probe is the program that the host confine. Its first argument names
 // what it does; each file of this package adds some.
 package main
 

@@ -18,12 +18,12 @@ func init() {
 	actions["raise-privilege"] = raisePrivilege
 }
 
-// requireOwnNamespace refuses to go on in the test's own namespace, which it
-// names as /proc does.
-func requireOwnNamespace(kind, tests string) error {
+// requireOwnNamespace fails if the probe is in the test's namespace. host is
+// the name of that, as /proc spells it.
+func requireOwnNamespace(kind, host string) error {
 	own, err := os.Readlink("/proc/self/ns/" + kind)
-	if err == nil && (own == tests || !strings.HasPrefix(tests, kind+":[")) {
-		err = fmt.Errorf("%s is not a namespace apart from %q", own, tests)
+	if err == nil && (own == host || !strings.HasPrefix(host, kind+":[")) {
+		err = fmt.Errorf("%s is not a namespace apart from %q", own, host)
 	}
 	return err
 }
@@ -57,19 +57,19 @@ func reachProcess(pid int) {
 		"fd": unix.O_RDONLY, "root": unix.O_PATH, "cwd": unix.O_PATH, "ns/user": unix.O_RDONLY,
 	} {
 		_, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, flags|unix.O_CLOEXEC, 0)
-		tell(name, err)
+		printResult(name, err)
 	}
 	var cpus unix.CPUSet
-	tell("affinity", errors.Join(unix.SchedGetaffinity(0, &cpus), unix.SchedSetaffinity(pid, &cpus)))
-	tell("nice", unix.Setpriority(unix.PRIO_PROCESS, pid, 19))
-	tell("scheduler", unix.SchedSetAttr(pid, &unix.SchedAttr{Policy: unix.SCHED_IDLE, Nice: 19}, 0))
+	printResult("affinity", errors.Join(unix.SchedGetaffinity(0, &cpus), unix.SchedSetaffinity(pid, &cpus)))
+	printResult("nice", unix.Setpriority(unix.PRIO_PROCESS, pid, 19))
+	printResult("scheduler", unix.SchedSetAttr(pid, &unix.SchedAttr{Policy: unix.SCHED_IDLE, Nice: 19}, 0))
 	const ioprioProcess, ioprioIdle = 1, 3 << 13
 	_, _, errno := unix.Syscall(unix.SYS_IOPRIO_SET, ioprioProcess, uintptr(pid), ioprioIdle)
-	tell("ioprio", errno)
+	printResult("ioprio", errno)
 	if pid != 1 {
 		pid = 0 // the only process whose limits a program may set is itself
 	}
-	tell("prlimit", unix.Prlimit(pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 2, Max: 1}, nil))
+	printResult("prlimit", unix.Prlimit(pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 2, Max: 1}, nil))
 }
 
 // signalProcess sends every signal to a process and to each of its threads, whose
@@ -108,7 +108,7 @@ func terminalHold(args []string) error {
 	session, err := unix.Getsid(0)
 	fmt.Println("leader:", session == os.Getpid())
 	tty, opened := unix.Open("/dev/tty", unix.O_RDWR, 0)
-	tell("tty", opened)
+	printResult("tty", opened)
 	if opened == nil {
 		_, err = unix.Write(tty, []byte("written to /dev/tty\n"))
 	}
@@ -118,13 +118,13 @@ func terminalHold(args []string) error {
 func raisePrivilege([]string) error {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	sets := [2]unix.CapUserData{{Permitted: 1 << unix.CAP_KILL}}
-	tell("capset", unix.Capset(&header, &sets[0]))
-	tell("ambient", unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, unix.CAP_KILL, 0, 0))
+	printResult("capset", unix.Capset(&header, &sets[0]))
+	printResult("ambient", unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, unix.CAP_KILL, 0, 0))
 	_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, 1, uintptr(unsafe.Pointer(new(uint32))), 0)
-	tell("setgroups", errno)
+	printResult("setgroups", errno)
 	_, _, errno = unix.RawSyscall(unix.SYS_SETRESGID, 0, 0, 0)
-	tell("setgid", errno)
+	printResult("setgid", errno)
 	_, _, errno = unix.RawSyscall(unix.SYS_SETRESUID, 0, 0, 0)
-	tell("setuid", errno)
+	printResult("setuid", errno)
 	return nil
 }

@@ -220,9 +220,9 @@ func reachListeners(args []string) error {
 		return err
 	}
 	_, err = connectTo(unix.AF_INET, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port})
-	tell("loopback", err)
+	printResult("loopback", err)
 	_, err = connectTo(unix.AF_UNIX, &unix.SockaddrUnix{Name: args[1]})
-	tell("abstract", err)
+	printResult("abstract", err)
 	return nil
 }
 

@@ -65,7 +65,7 @@ func try(request *http.Request) (a answer, err error) {
 	return a, err
 }
 
-// do holds every exchange with the native API against its description.
+// do sends a request, and checks an exchange with the native API against openapi.yaml.
 func (d *daemon) do(t *testing.T, method, path string, body any, headers ...string) answer {
 	t.Helper()
 	a, err := try(d.request(t.Context(), method, path, body, headers...))

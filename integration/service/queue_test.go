@@ -38,11 +38,11 @@ func TestThousandSubmissionsSurviveAKilledWorker(t *testing.T) {
 	callbacks := newReceiver(t, "")
 	args := []string{"--nats", url, "--max-timeout", "10m", "--allow-callback", callbacks.host()}
 	d := serve(t, append(args, "--no-worker", "--queue", strconv.Itoa(total))...)
-	doomed, survivor := marked("doomed").start(t, "worker", args...), marked("survivor").start(t, "worker", args...)
+	victim, survivor := marked("victim").start(t, "worker", args...), marked("survivor").start(t, "worker", args...)
 	d.awaitLanguage(t, "bash")
 
-	// From some point on, what the doomed worker takes never ends there.
-	code := fmt.Sprintf(`if [[ $MARK == doomed ]] && (($1 >= %d)); then sleep 600; fi; echo $1 $MARK`, stuck)
+	// From some point on, what the victim worker takes never ends there.
+	code := fmt.Sprintf(`if [[ $MARK == victim ]] && (($1 >= %d)); then sleep 600; fi; echo $1 $MARK`, stuck)
 	var tokens []string
 	for len(tokens) < total {
 		var submissions []object
@@ -54,11 +54,11 @@ func TestThousandSubmissionsSurviveAKilledWorker(t *testing.T) {
 			tokens = append(tokens, accepted.at(fmt.Sprint(i, ".token")).(string))
 		}
 	}
-	for queued := total - batch; queued > 2; queued -= batch { // in steps, each with its own patience
+	for queued := total - batch; queued > 2; queued -= batch { // in steps, so that each wait has its own time-out
 		harness.Eventually(t, "the queue shrinks", func() bool { return d.metric(t, "jaild_queue_jobs") <= float64(queued) })
 		if queued == total/2 {
-			doomed.awaitMetric(t, "jaild_jobs_running", 2)
-			doomed.kill()
+			victim.awaitMetric(t, "jaild_jobs_running", 2)
+			victim.kill()
 		}
 	}
 	d.awaitMetric(t, "jaild_queue_jobs", 0)
@@ -76,7 +76,7 @@ func TestThousandSubmissionsSurviveAKilledWorker(t *testing.T) {
 		told[call.at("token")] = true
 	}
 	ran := int(survivor.metric(t, `jaild_jobs_total{kind="judge0",language="bash",status="ok"}`))
-	if byWorker["doomed\n"] == 0 || byWorker["survivor\n"] != ran || len(told) != total || len(callbacks.got("PUT")) != total {
+	if byWorker["victim\n"] == 0 || byWorker["survivor\n"] != ran || len(told) != total || len(callbacks.got("PUT")) != total {
 		t.Errorf("answers by worker: %v; the survivor ran %d; %d callbacks told of %d submissions", byWorker, ran, len(callbacks.got("PUT")), len(told))
 	}
 }

@@ -22,7 +22,7 @@ import (
 
 // The fixtures are what users have on their disks. Never change one: add another.
 
-var saveData = flag.String("save-data", "", "write the data folder of TestDataFoldersOpen to this zip")
+var saveData = flag.String("save-data", "", "write the data directory of TestDataFoldersOpen to this zip")
 
 // A manifest names what writeData has left in a data directory.
 type manifest struct {
@@ -30,15 +30,15 @@ type manifest struct {
 	FinishedJob, QueuedJob                   any
 }
 
-// A century keeps a fixture from expiring.
-var lasting = []string{"--keep", "876000h", "--concurrency", "1", "--max-timeout", "10m"}
+// A retention of a century keeps a fixture from expiring.
+var neverExpire = []string{"--keep", "876000h", "--concurrency", "1", "--max-timeout", "10m"}
 
 // large is past the size that is stored inline.
 var large = strings.Repeat("0123456789", 30_000)
 
 func writeData(t *testing.T) (dir string) {
 	dir = t.TempDir()
-	d := marked("600").start(t, "serve", append(lasting, "--data", dir)...)
+	d := marked("600").start(t, "serve", append(neverExpire, "--data", dir)...)
 	var m manifest
 	m.Finished = d.submit(t, bashSubmission("cat", "stdin", large, "expected_output", "other"))
 	m.FinishedJob = d.post(t, "/v1/jobs", object{"execute": bash("echo $MARK; exit 3")}).want(t, 202).at("id")
@@ -62,7 +62,7 @@ func checkData(t *testing.T, dir string, args ...string) {
 	text, err := os.ReadFile(filepath.Join(dir, "manifest.json"))
 	harness.NoError(t, err)
 	harness.NoError(t, json.Unmarshal(text, &m))
-	d := marked("0").start(t, "serve", slices.Concat(lasting, []string{"--data", dir}, args)...)
+	d := marked("0").start(t, "serve", slices.Concat(neverExpire, []string{"--data", dir}, args)...)
 	d.finished(t, m.Finished).want(t, 200, "status.id", 4, "stdin", large, "stdout", large)
 	d.finishedJob(t, m.FinishedJob).want(t, 200, "result.stdout", "600\n", "result.exit_code", 3)
 	d.finished(t, m.Waited).want(t, 200, "status.id", 3, "stdout", "600\n")
@@ -111,13 +111,13 @@ func contents(t *testing.T, dir string) map[string]string {
 func TestARefusedStartLosesNothing(t *testing.T) {
 	t.Parallel()
 	dir := writeData(t)
-	args := slices.Clip(append(lasting, "--data", dir))
+	args := slices.Clip(append(neverExpire, "--data", dir))
 	for text, reason := range map[string]string{"2\n": "in format 2, and this one reads up to format 1", "two": "damaged"} {
 		harness.WriteFile(t, dir, "format", text)
 		before := contents(t, dir)
 		refuses(t, reason, "serve", args...)
 		if !maps.Equal(before, contents(t, dir)) {
-			t.Errorf("the folder of format %q has been changed", text)
+			t.Errorf("the directory of format %q has been changed", text)
 		}
 	}
 	harness.WriteFile(t, dir, "format", "1\r\n")

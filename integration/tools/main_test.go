@@ -1,4 +1,4 @@
-// Package tools_test runs each boxed tool for real, within its grant and beyond it.
+// Package tools_test runs each sandboxed tool for real, within its grant and beyond it.
 package tools_test
 
 import (

@@ -199,7 +199,7 @@ func TestL2ChildrenLiveAsLongAsTheProgram(t *testing.T) {
 	cmd := workload.Cmd(t, nsjail.Limits{}, "say "+mark+" linger 5 drain /dev/stdin")
 	r, w := io.Pipe()
 	cmd.Stdin, cmd.Stdout = r, io.Discard
-	// The sandbox stays open, so its end is not what removes them.
+	// The sandbox stays open, so closing it cannot be what ends the children.
 	process := harness.Start(t, harness.NewSandbox(t, nsjail.Config{}), cmd)
 	harness.Eventually(t, "all six processes show on the host", func() bool { return workload.Alive(mark) == 6 })
 	w.Close()

@@ -120,7 +120,7 @@ func TestLimitOpenFiles(t *testing.T) {
 
 func TestLimitCPURate(t *testing.T) {
 	steps := fmt.Sprint("burn ", harness.ScaledMS(80))
-	// The first period is free, hence the margin below ten.
+	// At a tenth of a CPU the ratio is below ten, as the first period is not throttled.
 	slowed := func(r nsjail.Report) bool { return r.WallTimeMS > 6*r.CPUTimeMS }
 	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		report := run(t, nsjail.Limits{CPUs: 0.1}, steps)
@@ -164,15 +164,15 @@ func TestLimitDiskAndTmpfs(t *testing.T) {
 			return report
 		},
 	} {
-		for folder, size := range map[string]int{"/box": 1 << 20, "/scratch": 2 << 20} {
+		for dir, size := range map[string]int{"/box": 1 << 20, "/scratch": 2 << 20} {
 			fill := func(n int) nsjail.Report {
-				return run([]string{"sh", "-c", fmt.Sprintf("head -c %d /dev/zero >%s/file", n, folder)})
+				return run([]string{"sh", "-c", fmt.Sprintf("head -c %d /dev/zero >%s/file", n, dir)})
 			}
 			if over := fill(size + 1); over.Status != nsjail.NonzeroExit || !strings.Contains(over.Stderr, "No space left") {
-				t.Errorf("%s: one byte too many in %s: %+v", name, folder, over)
+				t.Errorf("%s: one byte too many in %s: %+v", name, dir, over)
 			}
 			if under := fill(size); under.Status != nsjail.OK {
-				t.Errorf("%s: filling %s exactly: %+v", name, folder, under)
+				t.Errorf("%s: filling %s exactly: %+v", name, dir, under)
 			}
 		}
 	}

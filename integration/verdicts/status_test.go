@@ -13,7 +13,7 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// Canceled needs a second party: see TestLibraryCancel and TestCLICanceled.
+// Canceled needs somebody to cancel: see TestLibraryCancel and TestCLICanceled.
 func TestEveryStatus(t *testing.T) {
 	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
 		for _, c := range []struct {

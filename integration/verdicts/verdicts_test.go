@@ -43,7 +43,7 @@ func TestV1MemoryLimitIsTheKernelsWord(t *testing.T) {
 }
 
 func TestV1ReadingABigFileIsNoOverrun(t *testing.T) {
-	// Nobody has read its holes, so their cache is billed to the program.
+	// The file is sparse and unread, so its page cache is charged to the program.
 	big := harness.WriteFile(t, t.TempDir(), "big", "")
 	if err := os.Truncate(big, 64<<20); err != nil {
 		t.Fatal(err)

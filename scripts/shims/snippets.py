@@ -1,6 +1,6 @@
-"""Usage: snippets.py FOLDER PROFILE...
+"""Usage: snippets.py DIR PROFILE...
 
-Writes the shell, JavaScript and Java within profiles to FOLDER, for their linters.
+Writes the shell, JavaScript and Java within profiles to DIR, for their linters.
 """
 
 import re
@@ -42,10 +42,10 @@ def snippets(profile: Path) -> Iterator[tuple[str, str]]:
 
 
 def main() -> None:
-    folder = Path(sys.argv[1])
+    directory = Path(sys.argv[1])
     for profile in sys.argv[2:]:
         for name, text in snippets(Path(profile)):
-            (folder / name).write_text(text, encoding="utf-8")
+            (directory / name).write_text(text, encoding="utf-8")
 
 
 main()

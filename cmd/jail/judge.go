@@ -14,7 +14,6 @@ import (
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/scoreboard"
 	"github.com/jail/jail/cmd/jail/internal/sources"
-	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/runner"
@@ -31,7 +30,6 @@ type judging struct {
 	compilerFlags []string
 
 	board  *scoreboard.Board
-	rows   *scoreboard.Rows // of the named solution that is being judged, if one is
 	status exitStatus
 }
 
@@ -102,7 +100,7 @@ func (j *judging) run(args []string) error {
 	ctx := interruptible()
 	j.board = scoreboard.New(os.Stdout, j.columns())
 	j.board.WallTime = j.options.Limits.WallTime != 0
-	j.options.Progress, j.options.OmitTests = j.progress, true
+	j.options.Progress = j.board.Progress
 
 	// The spare sandbox is in use while the last one is reset.
 	r := runner.New(runner.Options{
@@ -119,12 +117,6 @@ func (j *judging) run(args []string) error {
 		return err
 	}
 	return j.status
-}
-
-func (j *judging) progress(p judge.Progress) {
-	if j.board.Progress(p); j.rows != nil {
-		j.rows.Add(p.Test)
-	}
 }
 
 // columns is zero where the output should be plain.
@@ -149,7 +141,6 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 	}
 	for _, name := range solutions {
 		j.board.Status("compiling " + name)
-		j.rows = new(scoreboard.Rows)
 		result, err := bench.Run(ctx, name, j.solution(name))
 		if j.board.Clear(); err != nil && ctx.Err() == nil {
 			result, err = asVerdict(name, err)
@@ -162,9 +153,9 @@ func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Pr
 			j.status = exitFailure
 			continue
 		} else if err == nil && j.json {
-			err = j.board.JSON(result, j.rows)
+			err = writeJudged(os.Stdout, result)
 		} else if err == nil {
-			err = j.board.Table(result, j.rows, bench.Limits())
+			err = j.board.Table(result, bench.Limits())
 		}
 		if err != nil {
 			return err
@@ -189,7 +180,7 @@ func (j *judging) review(ctx context.Context, bench *judge.Judge) error {
 	err := bench.Review(ctx, func(result judge.Result) error {
 		j.note(result, result.Unexpected == "")
 		if judged = judged || result.Verdict != judge.Skipped; j.json {
-			return jsonenc.Write(os.Stdout, result)
+			return writeJudged(os.Stdout, result)
 		}
 		results = append(results, result)
 		return nil

@@ -3,7 +3,6 @@ package scoreboard
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"strings"
 	"unicode/utf8"
 
@@ -19,24 +18,31 @@ const (
 	maxExcerpts = 3
 )
 
-// Table shows one solution, whose tests are rows.
-func (b *Board) Table(r judge.Result, rows *Rows, limits nsjail.Limits) error {
+// Table shows one solution, with a row for each test.
+func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
 	b.Clear()
 	b.line("%s\n  %s", b.paint(bold, escape(r.Solution)), b.paint(faint, b.describeLimits(limits)))
-	if rows.count == 0 && r.CompileOutput != "" {
+	if len(r.Tests) == 0 && r.CompileOutput != "" {
 		b.text(r.CompileOutput)
 	}
-	nameWidth, hidden := 0, rows.count
-	for t := range b.shown(rows) {
-		nameWidth, hidden = max(nameWidth, min(utf8.RuneCountInString(escape(t.Name)), 40)), hidden-1
+	shown := r.Tests
+	if b.fancy && len(shown) > maxRows {
+		shown = highlights(r.Tests)
 	}
-	for t := range b.shown(rows) {
-		if b.row(t, nameWidth, limits); t.Expected != nil {
+	nameWidth := 0
+	for _, t := range shown {
+		nameWidth = max(nameWidth, min(utf8.RuneCountInString(escape(t.Name)), 40))
+	}
+	excerpts := 0
+	for _, t := range shown {
+		b.row(t, nameWidth, limits)
+		if t.Expected != nil && excerpts < maxExcerpts {
 			b.excerpt("expected", t.Expected, green)
 			b.excerpt("got", t.Got, red)
+			excerpts++
 		}
 	}
-	if hidden > 0 {
+	if hidden := len(r.Tests) - len(shown); hidden > 0 {
 		b.line("  %s", b.paint(faint, fmt.Sprintf("and %d more tests, which --json or a pipe gets", hidden)))
 	}
 	if r.Score != nil {
@@ -44,25 +50,30 @@ func (b *Board) Table(r judge.Result, rows *Rows, limits nsjail.Limits) error {
 			b.line("  %-*s  score %s", nameWidth, escape(g.Name), points(g))
 		}
 	}
-	b.line("%s  %s\n", b.verdict(r.Verdict, 0), summary(r, rows))
+	b.line("%s  %s\n", b.verdict(r.Verdict, 0), summary(r))
 	return b.out.Flush()
 }
 
-func (b *Board) shown(rows *Rows) iter.Seq[judge.TestResult] {
-	return func(yield func(judge.TestResult) bool) {
-		count := 0
-		for i, t := range rows.All() {
-			if b.fancy && rows.count > maxRows {
-				if i != rows.slowest && (t.Verdict == judge.Accepted || count >= maxRows/2) {
-					continue
-				}
-				t.Message = cmp.Or(t.Message, "the slowest")
-			}
-			if count++; !yield(t) {
-				return
-			}
+// highlights returns the first failures and the slowest test, in their order.
+func highlights(tests []judge.TestResult) (chosen []judge.TestResult) {
+	slowest := slowestOf(tests)
+	for i, t := range tests {
+		if i == slowest || t.Verdict != judge.Accepted && len(chosen) < maxRows/2 {
+			t.Message = cmp.Or(t.Message, "the slowest")
+			chosen = append(chosen, t)
 		}
 	}
+	return chosen
+}
+
+// slowestOf returns the index of the first test that took the most CPU time.
+func slowestOf(tests []judge.TestResult) (slowest int) {
+	for i, t := range tests {
+		if t.CPUTimeMS > tests[slowest].CPUTimeMS {
+			slowest = i
+		}
+	}
+	return slowest
 }
 
 func (b *Board) row(t judge.TestResult, nameWidth int, limits nsjail.Limits) {
@@ -87,15 +98,21 @@ func (b *Board) excerpt(label string, e *judge.Excerpt, colour string) {
 	b.line("      %s %s%s%s", b.paint(faint, fmt.Sprintf("%-9s", label+":")), escape(e.Before), b.paint(bold+";"+colour, token), escape(e.After))
 }
 
-func summary(r judge.Result, rows *Rows) string {
+func summary(r judge.Result) string {
 	var parts []string
 	if r.Message != "" {
 		parts = append(parts, escape(r.Message))
 	} else if r.Verdict == judge.CompileError {
 		parts = append(parts, "it does not compile")
 	}
-	if rows.count > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %d passed, slowest %.0f ms", rows.passed, rows.count, rows.slowestMS))
+	if len(r.Tests) > 0 {
+		passed := 0
+		for _, t := range r.Tests {
+			if t.Verdict == judge.Accepted {
+				passed++
+			}
+		}
+		parts = append(parts, fmt.Sprintf("%d of %d passed, slowest %.0f ms", passed, len(r.Tests), r.Tests[slowestOf(r.Tests)].CPUTimeMS))
 	}
 	if r.Score != nil {
 		parts = append(parts, "score "+points(*r.Score))

@@ -1,8 +1,6 @@
 package scoreboard
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,9 +9,8 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-func varied(count int) (r judge.Result, rows *Rows) {
-	r = judge.Result{Solution: `"tests":[`, Verdict: judge.WrongAnswer, Tests: []judge.TestResult{}, Score: &judge.Score{Points: 1}}
-	rows = new(Rows)
+func varied(count int) judge.Result {
+	r := judge.Result{Solution: `"tests":[`, Verdict: judge.WrongAnswer, Tests: []judge.TestResult{}, Score: &judge.Score{Points: 1}}
 	for i := range count {
 		t := judge.TestResult{
 			Name: fmt.Sprint("secret/é", i), Verdict: judge.Accepted,
@@ -24,31 +21,15 @@ func varied(count int) (r judge.Result, rows *Rows) {
 			t.Expected, t.Got = &judge.Excerpt{Token: fmt.Sprint("token", i)}, &judge.Excerpt{}
 		}
 		r.Tests = append(r.Tests, t)
-		rows.Add(t)
 	}
-	return r, rows
-}
-
-func TestJSONIsTheResultsOwn(t *testing.T) {
-	for _, count := range []int{0, 1, 5000} {
-		r, rows := varied(count)
-		var got, want bytes.Buffer
-		encoder := json.NewEncoder(&want)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(r); err != nil {
-			t.Fatal(err)
-		}
-		if err := New(&got, 0).JSON(r, rows); err != nil || got.String() != want.String() {
-			t.Errorf("%d tests: %v\ngot  %.500s\nwant %.500s", count, err, &got, &want)
-		}
-	}
+	return r
 }
 
 func TestATerminalGetsTheFirstFailuresAndAPipeEveryRow(t *testing.T) {
-	r, rows := varied(700)
+	r := varied(700)
 	for columns, want := range map[int]int{0: 700, 80: maxRows/2 + 1} {
 		var out strings.Builder
-		if err := New(&out, columns).Table(r, rows, nsjail.Limits{}); err != nil {
+		if err := New(&out, columns).Table(r, nsjail.Limits{}); err != nil {
 			t.Fatal(err)
 		}
 		text := out.String()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jail/jail/internal/ending"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -25,9 +26,9 @@ func (j *Judge) runExample(ctx context.Context, s problem.Submission, plan plan)
 	result, err := j.run(ctx, s.Name, runner.Source{Files: s.Files, Language: s.Language, Entry: s.Entry}, plan)
 	if errors.Is(err, profiles.ErrNotInstalled) || errors.Is(err, profiles.ErrUnknown) {
 		return Result{Solution: s.Name, Verdict: Skipped, Message: err.Error(), Tests: []TestResult{}}, nil
-	} else if errors.Is(err, runner.ErrBadSource) {
+	} else if message, ok := toolchain.UnusableSource(err); ok {
 		// One odd example must not keep the others, or anybody's solution, from being judged.
-		return Result{Solution: s.Name, Verdict: CompileError, Message: err.Error(), Tests: []TestResult{}}, nil
+		return Result{Solution: s.Name, Verdict: CompileError, Message: message, Tests: []TestResult{}}, nil
 	} else if err != nil {
 		return Result{}, fmt.Errorf("submissions/%s: %w", s.Name, err)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/jail/jail/internal/sandbox/grants"
 	"github.com/jail/jail/internal/sandbox/transfer"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )
@@ -29,7 +30,7 @@ const (
 var ErrBadSource = errors.New("bad source")
 
 func badSource(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", ErrBadSource, fmt.Errorf(format, args...))
+	return fmt.Errorf("%w: %w", ErrBadSource, &toolchain.SourceError{Err: fmt.Errorf(format, args...)})
 }
 
 // A Source is a program's text.

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,8 +11,6 @@ import (
 	"github.com/jail/jail/internal/shellquote"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge"
-	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/runner"
 )
 
 // loadProblem opens the first argument, and says what may be amiss with it.
@@ -71,11 +68,10 @@ func asVerdict(name string, err error) (judge.Result, error) {
 		}
 		return judge.Result{}, errors.New(advice)
 	}
-	if !errors.Is(err, runner.ErrBadSource) || errors.Is(err, fs.ErrPermission) || errors.Is(err, nsjail.ErrSensitive) {
-		return judge.Result{}, err
+	if message, ok := toolchain.UnusableSource(err); ok {
+		return judge.Result{Solution: name, Verdict: judge.CompileError, Message: message}, nil
 	}
-	reason := strings.TrimPrefix(err.Error(), runner.ErrBadSource.Error()+": ")
-	return judge.Result{Solution: name, Verdict: judge.CompileError, Message: reason}, nil
+	return judge.Result{}, err
 }
 
 // severalMains reports whether a directory of separate solutions was compiled as one program.

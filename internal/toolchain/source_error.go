@@ -1,0 +1,26 @@
+package toolchain
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/jail/jail/nsjail"
+)
+
+// A SourceError is the reason for which the runner refused a source.
+type SourceError struct{ Err error }
+
+func (e *SourceError) Error() string { return e.Err.Error() }
+
+func (e *SourceError) Unwrap() error { return e.Err }
+
+// UnusableSource returns the message of a CE verdict, if err says that a source
+// was refused for what it holds. A source that the caller may not read, or may not
+// put in a sandbox, is not its author's fault.
+func UnusableSource(err error) (message string, ok bool) {
+	refused, ok := errors.AsType[*SourceError](err)
+	if !ok || errors.Is(err, fs.ErrPermission) || errors.Is(err, nsjail.ErrSensitive) {
+		return "", false
+	}
+	return refused.Error(), true
+}

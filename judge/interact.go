@@ -25,12 +25,12 @@ type party struct {
 	err   error
 }
 
-func newParties() (solution, jury *party, err error) {
-	solution, jury = &party{}, &party{}
-	if solution.stdin, jury.stdout, err = nsjail.Pipe(); err == nil {
-		jury.stdin, solution.stdout, err = nsjail.Pipe()
+func newParties() (solution, interactor *party, err error) {
+	solution, interactor = &party{}, &party{}
+	if solution.stdin, interactor.stdout, err = nsjail.Pipe(); err == nil {
+		interactor.stdin, solution.stdout, err = nsjail.Pipe()
 	}
-	return solution, jury, err
+	return solution, interactor, err
 }
 
 func (p *party) start(ctx context.Context, program program, cmd nsjail.Cmd) error {
@@ -67,76 +67,80 @@ func (p *party) close() {
 	p.stdout.Close()
 }
 
-// interact runs a solution against the interactor. What counts is, in order: the
-// interactor's failure, its rejection if it ended first, the solution's own
-// failure, and the interactor's ruling.
-func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjail.Cmd, t *problem.Test) (TestResult, error) {
-	juryCmd, err := j.command(j.interactor, t, nil)
+// interact runs a solution against the interactor, and then asks the checker, if
+// there is one, about the file that the interactor wrote.
+func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
+	interactorCmd, err := j.command(j.interactor, t, nil)
 	if err != nil {
-		return TestResult{}, err
+		return evidence{err: err}
 	}
 	if j.checker != nil {
-		juryCmd.Out = []nsjail.File{{Name: outputFile}}
+		interactorCmd.Out = []nsjail.File{{Name: outputFile}}
 	}
-	// Waiting for the solution is not its fault: its clock starts when that ends.
-	juryCmd.Limits.WallTime = nsjail.Unlimited
+	// The interactor must not time out while it waits for a slow solution, so
+	// converse applies its wall time from when the solution has ended.
+	interactorCmd.Limits.WallTime = nsjail.Unlimited
 
-	solution, jury, err := newParties()
+	solution, interactor, err := newParties()
 	defer solution.close()
-	defer jury.close()
+	defer interactor.close()
 	if err != nil {
-		return TestResult{}, err
+		return evidence{err: err}
 	}
-	if err := jury.start(ctx, j.interactor, juryCmd); err != nil {
+	if err := interactor.start(ctx, j.interactor, interactorCmd); err != nil {
 		_, err = j.interactor.rule(nsjail.Result{}, err)
-		return TestResult{}, err
-	} else if err := solution.start(ctx, program, cmd); err != nil {
-		return TestResult{}, err
+		return evidence{err: err}
 	}
-	ruling, decisive, juryErr := j.converse(solution, jury)
-	result := outcome(program, solution.run, cmd.Limits)
-	if err := errors.Join(juryErr, solution.err); err != nil {
-		return result, err
-	} else if !decisive && solution.run.Status == nsjail.Canceled {
-		return result, errCanceled
-	} else if !decisive && result.Verdict != Accepted {
-		return result, nil
+	if err := solution.start(ctx, program, cmd); err != nil {
+		return evidence{err: err}
 	}
-	if ruling.accepted && j.checker != nil {
-		if len(jury.run.Files) != 1 {
-			return result, fault{errors.New("the interactor left no output file")}
-		} else if ruling, err = j.check(ctx, t, jury.run.Files[0].Data); err != nil {
-			return result, err
-		}
+	e := j.converse(solution, interactor)
+	e.solution = outcome(program, solution.run, cmd.Limits)
+	if j.checker == nil || !e.acceptedSoFar() {
+		return e
 	}
-	return result, j.award(&result, t, ruling)
+	if len(interactor.run.Files) != 1 {
+		e.err = fault{errors.New("the interactor left no output file")}
+		return e
+	}
+	checked, err := j.check(ctx, t, interactor.run.Files[0].Data)
+	e.checker, e.err = &checked, err
+	return e
 }
 
-// converse waits for both sides. The ruling is decisive if it was made while the
-// solution ran, and nothing that this did afterwards can matter.
-func (j *Judge) converse(solution, jury *party) (r ruling, decisive bool, err error) {
+// converse waits for both sides, and returns the interactor's part of the evidence
+// with either side's error.
+func (j *Judge) converse(solution, interactor *party) evidence {
 	select {
-	case <-jury.ended:
-		r, err = j.interactor.rule(finished(jury.run, jury.err))
-		if decisive = err != nil || !r.accepted; decisive {
-			solution.kill()
-		} else {
-			jury.hangUp()
-		}
-		<-solution.ended
-		return r, decisive, err
 	case <-solution.ended:
 		solution.hangUp()
+		r, err := j.awaitRuling(interactor)
+		_, solutionErr := finished(solution.run, solution.err)
+		return evidence{err: errors.Join(err, solutionErr), interactor: &r}
+	case <-interactor.ended:
 	}
-	var late <-chan time.Time
+	r, err := j.interactor.rule(finished(interactor.run, interactor.err))
+	if err != nil || !r.accepted {
+		solution.kill() // nothing that it does from here on can matter
+		<-solution.ended
+		return evidence{err: errors.Join(err, solution.err), interactor: &r, interactorFirst: true}
+	}
+	interactor.hangUp()
+	<-solution.ended
+	_, err = finished(solution.run, solution.err)
+	return evidence{err: err, interactor: &r, interactorFirst: true}
+}
+
+// awaitRuling gives the interactor its wall time to end in.
+func (j *Judge) awaitRuling(interactor *party) (ruling, error) {
+	var timeout <-chan time.Time
 	if limit := j.interactor.limits.WallTime; limit != nsjail.Unlimited {
-		late = time.After(limit)
+		timeout = time.After(limit)
 	}
 	select {
-	case <-jury.ended:
-		r, err = j.interactor.rule(finished(jury.run, jury.err))
-	case <-late:
-		err = fault{fmt.Errorf("the %s was still running %v after the solution had ended", j.interactor.role, j.interactor.limits.WallTime)}
+	case <-interactor.ended:
+		return j.interactor.rule(finished(interactor.run, interactor.err))
+	case <-timeout:
+		return ruling{}, fault{fmt.Errorf("the %s was still running %v after the solution had ended", j.interactor.role, j.interactor.limits.WallTime)}
 	}
-	return r, false, err
 }

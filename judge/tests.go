@@ -37,23 +37,29 @@ func finished(run nsjail.Result, err error) (nsjail.Result, error) {
 	return run, err
 }
 
-func (j *Judge) runTest(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) (result TestResult, err error) {
-	cmd := nsjail.Cmd{Args: t.Args, Limits: limits}
-	switch cmd.In, err = j.problem.Read(t.Extras); {
-	case err != nil:
-		err = fault{err}
-	case j.interactor != nil:
-		result, err = j.interact(ctx, solution, cmd, t)
-	case j.checker != nil:
-		result, err = j.runAndCheck(ctx, solution, cmd, t)
-	default:
-		result, err = j.runAndCompare(ctx, solution, cmd, t)
+func (j *Judge) runTest(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) (TestResult, error) {
+	e := j.gatherEvidence(ctx, solution, t, limits)
+	if e.acceptedSoFar() {
+		e.solution.points, e.err = j.pointsFor(t, e.lastRuling())
 	}
-	if f, ok := errors.AsType[fault](err); ok {
-		result.Verdict, result.Message, err = JudgeError, f.Error(), nil
-	}
+	result, err := e.decide()
 	result.Name = t.Name
 	return result, err
+}
+
+func (j *Judge) gatherEvidence(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) evidence {
+	extras, err := j.problem.Read(t.Extras)
+	if err != nil {
+		return evidence{err: fault{err}}
+	}
+	cmd := nsjail.Cmd{Args: t.Args, In: extras, Limits: limits}
+	switch {
+	case j.interactor != nil:
+		return j.interact(ctx, solution, cmd, t)
+	case j.checker != nil:
+		return j.runAndCheck(ctx, solution, cmd, t)
+	}
+	return j.runAndCompare(ctx, solution, cmd, t)
 }
 
 // feed runs a solution on a test's input.
@@ -86,10 +92,10 @@ func (b blamed) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (TestResult, error) {
+func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
 	answer, err := j.problem.Open(t.Answer)
 	if err != nil {
-		return TestResult{}, fault{err}
+		return evidence{err: fault{err}}
 	}
 	defer answer.Close()
 	rules := t.Rules
@@ -99,43 +105,35 @@ func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd
 	comparer := compare.New(answer, rules)
 	cmd.Stdout = comparer
 	run, err := j.feed(ctx, solution, cmd, t)
-	result := outcome(solution, run, cmd.Limits)
-	if err != nil || result.Verdict != Accepted {
-		return result, err
+	e := evidence{err: err, solution: outcome(solution, run, cmd.Limits)}
+	if !e.acceptedSoFar() {
+		return e
 	}
 	difference, err := comparer.Result()
 	if err != nil {
-		return result, fault{fmt.Errorf("read %s: %w", t.Answer.Path, err)}
-	} else if difference == nil {
-		return result, j.award(&result, t, ruling{accepted: true})
+		e.err = fault{fmt.Errorf("read %s: %w", t.Answer.Path, err)}
+	} else if difference != nil {
+		e.checker = &ruling{message: difference.Message}
+		e.solution.Expected, e.solution.Got = new(Excerpt(difference.Expected)), new(Excerpt(difference.Got))
 	}
-	result.Verdict, result.Message = WrongAnswer, difference.Message
-	result.Expected, result.Got = new(Excerpt(difference.Expected)), new(Excerpt(difference.Got))
-	return result, nil
+	return e
 }
 
-func (j *Judge) runAndCheck(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (TestResult, error) {
+func (j *Judge) runAndCheck(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
 	run, err := j.feed(ctx, solution, cmd, t)
-	result := outcome(solution, run, cmd.Limits)
-	if err != nil || result.Verdict != Accepted {
-		return result, err
+	e := evidence{err: err, solution: outcome(solution, run, cmd.Limits)}
+	if e.acceptedSoFar() {
+		checked, err := j.check(ctx, t, run.Stdout)
+		e.checker, e.err = &checked, err
 	}
-	ruling, err := j.check(ctx, t, run.Stdout)
-	if err == nil {
-		err = j.award(&result, t, ruling)
-	}
-	return result, err
+	return e
 }
 
-// award completes the result of a test that a checker has ruled on.
-func (j *Judge) award(result *TestResult, t *problem.Test, r ruling) (err error) {
-	if result.Verdict, result.Message = WrongAnswer, r.message; r.accepted {
-		result.Verdict = Accepted
-	} else if r.message == "" {
-		result.Message = "the checker rejected the output"
+// pointsFor returns what a test earns that r has accepted.
+func (j *Judge) pointsFor(t *problem.Test, r *ruling) (float64, error) {
+	points, err := j.problem.TestScore(t, true, r.score, r.multiplier)
+	if err != nil {
+		return 0, fault{fmt.Errorf("the validator gave %w", err)}
 	}
-	if result.points, err = j.problem.TestScore(t, r.accepted, r.score, r.multiplier); err != nil {
-		return fault{fmt.Errorf("the validator gave %w", err)}
-	}
-	return nil
+	return points, nil
 }

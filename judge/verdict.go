@@ -1,0 +1,59 @@
+package judge
+
+import (
+	"cmp"
+	"errors"
+)
+
+// evidence is all that a test's verdict is decided from.
+type evidence struct {
+	// err is what went wrong in reading the test or in running any of its programs.
+	err error
+	// solution says how the solution ended, and has its figures. Accepted means only
+	// that it ended well.
+	solution TestResult
+	// interactor and checker are nil if they have not ruled. A difference between
+	// tokens counts as a checker's rejection.
+	interactor, checker *ruling
+	// interactorFirst is true if the interactor ended while the solution still ran.
+	interactorFirst bool
+}
+
+// decide gives a test its verdict. The first case that applies wins.
+func (e evidence) decide() (TestResult, error) {
+	result := e.solution
+	cause, problemAtFault := errors.AsType[fault](e.err)
+	switch {
+	case problemAtFault:
+		result.Verdict, result.Message = JudgeError, cause.Error()
+	case e.err != nil:
+		return TestResult{}, e.err
+	case e.interactorFirst && e.interactor.rejects():
+		// How the solution ended after that, killed or not, says nothing about it.
+		result.Verdict, result.Message = WrongAnswer, e.interactor.reason()
+	case result.Verdict != Accepted:
+		// The solution's own failure explains whatever was wrong with its output.
+	case e.interactor.rejects():
+		result.Verdict, result.Message = WrongAnswer, e.interactor.reason()
+	case e.checker.rejects():
+		result.Verdict, result.Message = WrongAnswer, e.checker.reason()
+	default:
+		result.Message = e.lastRuling().message
+	}
+	return result, nil
+}
+
+// acceptedSoFar reports whether nothing in e speaks against the solution. Only then
+// is a checker asked.
+func (e evidence) acceptedSoFar() bool {
+	result, _ := e.decide() // an error leaves the verdict empty
+	return result.Verdict == Accepted
+}
+
+// lastRuling returns the ruling that gives an accepted test its message and score.
+func (e evidence) lastRuling() *ruling { return cmp.Or(e.checker, e.interactor, &ruling{}) }
+
+// rejects is false of nil.
+func (r *ruling) rejects() bool { return r != nil && !r.accepted }
+
+func (r *ruling) reason() string { return cmp.Or(r.message, "the checker rejected the output") }

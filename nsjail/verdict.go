@@ -1,6 +1,10 @@
 package nsjail
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/overrun"
+)
 
 // An ending is what is known about the end of a run, beyond its Result's figures.
 type ending struct {
@@ -13,10 +17,9 @@ type ending struct {
 }
 
 // verdict chooses the status of a run. The cases are in order of precedence.
-//
-// A limit counts even if the program ended before the watchdog could kill it, so
-// that the status does not depend on how fast the watchdog was.
 func verdict(r Result, limits Limits, e ending) Status {
+	used, allowed := overrun.Times{CPU: r.CPUTime, Wall: r.WallTime}, overrun.Times{CPU: limits.CPUTime, Wall: limits.WallTime}
+	passedLimit := Status(overrun.Status(used, allowed, e.overflowed))
 	switch {
 	case e.oomKilled:
 		return MemoryLimit
@@ -26,12 +29,8 @@ func verdict(r Result, limits Limits, e ending) Status {
 		return e.stoppedFor
 	case e.killedByCLI:
 		return Canceled
-	case e.overflowed:
-		return OutputLimit
-	case limits.CPUTime > 0 && r.CPUTime > limits.CPUTime:
-		return CPUTimeLimit
-	case limits.WallTime > 0 && r.WallTime > limits.WallTime:
-		return WallTimeLimit
+	case passedLimit != "": // output, then CPU time, then wall time
+		return passedLimit
 	case e.outputLost && e.contextEnded:
 		return Canceled
 	case e.outputLost:

@@ -1,19 +1,15 @@
 package nsjail
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"runtime"
-	"strconv"
-	"sync"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/overrun"
 	"github.com/jail/jail/internal/sandbox/early/wire"
 	"github.com/jail/jail/seccomp"
 )
@@ -21,9 +17,6 @@ import (
 const (
 	never = time.Duration(math.MaxInt64)
 
-	// The kernel adds to a running task's CPU time at each tick, so looking more
-	// often than this shows nothing new.
-	shortestCPUWait = 500 * time.Microsecond
 	// Listening for OOM events on v1 costs too much for the shortest runs, whose
 	// verdict comes from the counter alone.
 	oomWatchDelay = 20 * time.Millisecond
@@ -63,7 +56,7 @@ func (p *Process) watch() (*wire.Done, error) {
 	if p.instance.leaf != nil {
 		w.oom = oomWatchDelay
 		if p.cmd.limits.CPUTime > 0 {
-			w.cpu = p.cmd.limits.CPUTime / time.Duration(hostCPUs())
+			w.cpu = overrun.NextCPUCheck(p.cmd.limits.CPUTime)
 		}
 	}
 	err := w.loop()
@@ -179,7 +172,7 @@ func (w *watchdog) checkCPU(now time.Duration) error {
 		w.cpu = never
 		w.stop(CPUTimeLimit)
 	default:
-		w.cpu = now + max(left/time.Duration(hostCPUs()), shortestCPUWait)
+		w.cpu = now + overrun.NextCPUCheck(left)
 	}
 	return err
 }
@@ -251,10 +244,3 @@ func (p *Process) wasStopped() bool {
 	defer p.mu.Unlock()
 	return p.cause != ""
 }
-
-// hostCPUs counts the CPUs that a program could move to, which may be more than ours.
-var hostCPUs = sync.OnceValue(func() int {
-	online, _ := os.ReadFile("/sys/devices/system/cpu/online")
-	last, _ := strconv.Atoi(string(bytes.TrimSpace(online[bytes.LastIndexAny(online, ",-")+1:])))
-	return max(last+1, runtime.NumCPU())
-})

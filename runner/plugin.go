@@ -80,15 +80,15 @@ func (r Reply) Result() nsjail.Result {
 var (
 	// ErrBadCall means that a call's source or context was refused, and nothing ran.
 	ErrBadCall = errors.New("bad plugin call")
-	// ErrChannel means that a plugin sent something that is no frame, or is past
-	// the channel's bounds.
+	// ErrChannel means that a plugin sent something that is not a frame, or is
+	// past the channel's bounds.
 	ErrChannel = errors.New("the plugin broke the rules of its channel")
 )
 
 // A PluginError is an exception that a plugin did not catch, a syntax error, or
 // a value that is not JSON. Its text is the plugin's own, and so untrusted.
 type PluginError struct {
-	// Type is such as "TypeError". It is empty if what was thrown is no error.
+	// Type is such as "TypeError". It is empty if what was thrown is not an error.
 	Type string `json:"type"`
 	// Message may be empty.
 	Message string `json:"message"`
@@ -130,7 +130,7 @@ func (e *NoAnswerError) Error() string {
 // CallPlugin makes one call, as [PluginPool.Call] does, in an interpreter that it
 // starts for that. It returns once nothing of the sandbox is left.
 func CallPlugin(ctx context.Context, options PluginOptions, source []byte, globals any) (reply Reply, err error) {
-	request, err := startFrame(source, globals, options.Functions)
+	request, err := encodeStartFrame(source, globals, options.Functions)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -143,8 +143,8 @@ func CallPlugin(ctx context.Context, options PluginOptions, source []byte, globa
 		return Reply{}, err
 	}
 	defer func() {
-		if leak := sandbox.Close(); leak != nil {
-			reply.Value, err = nil, errors.Join(err, leak)
+		if closeErr := sandbox.Close(); closeErr != nil {
+			reply.Value, err = nil, errors.Join(err, closeErr)
 		}
 	}()
 	in, reply, err := startInterpreter(ctx, sandbox.Start, plan)
@@ -154,15 +154,16 @@ func CallPlugin(ctx context.Context, options PluginOptions, source []byte, globa
 	return in.call(ctx, request)
 }
 
-// startFrame checks a call's input and returns the frame that carries it.
-func startFrame(source []byte, globals any, functions map[string]HostFunc) ([]byte, error) {
+// encodeStartFrame checks a call's input and returns the frame that carries it.
+func encodeStartFrame(source []byte, globals any, functions map[string]HostFunc) ([]byte, error) {
 	if !utf8.Valid(source) {
 		return nil, fmt.Errorf("%w: the source is not UTF-8", ErrBadCall)
 	}
 	object, err := json.Marshal(globals)
 	if err != nil {
 		return nil, fmt.Errorf("%w: the context: %w", ErrBadCall, err)
-	} else if string(object) == "null" {
+	}
+	if string(object) == "null" {
 		object = []byte("{}")
 	} else if object[0] != '{' {
 		return nil, fmt.Errorf("%w: the context must be a JSON object, whose keys become globals", ErrBadCall)
@@ -171,7 +172,7 @@ func startFrame(source []byte, globals any, functions map[string]HostFunc) ([]by
 	slices.Sort(names)
 	if len(names) > 0 {
 		var keys map[string]json.RawMessage
-		_ = json.Unmarshal(object, &keys) // it is an object that Marshal wrote
+		_ = json.Unmarshal(object, &keys) // cannot fail on an object that Marshal wrote
 		if i := slices.IndexFunc(names, func(name string) bool { return keys[name] != nil }); i >= 0 {
 			return nil, fmt.Errorf("%w: %q is both a key of the context and a host function", ErrBadCall, names[i])
 		}

@@ -14,16 +14,17 @@ import (
 // maxHostArgs keeps a frame of tiny arguments from costing many times its size.
 const maxHostArgs = 64
 
-// errHungUp means that the channel ended with no answer on it.
-var errHungUp = errors.New("the channel has ended")
+// errChannelClosed means that the channel ended before the plugin answered.
+var errChannelClosed = errors.New("the channel has ended")
 
 func (in *interpreter) receive() (kind string, value json.RawMessage, err error) {
-	if kind, value, err = in.frames.Read(); err == io.EOF {
-		err = errHungUp
+	kind, value, err = in.frames.Read()
+	if err == io.EOF {
+		return "", nil, errChannelClosed
 	} else if err != nil {
-		err = fmt.Errorf("%w: %w", ErrChannel, err)
+		return "", nil, fmt.Errorf("%w: %w", ErrChannel, err)
 	}
-	return kind, value, err
+	return kind, value, nil
 }
 
 func (in *interpreter) awaitReady() error {
@@ -34,10 +35,11 @@ func (in *interpreter) awaitReady() error {
 	return err
 }
 
-// converse sends the request and serves the plugin until it answers.
-func (in *interpreter) converse(ctx context.Context, request []byte) (json.RawMessage, error) {
+// exchangeFrames sends the request and runs the plugin's calls of host functions
+// until it answers.
+func (in *interpreter) exchangeFrames(ctx context.Context, request []byte) (json.RawMessage, error) {
 	for next := request; ; {
-		// A program that no longer reads may have answered all the same.
+		// The error is ignored: a program that has stopped reading may still have answered.
 		_, _ = in.pipes.toPlugin.Write(next)
 		kind, value, err := in.receive()
 		if err != nil {
@@ -53,7 +55,8 @@ func (in *interpreter) converse(ctx context.Context, request []byte) (json.RawMe
 			}
 			return nil, thrown
 		case "call":
-			if next, err = in.serve(ctx, value); err != nil {
+			next, err = in.callHostFunc(ctx, value)
+			if err != nil {
 				return nil, err
 			}
 		default:
@@ -62,12 +65,12 @@ func (in *interpreter) converse(ctx context.Context, request []byte) (json.RawMe
 	}
 }
 
-// serve runs the host function that a call frame names, and returns the frame
+// callHostFunc runs the host function that a call frame names, and returns the frame
 // that answers it.
-func (in *interpreter) serve(ctx context.Context, value json.RawMessage) ([]byte, error) {
+func (in *interpreter) callHostFunc(ctx context.Context, value json.RawMessage) ([]byte, error) {
 	var call struct {
 		Name string
-		Args [maxHostArgs + 1]json.RawMessage // Unmarshal drops the rest
+		Args [maxHostArgs + 1]json.RawMessage // one extra shows that there are too many; Unmarshal drops the rest
 	}
 	if err := json.Unmarshal(value, &call); err != nil {
 		return nil, fmt.Errorf("%w: a call frame must be {\"name\": NAME, \"args\": [...]}", ErrChannel)
@@ -76,22 +79,24 @@ func (in *interpreter) serve(ctx context.Context, value json.RawMessage) ([]byte
 	count := slices.IndexFunc(call.Args[:], func(arg json.RawMessage) bool { return arg == nil })
 	switch {
 	case in.ctx.Err() != nil:
-		return nil, errHungUp
+		return nil, errChannelClosed
 	case function == nil:
 		return pluginwire.Encode("throw", fmt.Sprintf("there is no host function %.100q", call.Name))
 	case count < 0:
 		return pluginwire.Encode("throw", fmt.Sprintf("a host function takes at most %d arguments", maxHostArgs))
 	}
 
+	// The function gets a goroutine of its own, so that the call's limits hold even
+	// if it blocks, panics or calls runtime.Goexit.
 	var answer []byte
-	failed := make(chan error, 1)
+	done := make(chan error, 1)
 	go func() {
 		err := errors.New("it ended its goroutine")
 		defer func() {
 			if cause := recover(); cause != nil {
 				err = fmt.Errorf("panic: %v", cause)
 			}
-			failed <- err
+			done <- err
 		}()
 		if value, thrown := function(ctx, call.Args[:count]); thrown != nil {
 			answer, err = pluginwire.Encode("throw", thrown.Error())
@@ -101,8 +106,8 @@ func (in *interpreter) serve(ctx context.Context, value json.RawMessage) ([]byte
 	}()
 	select {
 	case <-in.ctx.Done():
-		return nil, errHungUp
-	case err := <-failed:
+		return nil, errChannelClosed
+	case err := <-done:
 		if err != nil {
 			return nil, fmt.Errorf("host function %q: %w", call.Name, err)
 		}

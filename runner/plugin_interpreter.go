@@ -1,11 +1,11 @@
 package runner
 
 // An interpreter starts before its call, so the sandbox's time limits cannot be
-// the call's. They are set wider, as a backstop, and the call's own are kept here.
+// the call's. They are set wider, as a backstop, and this file enforces the call's
+// own by the rules of package overrun.
 //
-// Everything that ends an interpreter does so by canceling its context, and the
-// first cause is the verdict. That kills the process, and cuts the pipes so that
-// no read or write waits any longer.
+// Whatever ends an interpreter cancels its context. That kills the process and
+// interrupts every read and write on its pipes. The first cause decides the status.
 
 import (
 	"bytes"
@@ -13,21 +13,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"syscall"
 	"time"
 
+	"github.com/jail/jail/internal/overrun"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner/internal/pluginwire"
 )
 
-// A pluginVerdict is why we ended an interpreter.
-type pluginVerdict nsjail.Status
+// A stopReason is the status for which the host ended an interpreter.
+type stopReason nsjail.Status
 
-func (v pluginVerdict) Error() string { return string(v) }
+func (r stopReason) Error() string { return string(r) }
 
+// errInterpreterGone is the cause when nothing cut the call short.
 var errInterpreterGone = errors.New("the plugin has ended")
 
+// An interpreter is a sandboxed process that serves one plugin call.
 type interpreter struct {
 	plan    *pluginPlan
 	ctx     context.Context
@@ -36,9 +38,9 @@ type interpreter struct {
 	pipes   *pluginPipes
 	frames  *pluginwire.Reader
 	gone    chan struct{} // closed when all that it started has ended
-	ready   time.Time
+	ready   time.Time     // zero until it has sent its ready frame
 
-	// Where the figures count from.
+	// The call's wall time and CPU time count from these.
 	begun     time.Time
 	cpuBefore time.Duration
 }
@@ -46,50 +48,57 @@ type interpreter struct {
 type startFunc func(context.Context, nsjail.Cmd) (*nsjail.Process, error)
 
 // startInterpreter returns once the interpreter has said that it is ready. The
-// context covers its whole life. The Reply goes with the error.
+// context covers its whole life. Beside an error, the Reply says how it ended.
 func startInterpreter(ctx context.Context, start startFunc, plan *pluginPlan) (*interpreter, Reply, error) {
 	in := &interpreter{plan: plan, gone: make(chan struct{}), begun: time.Now()}
 	in.ctx, in.cancel = context.WithCancelCause(ctx)
-	cmd := plan.cmd
-	cmd.Stdin = bytes.NewReader(plan.shim)
-	var err error
-	if in.pipes, err = connectPlugin(&cmd, func() { in.stop(nsjail.OutputLimit) }); err == nil {
-		in.process, err = start(in.ctx, cmd)
-		if in.pipes.started(); err != nil {
-			in.pipes.close()
-		}
-	}
-	if err != nil {
+	if err := in.launch(start); err != nil {
 		in.cancel(err)
 		return nil, Reply{}, err
 	}
-	in.frames = pluginwire.NewReader(in.pipes.fromPlugin)
-	context.AfterFunc(in.ctx, in.pipes.cut)
-	go func() {
-		_, _ = in.process.Wait() // finish asks again
-		in.cancel(errInterpreterGone)
-		close(in.gone)
-	}()
-
 	defer time.AfterFunc(plan.startTime, func() { in.stop(nsjail.WallTimeLimit) }).Stop()
 	if err := in.awaitReady(); err != nil {
 		reply, err := in.finish(nil, err)
 		if time.Since(in.begun) >= plan.startTime {
 			err = fmt.Errorf("%w, after %v", err, plan.startTime)
 		}
-		if complaint := bytes.TrimSpace(reply.Stderr); len(complaint) > 0 {
-			err = fmt.Errorf("%w: it printed %.500q", err, complaint)
+		if stderr := bytes.TrimSpace(reply.Stderr); len(stderr) > 0 {
+			err = fmt.Errorf("%w: it printed %.500q", err, stderr)
 		}
-		return nil, reply, fmt.Errorf("%s did not get ready for a call: %w", cmd.Args[0], err)
+		return nil, reply, fmt.Errorf("%s did not get ready for a call: %w", plan.cmd.Args[0], err)
 	}
 	in.ready = time.Now()
 	return in, Reply{}, nil
 }
 
-func (in *interpreter) stop(status nsjail.Status) { in.cancel(pluginVerdict(status)) }
+// launch starts the process and connects its pipes.
+func (in *interpreter) launch(start startFunc) (err error) {
+	cmd := in.plan.cmd
+	cmd.Stdin = bytes.NewReader(in.plan.shim)
+	in.pipes, err = connectPlugin(&cmd, func() { in.stop(nsjail.OutputLimit) })
+	if err != nil {
+		return err
+	}
+	in.process, err = start(in.ctx, cmd)
+	in.pipes.closeChildEnds()
+	if err != nil {
+		in.pipes.close()
+		return err
+	}
+	in.frames = pluginwire.NewReader(in.pipes.fromPlugin)
+	context.AfterFunc(in.ctx, in.pipes.interrupt)
+	go func() {
+		_, _ = in.process.Wait() // finish reads the result and the error
+		in.cancel(errInterpreterGone)
+		close(in.gone)
+	}()
+	return nil
+}
 
-// usable reports whether a whole call fits before the backstop. The pool's timer
-// is not enough: it is late when this process has been stopped.
+func (in *interpreter) stop(status nsjail.Status) { in.cancel(stopReason(status)) }
+
+// usable reports whether a whole call fits before the backstop. The pool's idle
+// timer is not enough, because it fires late if this process was stopped meanwhile.
 func (in *interpreter) usable() bool {
 	return in.ctx.Err() == nil && time.Since(in.ready) <= in.plan.idleTime
 }
@@ -100,7 +109,7 @@ func (in *interpreter) discard() {
 	in.pipes.close()
 }
 
-// call uses the interpreter up.
+// call makes the interpreter's one call, and ends it.
 func (in *interpreter) call(ctx context.Context, request []byte) (Reply, error) {
 	limits := in.plan.limits
 	in.begun, in.cpuBefore = time.Now(), in.cpuTime()
@@ -113,7 +122,7 @@ func (in *interpreter) call(ctx context.Context, request []byte) (Reply, error) 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	return in.finish(in.converse(ctx, request))
+	return in.finish(in.exchangeFrames(ctx, request))
 }
 
 // cpuTime is zero where it cannot be read; the backstop still holds then.
@@ -122,54 +131,47 @@ func (in *interpreter) cpuTime() time.Duration {
 	return usage.CPUTime
 }
 
-// watchCPU looks again when the rest could have been used up on every CPU at once.
+// watchCPU stops the interpreter once the call has passed its CPU time limit.
 func (in *interpreter) watchCPU() {
-	for left := in.plan.limits.CPUTime; left >= 0; left = in.plan.limits.CPUTime - (in.cpuTime() - in.cpuBefore) {
+	limit := in.plan.limits.CPUTime
+	for used := time.Duration(0); used <= limit; used = in.cpuTime() - in.cpuBefore {
 		select {
 		case <-in.ctx.Done():
 			return
-		case <-time.After(max(left/time.Duration(runtime.NumCPU()), time.Millisecond)):
+		case <-time.After(overrun.NextCPUCheck(limit - used)):
 		}
 	}
 	in.stop(nsjail.CPUTimeLimit)
 }
 
-// finish ends the interpreter after a conversation that gave value or failure.
+// finish ends the interpreter after an exchange of frames that gave value or failure.
 func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
-	if failure == errHungUp {
-		<-in.gone // by itself, or by a limit
+	if failure == errChannelClosed {
+		<-in.gone // it exits by itself, or a limit ends it
 	}
 	wallTime, cpuTime := time.Since(in.begun), in.cpuTime()
 	if in.plan.cmd.Stdout != nil {
-		// Canceling would leave a slow writer only a moment for the rest.
-		_ = in.process.Signal(syscall.SIGKILL) // it may have ended
+		// After a cancellation, a slow writer would get only a moment for the last output.
+		_ = in.process.Signal(syscall.SIGKILL) // fails only if it has ended already
 		<-in.gone
 	}
 	in.cancel(errInterpreterGone)
-	var reply Reply
-	var overflow bool
-	reply.Stdout, reply.Stderr, overflow = in.pipes.close()
+	stdout, stderr, overflowed := in.pipes.close()
+	cutShort := in.cutShortBy(overrun.Times{CPU: cpuTime - in.cpuBefore, Wall: wallTime}, overflowed)
 
-	verdict := in.verdict(wallTime, cpuTime-in.cpuBefore, overflow)
+	reply := Reply{Stdout: stdout, Stderr: stderr}
 	reply.result = func() nsjail.Result {
 		result, _ := in.process.Wait()
-		result.WallTime, result.CPUTime = wallTime, max(cmp.Or(cpuTime, result.CPUTime)-in.cpuBefore, 0)
-		switch {
-		case result.Status == "" || isLimit(result.Status):
-		case verdict != "":
-			result.Status = verdict
-		case failure == nil:
-			result.Status, result.ExitCode, result.Signal = nsjail.OK, 0, 0
-		case failure != errHungUp:
-			result.Status, result.ExitCode, result.Signal = nsjail.NonzeroExit, 1, 0
-		}
-		return result
+		result.WallTime = wallTime
+		result.CPUTime = max(cmp.Or(cpuTime, result.CPUTime)-in.cpuBefore, 0)
+		return withCallStatus(result, cutShort, failure)
 	}
-	if verdict != "" || failure == errHungUp || in.plan.awaitEnd {
-		result := reply.Result()
+	unanswered := cutShort != "" || failure == errChannelClosed
+	if unanswered || in.plan.waitForExit {
 		if _, err := in.process.Wait(); err != nil {
 			return reply, err
-		} else if verdict != "" || failure == errHungUp || isLimit(result.Status) {
+		}
+		if result := reply.Result(); unanswered || isLimit(result.Status) {
 			return reply, &NoAnswerError{result}
 		}
 	}
@@ -179,25 +181,35 @@ func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
 	return reply, failure
 }
 
-// verdict names what cut a call short, if we did. A limit counts even if the
-// answer beat the kill, so that a verdict does not depend on how fast we were.
-func (in *interpreter) verdict(wallTime, cpuTime time.Duration, overflow bool) nsjail.Status {
-	limits, cause := in.plan.limits, context.Cause(in.ctx)
-	if verdict, ours := errors.AsType[pluginVerdict](cause); ours {
-		return nsjail.Status(verdict)
-	}
-	switch {
-	case cause != errInterpreterGone:
+// cutShortBy returns the limit or the cancellation that ended the call on the
+// host's side. It is empty if there was none.
+func (in *interpreter) cutShortBy(used overrun.Times, overflowed bool) nsjail.Status {
+	cause := context.Cause(in.ctx)
+	if reason, ok := errors.AsType[stopReason](cause); ok {
+		return nsjail.Status(reason)
+	} else if cause != errInterpreterGone {
 		return nsjail.Canceled
-	case overflow:
-		return nsjail.OutputLimit
-	case in.ready.IsZero(): // the call's times have not begun
-	case limits.CPUTime > 0 && cpuTime > limits.CPUTime:
-		return nsjail.CPUTimeLimit
-	case limits.WallTime > 0 && wallTime > limits.WallTime:
-		return nsjail.WallTimeLimit
 	}
-	return ""
+	if in.ready.IsZero() {
+		used = overrun.Times{} // the start does not count as the call's time
+	}
+	limits := overrun.Times{CPU: in.plan.limits.CPUTime, Wall: in.plan.limits.WallTime}
+	return nsjail.Status(overrun.Status(used, limits, overflowed))
+}
+
+// withCallStatus replaces the status of an interpreter, which is usually that the
+// host killed it, with the status of its call.
+func withCallStatus(result nsjail.Result, cutShort nsjail.Status, failure error) nsjail.Result {
+	switch {
+	case result.Status == "" || isLimit(result.Status): // the sandbox's finding stands
+	case cutShort != "":
+		result.Status = cutShort
+	case failure == nil:
+		result.Status, result.ExitCode, result.Signal = nsjail.OK, 0, 0
+	case failure != errChannelClosed:
+		result.Status, result.ExitCode, result.Signal = nsjail.NonzeroExit, 1, 0
+	}
+	return result
 }
 
 func isLimit(status nsjail.Status) bool {

@@ -16,116 +16,134 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// pluginPipes are our ends of an interpreter's descriptors.
+// pluginPipes are the pipes between the host and an interpreter.
 //
-// The channel is two pipes and not a socket, which would belong to the host's
-// network namespace and answer questions about it. Output is captured here and
-// not by the sandbox, which hands it over only once the process is gone.
+// The channel is two pipes and not a socket, because a socket would belong to the
+// host's network namespace and let the plugin query it. Output is captured here,
+// because the sandbox would hand it over only once the process is gone.
 type pluginPipes struct {
-	toPlugin     *os.File
-	fromPlugin   *cutReader
-	ours, theirs []*os.File
+	toPlugin            *os.File
+	fromPlugin          *drainingReader
+	hostEnds, childEnds []*os.File
 
-	capturing sync.WaitGroup
-	printed   [2]bytes.Buffer
-	limit     int64
+	capturing      sync.WaitGroup
+	stdout, stderr bytes.Buffer // each holds at most one byte past the limit
+	outputLimit    int64
 }
 
-// connectPlugin gives cmd the channel and, if it has no writer, its output.
+// connectPlugin gives cmd the channel, and captures its output if it has no
+// writer. It calls overflow when a stream passes the output limit.
 func connectPlugin(cmd *nsjail.Cmd, overflow func()) (*pluginPipes, error) {
-	p := &pluginPipes{limit: cmd.Limits.Output}
-	if p.limit < 0 {
-		p.limit = math.MaxInt64 - 1
+	// The pipes, in the order in which they are made.
+	const toPlugin, fromPlugin, stdout, stderr = 0, 1, 2, 3
+	p := &pluginPipes{outputLimit: cmd.Limits.Output}
+	if p.outputLimit < 0 {
+		p.outputLimit = math.MaxInt64 - 1
 	}
-	count := 4 // descriptors 3, 4, 1 and 2
-	if cmd.Stdout != nil {
-		count = 2
+	last := fromPlugin
+	if cmd.Stdout == nil {
+		last = stderr
 	}
-	for i := range count {
-		if err := p.add(i == 0); err != nil {
-			p.started()
+	for i := range last + 1 {
+		if err := p.addPipe(i == toPlugin); err != nil {
+			p.closeChildEnds()
 			p.close()
 			return nil, fmt.Errorf("create a pipe: %w", err)
 		}
 	}
-	p.toPlugin, p.fromPlugin, cmd.ExtraFiles = p.ours[0], &cutReader{file: p.ours[1]}, p.theirs[:2]
-	for i, file := range p.ours[2:] {
-		*[]*io.Writer{&cmd.Stdout, &cmd.Stderr}[i] = nsjail.PipeEnd{File: p.theirs[2+i]}
-		p.capturing.Go(func() {
-			if n, _ := p.printed[i].ReadFrom(io.LimitReader(&cutReader{file: file}, p.limit+1)); n > p.limit {
-				overflow()
-			}
-		})
+	p.toPlugin = p.hostEnds[toPlugin]
+	p.fromPlugin = &drainingReader{file: p.hostEnds[fromPlugin]}
+	cmd.ExtraFiles = []*os.File{p.childEnds[toPlugin], p.childEnds[fromPlugin]}
+	if cmd.Stdout == nil {
+		cmd.Stdout = nsjail.PipeEnd{File: p.childEnds[stdout]}
+		cmd.Stderr = nsjail.PipeEnd{File: p.childEnds[stderr]}
+		p.capture(&p.stdout, p.hostEnds[stdout], overflow)
+		p.capture(&p.stderr, p.hostEnds[stderr], overflow)
 	}
 	return p, nil
 }
 
-func (p *pluginPipes) add(weWrite bool) error {
-	ours, theirs, err := stream.Pipe()
+func (p *pluginPipes) addPipe(hostWrites bool) error {
+	host, child, err := stream.Pipe()
 	if err != nil {
 		return err
 	}
-	if weWrite {
-		ours, theirs = theirs, ours
+	if hostWrites {
+		host, child = child, host
 	}
-	err = unix.SetNonblock(ours, true) // so that it takes a deadline
-	p.ours = append(p.ours, os.NewFile(uintptr(ours), "plugin"))
-	p.theirs = append(p.theirs, os.NewFile(uintptr(theirs), "plugin"))
+	err = unix.SetNonblock(host, true) // a blocking file takes no deadline
+	p.hostEnds = append(p.hostEnds, os.NewFile(uintptr(host), "plugin"))
+	p.childEnds = append(p.childEnds, os.NewFile(uintptr(child), "plugin"))
 	return err
 }
 
-// started is called once the interpreter has its ends.
-func (p *pluginPipes) started() {
-	for _, file := range p.theirs {
+func (p *pluginPipes) capture(to *bytes.Buffer, pipe *os.File, overflow func()) {
+	p.capturing.Go(func() {
+		n, _ := to.ReadFrom(io.LimitReader(&drainingReader{file: pipe}, p.outputLimit+1))
+		if n > p.outputLimit {
+			overflow()
+		}
+	})
+}
+
+// closeChildEnds is called once the interpreter has its own copies of them.
+func (p *pluginPipes) closeChildEnds() {
+	for _, file := range p.childEnds {
 		file.Close()
 	}
 }
 
-// cut ends every wait, now and later.
-func (p *pluginPipes) cut() {
-	for _, file := range p.ours {
-		_ = file.SetDeadline(time.Unix(1, 0)) // it may be closed
+// interrupt keeps every read and write from blocking, from now on.
+func (p *pluginPipes) interrupt() {
+	for _, file := range p.hostEnds {
+		_ = file.SetDeadline(time.Unix(1, 0)) // fails only if it is closed already
 	}
 }
 
 // close returns all that has been printed, up to the limit.
-func (p *pluginPipes) close() (stdout, stderr []byte, overflow bool) {
-	p.cut()
+func (p *pluginPipes) close() (stdout, stderr []byte, overflowed bool) {
+	p.interrupt()
 	p.capturing.Wait()
-	for _, file := range p.ours {
+	for _, file := range p.hostEnds {
 		file.Close()
 	}
-	var printed [2][]byte
-	for i := range printed {
-		if size := int64(p.printed[i].Len()); size > 0 {
-			printed[i], overflow = p.printed[i].Bytes()[:min(size, p.limit)], overflow || size > p.limit
-		}
-	}
-	return printed[0], printed[1], overflow
+	overflowed = int64(max(p.stdout.Len(), p.stderr.Len())) > p.outputLimit
+	return p.upToLimit(p.stdout.Bytes()), p.upToLimit(p.stderr.Bytes()), overflowed
 }
 
-// A cutReader reads a pipe until its deadline, and then what the pipe held at
-// that moment. It never waits for a writer to go.
-type cutReader struct {
+func (p *pluginPipes) upToLimit(output []byte) []byte {
+	if len(output) == 0 {
+		return nil
+	}
+	return output[:min(int64(len(output)), p.outputLimit)]
+}
+
+// A drainingReader reads a pipe until its deadline, and then what the pipe held at
+// that moment. It never waits for the writers to close their ends.
+type drainingReader struct {
 	file *os.File
-	rest io.Reader
+	rest io.Reader // nil until the deadline
 }
 
-func (r *cutReader) Read(to []byte) (int, error) {
-	if r.rest == nil {
-		if n, err := r.file.Read(to); !errors.Is(err, os.ErrDeadlineExceeded) {
-			return n, err
-		}
-		raw, err := r.file.SyscallConn()
-		if err != nil {
-			return 0, err
-		}
-		var held []byte
-		if closed := raw.Control(func(fd uintptr) { held, err = readHeld(int(fd)) }); closed != nil || err != nil {
-			return 0, errors.Join(closed, err)
-		}
-		r.rest = bytes.NewReader(held)
+func (r *drainingReader) Read(to []byte) (int, error) {
+	if r.rest != nil {
+		return r.rest.Read(to)
 	}
+	n, err := r.file.Read(to)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, err
+	}
+	raw, err := r.file.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var held []byte
+	var readErr error
+	err = raw.Control(func(fd uintptr) { held, readErr = readHeld(int(fd)) })
+	if err := errors.Join(err, readErr); err != nil {
+		return 0, err
+	}
+	r.rest = bytes.NewReader(held)
 	return r.rest.Read(to)
 }
 

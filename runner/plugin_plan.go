@@ -16,7 +16,7 @@ import (
 const (
 	pluginMemory   = 128 << 20
 	pluginWallTime = 5 * time.Second
-	// pluginStartTime is the least that an interpreter gets to say that it is ready.
+	// pluginStartTime is the least time that an interpreter gets to say that it is ready.
 	pluginStartTime = 10 * time.Second
 )
 
@@ -30,14 +30,16 @@ var (
 // A pluginPlan is how to start an interpreter, worked out once.
 type pluginPlan struct {
 	config    nsjail.Config
-	cmd       nsjail.Cmd // its time limits are the backstop
-	shim      []byte
+	cmd       nsjail.Cmd    // its time limits are the backstop
+	shim      []byte        // the script that speaks the channel for a language; nil for a program
 	limits    nsjail.Limits // the call's
 	functions map[string]HostFunc
 
+	// How long an interpreter may take to get ready, and then wait for its call.
 	startTime, idleTime time.Duration
-	// awaitEnd is set where the caller waits for the interpreter's end anyway.
-	awaitEnd bool
+	// waitForExit makes a call return only once its interpreter is gone. It is set
+	// where the caller would wait for that anyway.
+	waitForExit bool
 }
 
 // PluginLimits returns the limits that are in force for a plugin call when l is given.
@@ -46,19 +48,20 @@ func PluginLimits(l nsjail.Limits) nsjail.Limits {
 	return l.WithDefaults()
 }
 
-// planPlugin takes an idleTime of zero for an interpreter whose call is waiting.
+// planPlugin checks the options. An idleTime of zero is for an interpreter that is
+// called as soon as it is ready.
 func planPlugin(options PluginOptions, idleTime time.Duration) (*pluginPlan, error) {
 	limits := PluginLimits(options.Limits)
 	plan := &pluginPlan{
 		config: options.Config, limits: limits, functions: maps.Clone(options.Functions),
 		startTime: max(limits.WallTime, pluginStartTime), idleTime: idleTime,
-		awaitEnd: idleTime == 0 || options.Output != nil,
+		waitForExit: idleTime == 0 || options.Output != nil,
 		cmd: nsjail.Cmd{
 			Args: slices.Clone(options.Program), Env: slices.Clone(options.Env), Dir: options.Dir, In: slices.Clone(options.In),
 			Stdout: options.Output, Stderr: options.Output, Limits: limits,
 		},
 	}
-	// A negative limit is lifted, or left for the sandbox to refuse.
+	// A negative limit is passed on as it is: it is Unlimited, or the sandbox refuses it.
 	if limits.WallTime > 0 {
 		plan.cmd.Limits.WallTime += plan.startTime + idleTime
 	}
@@ -83,19 +86,20 @@ func (p *pluginPlan) addLanguage(name string) error {
 	case "javascript":
 		p.shim = javascriptShim
 		if mb := p.limits.Memory >> 20; mb > 0 {
-			// With a smaller heap, V8 would abort before the kernel's limit, and that
-			// reads as a crash. Its young generation is on top, so that is kept small.
+			// With a smaller heap, V8 would abort before the kernel's limit, which
+			// looks like a crash. The young generation is in addition, so it is kept small.
 			p.cmd.Args = []string{fmt.Sprint("--max-old-space-size=", mb), fmt.Sprint("--max-semi-space-size=", min(max(mb/64, 1), 16))}
 		}
 	case "python":
-		// Buffered output would be lost in the kill.
+		// Buffered output would be lost when the interpreter is killed.
 		p.shim, p.cmd.Args = pythonShim, []string{"-u"}
 	default:
 		return fmt.Errorf("%w for a plugin, %q: write javascript or python", toolchain.ErrUnknown, name)
 	}
 	// The shim comes on stdin, so that it leaves no file in /box.
-	if p.cmd.Args = append(p.cmd.Args, "-"); p.idleTime > 0 {
-		p.cmd.Args = append(p.cmd.Args, "warm")
+	p.cmd.Args = append(p.cmd.Args, "-")
+	if p.idleTime > 0 {
+		p.cmd.Args = append(p.cmd.Args, "warm") // it loads ahead what a call may need
 	}
 	language, err := toolchain.Load(name)
 	if err != nil {

@@ -18,22 +18,22 @@ const pluginIdleTime = time.Minute
 // pay for the start. Each serves one call, in a fresh sandbox, and is then killed
 // and replaced.
 //
-// It is safe for concurrent use. A call waits while no interpreter does.
+// It is safe for concurrent use. A call waits until an interpreter is ready.
 type PluginPool struct {
 	plan      *pluginPlan
 	sandboxes *nsjail.Pool
-	offers    chan interpreterOffer
+	attempts  chan startAttempt
 	ctx       context.Context
-	places    sync.WaitGroup
+	slots     sync.WaitGroup // one goroutine for each interpreter
 	close     func() error
 }
 
-// An interpreterOffer is a waiting interpreter, or why one could not be started.
-type interpreterOffer struct {
-	in    *interpreter
-	reply Reply
-	err   error
-	begun time.Time
+// A startAttempt is a waiting interpreter, or why one could not be started.
+type startAttempt struct {
+	interpreter *interpreter // nil beside an error
+	reply       Reply
+	err         error
+	begun       time.Time
 }
 
 // NewPluginPool returns once size interpreters are waiting. That is how many calls
@@ -52,19 +52,19 @@ func newPluginPool(options PluginOptions, size int, idleTime time.Duration) (*Pl
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &PluginPool{plan: plan, sandboxes: sandboxes, offers: make(chan interpreterOffer), ctx: ctx}
+	p := &PluginPool{plan: plan, sandboxes: sandboxes, attempts: make(chan startAttempt), ctx: ctx}
 	p.close = sync.OnceValue(func() error {
 		cancel()
-		p.places.Wait()
+		p.slots.Wait()
 		return sandboxes.Close()
 	})
-	// One by one: many at once would slow each other past the time for a start.
+	// They start one by one, since many at once could slow each other past startTime.
 	for range size {
 		first := p.start()
 		if first.err != nil {
 			return nil, errors.Join(first.err, p.Close())
 		}
-		p.places.Go(func() { p.keepFilled(first) })
+		p.slots.Go(func() { p.keepSlotFilled(first) })
 	}
 	return p, nil
 }
@@ -77,23 +77,26 @@ func newPluginPool(options PluginOptions, size int, idleTime time.Duration) (*Pl
 // [ErrChannel], and the caller for [ErrBadCall]. If ctx ends during the call, the
 // status is Canceled.
 func (p *PluginPool) Call(ctx context.Context, source []byte, globals any) (Reply, error) {
-	request, err := startFrame(source, globals, p.plan.functions)
+	request, err := encodeStartFrame(source, globals, p.plan.functions)
 	if err != nil {
 		return Reply{}, err
 	}
-	for asked := time.Now(); ctx.Err() == nil && p.ctx.Err() == nil; {
+	asked := time.Now()
+	for ctx.Err() == nil && p.ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 		case <-p.ctx.Done():
-		case offer := <-p.offers:
-			// What went wrong before this call gets another try.
-			switch fresh := offer.begun.After(asked); {
-			case offer.err == nil && (fresh || offer.in.usable()):
-				return offer.in.call(ctx, request)
-			case offer.err == nil:
-				offer.in.discard()
+		case attempt := <-p.attempts:
+			// An attempt from before this call may have failed or gone stale, and is then
+			// passed over. A fresh one is final, which bounds the loop.
+			fresh := attempt.begun.After(asked)
+			switch {
+			case attempt.err == nil && (fresh || attempt.interpreter.usable()):
+				return attempt.interpreter.call(ctx, request)
+			case attempt.err == nil:
+				attempt.interpreter.discard()
 			case fresh && p.ctx.Err() == nil:
-				return offer.reply, offer.err
+				return attempt.reply, attempt.err
 			}
 		}
 	}
@@ -107,32 +110,33 @@ func (p *PluginPool) Call(ctx context.Context, source []byte, globals any) (Repl
 // Further calls do nothing.
 func (p *PluginPool) Close() error { return p.close() }
 
-func (p *PluginPool) start() interpreterOffer {
-	offer := interpreterOffer{begun: time.Now()}
-	offer.in, offer.reply, offer.err = startInterpreter(p.ctx, p.sandboxes.Start, p.plan)
-	return offer
+func (p *PluginPool) start() startAttempt {
+	attempt := startAttempt{begun: time.Now()}
+	attempt.interpreter, attempt.reply, attempt.err = startInterpreter(p.ctx, p.sandboxes.Start, p.plan)
+	return attempt
 }
 
-// keepFilled looks after one place in the pool. A failure stays on offer as long
-// as an interpreter would, so a broken one is not started over and over.
-func (p *PluginPool) keepFilled(offer interpreterOffer) {
+// keepSlotFilled hands out one attempt after another until the pool is closed. A
+// failed one is kept for as long as an interpreter would be, so that a broken
+// program is not started over and over.
+func (p *PluginPool) keepSlotFilled(attempt startAttempt) {
 	for {
 		taken := false
 		select {
-		case p.offers <- offer:
+		case p.attempts <- attempt:
 			taken = true
 		case <-time.After(p.plan.idleTime):
 		case <-p.ctx.Done():
 		}
-		if offer.in != nil {
+		if attempt.interpreter != nil {
 			if !taken {
-				offer.in.discard()
+				attempt.interpreter.discard()
 			}
-			<-offer.in.gone
+			<-attempt.interpreter.gone
 		}
 		if p.ctx.Err() != nil {
 			return
 		}
-		offer = p.start()
+		attempt = p.start()
 	}
 }

@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"judge"},
 	{"runner"},
 	{"profiles"},
-	{"internal/toolchain", "internal/ending"},
+	{"internal/toolchain", "internal/ending", "internal/execresult"},
 	{"nsjail"},
 	{"internal/sandbox"},
 	{"internal/sandbox/early"},

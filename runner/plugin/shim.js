@@ -165,12 +165,12 @@
     /** @type {import("node:inspector").Session} */
     const session = new (require("node:inspector").Session)();
     session.connect();
-    // The inspector speaks of values by id. Pushing one onto this array gives us the value itself.
+    // The inspector refers to values by id. Pushing one onto this array gives us the value itself.
     /** @type {unknown[]} */
-    const inbox = [];
+    const fetched = [];
     /** @type {string | undefined} */
     let objectId;
-    define(BIG, inbox);
+    define(BIG, fetched);
     session.post("Runtime.evaluate", { expression: `this["${BIG}"]` }, (_, reply) => {
       objectId = reply.result.objectId;
     });
@@ -180,7 +180,7 @@
     const fetch = (remote) => {
       const functionDeclaration = "function (value) { this.push(value) }";
       session.post("Runtime.callFunctionOn", { objectId, functionDeclaration, arguments: [remote] });
-      return inbox.pop();
+      return fetched.pop();
     };
     return (source) =>
       new Promise((resolve) => {
@@ -215,7 +215,7 @@
   }
 
   async function main() {
-    // Output that Node had queued for a full pipe would be lost in the kill.
+    // Output that Node had queued for a full pipe would be lost when it is killed.
     for (const name of /** @type {const} */ (["stdout", "stderr"])) {
       const open = /** @type {() => any} */ (Object.getOwnPropertyDescriptor(process, name)?.get);
       const get = once(() => {

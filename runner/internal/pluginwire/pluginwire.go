@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"io"
 	"unicode/utf8"
+
+	"github.com/jail/jail/internal/jsonenc"
 )
 
 // The bounds of a channel, the same in both directions.
@@ -21,7 +23,7 @@ const (
 	MaxDepth = 128      // arrays and objects within one another
 	MaxCount = 10_000   // frames from the plugin
 
-	maxKind = 16
+	maxKind = 16 // bytes in the word that gives the kind
 )
 
 func tooLarge() error { return fmt.Errorf("it is larger than %d MiB", MaxSize>>20) }
@@ -29,9 +31,7 @@ func tooLarge() error { return fmt.Errorf("it is larger than %d MiB", MaxSize>>2
 // Encode returns the frame that carries value.
 func Encode(kind string, value any) ([]byte, error) {
 	line := bytes.NewBufferString(kind + " ")
-	encoder := json.NewEncoder(line) // which ends the line, and has no other break in it
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	if err := jsonenc.Write(line, value); err != nil {
 		return nil, err
 	}
 	return line.Bytes(), checkBounds(line.Bytes()[len(kind)+1 : line.Len()-1])
@@ -49,11 +49,12 @@ func NewReader(from io.Reader) *Reader { return &Reader{from: bufio.NewReader(fr
 // Read returns the next frame, whose value is valid JSON. The error is [io.EOF]
 // if the input ends, also in the middle of a frame.
 func (r *Reader) Read() (kind string, value json.RawMessage, err error) {
-	line, err := r.line()
+	line, err := r.readLine()
 	if err == io.EOF {
 		return "", nil, err
 	}
-	if r.count++; r.count > MaxCount {
+	r.count++
+	if r.count > MaxCount {
 		return "", nil, fmt.Errorf("there are more than %d frames", MaxCount)
 	}
 	if err == nil {
@@ -65,10 +66,11 @@ func (r *Reader) Read() (kind string, value json.RawMessage, err error) {
 	return kind, value, nil
 }
 
-func (r *Reader) line() (line []byte, err error) {
+func (r *Reader) readLine() (line []byte, err error) {
 	for {
 		part, err := r.from.ReadSlice('\n')
-		if line = append(line, part...); len(line) > maxKind+MaxSize+len(" \r\n") {
+		line = append(line, part...)
+		if len(line) > maxKind+MaxSize+len(" \r\n") {
 			return nil, tooLarge()
 		} else if err != bufio.ErrBufferFull {
 			return line, err
@@ -106,7 +108,8 @@ func checkBounds(value []byte) error {
 				i++
 			}
 		case c == '[' || c == '{':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return fmt.Errorf("it is nested more than %d deep", MaxDepth)
 			}
 		case c == ']' || c == '}':

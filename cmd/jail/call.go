@@ -17,6 +17,7 @@ import (
 
 	"github.com/jail/jail/cmd/internal/callresult"
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/jail/internal/hostprogram"
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -170,7 +171,7 @@ func (o *callOptions) conclude(ctx context.Context, name string, reply runner.Re
 		result = canceled
 	}
 	if failure != nil && !callresult.IsPluginFault(failure) && result.Status != nsjail.Canceled {
-		return withProgramHint(failure, name)
+		return hostprogram.WithHint(failure, name)
 	}
 	// A limit's line is enough, unless it was the start that ran into it.
 	if _, plain := failure.(*runner.NoAnswerError); failure != nil && (!plain || explain(result, o.cmd.Limits) == "") { //nolint:errorlint // wrapped, it says more

@@ -14,6 +14,7 @@ import (
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/scoreboard"
 	"github.com/jail/jail/cmd/jail/internal/sources"
+	"github.com/jail/jail/cmd/jail/internal/terminal"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/runner"
@@ -124,7 +125,7 @@ func (j *judging) columns() int {
 	if j.json || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || !term.IsTerminal(syscall.Stdout) {
 		return 0
 	}
-	return int(windowSize().Columns)
+	return int(terminal.Size().Columns)
 }
 
 func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Problem, solutions []string) (err error) {

@@ -16,6 +16,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/jail/internal/hostprogram"
+	"github.com/jail/jail/cmd/jail/internal/terminal"
 	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
@@ -54,7 +56,7 @@ func (o *options) run(args []string) error {
 		return err
 	}
 	liftFileSizeLimit()
-	return withProgramHint(o.execute(interruptible(), func(result nsjail.Result) any { return result.Report() }), program)
+	return hostprogram.WithHint(o.execute(interruptible(), func(result nsjail.Result) any { return result.Report() }), program)
 }
 
 // canceled is the fate of a program that was never started.
@@ -72,7 +74,7 @@ func (o *options) execute(ctx context.Context, object objectFunc) error {
 	}
 	execute := nsjail.Run
 	if o.tty {
-		execute = runOnTerminal
+		execute = terminal.Run
 	}
 	result, err := execute(ctx, o.config, o.cmd)
 	if result.Status == "" && ctx.Err() != nil {

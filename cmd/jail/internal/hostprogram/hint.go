@@ -1,4 +1,4 @@
-package main
+package hostprogram
 
 import (
 	"errors"
@@ -13,9 +13,9 @@ import (
 	"github.com/jail/jail/profiles"
 )
 
-// withProgramHint says how to run a program that the host has, and that the
+// WithHint says how to run a program that the host has, and that the
 // sandbox lacks or cannot execute.
-func withProgramHint(err error, program string) error {
+func WithHint(err error, program string) error {
 	missing := errors.Is(err, nsjail.ErrNotFound)
 	if !missing && !errors.Is(err, nsjail.ErrNotExecutable) {
 		return err

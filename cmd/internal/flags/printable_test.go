@@ -1,11 +1,9 @@
-package main
+package flags
 
 import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/jail/jail/cmd/internal/flags"
 )
 
 func FuzzPrintable(f *testing.F) {
@@ -14,7 +12,7 @@ func FuzzPrintable(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		acts := func(r rune) bool { return !strconv.IsGraphic(r) }
-		if got := flags.Printable(text); strings.ContainsFunc(got, acts) || !strings.ContainsFunc(text, acts) && got != string([]rune(text)) {
+		if got := Printable(text); strings.ContainsFunc(got, acts) || !strings.ContainsFunc(text, acts) && got != string([]rune(text)) {
 			t.Errorf("%q became %q", text, got)
 		}
 	})

@@ -1,4 +1,4 @@
-package main
+package terminal
 
 import (
 	"cmp"
@@ -13,15 +13,15 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// runOnTerminal is nsjail.Run with a terminal of the sandbox's own, which
+// Run is nsjail.Run with a terminal of the sandbox's own, which
 // follows the size of ours. Keys, Ctrl-C included, go to the program.
-func runOnTerminal(ctx context.Context, config nsjail.Config, cmd nsjail.Cmd) (_ nsjail.Result, err error) {
+func Run(ctx context.Context, config nsjail.Config, cmd nsjail.Cmd) (_ nsjail.Result, err error) {
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, syscall.SIGWINCH)
 	defer close(resized)
 	defer signal.Stop(resized)
 
-	config.Terminals, cmd.Terminal = true, new(windowSize())
+	config.Terminals, cmd.Terminal = true, new(Size())
 	cmd.Env = append([]string{"TERM=" + cmp.Or(os.Getenv("TERM"), "xterm")}, cmd.Env...)
 	sandbox, err := nsjail.NewSandbox(ctx, config)
 	if err != nil {
@@ -41,13 +41,14 @@ func runOnTerminal(ctx context.Context, config nsjail.Config, cmd nsjail.Cmd) (_
 	}
 	go func() {
 		for range resized {
-			_ = process.Resize(windowSize()) // it may have just ended
+			_ = process.Resize(Size()) // it may have just ended
 		}
 	}()
 	return process.Wait()
 }
 
-func windowSize() nsjail.WindowSize {
+// Size returns the size of our terminal, or the usual one if there is none.
+func Size() nsjail.WindowSize {
 	for _, fd := range []int{syscall.Stdout, syscall.Stdin} {
 		if columns, rows, err := term.GetSize(fd); err == nil && rows > 0 {
 			return nsjail.WindowSize{Rows: uint16(rows), Columns: uint16(columns)}

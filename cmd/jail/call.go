@@ -18,14 +18,15 @@ import (
 	"github.com/jail/jail/cmd/internal/callresult"
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/hostprogram"
+	"github.com/jail/jail/cmd/jail/internal/reportfile"
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
 )
 
-// exitThrown is the status of a plugin that failed and has none of its own.
-const exitThrown = 1
+// exitPluginFailed is the exit status for a failed call whose result would give 0.
+const exitPluginFailed = 1
 
 // maxPluginInput bounds the reading of a plugin or its context. The runner would
 // refuse a larger one.
@@ -51,16 +52,7 @@ func callCommand() *cli.Command {
 
 func (o *callOptions) flags() []cli.Flag {
 	const plugin = "Plugin"
-	shared := slices.DeleteFunc(o.options.flags(), func(f cli.Flag) bool {
-		return f.Names()[0] == "tty" || f.Names()[0] == "out"
-	})
-	defaults := strings.NewReplacer("(default: 60s)", "(default: 5s)", "(default: 512m)", "(default: 128m)")
-	for _, f := range shared {
-		if f, ok := f.(flags.ValueFlag); ok {
-			f.Usage = defaults.Replace(f.Usage)
-		}
-	}
-	return append(shared,
+	return append(slices.Concat(flags.PluginSandbox(&o.config, &o.cmd), o.resultFlags()),
 		o.profileFlag(),
 		flags.Value(plugin, "context", "a `JSON` object of globals, or @FILE to read one", flags.Text(&o.context)),
 		flags.Value(plugin, "lang", "`NAME` javascript or python (default: by FILE's extension)", flags.Text(&o.language)),
@@ -80,7 +72,7 @@ func (o *callOptions) call(args []string) error {
 	if err != nil {
 		return fmt.Errorf("--context: %w", err)
 	}
-	report, err := o.openReport()
+	report, err := reportfile.Open(o.report, o.config, o.cmd)
 	if err != nil {
 		return err
 	}
@@ -95,10 +87,11 @@ func (o *callOptions) call(args []string) error {
 	}
 	ctx := interruptible()
 	reply, err := runner.CallPlugin(ctx, options, source, globals)
-	return o.conclude(ctx, args[0], reply, err, report)
+	return o.printReply(ctx, args[0], reply, err, report)
 }
 
-// source settles what is to run. A program has no source.
+// source checks the arguments, sets the language or the program, and returns the
+// source code, which is nil for a program.
 func (o *callOptions) source(args []string) ([]byte, error) {
 	switch {
 	case len(args) == 0:
@@ -107,20 +100,21 @@ func (o *callOptions) source(args []string) ([]byte, error) {
 		return nil, errors.New("give --program or --lang, not both")
 	case o.program:
 		o.cmd.Args = slices.Clone(args)
-		return nil, o.bringProgram()
+		return nil, hostprogram.CopyIn(o.config, &o.cmd)
 	case len(args) > 1:
 		return nil, fmt.Errorf("a plugin takes no arguments, such as %q: pass values in --context, with quotes around the JSON", args[1])
 	case args[0] == "-" && o.context == "@-":
 		return nil, errors.New("the plugin and its context cannot both come from stdin")
 	}
 	byExtension := map[string]string{".js": "javascript", ".cjs": "javascript", ".py": "python"}
-	if o.language = cmp.Or(o.language, byExtension[strings.ToLower(filepath.Ext(args[0]))]); o.language == "" {
+	o.language = cmp.Or(o.language, byExtension[strings.ToLower(filepath.Ext(args[0]))])
+	if o.language == "" {
 		return nil, fmt.Errorf("%q ends in neither .js nor .py: add --lang javascript, --lang python or --program", args[0])
 	}
 	return readPluginInput(args[0])
 }
 
-// addProfile takes the grants and limits of --profile, and leaves its command.
+// addProfile takes the grants and limits of --profile, but not its command.
 func (o *callOptions) addProfile() error {
 	if o.profile == "" {
 		return nil
@@ -135,10 +129,12 @@ func (o *callOptions) addProfile() error {
 	return err
 }
 
+// globals returns the value of --context.
 func (o *callOptions) globals() (globals json.RawMessage, err error) {
 	text := []byte(cmp.Or(o.context, "{}"))
 	if name, isFile := strings.CutPrefix(o.context, "@"); isFile {
-		if text, err = readPluginInput(name); err != nil {
+		text, err = readPluginInput(name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -153,19 +149,21 @@ func (o *callOptions) globals() (globals json.RawMessage, err error) {
 func readPluginInput(name string) (data []byte, err error) {
 	file := os.Stdin
 	if name != "-" {
-		if file, err = os.Open(name); err != nil {
+		file, err = os.Open(name)
+		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
 	}
-	if data, err = io.ReadAll(io.LimitReader(file, maxPluginInput+1)); len(data) > maxPluginInput {
+	data, err = io.ReadAll(io.LimitReader(file, maxPluginInput+1))
+	if len(data) > maxPluginInput {
 		return nil, fmt.Errorf("%q is larger than %d MiB", name, maxPluginInput>>20)
 	}
 	return data, err
 }
 
-// conclude prints the value, or why there is none.
-func (o *callOptions) conclude(ctx context.Context, name string, reply runner.Reply, failure error, report *os.File) error {
+// printReply prints the value, or why there is none.
+func (o *callOptions) printReply(ctx context.Context, name string, reply runner.Reply, failure error, report *os.File) error {
 	result := reply.Result()
 	if result.Status == "" && ctx.Err() != nil {
 		result = canceled
@@ -173,16 +171,19 @@ func (o *callOptions) conclude(ctx context.Context, name string, reply runner.Re
 	if failure != nil && !callresult.IsPluginFault(failure) && result.Status != nsjail.Canceled {
 		return hostprogram.WithHint(failure, name)
 	}
-	// A limit's line is enough, unless it was the start that ran into it.
-	if _, plain := failure.(*runner.NoAnswerError); failure != nil && (!plain || explain(result, o.cmd.Limits) == "") { //nolint:errorlint // wrapped, it says more
+	// printResult names a limit that was reached, and a bare NoAnswerError would
+	// only repeat that. A wrapped one also says that the interpreter did not start.
+	_, bare := failure.(*runner.NoAnswerError) //nolint:errorlint // a wrapped one must not match
+	repeats := bare && explain(result, o.cmd.Limits) != ""
+	if failure != nil && !repeats {
 		say("%s: %.2000v", name, failure)
 	}
 	object := func(r nsjail.Result) any { return callresult.New(r, reply.Value, failure) }
-	if err := o.publish(result, object, report); err != nil {
+	if err := o.printResult(result, object, report); err != nil {
 		return err
 	}
 	if failure != nil {
-		return cmp.Or(exitStatusOf(ctx, result), exitThrown)
+		return cmp.Or(exitStatusOf(ctx, result), exitPluginFailed)
 	} else if !o.json {
 		return jsonenc.Write(os.Stdout, reply.Value)
 	}

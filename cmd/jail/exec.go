@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/jail/internal/reportfile"
 	"github.com/jail/jail/cmd/jail/internal/sources"
 	"github.com/jail/jail/internal/execresult"
 	"github.com/jail/jail/internal/toolchain"
@@ -22,7 +23,7 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// maxPipedSource is the runner's limit, which reports a source that is past it.
+// maxPipedSource bounds the reading of stdin. The runner refuses a larger source.
 const maxPipedSource = 256 << 20
 
 type execOptions struct {
@@ -39,7 +40,7 @@ func execCommand() *cli.Command {
 		Name:      "exec",
 		Usage:     "compile and run source code confined",
 		UsageText: "jail exec [flags] FILE... [-- ARG...]\njail exec [flags] --lang NAME -c CODE [-- ARG...]\njail exec [flags] --lang NAME - [-- ARG...]",
-		Description: "A FILE may be a folder. The language goes by the extension; `jail profiles` lists them.\n" +
+		Description: "A FILE may be a directory. The language goes by the extension; `jail profiles` lists them.\n" +
 			"The limits are the program's. The compiler has its own.",
 		Flags:  o.flags(),
 		Action: func(c *cli.Context) error { return o.exec(c.Args().Slice()) },
@@ -48,7 +49,7 @@ func execCommand() *cli.Command {
 
 func (o *execOptions) flags() []cli.Flag {
 	const source = "Source"
-	return append(o.options.flags(), o.profileFlag(),
+	return append(o.options.flags(),
 		flags.Value(source, "lang", "the language's `NAME`, or a profile's file", flags.Text(&o.source.Language)),
 		flags.Value(source, "c", "run `CODE` in place of a file", func(code string) error {
 			o.code = &code
@@ -82,11 +83,11 @@ func (o *execOptions) exec(args []string) error {
 	defer r.Close()
 	program, err := r.Compile(ctx, o.source)
 	if err != nil {
-		return o.notCompiled(ctx, err)
+		return o.printCompileFailure(ctx, err)
 	}
 	o.config, o.cmd = program.Command(o.cmd)
 	warnings := program.CompileOutput()
-	o.showCompiler(warnings)
+	o.printCompileOutput(warnings)
 	return o.execute(ctx, execObject(warnings))
 }
 
@@ -105,7 +106,8 @@ func (o *execOptions) takeArguments(args []string) error {
 	if len(args) == 0 {
 		return errors.New("no source to run: try `jail exec hello.py`")
 	}
-	if o.piped = slices.Contains(args, "-"); o.piped {
+	o.piped = slices.Contains(args, "-")
+	if o.piped {
 		if len(args) > 1 {
 			return errors.New("- must be the only source: jail's flags go before it, and the program's arguments after --")
 		}
@@ -132,7 +134,8 @@ func (o *execOptions) readSource() error {
 	return nil
 }
 
-// takeProfile lets --profile be the language, or else add its grants to one.
+// takeProfile makes --profile the language if it describes one. Otherwise it adds
+// the profile's grants and limits.
 func (o *execOptions) takeProfile() error {
 	if o.profile == "" {
 		return nil
@@ -148,51 +151,56 @@ func (o *execOptions) takeProfile() error {
 		o.source.Language = o.profile
 		return nil
 	}
-	args := len(o.cmd.Args)
+	argCount := len(o.cmd.Args)
 	if err := o.adopt(profile); err != nil {
 		return err
-	} else if len(o.cmd.Args) > args {
+	}
+	if len(o.cmd.Args) > argCount {
 		return fmt.Errorf("the profile %s has a command of its own: use `jail run --profile`", profile.Name)
 	}
 	return nil
 }
 
-// notCompiled ends a run that did not get as far as the program.
-func (o *execOptions) notCompiled(ctx context.Context, err error) error {
-	var result runner.Result
-	status := canceled
+// printCompileFailure ends a run that did not get as far as the program.
+func (o *execOptions) printCompileFailure(ctx context.Context, err error) error {
+	result, compiler := runner.Result{Result: canceled}, canceled
 	if failure, ok := errors.AsType[*runner.CompileError](err); ok {
-		result, status = failure.AsResult(), failure.Result
-	} else if ctx.Err() != nil {
-		result.Result = canceled
-	} else if unclear, ok := errors.AsType[*toolchain.UnclearError](err); ok {
-		return errors.New(flagsFor(unclear))
-	} else if errors.Is(err, profiles.ErrUnknown) {
-		return fmt.Errorf("%w (--lang takes the names that `jail profiles` lists)", err)
-	} else {
-		return err
+		result, compiler = failure.AsResult(), failure.Result
+	} else if ctx.Err() == nil {
+		return withSourceHint(err)
 	}
-	o.showCompiler(result.CompileOutput)
-	switch status.Status {
+	o.printCompileOutput(result.CompileOutput)
+	switch compiler.Status {
 	case nsjail.WallTimeLimit:
 		say("raise the compiler's time limit with --compile-timeout")
 	case nsjail.MemoryLimit:
 		say("raise the compiler's memory limit with --compile-memory")
-	case nsjail.OK: // it left no program
-		status.ExitCode = 1
+	case nsjail.OK: // it exited with 0 and wrote no program
+		compiler.ExitCode = 1
 	}
-	report, err := o.openReport()
-	if err == nil {
-		err = o.publish(result.Result, execObject(result.CompileOutput), report)
-	}
+	report, err := reportfile.Open(o.report, o.config, o.cmd)
 	if err != nil {
 		return err
 	}
-	return exitStatusOf(ctx, status)
+	if err := o.printResult(result.Result, execObject(result.CompileOutput), report); err != nil {
+		return err
+	}
+	return exitStatusOf(ctx, compiler)
 }
 
-// showCompiler escapes the output: it quotes the source, which must not act on the terminal.
-func (o *execOptions) showCompiler(output []byte) {
+// withSourceHint names the flags that would settle a source's language or main file.
+func withSourceHint(err error) error {
+	if unclear, ok := errors.AsType[*toolchain.UnclearError](err); ok {
+		return errors.New(flagsFor(unclear))
+	} else if errors.Is(err, profiles.ErrUnknown) {
+		return fmt.Errorf("%w (--lang takes the names that `jail profiles` lists)", err)
+	}
+	return err
+}
+
+// printCompileOutput prints the compiler's output, escaped: it quotes the untrusted
+// source, which must not control the terminal.
+func (o *execOptions) printCompileOutput(output []byte) {
 	if o.json || len(output) == 0 {
 		return
 	}
@@ -200,5 +208,5 @@ func (o *execOptions) showCompiler(output []byte) {
 	for i, line := range lines {
 		lines[i] = flags.Printable(line)
 	}
-	tell(strings.Join(lines, "\n"), 10*time.Second)
+	writeStderr(strings.Join(lines, "\n"), 10*time.Second)
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
@@ -18,13 +20,19 @@ type options struct {
 	profile string
 }
 
+// flags returns those of run and exec.
 func (o *options) flags() []cli.Flag {
-	const output = "Output"
-	return append(flags.Sandbox(&o.config, &o.cmd),
-		flags.Switch(output, "json", "capture the output and print one result object", &o.json),
-		flags.Value(output, "report", "write the result object to `FILE`", flags.Text(&o.report)),
-		flags.Switch(output, "tty", "give the program a terminal of its own", &o.tty),
-	)
+	tty := flags.Switch(outputCategory, "tty", "give the program a terminal of its own", &o.tty)
+	return slices.Concat(flags.Sandbox(&o.config, &o.cmd), o.resultFlags(), []cli.Flag{tty, o.profileFlag()})
+}
+
+const outputCategory = "Output"
+
+func (o *options) resultFlags() []cli.Flag {
+	return []cli.Flag{
+		flags.Switch(outputCategory, "json", "capture the output and print one result object", &o.json),
+		flags.Value(outputCategory, "report", "write the result object to `FILE`", flags.Text(&o.report)),
+	}
 }
 
 func (o *options) profileFlag() cli.Flag {

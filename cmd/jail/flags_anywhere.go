@@ -12,7 +12,7 @@ import (
 )
 
 // flagsAnywhere gives a command its action, and lets its flags follow the other
-// arguments, where the flag package stops.
+// arguments, although the flag package stops at the first of those.
 func flagsAnywhere(command *cli.Command, action func(args []string) error) *cli.Command {
 	own := slices.Clone(command.Flags) // without the --help that cli adds
 	command.SkipFlagParsing = true
@@ -42,7 +42,8 @@ func parseAround(known []cli.Flag, args []string) (others []string, err error) {
 		if err := set.Parse(args); err != nil {
 			return nil, err
 		}
-		if parsed := len(args) - set.NArg(); set.NArg() == 0 || parsed > 0 && args[parsed-1] == "--" {
+		parsed := len(args) - set.NArg()
+		if set.NArg() == 0 || parsed > 0 && args[parsed-1] == "--" {
 			return append(others, set.Args()...), nil
 		}
 		others, args = append(others, set.Arg(0)), set.Args()[1:]

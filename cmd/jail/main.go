@@ -47,6 +47,7 @@ func newApp() *cli.App {
 		"`jail run -- PROGRAM` runs a program, and `jail --help` lists the rest", commands)
 }
 
+// statusOf prints an error with its fix, and returns the exit status for it.
 func statusOf(err error) int {
 	if err == nil {
 		return 0
@@ -74,19 +75,19 @@ func statusOf(err error) int {
 
 // say writes one line to stderr.
 func say(format string, args ...any) {
-	tell("jail: "+flags.OneLine(fmt.Sprintf(format, args...))+"\n", 2*time.Second)
+	writeStderr("jail: "+flags.OneLine(fmt.Sprintf(format, args...))+"\n", 2*time.Second)
 }
 
-// tell writes to stderr. It gives up on a reader that has stopped, which may be
-// just what ended the run.
-func tell(text string, patience time.Duration) {
-	told := make(chan struct{})
+// writeStderr gives up after timeout, because a reader that has stopped may be the
+// very reason why the run ended.
+func writeStderr(text string, timeout time.Duration) {
+	written := make(chan struct{})
 	go func() {
 		fmt.Fprint(os.Stderr, text)
-		close(told)
+		close(written)
 	}()
 	select {
-	case <-told:
-	case <-time.After(patience):
+	case <-written:
+	case <-time.After(timeout):
 	}
 }

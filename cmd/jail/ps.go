@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -64,12 +63,12 @@ func printRunTable(list []runs.Run) error {
 	fmt.Fprintln(table, "ID\tAGE\tCPU\tMEMORY\tLABELS\tCOMMAND")
 	for _, r := range list {
 		fmt.Fprintf(table, "%d\t%v\t%v\t%s\t%s\t%.80s\n", r.ID, r.Age.Round(100*time.Millisecond), r.CPUTime.Round(time.Millisecond),
-			units.FormatSize(r.Memory), cmp.Or(flags.Printable(strings.Join(pairs(r.Labels), ",")), "-"), flags.Printable(strings.Join(r.Command, " ")))
+			units.FormatSize(r.Memory), cmp.Or(flags.Printable(strings.Join(labelPairs(r.Labels), ",")), "-"), flags.Printable(strings.Join(r.Command, " ")))
 	}
 	return table.Flush()
 }
 
-func pairs(labels map[string]string) (list []string) {
+func labelPairs(labels map[string]string) (list []string) {
 	for key, value := range labels {
 		list = append(list, key+"="+value)
 	}
@@ -96,17 +95,7 @@ func kill(ids []string, labels map[string]string) error {
 	if err != nil {
 		return err
 	}
-	chosen := list
-	if len(ids) > 0 {
-		chosen = nil
-	}
-	for _, id := range ids {
-		if i := slices.IndexFunc(list, func(r runs.Run) bool { return strconv.Itoa(r.ID) == id }); i >= 0 {
-			chosen = append(chosen, list[i])
-		} else {
-			err = errors.Join(err, fmt.Errorf("no live run has the id %q: `jail ps` lists them", id))
-		}
-	}
+	chosen, err := runs.WithIDs(list, ids)
 	for _, r := range chosen {
 		if failed := r.Cancel(); failed != nil {
 			err = errors.Join(err, fmt.Errorf("cancel run %d: %w", r.ID, failed))
@@ -129,7 +118,7 @@ func pruneCommand() *cli.Command {
 		},
 		Before: flags.NoArguments,
 		Action: func(*cli.Context) error {
-			removed, err := cgroup.Prune(parent, pairs(labels)...)
+			removed, err := cgroup.Prune(parent, labelPairs(labels)...)
 			for _, dir := range removed {
 				fmt.Println(flags.Printable(dir))
 			}

@@ -2,8 +2,6 @@ package flags
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -34,27 +32,11 @@ func App(name, usage, hint string, commands []*cli.Command) *cli.App {
 	}
 }
 
-// NoArguments matters because parsing stops at the first one: the flags after it
-// would be ignored.
+// NoArguments refuses any argument that is not a flag. Parsing stops at the first
+// such, so the flags after it would be ignored.
 func NoArguments(c *cli.Context) error {
 	if c.Args().Present() {
 		return fmt.Errorf("`%s` takes only flags, and %q is none", c.Command.HelpName, c.Args().First())
 	}
 	return nil
 }
-
-// Printable escapes whatever a terminal might act on.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if strconv.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
-
-// OneLine is Printable for a message, which may be several joined errors.
-func OneLine(text string) string { return Printable(strings.ReplaceAll(text, "\n", "; ")) }

@@ -1,4 +1,5 @@
-// Package flags holds the flags that jail and jaild spell alike.
+// Package flags holds what the command lines of jail and jaild share: their
+// common flags, their usage errors, and the escaping of what they print.
 package flags
 
 import (
@@ -26,7 +27,7 @@ type ValueFlag struct{ *cli.GenericFlag }
 // expression, and is called for each pair of flags.
 func (f ValueFlag) Names() []string { return []string{f.Name} }
 
-// Switch is a flag that takes none.
+// Switch is a flag that takes no value.
 func Switch(category, name, usage string, to *bool) cli.Flag {
 	return &cli.BoolFlag{Category: category, Name: name, Usage: usage, Destination: to, DisableDefaultText: true}
 }
@@ -50,7 +51,8 @@ func Append(to *[]string) Setter {
 // Text stores a value that is not empty.
 func Text(to *string) Setter {
 	return func(value string) error {
-		if *to = value; value == "" {
+		*to = value
+		if value == "" {
 			return errors.New("it is empty")
 		}
 		return nil

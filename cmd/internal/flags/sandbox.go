@@ -27,13 +27,23 @@ type sandbox struct {
 // Sandbox returns the flags for limits, grants and the host. One that is not given
 // leaves its zero value, which is the library's default.
 func Sandbox(config *nsjail.Config, cmd *nsjail.Cmd) []cli.Flag {
-	o := sandbox{config, cmd}
+	return sandbox{config, cmd}.flags("60s", "512m")
+}
+
+// PluginSandbox is Sandbox for a plugin call, which has lower defaults and no --out.
+func PluginSandbox(config *nsjail.Config, cmd *nsjail.Cmd) []cli.Flag {
+	all := sandbox{config, cmd}.flags("5s", "128m")
+	return slices.DeleteFunc(all, func(f cli.Flag) bool { return f.Names()[0] == "out" })
+}
+
+// flags takes the defaults only to show them in the help.
+func (o sandbox) flags(defaultTimeout, defaultMemory string) []cli.Flag {
 	const limits, files, access, host = "Limits (\"unlimited\" lifts one)", "Files", "Access", "Host"
 	l := &o.cmd.Limits
 	return []cli.Flag{
-		Value(limits, "timeout", "wall `TIME`, such as 2s or 500ms (default: 60s)", Parsed(&l.WallTime, units.Duration)),
+		Value(limits, "timeout", "wall `TIME`, such as 2s or 500ms (default: "+defaultTimeout+")", Parsed(&l.WallTime, units.Duration)),
 		Value(limits, "cpu-time", "CPU `TIME` of all threads and children together", Parsed(&l.CPUTime, units.Duration)),
-		Value(limits, "memory", "`SIZE` of memory, such as 256m or 2g (default: 512m)", Parsed(&l.Memory, units.Memory)),
+		Value(limits, "memory", "`SIZE` of memory, such as 256m or 2g (default: "+defaultMemory+")", Parsed(&l.Memory, units.Memory)),
 		Value(limits, "stack", "`SIZE` of the stack (default: the memory limit, up to 1g)", Parsed(&l.Stack, units.Size)),
 		Value(limits, "disk", "`SIZE` of /box (default: 256m)", Parsed(&o.config.Disk, units.Size)),
 		Value(limits, "output", "`SIZE` of each output stream (default: 64m)", Parsed(&l.Output, units.Size)),
@@ -45,9 +55,9 @@ func Sandbox(config *nsjail.Config, cmd *nsjail.Cmd) []cli.Flag {
 		Value(files, "in", "copy `HOST[:NAME]` into /box before the run", o.addIn),
 		Value(files, "out", "copy `NAME[:HOST]` out of /box after the run", o.addOut),
 		Value(files, "ro", "grant `HOST[:PATH]` for reading; without PATH, at its absolute path on the host", o.addBind(false)),
-		Value(files, "rw", "grant `HOST[:PATH]` for writing; .:/box works in the current folder", o.addBind(true)),
-		Value(files, "tmpfs", "add an empty folder at `PATH[:SIZE]` (default size: 64m)", o.addTmpfs),
-		Value(files, "rootfs", "use `DIR` in place of the host's system folders", Text(&o.config.RootFS)),
+		Value(files, "rw", "grant `HOST[:PATH]` for writing; .:/box works in the current directory", o.addBind(true)),
+		Value(files, "tmpfs", "add an empty directory at `PATH[:SIZE]` (default size: 64m)", o.addTmpfs),
+		Value(files, "rootfs", "use `DIR` in place of the host's system directories", Text(&o.config.RootFS)),
 		Value(files, "workdir", "start in `PATH` (default: /box)", Text(&o.cmd.Dir)),
 
 		Value(access, "env", "set `NAME=VALUE`; NAME alone passes the host's value", o.addEnv),
@@ -84,19 +94,14 @@ func filter(policy string) (seccomp.Filter, error) {
 	return f, err
 }
 
-// Exists reports whether name is there, if only as a broken link.
-func Exists(name string) bool {
-	_, err := os.Lstat(name)
-	return err == nil
-}
-
 // splitHost splits HOST[:REST]. A file whose own name has a colon is taken whole.
 func splitHost(spec string) (host, rest string, err error) {
-	i := strings.LastIndex(spec, ":")
-	if i < 0 || Exists(spec) {
-		host = spec
-	} else if host, rest = spec[:i], spec[i+1:]; rest == "" {
-		return "", "", errors.New("nothing follows the colon")
+	host = spec
+	if i := strings.LastIndex(spec, ":"); i >= 0 && !Exists(spec) {
+		host, rest = spec[:i], spec[i+1:]
+		if rest == "" {
+			return "", "", errors.New("nothing follows the colon")
+		}
 	}
 	if host == "" {
 		return "", "", errors.New("the host path is empty")
@@ -129,8 +134,8 @@ func (o sandbox) addTmpfs(spec string) (err error) {
 	return err
 }
 
-// inBox lets a name be spelled as the program sees it.
-func inBox(name string) string {
+// relativeToBox makes a name relative to /box, so that it may be given as the program sees it.
+func relativeToBox(name string) string {
 	if name == mount.Box {
 		return "."
 	}
@@ -142,7 +147,8 @@ func (o sandbox) addIn(spec string) error {
 	if err != nil {
 		return err
 	}
-	if name = inBox(name); name == "" || strings.HasSuffix(name, "/") && !IsDir(host) {
+	name = relativeToBox(name)
+	if name == "" || strings.HasSuffix(name, "/") && !IsDir(host) {
 		name += filepath.Base(host)
 	}
 	name = path.Clean(name)
@@ -153,15 +159,10 @@ func (o sandbox) addIn(spec string) error {
 	return nil
 }
 
-// IsDir reports whether name leads to a directory.
-func IsDir(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.IsDir()
-}
-
 func (o sandbox) addOut(spec string) error {
 	name, host, renamed := strings.Cut(spec, ":")
-	if name = inBox(name); !renamed {
+	name = relativeToBox(name)
+	if !renamed {
 		host = name
 	}
 	if name == "" || host == "" {

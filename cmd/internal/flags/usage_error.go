@@ -9,14 +9,15 @@ import (
 	"github.com/xrash/smetrics"
 )
 
-// UsageError rewords an error of the flag package.
+// UsageError rewords an error of the flag package. Those errors have no types, so
+// only their text tells them apart.
 func UsageError(c *cli.Context, err error, _ bool) error {
 	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
 		var known []string
 		for _, f := range c.Command.Flags {
 			known = append(known, f.Names()[0])
 		}
-		meant := customary(name)
+		meant := ourNameFor(name)
 		if !slices.Contains(known, meant) {
 			meant = nearest(name, known)
 		}
@@ -25,7 +26,7 @@ func UsageError(c *cli.Context, err error, _ bool) error {
 		}
 		return fmt.Errorf("there is no flag %s:%s `%s --help` lists them", dashed(name), meant, c.Command.HelpName)
 	}
-	// It spells every flag with one dash.
+	// The flag package spells every flag with one dash.
 	text := strings.NewReplacer("for flag -", "for --", ": -", ": --").Replace(err.Error())
 	return fmt.Errorf("%s (see `%s --help`)", text, c.Command.HelpName)
 }
@@ -37,8 +38,8 @@ func dashed(name string) string {
 	return "--" + name
 }
 
-// customary returns our flag for one that other tools have.
-func customary(name string) string {
+// ourNameFor returns our name for a flag that other tools call name, or "".
+func ourNameFor(name string) string {
 	switch strings.ReplaceAll(name, "_", "-") {
 	case "time", "time-limit", "timelimit":
 		return "cpu-time"
@@ -58,17 +59,17 @@ func customary(name string) string {
 	return ""
 }
 
-// nearest returns the known name that looks like a slip for name, if one does.
+// nearest returns the known name of which name looks like a misspelling, or "".
 func nearest(name string, known []string) (best string) {
 	name = strings.ToLower(name[:min(len(name), 80)])
-	least := 0.82
+	threshold := 0.82
 	for _, candidate := range known {
-		likeness := smetrics.JaroWinkler(name, candidate, 0.7, 4)
+		similarity := smetrics.JaroWinkler(name, candidate, 0.7, 4)
 		if slices.Equal(slices.Sorted(slices.Values([]byte(name))), slices.Sorted(slices.Values([]byte(candidate)))) {
-			likeness = 1 // the measure misses swapped letters in a short word
+			similarity = 1 // the measure misses swapped letters in a short word
 		}
-		if likeness > least {
-			best, least = candidate, likeness
+		if similarity > threshold {
+			best, threshold = candidate, similarity
 		}
 	}
 	return best

@@ -23,7 +23,8 @@ func ofModule(version string) string {
 	if !known {
 		return release
 	}
-	// A pseudo-version ends in a time and a commit. Its own number is only Go's guess.
+	// A pseudo-version ends in a time and a commit. The number before them is only
+	// Go's guess at the next release, so ours replaces it.
 	clean, _, _ := strings.Cut(version, "+")
 	parts := strings.FieldsFunc(clean, func(r rune) bool { return r == '-' || r == '.' })
 	if n := len(parts); n >= 5 && len(parts[n-2]) == len("20060102150405") {

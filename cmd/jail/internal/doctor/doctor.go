@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/nsjail"
@@ -24,7 +27,7 @@ const (
 	OK   Status = "ok"
 	Warn Status = "warn"
 	Fail Status = "fail"
-	Skip Status = "skip" // an earlier failure is in its way
+	Skip Status = "skip" // an earlier failure keeps it from being tried
 )
 
 // A Check is one line of the checklist.
@@ -50,12 +53,12 @@ type examiner struct {
 // Examine runs every check. An empty parent is the default one.
 func Examine(ctx context.Context, parent string) Report {
 	e := &examiner{ctx: ctx, parent: cmp.Or(parent, os.Getenv("JAIL_CGROUP_PARENT"))}
-	isolated := e.isolation()
-	e.limits(isolated)
+	isolated := e.checkIsolation()
+	e.checkLimits(isolated)
 	if !e.failed() {
-		e.try("default run", "a program runs with every guard and limit on", nsjail.Config{}, nsjail.Limits{}, ":", hasStatus(nsjail.OK))
+		e.try("default run", Fail, "a program runs with every guard and limit on", nsjail.Config{}, nsjail.Limits{}, ":", hasStatus(nsjail.OK))
 	}
-	return Report{OK: !e.failed(), Checks: append(e.checks, noise()...)}
+	return Report{OK: !e.failed(), Checks: append(e.checks, timingNoise()...)}
 }
 
 func (e *examiner) failed() bool {
@@ -84,13 +87,14 @@ func (e *examiner) shell(config nsjail.Config, limits nsjail.Limits, script stri
 	return nsjail.Run(e.ctx, config, nsjail.Cmd{Args: []string{"/bin/sh", "-c", script}, Limits: limits})
 }
 
-// try runs a script with only the guard in question at stake.
-func (e *examiner) try(name, proves string, config nsjail.Config, limits nsjail.Limits, script string, good func(nsjail.Result) bool) {
+// try runs a script that tests one guard. The check gets the status onFailure
+// unless the result is good.
+func (e *examiner) try(name string, onFailure Status, proves string, config nsjail.Config, limits nsjail.Limits, script string, good func(nsjail.Result) bool) {
 	switch result, err := e.shell(config, limits, script); {
 	case err != nil:
-		e.fail(name, Fail, err)
+		e.fail(name, onFailure, err)
 	case !good(result):
-		e.add(name, Fail, fmt.Sprintf("expected that %s, but the trial ended as %s", proves, result.Status))
+		e.add(name, onFailure, fmt.Sprintf("expected that %s, but the trial ended as %s", proves, result.Status))
 	default:
 		e.add(name, OK, proves)
 	}
@@ -100,12 +104,13 @@ func hasStatus(status nsjail.Status) func(nsjail.Result) bool {
 	return func(r nsjail.Result) bool { return r.Status == status }
 }
 
-var lenient = nsjail.Config{BestEffort: true}
+// bestEffort keeps a missing controller from failing the trials of other guards.
+var bestEffort = nsjail.Config{BestEffort: true}
 
-// isolation reports whether a sandbox can be built at all.
-func (e *examiner) isolation() bool {
+// checkIsolation reports whether a sandbox can be built at all.
+func (e *examiner) checkIsolation() bool {
 	names := []string{"user namespaces", "mounts", "seccomp"}
-	if _, err := e.shell(lenient, nsjail.Limits{}, ":"); err != nil {
+	if _, err := e.shell(bestEffort, nsjail.Limits{}, ":"); err != nil {
 		failed := 0
 		if host, ok := errors.AsType[*nsjail.HostError](err); ok {
 			failed = slices.Index([]string{"namespaces", "mounts", "seccomp"}, host.Guard)
@@ -124,16 +129,16 @@ func (e *examiner) isolation() bool {
 		}
 		return false
 	}
-	e.try(names[0], "a program has its own user and process ids", lenient, nsjail.Limits{},
+	e.try(names[0], Fail, "a program has its own user and process ids", bestEffort, nsjail.Limits{},
 		`[ "$PPID" = 1 ] && [ -O /box ] && [ ! -e /proc/1 ]`, hasStatus(nsjail.OK))
-	e.try(names[1], "the root is read-only and /box is writable", lenient, nsjail.Limits{},
+	e.try(names[1], Fail, "the root is read-only and /box is writable", bestEffort, nsjail.Limits{},
 		`[ ! -w /usr ] && echo > /box/file`, hasStatus(nsjail.OK))
-	e.try(names[2], "a forbidden call ends the run and is named", nsjail.Config{BestEffort: true, Seccomp: seccomp.Strict()}, nsjail.Limits{},
+	e.try(names[2], Fail, "a forbidden call ends the run and is named", nsjail.Config{BestEffort: true, Seccomp: seccomp.Strict()}, nsjail.Limits{},
 		`: & wait`, func(r nsjail.Result) bool { return r.Syscall != "" })
 	return true
 }
 
-func (e *examiner) limits(isolated bool) {
+func (e *examiner) checkLimits(isolated bool) {
 	parent, err := cgroup.Open(e.parent)
 	if err != nil {
 		e.fail("cgroup", Fail, err)
@@ -143,7 +148,7 @@ func (e *examiner) limits(isolated bool) {
 	e.add("cgroup", OK, parent.String())
 	for _, trial := range []struct {
 		limit, name string
-		lacking     Status
+		onFailure   Status
 		proves      string
 		limits      nsjail.Limits
 		script      string
@@ -160,17 +165,29 @@ func (e *examiner) limits(isolated bool) {
 		{"cpuset", "cpuset", Warn, "a program can be pinned", nsjail.Limits{CPUSet: firstCPU()}, ":", enforced("cpuset")},
 	} {
 		if err := parent.Lacks(trial.limit); err != nil {
-			e.fail(trial.name, trial.lacking, err)
+			e.fail(trial.name, trial.onFailure, err)
 		} else if !isolated {
 			e.add(trial.name, Skip, "the controller is there; no sandbox to try it in")
 		} else if trial.limit == "memory" && parent.Lacks("swap") != nil {
 			e.add(trial.name, Skip, "the controller is there; a program would swap and not be killed")
-		} else if e.try(trial.name, trial.proves, lenient, trial.limits, trial.script, trial.good); e.checks[len(e.checks)-1].Status == Fail {
-			e.checks[len(e.checks)-1].Status = trial.lacking
+		} else {
+			e.try(trial.name, trial.onFailure, trial.proves, bestEffort, trial.limits, trial.script, trial.good)
 		}
 	}
 }
 
 func enforced(limit string) func(nsjail.Result) bool {
 	return func(r nsjail.Result) bool { return r.Status == nsjail.OK && !slices.Contains(r.Unenforced, limit) }
+}
+
+// firstCPU returns a CPU that this process may run on.
+func firstCPU() string {
+	var allowed unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &allowed) // if this fails, the set is empty
+	for cpu := range 1024 {
+		if allowed.IsSet(cpu) {
+			return strconv.Itoa(cpu)
+		}
+	}
+	return "0"
 }

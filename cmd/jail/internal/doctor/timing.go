@@ -1,23 +1,20 @@
 package doctor
 
 import (
-	_ "embed"
 	"fmt"
 	"os"
 	"runtime"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 func setting(name string) string {
-	value, _ := os.ReadFile(name) // a setting that the host lacks makes no noise
+	value, _ := os.ReadFile(name) // a setting that the host lacks gives no warning
 	return strings.TrimSpace(string(value))
 }
 
-// noise looks for what makes the same program take different times.
-func noise() (checks []Check) {
+// timingNoise looks for what makes the same program take different times.
+func timingNoise() (checks []Check) {
 	const cpu = "/sys/devices/system/cpu/"
 	warn := func(noisy bool, detail, fix string) {
 		if noisy {
@@ -46,31 +43,4 @@ func noise() (checks []Check) {
 		return []Check{{Name: "timing noise", Status: OK, Detail: "no known source found"}}
 	}
 	return checks
-}
-
-func firstCPU() string {
-	var allowed unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &allowed) // then CPU 0 is as good a guess as any
-	for cpu := range 1024 {
-		if allowed.IsSet(cpu) {
-			return strconv.Itoa(cpu)
-		}
-	}
-	return "0"
-}
-
-// The packages carry the same file.
-//
-//go:embed apparmor.profile
-var apparmorProfile string
-
-// apparmorFix installs a profile that lets this binary, and no other, use a user
-// namespace.
-func apparmorFix() string {
-	binary, err := os.Executable()
-	if err != nil || strings.ContainsAny(binary, "\"\\\n*?[]{}^@") {
-		return "install jail as /usr/local/bin/jail, and run `jail doctor` from there"
-	}
-	return "sudo tee /etc/apparmor.d/jail >/dev/null <<'END'\n" + strings.Replace(apparmorProfile, "/usr/local/bin/jail", binary, 1) +
-		"END\nsudo apparmor_parser -r /etc/apparmor.d/jail"
 }

@@ -1,5 +1,5 @@
-// Package runs finds the host's live runs in /proc. A run costs nothing to be
-// listed: its init's command line holds the labels, and its name the start.
+// Package runs finds the host's live runs in /proc. Runs keep no record for
+// this: an init's command line holds the labels, and its name the start time.
 package runs
 
 import (
@@ -33,7 +33,7 @@ type Run struct {
 type process struct {
 	pid, parent int
 	name        string
-	born        int64 // in ticks since boot
+	started     int64 // in ticks since boot
 }
 
 // List returns the runs that have all the given labels, oldest first. A run that
@@ -44,23 +44,24 @@ func List(labels map[string]string) ([]Run, error) {
 		return nil, err
 	}
 	var inits []process
-	eldest := map[int]process{} // of each parent's children; the others are orphans
+	// An init's oldest child is the program. Any others are orphans that it adopted.
+	oldestChild := map[int]process{}
 	for _, entry := range entries {
 		pid, _ := strconv.Atoi(entry.Name())
-		p, ok := examine(pid)
+		p, ok := readProcess(pid)
 		if !ok {
 			continue
 		}
 		if strings.HasPrefix(p.name, wire.BusyPrefix) {
 			inits = append(inits, p)
 		}
-		if other, seen := eldest[p.parent]; !seen || cmp.Or(cmp.Compare(p.born, other.born), cmp.Compare(p.pid, other.pid)) < 0 {
-			eldest[p.parent] = p
+		if other, seen := oldestChild[p.parent]; !seen || cmp.Or(cmp.Compare(p.started, other.started), cmp.Compare(p.pid, other.pid)) < 0 {
+			oldestChild[p.parent] = p
 		}
 	}
 	var runs []Run
 	for _, init := range inits {
-		if run, ok := describe(init, eldest[init.pid]); ok && run.has(labels) {
+		if run, ok := describe(init, oldestChild[init.pid]); ok && run.hasLabels(labels) {
 			runs = append(runs, run)
 		}
 	}
@@ -68,14 +69,30 @@ func List(labels map[string]string) ([]Run, error) {
 	return runs, nil
 }
 
-func read(pid int, file string) string {
+// WithIDs returns the runs of list that ids name, or all of them if there are no
+// ids. The runs are valid beside the error, which names each id that is not there.
+func WithIDs(list []Run, ids []string) (chosen []Run, err error) {
+	if len(ids) == 0 {
+		return list, nil
+	}
+	for _, id := range ids {
+		if i := slices.IndexFunc(list, func(r Run) bool { return strconv.Itoa(r.ID) == id }); i >= 0 {
+			chosen = append(chosen, list[i])
+		} else {
+			err = errors.Join(err, fmt.Errorf("no live run has the id %q: `jail ps` lists them", id))
+		}
+	}
+	return chosen, err
+}
+
+func readProcFile(pid int, file string) string {
 	content, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)) // the process may be gone
 	return string(content)
 }
 
-func examine(pid int) (p process, ok bool) {
-	// The name is the process's own to choose, parentheses and all.
-	stat := read(pid, "stat")
+func readProcess(pid int) (p process, ok bool) {
+	// A process chooses its own name, which may hold parentheses.
+	stat := readProcFile(pid, "stat")
 	open, end := strings.Index(stat, "("), strings.LastIndex(stat, ")")
 	fields := strings.Fields(stat[end+1:])
 	if open < 0 || len(fields) < 20 {
@@ -83,19 +100,20 @@ func examine(pid int) (p process, ok bool) {
 	}
 	p = process{pid: pid, name: stat[open+1 : end]}
 	p.parent, _ = strconv.Atoi(fields[1])
-	p.born, _ = strconv.ParseInt(fields[19], 10, 64)
+	p.started, _ = strconv.ParseInt(fields[19], 10, 64)
 	return p, true
 }
 
 func commandLine(pid int) []string {
-	return strings.Split(strings.TrimSuffix(read(pid, "cmdline"), "\x00"), "\x00")
+	return strings.Split(strings.TrimSuffix(readProcFile(pid, "cmdline"), "\x00"), "\x00")
 }
 
+// describe reports false if init is not one of jail's, or its run has ended.
 func describe(init, program process) (run Run, ok bool) {
 	args := commandLine(init.pid)
 	started, err := strconv.ParseInt(strings.TrimPrefix(init.name, wire.BusyPrefix), 36, 64)
-	// A program can take an init's name, but it is never pid 1.
-	_, ids, _ := strings.Cut(read(init.pid, "status"), "\nNSpid:")
+	// A program can take an init's name, but it is never pid 1 of its namespace.
+	_, ids, _ := strings.Cut(readProcFile(init.pid, "status"), "\nNSpid:")
 	ids, _, _ = strings.Cut(ids, "\n")
 	if err != nil || args[0] != wire.InitName || program.pid == 0 || !strings.HasSuffix(ids, "\t1") {
 		return run, false
@@ -116,7 +134,7 @@ func describe(init, program process) (run Run, ok bool) {
 	return run, !errors.Is(err, os.ErrNotExist)
 }
 
-func (r Run) has(labels map[string]string) bool {
+func (r Run) hasLabels(labels map[string]string) bool {
 	for key, value := range labels {
 		if own, ok := r.Labels[key]; !ok || own != value {
 			return false
@@ -139,11 +157,12 @@ func (r Run) Cancel() error {
 	if leaf != nil {
 		defer leaf.Close()
 	}
-	if now, ok := examine(r.ID); !ok || now.born != r.process.born {
+	if now, ok := readProcess(r.ID); !ok || now.started != r.process.started {
 		return nil // the id is another process's by now
 	}
 	if leaf != nil {
-		_ = leaf.Cancel() // without it the status is "signaled"; the kill reports a lack of rights
+		// If this fails, the status is "signaled". The kill reports a lack of rights.
+		_ = leaf.Cancel()
 	}
 	if err := unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0); !errors.Is(err, unix.ESRCH) {
 		return err

@@ -1,3 +1,4 @@
+// Package terminal connects a sandboxed program to the terminal that jail runs in.
 package terminal
 
 import (
@@ -29,11 +30,11 @@ func Run(ctx context.Context, config nsjail.Config, cmd nsjail.Cmd) (_ nsjail.Re
 	}
 	defer func() { err = errors.Join(err, sandbox.Close()) }()
 	if term.IsTerminal(syscall.Stdin) {
-		cooked, err := term.MakeRaw(syscall.Stdin)
+		saved, err := term.MakeRaw(syscall.Stdin)
 		if err != nil {
 			return nsjail.Result{}, err
 		}
-		defer term.Restore(syscall.Stdin, cooked) //nolint:errcheck // it fails only on a terminal that is gone
+		defer term.Restore(syscall.Stdin, saved) //nolint:errcheck // it fails only on a terminal that is gone
 	}
 	process, err := sandbox.Start(ctx, cmd)
 	if err != nil {

@@ -1,0 +1,75 @@
+// Package reportfile opens the file of --report, provided that the program cannot
+// forge it and that no input of the run is lost by it.
+package reportfile
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/sandbox/grants"
+	"github.com/jail/jail/nsjail"
+)
+
+// Open is called before the run, so that a bad path costs no run. The file is nil
+// for an empty name.
+func Open(name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
+	if name == "" {
+		return nil, nil
+	}
+	paths, err := grants.NewChecker(config.Binds, config.AllowSensitive)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := paths.Resolve(name)
+	if err != nil {
+		return nil, fmt.Errorf("--report: %w", err)
+	}
+	if dir := paths.WritableGrant(resolved); dir != "" {
+		return nil, fmt.Errorf("--report %q lies in %q, where the program could forge it: choose a path outside --rw", name, dir)
+	}
+	if isAmong(name, possibleInputs(config, cmd)) {
+		return nil, fmt.Errorf("--report %q would overwrite an input of this run: choose another file", name)
+	}
+	// A name such as /dev/stderr may lead to a file that others write to as well.
+	mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if !strings.HasPrefix(name, "/dev/") || strings.HasPrefix(name, "/dev/shm/") {
+		mode |= os.O_TRUNC
+	}
+	report, err := os.OpenFile(name, mode, 0o666)
+	if err != nil {
+		return nil, fmt.Errorf("--report: %w", err)
+	}
+	return report, nil
+}
+
+// possibleInputs lists stdin, the copies, the grants, and every word of the command
+// line but the value of --report.
+func possibleInputs(config nsjail.Config, cmd nsjail.Cmd) []string {
+	inputs := []string{"/dev/stdin"}
+	for i, arg := range os.Args[1:] {
+		if previous := os.Args[i]; strings.TrimLeft(previous, "-") != "report" {
+			inputs = append(inputs, strings.TrimPrefix(arg, "@"))
+		}
+	}
+	for _, f := range cmd.In {
+		inputs = append(inputs, f.Host)
+	}
+	for _, b := range config.Binds {
+		inputs = append(inputs, b.Source)
+	}
+	return inputs
+}
+
+// isAmong reports whether name is a regular file to which one of others leads too.
+func isAmong(name string, others []string) bool {
+	file, err := os.Stat(name)
+	if err != nil || !file.Mode().IsRegular() {
+		return false
+	}
+	return slices.ContainsFunc(others, func(other string) bool {
+		info, err := os.Stat(other)
+		return err == nil && os.SameFile(info, file)
+	})
+}

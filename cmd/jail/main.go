@@ -1,6 +1,4 @@
 // Command jail runs untrusted programs in a sandbox.
-//
-//go:debug updatemaxprocs=0
 package main
 
 import (
@@ -39,9 +37,9 @@ func main() {
 }
 
 func newApp() *cli.App {
-	commands := []*cli.Command{runCommand()}
-	if len(os.Args) < 2 || os.Args[1] != "run" { // which is not to pay for the others' flags
-		commands = append(commands, execCommand(), profilesCommand(), callCommand(), judgeCommand(), doctorCommand(), psCommand(), killCommand(), pruneCommand())
+	commands := []*cli.Command{
+		runCommand(), execCommand(), profilesCommand(), callCommand(), judgeCommand(),
+		doctorCommand(), psCommand(), killCommand(), pruneCommand(),
 	}
 	return flags.App("jail", "run untrusted programs in a sandbox; jaild does so over HTTP and MCP",
 		"`jail run -- PROGRAM` runs a program, and `jail --help` lists the rest", commands)

@@ -67,9 +67,9 @@ func initError(f *wire.Failure) error {
 	case wire.NotExecutable:
 		return notExecutableError{f}
 	case wire.Namespaces:
-		return &HostError{Guard: "namespaces", Err: f, Fix: namespaceFix(errno)}
+		return namespaceError("namespaces", f, namespaceFix(errno))
 	case wire.Mounts, wire.ProcMount, wire.GrantSource:
-		return &HostError{Guard: "mounts", Err: f, Fix: mountFix(f)}
+		return namespaceError("mounts", f, mountFix(f))
 	case wire.Seccomp:
 		return &HostError{Guard: "seccomp", Err: f, Fix: seccompFix(errno)}
 	case wire.Cgroup:

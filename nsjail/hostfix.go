@@ -14,7 +14,24 @@ import (
 const (
 	containerFix = "a seccomp filter around jail refuses this; in a container, use --security-opt seccomp=unconfined"
 	kernelFix    = "use Linux 5.15 or newer"
+	apparmorFix  = "AppArmor restricts user namespaces: install the profile that `jail doctor` prints"
 )
+
+// An apparmorError is a refusal by AppArmor's restriction of user namespaces.
+type apparmorError struct{ error }
+
+func (e apparmorError) Unwrap() error { return e.error }
+
+// NeedsAppArmorProfile lets `jail doctor` print the profile in place of the Fix.
+func (apparmorError) NeedsAppArmorProfile() {}
+
+// namespaceError returns the HostError for a step that needs the user namespace.
+func namespaceError(guard string, cause error, fix string) error {
+	if fix == apparmorFix {
+		cause = apparmorError{cause}
+	}
+	return &HostError{Guard: guard, Err: cause, Fix: fix}
+}
 
 func namespaceFix(errno unix.Errno) string {
 	switch {
@@ -32,7 +49,7 @@ func namespaceFix(errno unix.Errno) string {
 	case os.Geteuid() != 0 && sysctl("kernel/unprivileged_userns_clone") == "0":
 		return setSysctl("kernel/unprivileged_userns_clone", "1")
 	case apparmorRestricts():
-		return "AppArmor restricts user namespaces: install the profile that `jail doctor` prints"
+		return apparmorFix
 	case errno == unix.EACCES && apparmorConfines():
 		return "an AppArmor profile around jail refuses this; in a container, use --security-opt apparmor=unconfined"
 	case underSeccomp():

@@ -85,7 +85,7 @@ func (inst *instance) setUp() (err error) {
 		if unix.Geteuid() == 0 && errno == unix.EPERM {
 			fix = "give root CAP_SETUID, CAP_SETGID and CAP_SETFCAP, or run as an ordinary user"
 		}
-		return &HostError{Guard: "namespaces", Err: err, Fix: fix}
+		return namespaceError("namespaces", err, fix)
 	}
 	if inst.maxStack, inst.maxOpenFiles, err = inst.init.LiftLimits(); err != nil {
 		return err

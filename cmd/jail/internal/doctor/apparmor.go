@@ -6,6 +6,12 @@ import (
 	"strings"
 )
 
+// An apparmorError is how nsjail marks a refusal that the profile would lift.
+type apparmorError interface {
+	error
+	NeedsAppArmorProfile()
+}
+
 // The distribution packages install the same file.
 //
 //go:embed apparmor.profile

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -76,8 +75,9 @@ func (e *examiner) fail(name string, status Status, err error) {
 	} else if unusable, ok := errors.AsType[*cgroup.UnusableError](err); ok {
 		check.Fix = unusable.Fix
 	}
-	if cause, _, ok := strings.Cut(check.Fix, ":"); ok && strings.HasPrefix(cause, "AppArmor") {
-		check.Detail, check.Fix = check.Detail+" ("+cause+")", apparmorFix()
+	if _, ok := errors.AsType[apparmorError](err); ok {
+		check.Detail += " (AppArmor restricts user namespaces)"
+		check.Fix = apparmorFix()
 	}
 	e.checks = append(e.checks, check)
 }

@@ -42,23 +42,25 @@ func (v *View) status() Status {
 	return Statuses[internalError-1]
 }
 
-// resultFields can be had without reading the request. Each is worked out only
-// if it is asked for, since a client may be waiting.
-var resultFields = map[string]func(*View) any{
-	"token":          func(v *View) any { return v.Record.ID },
-	"status":         func(v *View) any { return v.status() },
-	"status_id":      func(v *View) any { return v.status().ID },
-	"created_at":     func(v *View) any { return timestamp(v.Record.CreatedAt) },
-	"finished_at":    func(v *View) any { return timestamp(v.Record.FinishedAt) },
-	"stdout":         func(v *View) any { return orNull(v.Outcome.Stdout) },
-	"stderr":         func(v *View) any { return orNull(v.Outcome.Stderr) },
-	"compile_output": func(v *View) any { return orNull(v.Outcome.CompileOutput) },
-	"message":        func(v *View) any { return orNull([]byte(v.Outcome.Message + v.Record.Message)) },
-	"exit_code":      func(v *View) any { return v.Outcome.ExitCode },
-	"exit_signal":    func(v *View) any { return v.Outcome.ExitSignal },
-	"time":           func(v *View) any { return seconds(v.Outcome.Time) },
-	"wall_time":      func(v *View) any { return seconds(v.Outcome.WallTime) },
-	"memory":         func(v *View) any { return v.Outcome.Memory },
+// resultFields are those that do not need [View.Submission].
+func (v *View) resultFields() map[string]any {
+	o := &v.Outcome
+	return map[string]any{
+		"token":          v.Record.ID,
+		"status":         v.status(),
+		"status_id":      v.status().ID,
+		"created_at":     timestamp(v.Record.CreatedAt),
+		"finished_at":    timestamp(v.Record.FinishedAt),
+		"stdout":         orNull(o.Stdout),
+		"stderr":         orNull(o.Stderr),
+		"compile_output": orNull(o.CompileOutput),
+		"message":        orNull([]byte(o.Message + v.Record.Message)),
+		"exit_code":      o.ExitCode,
+		"exit_signal":    o.ExitSignal,
+		"time":           seconds(o.Time),
+		"wall_time":      seconds(o.WallTime),
+		"memory":         o.Memory,
+	}
 }
 
 func orNull(data []byte) text {
@@ -113,7 +115,8 @@ var (
 	// DefaultFields are those of a request that names none.
 	DefaultFields = Fields{"token", "time", "memory", "stdout", "stderr", "compile_output", "message", "status"}
 
-	allFields = slices.AppendSeq(slices.Collect(maps.Keys(resultFields)), maps.Keys(new(View).requestFields()))
+	requestKeys = slices.Collect(maps.Keys(new(View).requestFields()))
+	allFields   = slices.AppendSeq(slices.Clone(requestKeys), maps.Keys(new(View).resultFields()))
 )
 
 // ParseFields reads the fields parameter.
@@ -139,21 +142,18 @@ func ParseFields(list string) (fields Fields, err error) {
 
 // NeedSubmission reports whether rendering the fields needs [View.Submission].
 func (fields Fields) NeedSubmission() bool {
-	return slices.ContainsFunc(fields, func(name string) bool { return resultFields[name] == nil })
+	return slices.ContainsFunc(fields, func(name string) bool { return slices.Contains(requestKeys, name) })
 }
 
 // Render returns the JSON object. Unless base64Encoded, it fails for text that is not UTF-8.
 func (v *View) Render(fields Fields, base64Encoded bool) (map[string]any, error) {
-	var request map[string]any
+	values := v.resultFields()
 	if fields.NeedSubmission() {
-		request = v.requestFields()
+		maps.Copy(values, v.requestFields())
 	}
 	chosen := map[string]any{}
 	for _, name := range fields {
-		value := request[name]
-		if field := resultFields[name]; field != nil {
-			value = field(v)
-		}
+		value := values[name]
 		switch data, isText := value.(text); {
 		case !isText:
 			chosen[name] = value

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,35 +20,35 @@ import (
 
 const maxValues = 100_000
 
-// metered charges for bytes as they arrive, so that announcing a large body costs
-// the server nothing.
-type metered struct {
+// A meteredReader reserves memory as the bytes arrive, so that a client cannot use up
+// the budget merely by announcing a large body.
+type meteredReader struct {
 	io.Reader
-	memory *share
+	memory *reservation
 }
 
-func (m metered) Read(p []byte) (int, error) {
+func (m meteredReader) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
-	if busy := m.memory.take(int64(n) * copies); busy != nil {
+	if busy := m.memory.reserve(int64(n) * copiesInMemory); busy != nil {
 		return 0, busy
 	}
 	return n, err
 }
 
 // body returns the request's text.
-func (x *exchange) body() ([]byte, error) {
+func (c *requestContext) body() ([]byte, error) {
 	var data []byte
 	var err error
-	if x.r.ContentLength <= x.options.MaxBody {
-		data, err = io.ReadAll(metered{http.MaxBytesReader(x.w, x.r.Body, x.options.MaxBody), &x.memory})
+	if c.r.ContentLength <= c.options.MaxBody {
+		data, err = io.ReadAll(meteredReader{http.MaxBytesReader(c.w, c.r.Body, c.options.MaxBody), &c.memory})
 	}
 	switch _, past := errors.AsType[*http.MaxBytesError](err); {
-	case past || x.r.ContentLength > x.options.MaxBody:
-		return nil, &httpError{http.StatusRequestEntityTooLarge, "the body is larger than " + units.FormatSize(x.options.MaxBody)}
+	case past || c.r.ContentLength > c.options.MaxBody:
+		return nil, &httpError{http.StatusRequestEntityTooLarge, "the body is larger than " + units.FormatSize(c.options.MaxBody)}
 	case errors.Is(err, errBusy):
 		return nil, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, &httpError{http.StatusRequestTimeout, fmt.Sprint("the request did not arrive within ", x.options.ClientTimeout)}
+		return nil, &httpError{http.StatusRequestTimeout, fmt.Sprint("the request did not arrive within ", c.options.ClientTimeout)}
 	case err != nil:
 		return nil, badRequest("the body is cut short")
 	case !utf8.Valid(data):
@@ -56,28 +57,39 @@ func (x *exchange) body() ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
 }
 
-// countValues is an upper bound for valid JSON.
+// countValues returns an upper bound on the values nested in valid JSON, without
+// the memory that decoding them would take.
 func countValues(data []byte) (values int64) {
 	inString := false
 	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '"':
+		switch b := data[i]; {
+		case b == '"':
 			inString = !inString
-		case inString && c == '\\':
+		case inString && b == '\\':
 			i++
-		case !inString && (c == ',' || c == '[' || c == '{'):
+		case !inString && (b == ',' || b == '[' || b == '{'):
 			values++
 		}
 	}
 	return values
 }
 
-// decode refuses an unknown key if strict: a misspelt limit must not pass for none.
-func (x *exchange) decode(data []byte, into any, strict bool) error {
+// readJSON is body and then decode.
+func (c *requestContext) readJSON(into any, strict bool) error {
+	data, err := c.body()
+	if err != nil {
+		return err
+	}
+	return c.decode(data, into, strict)
+}
+
+// decode reads a JSON body. If strict it refuses an unknown key, so that a misspelt
+// limit is not silently ignored.
+func (c *requestContext) decode(data []byte, into any, strict bool) error {
 	values := countValues(data)
 	if values > maxValues {
 		return &httpError{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has more than %d JSON values", maxValues)}
-	} else if err := x.memory.take(values * bytesPerValue); err != nil {
+	} else if err := c.memory.reserve(values * bytesPerValue); err != nil {
 		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
@@ -86,6 +98,7 @@ func (x *exchange) decode(data []byte, into any, strict bool) error {
 	}
 	err := decoder.Decode(into)
 	_, malformed := errors.AsType[*json.SyntaxError](err)
+	_, badBase64 := errors.AsType[base64.CorruptInputError](err)
 	mistyped, _ := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case err == io.EOF:
@@ -97,10 +110,11 @@ func (x *exchange) decode(data []byte, into any, strict bool) error {
 	case mistyped != nil:
 		key := strings.ReplaceAll(mistyped.Field, "Source.", "") // the name of an embedded struct
 		return engine.Invalidf("%.100s must be %s, not %.40s", key, jsonType(mistyped.Type), mistyped.Value)
-	case err != nil && strings.HasPrefix(err.Error(), "json: unknown field"): // it has no type, and names no place
-		return cmp.Or(unknownKey(json.NewDecoder(bytes.NewReader(data)), reflect.TypeOf(into), ""), error(engine.Invalid("a key is unknown: "+seeOpenAPI)))
+	case badBase64:
+		return engine.Invalid(err.Error())
 	case err != nil:
-		return engine.Invalidf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
+		// Only an unknown key is left. Its error has no type, and does not say where the key is.
+		return cmp.Or(unknownKey(json.NewDecoder(bytes.NewReader(data)), reflect.TypeOf(into), ""), engine.Invalidf("a key is unknown: %s", seeOpenAPI))
 	case len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0:
 		return badRequest("the body goes on after its JSON object")
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -17,7 +18,7 @@ const eventStream = "text/event-stream"
 // events sends server-sent events. The answer begins with the first, so that an
 // error before it still has its HTTP status.
 type events struct {
-	x      *exchange
+	c      *requestContext
 	cancel func()
 
 	mu    sync.Mutex
@@ -25,15 +26,15 @@ type events struct {
 }
 
 func (e *events) send(name string, value any) {
-	data, err := jsonenc.Line(value) // one line, with its end
+	data, err := jsonenc.Line(value)
 	if e.ended || err != nil {
 		return
 	}
-	if e.x.status == 0 {
-		e.x.w.Header().Set("Cache-Control", "no-store")
-		e.x.begin(http.StatusOK, eventStream)
+	if e.c.status == 0 {
+		e.c.w.Header().Set("Cache-Control", "no-store")
+		e.c.writeHeader(http.StatusOK, eventStream)
 	}
-	if e.x.write(slices.Concat([]byte("event: "+name+"\ndata: "), data, []byte("\n"))) != nil {
+	if err := e.c.write(fmt.Appendf(nil, "event: %s\ndata: %s\n", name, data)); err != nil {
 		e.ended = true
 		e.cancel()
 	}
@@ -44,7 +45,7 @@ func (e *events) send(name string, value any) {
 type output struct {
 	*events
 	name    string
-	partial []byte // the start of a character
+	partial []byte // the first bytes of a character whose rest has not come yet
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -76,29 +77,30 @@ func (o *output) emit(data []byte) {
 	o.send(o.name, event)
 }
 
-// stream runs a request here if this machine can. Otherwise the output comes in the result.
-func (x *exchange) stream(o order, request *engine.Execute) (err error) {
-	ctx, cancel := context.WithCancel(x.ctx)
+// stream answers with events. It can send output as it comes only if this machine runs
+// the job. Otherwise the job is queued, and its output comes in the result.
+func (c *requestContext) stream(j job, request *engine.Execute) (err error) {
+	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	x.ctx = ctx
-	e := &events{x: x, cancel: cancel}
+	c.ctx = ctx
+	e := &events{c: c, cancel: cancel}
 	stdout, stderr := &output{events: e, name: "stdout"}, &output{events: e, name: "stderr"}
 	var result any
-	if x.engine != nil && request.Check(x.engine.Rules(), x.engine.Languages()) == nil {
+	if c.engine != nil && request.Check(c.engine.Rules(), c.engine.Languages()) == nil {
 		request.Stdout, request.Stderr = stdout, stderr
-		result, err = x.runNow(o)
+		result, err = c.runForClient(j)
 	} else {
-		result, err = x.result(o)
+		result, err = c.awaitResult(j)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	defer func() { e.ended = true }() // a write that outlasts the run must not touch the answer
+	defer func() { e.ended = true }() // a late Write must not use the ResponseWriter after the handler returns
 	stdout.emit(stdout.partial)
 	stderr.emit(stderr.partial)
 	if err == nil {
 		e.send("result", result)
-	} else if x.status != 0 {
-		e.send("error", map[string]any{"error": problem{x.explain(err).message}})
+	} else if c.status != 0 {
+		e.send("error", map[string]any{"error": errorMessage{c.clientError(err).message}})
 	}
 	return err
 }

@@ -12,50 +12,51 @@ import (
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 )
 
-func (x *exchange) handle(route route) error {
-	if x.loopback {
-		if err := checkOrigin(x.r); err != nil {
+// guardAndHandle calls a route's handler if the request may be served.
+func (c *requestContext) guardAndHandle(route route) error {
+	if c.loopback {
+		if err := checkOrigin(c.r); err != nil {
 			return err
 		}
 	}
-	if route.pattern != healthRoute && !x.authentic() {
-		x.w.Header().Set("WWW-Authenticate", "Bearer")
+	if route.pattern != healthRoute && !c.hasToken() {
+		c.w.Header().Set("WWW-Authenticate", "Bearer")
 		return &httpError{http.StatusUnauthorized, "send the token as `Authorization: Bearer TOKEN` or `X-Auth-Token: TOKEN`"}
 	}
-	if x.r.Method == http.MethodPost {
+	if c.r.Method == http.MethodPost {
 		select {
-		case x.places <- struct{}{}:
-			defer func() { <-x.places }()
+		case c.postSlots <- struct{}{}:
+			defer func() { <-c.postSlots }()
 		default:
 			return queue.ErrFull
 		}
 	}
-	return route.handle(x)
+	return route.handle(c)
 }
 
-// checkOrigin keeps a web page from using a service that trusts its machine:
-// directly, or by pointing a name of its own at the loopback.
+// checkOrigin keeps a web page in a local browser from using a service on the
+// loopback, whether by a cross-origin request or by DNS rebinding.
 func checkOrigin(r *http.Request) error {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	if address, _ := netip.ParseAddr(host); !address.IsLoopback() && !strings.EqualFold(host, "localhost") {
 		return &httpError{http.StatusForbidden, "the Host header must be localhost or a loopback address"}
 	}
-	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
-	if origin != "" && origin != "http://"+r.Host || site != "" && site != "same-origin" && site != "none" {
+	origin, fetchSite := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
+	if origin != "" && origin != "http://"+r.Host || fetchSite != "" && fetchSite != "same-origin" && fetchSite != "none" {
 		return &httpError{http.StatusForbidden, "cross-origin requests are refused"}
 	}
 	return nil
 }
 
-func (x *exchange) authentic() bool {
-	if x.options.Token == "" {
+func (c *requestContext) hasToken() bool {
+	if c.options.Token == "" {
 		return true
 	}
-	scheme, bearer, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
+	scheme, bearer, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		bearer = ""
 	}
-	// Digests have one length, so the token's does not show either.
-	given := sha256.Sum256([]byte(cmp.Or(x.r.Header.Get("X-Auth-Token"), bearer)))
-	return subtle.ConstantTimeCompare(given[:], x.token[:]) == 1
+	// Comparing digests keeps the time taken from revealing the token's length.
+	given := sha256.Sum256([]byte(cmp.Or(c.r.Header.Get("X-Auth-Token"), bearer)))
+	return subtle.ConstantTimeCompare(given[:], c.tokenDigest[:]) == 1
 }

@@ -18,7 +18,7 @@ const (
 	kindJudge0  = "judge0"
 )
 
-// A task is a request of any kind.
+// A task is the body of a request of any kind, which can run itself.
 type task interface {
 	Run(context.Context, *engine.Engine) (result any, status string, err error)
 }
@@ -37,47 +37,48 @@ func newTask(kind string) (task, error) {
 	return nil, fmt.Errorf("this jaild knows no job of kind %q", kind)
 }
 
-// An order is a task that has been checked, so that its labels are the service's own.
-type order struct {
+// A job is a task with the kind and the language under which it is queued and
+// counted. The task has been checked, so the language is a known one.
+type job struct {
 	kind, language string
 	task           task
 }
 
-// A run is an order's end, as the metrics count it. It is zero if nothing ran.
-type run struct{ kind, language, status string }
-
-// runHere waits for a turn and runs an order on this machine. admit may refuse the turn.
-func (s *service) runHere(ctx context.Context, o order, admit func() error) (any, run, error) {
+// runHere waits for a slot and runs a job on this machine, unless admit then fails.
+func (s *service) runHere(ctx context.Context, j job, admit func() error) (any, error) {
 	s.metrics.waiting.Inc()
 	release, err := s.engine.Acquire(ctx)
 	s.metrics.waiting.Dec()
 	if err != nil {
-		return nil, run{}, err
+		return nil, err
 	}
 	defer release()
 	if err := admit(); err != nil {
-		return nil, run{}, err
+		return nil, err
 	}
-	result, status, err := o.task.Run(ctx, s.engine)
+	result, status, err := j.task.Run(ctx, s.engine)
 	if ctx.Err() != nil {
 		status, err = string(nsjail.Canceled), ctx.Err()
 	} else if err != nil {
 		status, err = "error", engine.Classify(err)
 	}
-	return result, run{o.kind, o.language, status}, err
-}
-
-// runNow is runHere for a client that waits.
-func (x *exchange) runNow(o order) (result any, err error) {
-	result, x.ran, err = x.runHere(x.ctx, o, x.memory.check)
+	s.metrics.jobs.WithLabelValues(j.kind, j.language, status).Inc()
 	return result, err
 }
 
-// runsHere reports whether a request that waits can skip the queue.
-func (s *service) runsHere() bool { return s.options.NATS == "" }
+// runForClient is runHere for a client that waits. It starts no job while the memory
+// budget is exceeded.
+func (c *requestContext) runForClient(j job) (any, error) {
+	return c.runHere(c.ctx, j, c.memory.check)
+}
 
-// room is asked before a body is read, where it can be.
-func (s *service) room(ctx context.Context, jobs int) error {
+// sharesQueue reports whether other machines may take jobs. If none can, a request
+// that waits skips the queue.
+func (s *service) sharesQueue() bool { return s.options.NATS != "" }
+
+// checkRoom fails unless the queue can take that many jobs. Handlers ask before they
+// read a body where they can, so that a refusal is cheap.
+func (s *service) checkRoom(ctx context.Context, jobs int) error {
 	if !s.queue.Connected() {
 		return errNoQueue
 	}
@@ -86,9 +87,10 @@ func (s *service) room(ctx context.Context, jobs int) error {
 
 // runQueued queues a task and returns its final record.
 func (s *service) runQueued(ctx context.Context, record queue.Record, t task) (queue.Record, error) {
-	if err := s.room(ctx, 1); err != nil {
+	if err := s.checkRoom(ctx, 1); err != nil {
 		return record, err
-	} else if err := s.queue.Submit(ctx, record, t); err != nil {
+	}
+	if err := s.queue.Submit(ctx, record, t); err != nil {
 		return record, err
 	}
 	return s.queue.Await(ctx, record.ID)

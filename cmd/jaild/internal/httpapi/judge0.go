@@ -10,39 +10,24 @@ import (
 	"github.com/jail/jail/cmd/jaild/internal/judge0"
 )
 
-var judge0Routes = []route{
-	{"POST /submissions", (*exchange).createSubmission},
-	{"GET /submissions/{token}", (*exchange).showSubmission},
-	{"POST /submissions/batch", (*exchange).createBatch},
-	{"GET /submissions/batch", (*exchange).showBatch},
-	{"GET /languages", func(x *exchange) error { return x.reply(http.StatusOK, judge0.Languages(x.languages(x.ctx))) }},
-	{"GET /languages/all", (*exchange).allLanguages},
-	{"GET /languages/{id}", (*exchange).showLanguage},
-	{"GET /statuses", func(x *exchange) error { return x.reply(http.StatusOK, judge0.Statuses) }},
-	{"GET /config_info", func(x *exchange) error {
-		return x.reply(http.StatusOK, judge0.ConfigInfo(x.options.Engine.Rules, x.options.Queue.Length))
-	}},
-	{"GET /about", func(x *exchange) error {
-		const home = "https://github.com/jail/jail"
-		return x.reply(http.StatusOK, map[string]string{"version": judge0.Version, "homepage": home, "source_code": home, "maintainer": "jaild " + x.options.Version})
-	}},
-	{"GET /version", func(x *exchange) error {
-		x.send(http.StatusOK, "text/plain", []byte(judge0.Version))
-		return nil
-	}},
-	{"GET /workers", (*exchange).workers},
-	{"GET /system_info", (*exchange).systemInfo},
-	{"POST /authenticate", func(x *exchange) error {
-		x.send(http.StatusOK, "text/plain", nil)
-		return nil
-	}},
-	// As in a Judge0 that has no authorisation token.
-	{"POST /authorize", unauthorised},
-	{"GET /submissions", unauthorised},
-	{"DELETE /submissions/{token}", unauthorised},
+func (c *requestContext) statuses() error { return c.reply(http.StatusOK, judge0.Statuses) }
+
+func (c *requestContext) configInfo() error {
+	return c.reply(http.StatusOK, judge0.ConfigInfo(c.options.Engine.Rules, c.options.Queue.Length))
 }
 
-func unauthorised(*exchange) error {
+func (c *requestContext) about() error {
+	const home = "https://github.com/jail/jail"
+	return c.reply(http.StatusOK, map[string]string{"version": judge0.Version, "homepage": home, "source_code": home, "maintainer": "jaild " + c.options.Version})
+}
+
+func (c *requestContext) version() error { return c.replyText(judge0.Version) }
+
+// authenticate has nothing to do: a wrong token is refused before any handler runs.
+func (c *requestContext) authenticate() error { return c.replyText("") }
+
+// refuseAdminRoute answers as a Judge0 that has no authorisation token does.
+func (*requestContext) refuseAdminRoute() error {
 	return &httpError{http.StatusForbidden, "submissions can be neither listed nor deleted: they expire"}
 }
 
@@ -52,47 +37,51 @@ type languageDetails struct {
 	SourceFile string `json:"source_file,omitempty"`
 }
 
-func (x *exchange) allLanguages() error {
-	all := []languageDetails{}
-	for _, l := range judge0.Languages(x.languages(x.ctx)) {
-		all = append(all, languageDetails{Language: l})
-	}
-	return x.reply(http.StatusOK, all)
+func (c *requestContext) judge0Languages() error {
+	return c.reply(http.StatusOK, judge0.Languages(c.languages(c.ctx)))
 }
 
-func (x *exchange) showLanguage() error {
-	id, _ := strconv.Atoi(x.r.PathValue("id"))
-	l, ok := judge0.Find(judge0.Languages(x.languages(x.ctx)), id)
+func (c *requestContext) allLanguages() error {
+	all := []languageDetails{}
+	for _, l := range judge0.Languages(c.languages(c.ctx)) {
+		all = append(all, languageDetails{Language: l})
+	}
+	return c.reply(http.StatusOK, all)
+}
+
+func (c *requestContext) showLanguage() error {
+	id, _ := strconv.Atoi(c.r.PathValue("id"))
+	l, ok := judge0.Find(judge0.Languages(c.languages(c.ctx)), id)
 	if !ok {
 		return &httpError{http.StatusNotFound, "there is no such language"}
 	}
-	return x.reply(http.StatusOK, languageDetails{Language: l, SourceFile: l.SourceFile})
+	return c.reply(http.StatusOK, languageDetails{Language: l, SourceFile: l.SourceFile})
 }
 
-// workers is what health checks ask for. A worker of Judge0's runs one job at a time.
-func (x *exchange) workers() error {
-	if !x.queue.Connected() {
+// workers counts each slot as a worker, since a worker of Judge0's runs one job at a time.
+func (c *requestContext) workers() error {
+	if !c.queue.Connected() {
 		return errNoQueue
 	}
-	load, err := x.queue.Load(x.ctx)
+	load, err := c.queue.Load(c.ctx)
 	if err != nil {
 		return err
 	}
-	if x.runsHere() { // the queue knows nothing of the requests that skip it
-		load.Running = x.engine.Busy()
-		load.Idle = x.engine.Concurrency() - load.Running
+	if !c.sharesQueue() { // the queue knows nothing of the requests that skip it
+		load.Running = c.engine.Busy()
+		load.Idle = c.engine.Concurrency() - load.Running
 	}
-	return x.reply(http.StatusOK, []map[string]any{{
+	return c.reply(http.StatusOK, []map[string]any{{
 		"queue": judge0.Version, "size": load.Waiting, "available": load.Idle + load.Running,
 		"idle": load.Idle, "working": load.Running, "paused": 0, "failed": 0,
 	}})
 }
 
-// systemInfo has the keys of Judge0's that tell a client nothing private.
-func (x *exchange) systemInfo() error {
+// systemInfo has only those of Judge0's keys that tell a client nothing private.
+func (c *requestContext) systemInfo() error {
 	var host unix.Utsname
 	if err := unix.Uname(&host); err != nil {
 		return err
 	}
-	return x.reply(http.StatusOK, map[string]string{"Architecture": unix.ByteSliceToString(host.Machine[:]), "CPU(s)": strconv.Itoa(runtime.NumCPU())})
+	return c.reply(http.StatusOK, map[string]string{"Architecture": unix.ByteSliceToString(host.Machine[:]), "CPU(s)": strconv.Itoa(runtime.NumCPU())})
 }

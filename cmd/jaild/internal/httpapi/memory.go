@@ -11,9 +11,9 @@ const (
 	minBudget      = 256 << 20
 	budgetInBodies = 32
 
-	// copies is how often a body or a stored payload is in memory at once: as it
-	// came, decoded, and on its way out.
-	copies = 3
+	// A body or a stored payload is in memory three times at once: as it came,
+	// decoded, and encoded again.
+	copiesInMemory = 3
 	// bytesPerValue is what a JSON value as short as {} can take once decoded.
 	bytesPerValue = 256
 )
@@ -32,34 +32,35 @@ func (b *budget) check() error {
 	return nil
 }
 
-// A share is one request's part of the budget.
-type share struct {
+// A reservation is one request's part of the budget.
+type reservation struct {
 	*budget
 	held int64
 }
 
-// owe counts memory that is in use already, such as the result of a run. While
-// that overdraws the budget, no run starts.
-func (s *share) owe(bytes int64) {
-	s.held += bytes
-	s.used.Add(bytes)
+// add counts memory that is in use already, such as the result of a run. While
+// that exceeds the budget, no run starts.
+func (r *reservation) add(bytes int64) {
+	r.held += bytes
+	r.used.Add(bytes)
 }
 
-// take counts memory that is about to be used, unless there is none left.
-func (s *share) take(bytes int64) error {
-	if s.used.Add(bytes) > s.limit {
-		s.used.Add(-bytes)
+// reserve counts memory that is about to be used, unless there is none left.
+func (r *reservation) reserve(bytes int64) error {
+	used := r.used.Add(bytes)
+	if used > r.limit {
+		r.used.Add(-bytes)
 		return errBusy
 	}
-	s.held += bytes
+	r.held += bytes
 	return nil
 }
 
-func (s *share) release() { s.owe(-s.held) }
+func (r *reservation) release() { r.add(-r.held) }
 
-// handOver moves what is held to a share that outlasts the request.
-func (s *share) handOver() *share {
-	next := *s
-	s.held = 0
+// detach moves what is held to a reservation that outlasts the request.
+func (r *reservation) detach() *reservation {
+	next := *r
+	r.held = 0
 	return &next
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// metrics have only labels whose values are the service's own.
+// No label of the metrics takes its value from a client, so their number is bounded.
 type metrics struct {
 	handler        http.Handler
 	requests, jobs *prometheus.CounterVec
@@ -53,14 +53,15 @@ func newMetrics(s *service) *metrics {
 	}
 }
 
-func (m *metrics) count(r run) {
-	if r != (run{}) {
-		m.jobs.WithLabelValues(r.kind, r.language, r.status).Inc()
+func (c *requestContext) health() error {
+	if !c.queue.Connected() {
+		return errNoQueue
 	}
+	return c.replyText("ok\n")
 }
 
-func (x *exchange) scrape() error {
-	x.status = http.StatusOK
-	x.metrics.handler.ServeHTTP(x.w, x.r)
+func (c *requestContext) showMetrics() error {
+	c.status = http.StatusOK
+	c.metrics.handler.ServeHTTP(c.w, c.r)
 	return nil
 }

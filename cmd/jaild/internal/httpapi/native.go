@@ -15,23 +15,17 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
-var nativeRoutes = []route{
-	{"POST /v1/execute", (*exchange).execute},
-	{"POST /v1/judge", func(x *exchange) error { return x.waitFor(&job{Judge: new(engine.Judge)}) }},
-	{"POST /v1/call", func(x *exchange) error { return x.waitFor(&job{Call: new(engine.Call)}) }},
-	{"POST /v1/jobs", (*exchange).createJob},
-	{"GET /v1/jobs/{id}", (*exchange).showJob},
-	{"GET /v1/languages", func(x *exchange) error {
-		return x.reply(http.StatusOK, map[string]any{"languages": append(engine.Languages{}, x.languages(x.ctx)...)})
-	}},
-	{"GET /v1/openapi.yaml", func(x *exchange) error {
-		x.send(http.StatusOK, "application/yaml", openAPI)
-		return nil
-	}},
+func (c *requestContext) showOpenAPI() error {
+	c.replyBytes(http.StatusOK, "application/yaml", openAPI)
+	return nil
 }
 
-// A job holds one request, under the name of its route.
-type job struct {
+func (c *requestContext) listLanguages() error {
+	return c.reply(http.StatusOK, map[string]any{"languages": append(engine.Languages{}, c.languages(c.ctx)...)})
+}
+
+// A jobRequest is the body of POST /v1/jobs: one request, under the name of its route.
+type jobRequest struct {
 	Execute *engine.Execute `json:"execute"`
 	Judge   *engine.Judge   `json:"judge"`
 	Call    *engine.Call    `json:"call"`
@@ -42,53 +36,67 @@ type nativeTask interface {
 	Check(engine.Rules, engine.Languages) error
 }
 
-// task returns nil unless there is just one.
-func (j *job) task() (t nativeTask, kind, language string) {
+// task returns a nil task unless exactly one field is set.
+func (r *jobRequest) task() (t nativeTask, kind, language string) {
 	switch {
-	case j.Execute != nil && j.Judge == nil && j.Call == nil:
-		return j.Execute, kindExecute, j.Execute.Language
-	case j.Execute == nil && j.Judge != nil && j.Call == nil:
-		return j.Judge, kindJudge, j.Judge.Language
-	case j.Execute == nil && j.Judge == nil && j.Call != nil:
-		return j.Call, kindCall, j.Call.Language
+	case r.Execute != nil && r.Judge == nil && r.Call == nil:
+		return r.Execute, kindExecute, r.Execute.Language
+	case r.Execute == nil && r.Judge != nil && r.Call == nil:
+		return r.Judge, kindJudge, r.Judge.Language
+	case r.Execute == nil && r.Judge == nil && r.Call != nil:
+		return r.Call, kindCall, r.Call.Language
 	}
 	return nil, "", ""
 }
 
-// accept reads the body into a part of j or the whole, and checks it.
-func (x *exchange) accept(j *job, into any) (order, error) {
-	body, err := x.body()
-	if err == nil {
-		err = x.decode(body, into, true)
+// readJob reads the body and checks it. into is r itself, or the one field of r that is set.
+func (c *requestContext) readJob(r *jobRequest, into any) (job, error) {
+	if err := c.readJSON(into, true); err != nil {
+		return job{}, err
 	}
-	if err != nil {
-		return order{}, err
-	}
-	t, kind, language := j.task()
+	t, kind, language := r.task()
 	if t == nil {
-		return order{}, engine.Invalid(wrapJob)
+		return job{}, engine.Invalid(wrapJobHint)
 	}
-	return order{kind, language, t}, t.Check(x.options.Engine.Rules, x.languages(x.ctx))
+	return job{kind, language, t}, t.Check(c.options.Engine.Rules, c.languages(c.ctx))
 }
 
-func (x *exchange) waitFor(j *job) error {
-	into, _, _ := j.task()
-	o, err := x.accept(j, into)
+func (c *requestContext) execute() error {
+	r := &jobRequest{Execute: new(engine.Execute)}
+	if !strings.Contains(c.r.Header.Get("Accept"), eventStream) {
+		return c.runAndReply(r)
+	}
+	j, err := c.readJob(r, r.Execute)
 	if err != nil {
 		return err
 	}
-	result, err := x.result(o)
+	return c.stream(j, r.Execute)
+}
+
+func (c *requestContext) judge() error { return c.runAndReply(&jobRequest{Judge: new(engine.Judge)}) }
+
+func (c *requestContext) call() error { return c.runAndReply(&jobRequest{Call: new(engine.Call)}) }
+
+// runAndReply reads the body into the one field of r that is set, and answers with its result.
+func (c *requestContext) runAndReply(r *jobRequest) error {
+	into, _, _ := r.task()
+	j, err := c.readJob(r, into)
 	if err != nil {
 		return err
 	}
-	return x.reply(http.StatusOK, result)
+	result, err := c.awaitResult(j)
+	if err != nil {
+		return err
+	}
+	return c.reply(http.StatusOK, result)
 }
 
-func (x *exchange) result(o order) (any, error) {
-	if x.runsHere() {
-		return x.runNow(o)
+// awaitResult runs a job here or through the queue.
+func (c *requestContext) awaitResult(j job) (any, error) {
+	if !c.sharesQueue() {
+		return c.runForClient(j)
 	}
-	record, err := x.runQueued(x.ctx, queue.NewRecord(o.kind, o.language), o.task)
+	record, err := c.runQueued(c.ctx, queue.NewRecord(j.kind, j.language), j.task)
 	switch {
 	case err != nil:
 		return nil, err
@@ -98,20 +106,8 @@ func (x *exchange) result(o order) (any, error) {
 		return nil, errors.New(record.Message)
 	}
 	var result json.RawMessage
-	err = x.load(record.Result, &result)
+	err = c.readResult(record, &result)
 	return result, err
-}
-
-func (x *exchange) execute() error {
-	j := &job{Execute: new(engine.Execute)}
-	if !strings.Contains(x.r.Header.Get("Accept"), eventStream) {
-		return x.waitFor(j)
-	}
-	o, err := x.accept(j, j.Execute)
-	if err != nil {
-		return err
-	}
-	return x.stream(o, j.Execute)
 }
 
 // A jobState is a queued job as the native API shows it.
@@ -121,34 +117,34 @@ type jobState struct {
 	CreatedAt  time.Time       `json:"created_at"`
 	FinishedAt time.Time       `json:"finished_at,omitzero"`
 	Result     json.RawMessage `json:"result,omitempty"`
-	Error      problem         `json:"error,omitzero"`
+	Error      errorMessage    `json:"error,omitzero"`
 }
 
-func (x *exchange) createJob() error {
-	if err := x.room(x.ctx, 1); err != nil {
+func (c *requestContext) createJob() error {
+	if err := c.checkRoom(c.ctx, 1); err != nil {
 		return err
 	}
-	j := new(job)
-	o, err := x.accept(j, j)
+	r := new(jobRequest)
+	j, err := c.readJob(r, r)
 	if err != nil {
 		return err
 	}
-	record := queue.NewRecord(o.kind, o.language)
-	if err := x.queue.Submit(x.ctx, record, o.task); err != nil {
+	record := queue.NewRecord(j.kind, j.language)
+	if err := c.queue.Submit(c.ctx, record, j.task); err != nil {
 		return err
 	}
-	x.w.Header().Set("Location", "/v1/jobs/"+record.ID)
-	return x.reply(http.StatusAccepted, jobState{ID: record.ID, State: queue.Queued, CreatedAt: record.CreatedAt})
+	c.w.Header().Set("Location", "/v1/jobs/"+record.ID)
+	return c.reply(http.StatusAccepted, jobState{ID: record.ID, State: queue.Queued, CreatedAt: record.CreatedAt})
 }
 
-func (x *exchange) showJob() error {
-	record, err := x.record(x.r.PathValue("id"), false)
-	state := jobState{ID: record.ID, State: record.State, CreatedAt: record.CreatedAt, FinishedAt: record.FinishedAt, Error: problem{record.Message}}
-	if err == nil && record.State == queue.Done {
-		err = x.load(record.Result, &state.Result)
-	}
+func (c *requestContext) showJob() error {
+	record, err := c.record(c.r.PathValue("id"), nativeAPI)
 	if err != nil {
 		return err
 	}
-	return x.reply(http.StatusOK, state)
+	state := jobState{ID: record.ID, State: record.State, CreatedAt: record.CreatedAt, FinishedAt: record.FinishedAt, Error: errorMessage{record.Message}}
+	if err := c.readResult(record, &state.Result); err != nil {
+		return err
+	}
+	return c.reply(http.StatusOK, state)
 }

@@ -44,7 +44,8 @@ func describe(t *testing.T) (d description) {
 func same(t *testing.T, what string, described, actual []string) {
 	t.Helper()
 	slices.Sort(described)
-	if slices.Sort(actual); !slices.Equal(described, actual) {
+	slices.Sort(actual)
+	if !slices.Equal(described, actual) {
 		t.Errorf("%s:\nopenapi.yaml has %q\nthe code has     %q", what, described, actual)
 	}
 }
@@ -56,7 +57,7 @@ func TestOpenAPIHasEveryRoute(t *testing.T) {
 			described = append(described, strings.ToUpper(method)+" "+path)
 		}
 	}
-	for _, route := range new(service).routes() {
+	for _, route := range allRoutes {
 		if strings.Contains(route.pattern, " /v1/") {
 			actual = append(actual, route.pattern)
 		}
@@ -67,12 +68,12 @@ func TestOpenAPIHasEveryRoute(t *testing.T) {
 func TestOpenAPIHasEveryKey(t *testing.T) {
 	types := map[string]any{
 		"Error": struct {
-			Error problem `json:"error"`
+			Error errorMessage `json:"error"`
 		}{},
-		"Problem": problem{}, "Language": engine.Language{}, "Limits": engine.Limits{}, "File": engine.File{}, "Source": engine.Source{},
+		"Problem": errorMessage{}, "Language": engine.Language{}, "Limits": engine.Limits{}, "File": engine.File{}, "Source": engine.Source{},
 		"Execute": engine.Execute{}, "Result": nsjail.Report{}, "Executed": execresult.Object{},
 		"Judge": engine.Judge{}, "Test": engine.Test{}, "Judged": judge.Result{}, "TestResult": judge.TestResult{},
-		"Call": engine.Call{}, "Called": callresult.Object{}, "PluginError": runner.PluginError{}, "Job": job{}, "JobState": jobState{},
+		"Call": engine.Call{}, "Called": callresult.Object{}, "PluginError": runner.PluginError{}, "Job": jobRequest{}, "JobState": jobState{},
 	}
 	schemas := describe(t).Components.Schemas
 	for name, s := range schemas {
@@ -86,7 +87,7 @@ func TestOpenAPIHasEveryKey(t *testing.T) {
 			described = slices.AppendSeq(described, maps.Keys(schemas[strings.TrimPrefix(base.Ref, "#/components/schemas/")].Properties))
 		}
 		if name == "Judged" {
-			described = append(described, "score", "unexpected") // only a problem package gives these
+			described = append(described, "score", "unexpected") // only a errorMessage package gives these
 		}
 		var actual []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(types[name])) {

@@ -1,4 +1,7 @@
-// Package httpapi is jaild's HTTP server and its worker.
+// Package httpapi is what `jaild serve` and `jaild worker` run: the HTTP routes, and
+// the handler of queued jobs. It joins the packages engine, judge0 and queue.
+//
+// Every route is a line in routes.go, which says how to add one.
 //
 // A request that waits for its result runs on this machine's engine, unless the
 // queue is shared with other machines. Everything else goes through the queue.
@@ -9,29 +12,19 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"golang.org/x/net/netutil"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 )
 
-const (
-	maxHeader        = 16 << 10
-	spareConnections = 4096
-	// lastWords is how long canceled requests get to say so.
-	lastWords = 2 * time.Second
-)
+// briefWait bounds the waits that must not hold up a request or the exit.
+const briefWait = 2 * time.Second
 
 // Options configure [Serve] and [Work].
 type Options struct {
@@ -41,7 +34,7 @@ type Options struct {
 	NATS, NATSCredentials, Data string
 	// Listen is an address. It is empty for a worker that has no HTTP server.
 	Listen string
-	// Token is what clients must send. Empty asks for none, which only a loopback address may.
+	// Token is what clients must send. It may be empty only on a loopback address.
 	Token string
 	// ClientTimeout bounds the reading of a request, each write and an idle connection.
 	ClientTimeout time.Duration
@@ -60,38 +53,35 @@ type service struct {
 	queue   *queue.Queue
 	metrics *metrics
 
-	loopback bool
-	token    [sha256.Size]byte // its digest
-	places   chan struct{}     // for requests that bring work
-	memory   budget
-	halt     context.CancelCauseFunc // stops the service with an error
+	loopback      bool              // whether it listens on a loopback address
+	tokenDigest   [sha256.Size]byte // of Options.Token
+	postSlots     chan struct{}     // holds one value for each POST in progress
+	memory        budget
+	stopWithError context.CancelCauseFunc
 
 	// See storeLater.
-	storing sync.Map
-	backlog chan struct{}
+	pendingStores sync.Map
+	storeSlots    chan struct{}
 
-	offered struct {
-		sync.Mutex
-		languages engine.Languages
-		at        time.Time
-	}
+	workerLanguages languageCache
 }
 
-// Serve answers requests until stop ends. Then it drains, until abort ends.
+// Serve answers requests until stop ends. Then it lets those in progress finish,
+// until abort ends.
 func Serve(stop, abort context.Context, options Options) error {
-	return operate(stop, abort, options, (*service).routes, func(conn *nats.Conn) (*queue.Queue, error) {
+	return run(stop, abort, options, allRoutes, func(conn *nats.Conn) (*queue.Queue, error) {
 		return queue.Create(stop, conn, options.Queue)
 	})
 }
 
 // Work takes jobs from a queue, and ends as Serve does.
 func Work(stop, abort context.Context, options Options) error {
-	return operate(stop, abort, options, (*service).operatorRoutes, func(conn *nats.Conn) (*queue.Queue, error) {
-		for said := false; ; said = true {
+	return run(stop, abort, options, operatorRoutes, func(conn *nats.Conn) (*queue.Queue, error) {
+		for logged := false; ; logged = true {
 			q, err := queue.Open(stop, conn)
 			if !errors.Is(err, queue.ErrNotSetUp) {
 				return q, err
-			} else if !said {
+			} else if !logged {
 				slog.Info("waiting", "reason", err)
 			}
 			time.Sleep(200 * time.Millisecond)
@@ -99,9 +89,10 @@ func Work(stop, abort context.Context, options Options) error {
 	})
 }
 
-func operate(stop, abort context.Context, options Options, routes func(*service) []route, open func(*nats.Conn) (*queue.Queue, error)) (err error) {
-	stop, halt := context.WithCancelCause(stop)
-	defer halt(nil)
+// run starts the parts of the service in order, and stops them in the reverse order.
+func run(stop, abort context.Context, options Options, routes []route, open func(*nats.Conn) (*queue.Queue, error)) (err error) {
+	stop, stopWithError := context.WithCancelCause(stop)
+	defer stopWithError(nil)
 	defer func() {
 		if stop.Err() != nil && errors.Is(err, context.Canceled) {
 			err = nil // told to stop while starting
@@ -110,8 +101,14 @@ func operate(stop, abort context.Context, options Options, routes func(*service)
 			err = errors.Join(cause, err)
 		}
 	}()
-	s := &service{options: options, halt: halt, token: sha256.Sum256([]byte(options.Token)), memory: budget{limit: max(minBudget, options.MaxBody*budgetInBodies)}}
-	s.places, s.backlog = make(chan struct{}, options.Queue.Length+options.Engine.Concurrency), make(chan struct{}, maxBacklog)
+	s := &service{
+		options:       options,
+		tokenDigest:   sha256.Sum256([]byte(options.Token)),
+		postSlots:     make(chan struct{}, options.Queue.Length+options.Engine.Concurrency),
+		memory:        budget{limit: max(minBudget, options.MaxBody*budgetInBodies)},
+		stopWithError: stopWithError,
+		storeSlots:    make(chan struct{}, maxPendingStores),
+	}
 	var listener net.Listener
 	if options.Listen != "" {
 		if listener, err = s.listen(); err != nil {
@@ -133,11 +130,11 @@ func operate(stop, abort context.Context, options Options, routes func(*service)
 			return err
 		}
 		defer func() { err = errors.Join(err, s.engine.Close()) }()
-		worker, err := s.work(stop)
+		worker, err := s.startWorker(stop)
 		if err != nil {
 			return err
 		}
-		// After the server, whose requests may be waiting for this worker.
+		// It drains after the HTTP server, whose requests may be waiting for it.
 		defer worker.Drain(abort)
 	}
 	if listener == nil {
@@ -146,7 +143,7 @@ func operate(stop, abort context.Context, options Options, routes func(*service)
 		slog.Info("draining")
 		return nil
 	}
-	return s.serve(stop, abort, listener, routes(s))
+	return s.serve(stop, abort, listener, routes)
 }
 
 func connect(options Options) (conn *nats.Conn, disconnect func(), err error) {
@@ -157,74 +154,8 @@ func connect(options Options) (conn *nats.Conn, disconnect func(), err error) {
 		conn, err = queue.Connect(options.NATS, options.NATSCredentials)
 	}
 	return conn, func() {
-		_ = conn.FlushTimeout(lastWords) // an acknowledgement that is lost costs one more delivery
+		_ = conn.FlushTimeout(briefWait) // if an acknowledgement is lost, its job is delivered again
 		conn.Close()
 		stopServer()
 	}, err
-}
-
-// listen decides on the resolved address, and before anything is bound to it.
-func (s *service) listen() (net.Listener, error) {
-	if port, err := strconv.ParseUint(s.options.Listen, 10, 16); err == nil {
-		return nil, fmt.Errorf("--listen: %d is only a port: write 127.0.0.1:%[1]d", port)
-	}
-	address, err := net.ResolveTCPAddr("tcp", s.options.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w; write an address such as 127.0.0.1:2358", err)
-	}
-	if s.loopback = address.IP.IsLoopback(); !s.loopback && s.options.Token == "" {
-		return nil, fmt.Errorf("%s is not a loopback address, so it needs a token: set JAILD_TOKEN or --token-file", s.options.Listen)
-	}
-	listener, err := net.ListenTCP("tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	return netutil.LimitListener(listener, cap(s.places)+spareConnections), nil
-}
-
-func (s *service) serve(stop, abort context.Context, listener net.Listener, routes []route) error {
-	server := &http.Server{
-		Handler: s.handler(routes), BaseContext: func(net.Listener) context.Context { return abort },
-		ReadTimeout: s.options.ClientTimeout, WriteTimeout: s.options.ClientTimeout, MaxHeaderBytes: maxHeader,
-		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-	}
-	defer server.Close()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	slog.Info("ready", "address", listener.Addr())
-	select {
-	case err := <-failed:
-		return err
-	case <-stop.Done():
-	}
-	slog.Info("draining")
-	if server.Shutdown(abort) != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), lastWords)
-		defer cancel()
-		_ = server.Shutdown(ctx) // Close ends the rest
-	}
-	s.awaitStores()
-	return nil
-}
-
-// languages returns those that some worker has offered.
-func (s *service) languages(ctx context.Context) engine.Languages {
-	if s.options.NATS == "" {
-		return s.engine.Languages()
-	}
-	const fresh = 250 * time.Millisecond
-	s.offered.Lock()
-	defer s.offered.Unlock()
-	if time.Since(s.offered.at) > fresh && s.queue.Connected() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
-		defer cancel()
-		if all, err := queue.Languages[engine.Language](ctx, s.queue); err != nil {
-			slog.Warn("cannot list the workers' languages", "error", err)
-		} else {
-			slices.SortFunc(all, func(a, b engine.Language) int { return strings.Compare(a.Name, b.Name) })
-			s.offered.languages = all
-		}
-		s.offered.at = time.Now()
-	}
-	return s.offered.languages
 }

@@ -9,58 +9,70 @@ import (
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 )
 
-// load reads a stored payload within the budget.
-func (x *exchange) load(payload queue.Payload, into any) error {
-	if err := x.memory.take(min(payload.Bytes*copies, x.memory.limit/2)); err != nil {
+// readPayload reads a stored payload within the memory budget.
+func (c *requestContext) readPayload(payload queue.Payload, into any) error {
+	if err := c.memory.reserve(min(payload.Bytes*copiesInMemory, c.memory.limit/2)); err != nil {
 		return err
 	}
-	return x.queue.ReadPayload(x.ctx, payload, into)
+	return c.queue.ReadPayload(c.ctx, payload, into)
 }
 
-// record returns a job of one API, which the other does not see.
-func (x *exchange) record(id string, ofJudge0 bool) (queue.Record, error) {
-	if stored, ok := x.storing.Load(id); ok {
+// readResult reads a job's result. It leaves into as it is for a job that has none.
+func (c *requestContext) readResult(record queue.Record, into any) error {
+	if record.State != queue.Done {
+		return nil
+	}
+	return c.readPayload(record.Result, into)
+}
+
+// The values of record's isJudge0.
+const nativeAPI, judge0API = false, true
+
+// record returns a job's record. Each API sees only its own jobs.
+func (c *requestContext) record(id string, isJudge0 bool) (queue.Record, error) {
+	if stored, ok := c.pendingStores.Load(id); ok {
 		<-stored.(chan struct{})
 	}
-	if !x.queue.Connected() {
+	if !c.queue.Connected() {
 		return queue.Record{}, errNoQueue
 	}
-	record, err := x.queue.Record(x.ctx, id)
-	if err == nil && (record.Kind == kindJudge0) != ofJudge0 {
+	record, err := c.queue.Record(c.ctx, id)
+	if err == nil && (record.Kind == kindJudge0) != isJudge0 {
 		err = queue.ErrNotFound
 	}
 	return record, err
 }
 
 const (
-	// courtesy lets a client on this machine take its answer before the store takes the CPUs.
-	courtesy   = time.Millisecond
-	maxBacklog = 64
+	// storeDelay lets a client on this machine read its answer before the store
+	// competes with it for a CPU.
+	storeDelay       = time.Millisecond
+	maxPendingStores = 64
 )
 
-// storeLater keeps a submission that skipped the queue. That takes longer than a
-// short run, so it is begun only once the answer is out, and leaves the connection
-// free for the next request. Until it is done, a request for the submission waits.
-func (x *exchange) storeLater(v *judge0.View) (begin func()) {
+// storeLater prepares to store a submission that skipped the queue. Storing adds much
+// to a short run, so the caller calls begin only after it has answered, and the work
+// goes on in the background. Until it is done, a request for the submission waits.
+func (c *requestContext) storeLater(v *judge0.View) (begin func()) {
 	stored := make(chan struct{})
-	x.storing.Store(v.Record.ID, stored)
+	c.pendingStores.Store(v.Record.ID, stored)
 	store := func() {
 		defer close(stored)
-		defer x.storing.Delete(v.Record.ID)
-		if err := x.queue.StoreFinished(context.Background(), v.Record, &v.Submission, v.Outcome); err != nil {
+		defer c.pendingStores.Delete(v.Record.ID)
+		if err := c.queue.StoreFinished(context.Background(), v.Record, &v.Submission, v.Outcome); err != nil {
 			slog.Warn("a submission was answered but not stored", "error", err)
 		}
 	}
 	return func() {
 		select {
-		case x.backlog <- struct{}{}:
-			memory := x.memory.handOver()
-			time.AfterFunc(courtesy, func() {
+		case c.storeSlots <- struct{}{}:
+			memory := c.memory.detach()
+			time.AfterFunc(storeDelay, func() {
 				store()
 				memory.release()
-				<-x.backlog
+				<-c.storeSlots
 			})
-		default: // the store cannot keep up, so the client's next request waits after all
+		default: // the store cannot keep up, so make this connection wait for it
 			store()
 		}
 	}
@@ -68,7 +80,7 @@ func (x *exchange) storeLater(v *judge0.View) (begin func()) {
 
 // awaitStores returns once every submission that was answered is stored.
 func (s *service) awaitStores() {
-	for range cap(s.backlog) {
-		s.backlog <- struct{}{}
+	for range cap(s.storeSlots) {
+		s.storeSlots <- struct{}{}
 	}
 }

@@ -15,14 +15,14 @@ import (
 	"github.com/jail/jail/internal/jsonenc"
 )
 
-// A query is the parameters that the routes for submissions share.
+// A query is the parameters that the routes for submissions reservation.
 type query struct {
-	fields        judge0.Fields
-	encoded, wait bool
+	fields              judge0.Fields
+	base64Encoded, wait bool
 }
 
-func (x *exchange) query() (query, error) {
-	values := x.r.URL.Query()
+func (c *requestContext) query() (query, error) {
+	values := c.r.URL.Query()
 	fields, err := judge0.ParseFields(values.Get("fields"))
 	if err != nil {
 		return query{}, badRequest("%v", err)
@@ -31,17 +31,21 @@ func (x *exchange) query() (query, error) {
 }
 
 // params reads JSON or a form. curl labels JSON as a form unless it is told otherwise.
-func (x *exchange) params() (params judge0.Params, err error) {
-	body, err := x.body()
+func (c *requestContext) params() (params judge0.Params, err error) {
+	body, err := c.body()
 	if err != nil {
 		return nil, err
 	}
-	if !strings.HasPrefix(x.r.Header.Get("Content-Type"), "application/x-www-form-urlencoded") || bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
-		err = x.decode(body, &params, false)
-	} else if params, err = judge0.FormParams(string(body)); err != nil {
-		err = badRequest("the body is not a form: %.200v", err)
+	isForm := strings.HasPrefix(c.r.Header.Get("Content-Type"), "application/x-www-form-urlencoded")
+	if !isForm || bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
+		err = c.decode(body, &params, false)
+		return params, err
 	}
-	return params, err
+	params, err = judge0.FormParams(string(body))
+	if err != nil {
+		return nil, badRequest("the body is not a form: %.200v", err)
+	}
+	return params, nil
 }
 
 func newSubmissionRecord(s *judge0.Submission) queue.Record {
@@ -50,48 +54,54 @@ func newSubmissionRecord(s *judge0.Submission) queue.Record {
 	return record
 }
 
-func (x *exchange) createSubmission() error {
-	q, err := x.query()
+func (c *requestContext) createSubmission() error {
+	q, err := c.query()
 	if err == nil && !q.wait {
-		err = x.room(x.ctx, 1)
+		err = c.checkRoom(c.ctx, 1)
 	}
 	if err != nil {
 		return err
 	}
-	params, err := x.params()
+	params, err := c.params()
 	if err != nil {
 		return err
 	}
-	offered := x.languages(x.ctx)
-	submission, problems := judge0.Parse(params, q.encoded, x.options.Engine.Rules, offered)
-	if problems != nil {
-		return x.reply(http.StatusUnprocessableEntity, problems)
+	languages := c.languages(c.ctx)
+	submission, fieldErrors := judge0.Parse(params, q.base64Encoded, c.options.Engine.Rules, languages)
+	if fieldErrors != nil {
+		return c.reply(http.StatusUnprocessableEntity, fieldErrors)
 	}
-	view := judge0.View{Record: newSubmissionRecord(submission), Submission: *submission, Languages: offered}
+	view := judge0.View{Record: newSubmissionRecord(submission), Submission: *submission, Languages: languages}
 	switch {
 	case !q.wait:
-		err, q.fields = x.queue.Submit(x.ctx, view.Record, submission), judge0.Fields{"token"}
-	case !x.runsHere() || view.Record.Notify: // a callback is a worker's to send
-		if view.Record, err = x.runQueued(x.ctx, view.Record, submission); err == nil && view.Record.State == queue.Done {
-			err = x.load(view.Record.Result, &view.Outcome)
+		q.fields = judge0.Fields{"token"}
+		err = c.queue.Submit(c.ctx, view.Record, submission)
+	case c.sharesQueue() || view.Record.Notify: // only the queue's worker sends callbacks
+		view.Record, err = c.runQueued(c.ctx, view.Record, submission)
+		if err == nil {
+			err = c.readResult(view.Record, &view.Outcome)
 		}
 	default:
-		if err = x.finishHere(&view); err == nil {
-			defer x.storeLater(&view)()
+		err = c.runSubmissionHere(&view)
+		if err == nil {
+			beginStoring := c.storeLater(&view)
+			defer beginStoring()
 		}
 	}
 	if err != nil {
 		return err
 	}
-	object, err := view.Render(q.fields, q.encoded)
+	object, err := view.Render(q.fields, q.base64Encoded)
 	if err != nil {
 		object = map[string]any{"token": view.Record.ID, "error": err.Error()}
 	}
-	return x.reply(http.StatusCreated, object)
+	return c.reply(http.StatusCreated, object)
 }
 
-func (x *exchange) finishHere(v *judge0.View) error {
-	outcome, err := x.runNow(order{kindJudge0, v.Record.Language, &v.Submission})
+// runSubmissionHere runs a submission without the queue, and completes its record as
+// a worker would.
+func (c *requestContext) runSubmissionHere(v *judge0.View) error {
+	outcome, err := c.runForClient(job{kindJudge0, v.Record.Language, &v.Submission})
 	if _, refused := errors.AsType[engine.Invalid](err); refused {
 		v.Record.State, v.Record.Message = queue.Refused, err.Error()
 	} else if err != nil {
@@ -103,38 +113,44 @@ func (x *exchange) finishHere(v *judge0.View) error {
 	return nil
 }
 
-func (x *exchange) render(token string, q query) (map[string]any, error) {
-	record, err := x.record(token, true)
-	view := judge0.View{Record: record}
-	if err == nil && record.State == queue.Done {
-		err = x.load(record.Result, &view.Outcome)
-	}
-	if err == nil && q.fields.NeedSubmission() {
-		var request queue.Payload
-		if request, err = x.queue.Request(x.ctx, token); err == nil {
-			view.Languages, err = x.languages(x.ctx), x.load(request, &view.Submission)
-		}
-	}
+// renderStored returns the object of a stored submission. It reads the request, which
+// can be large, only if a field needs it.
+func (c *requestContext) renderStored(token string, q query) (map[string]any, error) {
+	record, err := c.record(token, judge0API)
 	if err != nil {
 		return nil, err
 	}
-	object, err := view.Render(q.fields, q.encoded)
+	view := judge0.View{Record: record}
+	if err := c.readResult(record, &view.Outcome); err != nil {
+		return nil, err
+	}
+	if q.fields.NeedSubmission() {
+		request, err := c.queue.Request(c.ctx, token)
+		if err != nil {
+			return nil, err
+		}
+		if err := c.readPayload(request, &view.Submission); err != nil {
+			return nil, err
+		}
+		view.Languages = c.languages(c.ctx)
+	}
+	object, err := view.Render(q.fields, q.base64Encoded)
 	if err != nil {
 		return nil, badRequest("%v", err)
 	}
 	return object, nil
 }
 
-func (x *exchange) showSubmission() error {
-	q, err := x.query()
+func (c *requestContext) showSubmission() error {
+	q, err := c.query()
 	if err != nil {
 		return err
 	}
-	object, err := x.render(x.r.PathValue("token"), q)
+	object, err := c.renderStored(c.r.PathValue("token"), q)
 	if err != nil {
 		return err
 	}
-	return x.reply(http.StatusOK, object)
+	return c.reply(http.StatusOK, object)
 }
 
 func checkBatch(size int) error {
@@ -146,59 +162,64 @@ func checkBatch(size int) error {
 	return nil
 }
 
-func (x *exchange) createBatch() error {
-	encoded := x.r.URL.Query().Get("base64_encoded") == "true"
+func (c *requestContext) createBatch() error {
+	base64Encoded := c.r.URL.Query().Get("base64_encoded") == "true"
 	var batch struct {
 		Submissions []judge0.Params `json:"submissions"`
 	}
-	body, err := x.body()
-	if err == nil {
-		err = x.decode(body, &batch, false)
-	}
-	if err = cmp.Or(err, checkBatch(len(batch.Submissions))); err == nil {
-		err = x.room(x.ctx, len(batch.Submissions))
-	}
-	if err != nil {
+	if err := c.readJSON(&batch, false); err != nil {
 		return err
 	}
-	status, offered := http.StatusUnprocessableEntity, x.languages(x.ctx)
+	if err := checkBatch(len(batch.Submissions)); err != nil {
+		return err
+	}
+	if err := c.checkRoom(c.ctx, len(batch.Submissions)); err != nil {
+		return err
+	}
+	languages := c.languages(c.ctx)
+	status := http.StatusUnprocessableEntity // until one is accepted
 	answers := make([]any, len(batch.Submissions))
 	for i, params := range batch.Submissions {
-		submission, problems := judge0.Parse(params, encoded, x.options.Engine.Rules, offered)
-		if answers[i] = problems; problems != nil {
+		submission, fieldErrors := judge0.Parse(params, base64Encoded, c.options.Engine.Rules, languages)
+		if fieldErrors != nil {
+			answers[i] = fieldErrors
 			continue
 		}
 		record := newSubmissionRecord(submission)
-		if err := x.queue.Submit(x.ctx, record, submission); err == nil {
+		if err := c.queue.Submit(c.ctx, record, submission); err == nil {
 			status, answers[i] = http.StatusCreated, map[string]string{"token": record.ID}
 		} else if status != http.StatusCreated {
 			return err
-		} else { // those before it run, so their tokens must arrive
-			answers[i] = map[string]string{"error": x.explain(err).message}
+		} else { // earlier ones are queued, so the client must still get their tokens
+			answers[i] = map[string]string{"error": c.clientError(err).message}
 		}
 	}
-	return x.reply(status, answers)
+	return c.reply(status, answers)
 }
 
-func (x *exchange) showBatch() error {
-	tokens := strings.FieldsFunc(cmp.Or(x.r.Header.Get("Tokens"), x.r.URL.Query().Get("tokens")), func(r rune) bool { return r == ',' || r == ' ' })
-	q, err := x.query()
+func (c *requestContext) showBatch() error {
+	tokens := strings.FieldsFunc(cmp.Or(c.r.Header.Get("Tokens"), c.r.URL.Query().Get("tokens")), func(r rune) bool { return r == ',' || r == ' ' })
+	q, err := c.query()
 	if err = cmp.Or(err, checkBatch(len(tokens))); err != nil {
 		return err
 	}
 	objects := make([]json.RawMessage, len(tokens))
 	for i, token := range tokens {
-		before := x.memory.held
-		object, err := x.render(token, q)
+		before := c.memory.held
+		object, err := c.renderStored(token, q)
 		if errors.Is(err, queue.ErrNotFound) {
 			continue
-		} else if err == nil {
-			objects[i], err = jsonenc.Line(object)
+		} else if err != nil {
+			return err
 		}
-		x.memory.owe(before - x.memory.held) // only the encoded object is kept
-		if err = cmp.Or(err, x.memory.take(int64(len(objects[i]))*copies)); err != nil {
+		if objects[i], err = jsonenc.Line(object); err != nil {
+			return err
+		}
+		// Only the encoded object is kept, so give back what was reserved to make it.
+		c.memory.add(before - c.memory.held)
+		if err := c.memory.reserve(int64(len(objects[i])) * copiesInMemory); err != nil {
 			return err
 		}
 	}
-	return x.reply(http.StatusOK, map[string]any{"submissions": objects})
+	return c.reply(http.StatusOK, map[string]any{"submissions": objects})
 }

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	seeOpenAPI = "GET /v1/openapi.yaml describes the API"
-	wrapJob    = `wrap the request in one of execute, judge and call, as in {"execute": {"language": ...}}`
+	seeOpenAPI  = "GET /v1/openapi.yaml describes the API"
+	wrapJobHint = `wrap the request in one of execute, judge and call, as in {"execute": {"language": ...}}`
 )
 
 // unknownKey reads a well-formed value that is meant for t, and explains the first
@@ -25,11 +25,12 @@ func unknownKey(d *json.Decoder, t reflect.Type, at string) error {
 	isList := t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct
 	if !isList && t.Kind() != reflect.Struct {
 		return d.Decode(new(json.RawMessage))
-	} else if open, err := d.Token(); open == nil {
+	}
+	open, err := d.Token()
+	if err != nil || open == nil { // nil is JSON's null
 		return err
 	}
 	for i := 0; d.More(); i++ {
-		var err error
 		if isList {
 			err = unknownKey(d, t.Elem(), fmt.Sprintf("%s[%d]", at, i))
 		} else {
@@ -39,7 +40,7 @@ func unknownKey(d *json.Decoder, t reflect.Type, at string) error {
 			return err
 		}
 	}
-	_, err := d.Token()
+	_, err = d.Token()
 	return err
 }
 
@@ -56,8 +57,8 @@ func unknownKeyInMember(d *json.Decoder, t reflect.Type, at string) error {
 	hint := "its keys are " + strings.Join(keys, ", ")
 	if limits, _ := keysOf(reflect.TypeFor[engine.Limits]()); slices.Contains(keys, "limits") && slices.Contains(limits, key) {
 		hint = fmt.Sprintf(`write "limits": {%q: ...}`, key)
-	} else if t == reflect.TypeFor[job]() {
-		hint = wrapJob
+	} else if t == reflect.TypeFor[jobRequest]() {
+		hint = wrapJobHint
 	}
 	return engine.Invalidf("unknown field %.100q in %s: %s; %s", key, cmp.Or(at, "the request"), hint, seeOpenAPI)
 }

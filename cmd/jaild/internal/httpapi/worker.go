@@ -10,18 +10,18 @@ import (
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 )
 
-// A handler does the queue's jobs.
-type handler struct{ *service }
+// A jobHandler is the [queue.Handler] that runs jobs on this machine's engine.
+type jobHandler struct{ *service }
 
-func (s *service) work(ctx context.Context) (*queue.Worker, error) {
+func (s *service) startWorker(ctx context.Context) (*queue.Worker, error) {
 	languages := map[string]any{}
 	for _, l := range s.engine.Languages() {
 		languages[l.Name] = l
 	}
-	return s.queue.Work(ctx, languages, s.engine.Concurrency(), handler{s})
+	return s.queue.Work(ctx, languages, s.engine.Concurrency(), jobHandler{s})
 }
 
-func (h handler) request(ctx context.Context, id string, into any) error {
+func (h jobHandler) readRequest(ctx context.Context, id string, into any) error {
 	payload, err := h.queue.Request(ctx, id)
 	if err != nil {
 		return err
@@ -29,31 +29,30 @@ func (h handler) request(ctx context.Context, id string, into any) error {
 	return h.queue.ReadPayload(ctx, payload, into)
 }
 
-func (h handler) Run(ctx context.Context, record queue.Record) (result any, err error) {
+func (h jobHandler) Run(ctx context.Context, record queue.Record) (any, error) {
 	t, err := newTask(record.Kind)
-	if err == nil {
-		err = h.request(ctx, record.ID, t)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		var ran run
-		result, ran, err = h.runHere(ctx, order{record.Kind, record.Language, t}, func() error { return nil })
-		h.metrics.count(ran)
+	if err := h.readRequest(ctx, record.ID, t); err != nil {
+		return nil, err
 	}
-	if _, ok := errors.AsType[engine.Invalid](err); ok {
-		err = queue.Refuse(err)
+	result, err := h.runHere(ctx, job{record.Kind, record.Language, t}, func() error { return nil })
+	if _, invalid := errors.AsType[engine.Invalid](err); invalid {
+		return nil, queue.Refuse(err)
 	}
 	return result, err
 }
 
-func (h handler) Outdated(err error) { h.halt(err) }
+func (h jobHandler) Outdated(err error) { h.stopWithError(err) }
 
-func (h handler) Finished(ctx context.Context, record queue.Record) {
+func (h jobHandler) Finished(ctx context.Context, record queue.Record) {
 	slog.Info("job", "kind", record.Kind, "language", record.Language, "state", record.State, "took", record.FinishedAt.Sub(record.CreatedAt))
 	if !record.Notify {
 		return
 	}
 	view := judge0.View{Record: record}
-	err := h.request(ctx, record.ID, &view.Submission)
+	err := h.readRequest(ctx, record.ID, &view.Submission)
 	if err == nil && record.State == queue.Done {
 		err = h.queue.ReadPayload(ctx, record.Result, &view.Outcome)
 	}

@@ -37,10 +37,6 @@ func writeAt(dir int, name, value string) error {
 		return err
 	}
 	defer unix.Close(fd)
-	return writeTo(fd, name, value)
-}
-
-func writeTo(fd int, name, value string) error {
 	if _, err := retryEINTR(func() (int, error) { return unix.Write(fd, []byte(value)) }); err != nil {
 		return &fs.PathError{Op: "write " + strconv.Quote(value) + " to", Path: name, Err: err}
 	}

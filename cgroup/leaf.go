@@ -26,26 +26,10 @@ type Leaf struct {
 
 // A leafDir is a leaf's directory in one hierarchy.
 type leafDir struct {
-	parent   int
-	name     string
-	fd       int
-	tasks    int            // the open tasks file on v1, and otherwise -1
-	settings map[string]int // control files that are kept open
-}
-
-// set writes a control file that each successor writes again.
-func (d *leafDir) set(name, value string) (err error) {
-	fd, open := d.settings[name]
-	if !open {
-		if fd, err = openAt(d.fd, name, unix.O_WRONLY); err != nil {
-			return err
-		}
-		if d.settings == nil {
-			d.settings = map[string]int{}
-		}
-		d.settings[name] = fd
-	}
-	return writeTo(fd, name, value)
+	parent int
+	name   string
+	fd     int
+	tasks  int // the open tasks file on v1, and otherwise -1
 }
 
 func emptyLeaf(unified bool, name string) *Leaf {
@@ -122,7 +106,7 @@ func (l *Leaf) Successor(limits Limits) (*Leaf, error) {
 		next.limits.CPUs = -1 // This differs from any limit, so the quota is written, which refills it.
 	}
 	if next.dirs[cpuacct] != nil {
-		if err := next.dirs[cpuacct].set("cpuacct.usage", "0"); err != nil {
+		if err := writeAt(next.dir(cpuacct), "cpuacct.usage", "0"); err != nil {
 			return nil, errors.Join(err, next.Remove())
 		}
 	}
@@ -223,9 +207,6 @@ func (l *Leaf) Close() {
 	closeDistinct(l.counters[:])
 	for d := range l.distinctDirs {
 		closeDistinct([]int{d.tasks, d.fd})
-		for _, fd := range d.settings {
-			unix.Close(fd)
-		}
 	}
 }
 

@@ -99,7 +99,7 @@ func (l *Leaf) limitLegacy(limits Limits) error {
 	}
 	if limits.CPUs != l.limits.CPUs {
 		// v1 refuses a quota above an ancestor's, which then applies instead.
-		err := l.dirs[cpu].set("cpu.cfs_quota_us", numberOr(limits.quota(), "-1"))
+		err := writeAt(l.dir(cpu), "cpu.cfs_quota_us", numberOr(limits.quota(), "-1"))
 		if errors.Is(err, unix.EINVAL) && limits.CPUs >= 0.01 && limits.CPUs <= 1e6 {
 			err = writeAt(l.dir(cpu), "cpu.cfs_quota_us", "-1")
 		}

@@ -253,7 +253,7 @@ func (inst *instance) close() error {
 		closeFD(fd)
 	}
 	if inst.child < 0 && inst.broken == nil {
-		// The leaf is empty, so it can go while the init is dying.
+		// The leaf is empty, so it can be removed while the init exits.
 		defer inst.init.Close()
 	} else {
 		inst.init.Close()

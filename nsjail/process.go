@@ -112,7 +112,8 @@ func (p *Process) supervise() {
 	done, err := p.watch()
 	p.end()
 	if p.cmd.singleUse && len(p.cmd.Out) == 0 {
-		p.instance.init.Kill() // dying takes it longer than all that is left to do here
+		// The init takes longer to exit than the rest of this function, so they overlap.
+		p.instance.init.Kill()
 	}
 	var facts ending
 	if err == nil {

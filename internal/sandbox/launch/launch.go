@@ -15,9 +15,9 @@ import (
 )
 
 var (
-	// The init's whole environment. Its runtime must do without signals, and has
-	// little to keep on its heap.
-	environment = [...]string{takeover.Marker + "=1", "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1,updatemaxprocs=0,memprofilerate=0", "GOGC=off", "GOMEMLIMIT=32MiB"}
+	// The init's whole environment. Its runtime must do without signals, has
+	// little to keep on its heap, and needs a processor for each of its two threads.
+	environment = [...]string{takeover.Marker + "=1", "GOMAXPROCS=2", "GODEBUG=asyncpreemptoff=1,updatemaxprocs=0,memprofilerate=0", "GOGC=off", "GOMEMLIMIT=32MiB"}
 
 	// What the init keeps, in its own user namespace.
 	capabilities = [...]uintptr{
@@ -46,17 +46,12 @@ func Early(namedParent bool) bool {
 // KeepSpare starts an init for the next Start, and does not wait for it. It may
 // be called before any package but os has been initialised.
 func KeepSpare(namedParent bool) {
-	rawtask.GrowStack()
 	if !Early(namedParent) {
 		return
 	}
 	init, err := clone(nil)
 	if err != nil {
 		return // Start will meet the same error, and report it.
-	}
-	if rawtask.MoveOff(init.PID, rawtask.CurrentCPU()) != nil {
-		init.Close()
-		return
 	}
 	spare.Store(init)
 }

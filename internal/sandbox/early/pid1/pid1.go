@@ -18,7 +18,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/sandbox/early/rawfs"
-	"github.com/jail/jail/internal/sandbox/early/rawtask"
 	"github.com/jail/jail/internal/sandbox/early/rootfs"
 	"github.com/jail/jail/internal/sandbox/early/wire"
 	"github.com/jail/jail/mount"
@@ -26,8 +25,6 @@ import (
 
 // Main runs the init, and never returns.
 func Main() {
-	rawtask.GrowStack()
-	runtime.GOMAXPROCS(2) // starting with one spares the runtime some threads
 	s := server{conn: wire.NewConn(wire.InitFD), lastPID: -1}
 	_ = s.conn.Send(wire.Fail(wire.Internal, "the sandbox's init", s.serve())) // If this fails, the supervisor is gone.
 	unix.Exit(0)
@@ -93,10 +90,9 @@ func (s *server) setUp(m *wire.Setup, trees []int) error {
 
 	// The network and the filter take as long as the root, so they get a second thread.
 	threadReady := make(chan error, 1)
-	busy := rawtask.CurrentCPU()
 	go func() {
 		runtime.LockOSThread() // Never unlocked, since the thread changes namespace and loses privileges.
-		err := s.setUpWatchdogThread(m, proc, busy)
+		err := s.setUpWatchdogThread(m, proc)
 		threadReady <- err
 		if err == nil {
 			s.watchdog.watch(s.conn.FD)
@@ -128,10 +124,7 @@ func (s *server) setUp(m *wire.Setup, trees []int) error {
 	return err
 }
 
-func (s *server) setUpWatchdogThread(m *wire.Setup, proc, busyCPU int) (err error) {
-	if err := rawtask.MoveOff(0, busyCPU); err != nil {
-		return wire.Fail(wire.Internal, "restore the CPU affinity", err)
-	}
+func (s *server) setUpWatchdogThread(m *wire.Setup, proc int) (err error) {
 	if !m.HostNetwork {
 		if s.network, err = newNetwork(proc); err != nil {
 			return err

@@ -22,9 +22,6 @@ type builder struct {
 	ownDevices []uint64 // devices of the tmpfs mounts that it made
 	toSeal     []int    // file descriptors of the mounts that seal makes read-only
 	forProgram bool     // the directories that it makes are the program's
-	// Directories on the root's own tmpfs, with no link or mount on the way to them.
-	// Most entries go into one, and need no resolving.
-	plainDirs []string
 
 	hidden, hiddenNames int // the directory that /proc covers, and how much is in it
 }
@@ -90,22 +87,7 @@ func (b *builder) place(e mount.Entry, tree int) (err error) {
 	return b.attach(tree, e.Target)
 }
 
-// isPlain reports whether dir is in b.plainDirs, after creating it there if it can.
-func (b *builder) isPlain(dir string) bool {
-	if slices.Contains(b.plainDirs, dir) {
-		return true
-	}
-	if dir == "/" || !b.isPlain(path.Dir(dir)) || unix.Mkdirat(b.root, dir[1:], 0o755) != nil {
-		return false
-	}
-	b.plainDirs = append(b.plainDirs, dir)
-	return true
-}
-
 func (b *builder) placeFile(e mount.Entry) error {
-	if b.isPlain(path.Dir(e.Target)) && writeNew(b.root, e.Target[1:], e.Source) == nil {
-		return nil
-	}
 	point, err := b.open(e.Target)
 	if errors.Is(err, unix.ENOENT) {
 		return b.create(e.Target, func(dir int, name string) error { return writeNew(dir, name, e.Source) })
@@ -139,16 +121,11 @@ func (b *builder) attach(tree int, target string) error {
 	if err := unix.Fstat(tree, &st); err != nil {
 		return err
 	}
-	if b.isPlain(path.Dir(target)) && makeMountPoint(b.root, target[1:], isDir(&st)) == nil {
-		return unix.MoveMount(tree, "", b.root, target[1:], unix.MOVE_MOUNT_F_EMPTY_PATH)
-	}
 	point, err := b.mountPoint(target, isDir(&st))
 	if err != nil {
 		return err
 	}
 	defer unix.Close(point)
-	// Through a link, this mount may cover any of the plain directories but the root.
-	b.plainDirs = b.plainDirs[:min(len(b.plainDirs), 1)]
 	if err = moveOnto(tree, point); err != nil {
 		var there unix.Stat_t
 		if unix.Fstat(point, &there) == nil && isDir(&there) != isDir(&st) {
@@ -185,9 +162,6 @@ func makeMountPoint(dir int, name string, wantDir bool) error {
 
 // create calls add with a directory at target's parent, on a tmpfs of the builder's own.
 func (b *builder) create(target string, add func(dir int, name string) error) error {
-	if b.isPlain(path.Dir(target)) && add(b.root, target[1:]) == nil {
-		return nil
-	}
 	dir, err := b.mountPoint(path.Dir(target), true)
 	if err != nil {
 		return err

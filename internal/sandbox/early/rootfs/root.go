@@ -36,7 +36,7 @@ func Build(p mount.Plan, opened map[int]int) (*Root, error) {
 	if err := unix.MoveMount(fd, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return nil, fspath.Error("attach the new root at", "/", err)
 	}
-	r := &Root{fd: fd, fixed: builder{root: fd, plainDirs: []string{"/"}}}
+	r := &Root{fd: fd, fixed: builder{root: fd}}
 	if err := r.fixed.addOwn(fd, true); err != nil {
 		return nil, err
 	}

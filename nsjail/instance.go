@@ -27,7 +27,7 @@ type instance struct {
 	maxStack       uint64
 	maxOpenFiles   uint64
 	listener       int // the seccomp listener
-	stock          stream.Stock
+	fdCache        stream.FDCache
 	boxDir         int           // /box
 	sockets        *socketSource // nil without network grants
 	stopForwarding []func()      // one for each published port
@@ -55,7 +55,7 @@ func (f *factory) newInstance(ctx context.Context, limits Limits) (*instance, er
 
 // setUpInstance takes over an init, whose runtime may still be starting.
 func (f *factory) setUpInstance(ctx context.Context, init *launch.Init, limits Limits) (_ *instance, err error) {
-	inst := &instance{factory: f, init: init, listener: -1, stock: stream.Stock{Dev: -1}, boxDir: -1, child: -1}
+	inst := &instance{factory: f, init: init, listener: -1, fdCache: stream.FDCache{Dev: -1}, boxDir: -1, child: -1}
 	interrupted := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { init.Kill(); close(interrupted) })
 	if err = inst.setUp(); err == nil {
@@ -148,12 +148,12 @@ func (inst *instance) prepare(reset bool) (err error) {
 	if err != nil {
 		return err
 	}
-	inst.stock.Fill()
+	inst.fdCache.Fill()
 	_, files, err := receive[*wire.Ready](inst)
 	if err != nil {
 		return err
 	}
-	for i, fd := range []*int{&inst.child, &inst.boxDir, &inst.listener, &inst.stock.Dev}[:len(files)] {
+	for i, fd := range []*int{&inst.child, &inst.boxDir, &inst.listener, &inst.fdCache.Dev}[:len(files)] {
 		closeFD(fd)
 		*fd = files[i]
 	}
@@ -248,8 +248,8 @@ func receive[M wire.Message](inst *instance) (m M, files []int, err error) {
 func (inst *instance) close() error {
 	inst.init.Kill()
 	defer inst.closeNetwork()
-	inst.stock.Close()
-	for _, fd := range []*int{&inst.listener, &inst.stock.Dev, &inst.boxDir} {
+	inst.fdCache.Close()
+	for _, fd := range []*int{&inst.listener, &inst.fdCache.Dev, &inst.boxDir} {
 		closeFD(fd)
 	}
 	if inst.child < 0 && inst.broken == nil {

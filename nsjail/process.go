@@ -56,7 +56,7 @@ func startProcess(ctx context.Context, from owner, c *checkedCmd, confirm bool) 
 		return nil, err
 	}
 	p := &Process{cmd: c, owner: from, instance: inst, ctx: ctx, ownerCtx: ownerCtx, terminal: -1, done: make(chan struct{})}
-	p.streams.Stock, p.streams.Limit = &inst.stock, c.limits.Output
+	p.streams.FDCache, p.streams.Limit = &inst.fdCache, c.limits.Output
 	p.streams.Overflow = func() { p.stop(OutputLimit) }
 	if err := p.start(confirm || len(c.ExtraFiles) > 0); err != nil {
 		_ = p.closeAndRelease() // no stream has been started
@@ -134,7 +134,7 @@ func (p *Process) end() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ended = true
-	p.instance.stock.Discard(p.instance.child)
+	p.instance.fdCache.CloseLater(p.instance.child)
 	p.instance.child = -1
 	if p.killInitTimer != nil {
 		p.killInitTimer.Stop()

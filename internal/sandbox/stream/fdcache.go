@@ -6,9 +6,9 @@ import (
 	"github.com/jail/jail/internal/sandbox/early/rawfs"
 )
 
-// A Stock keeps a sandbox's work on descriptors off the path of its runs: it
-// makes the usual ones beforehand, and closes used ones afterwards.
-type Stock struct {
+// An FDCache opens the file descriptors that most runs need before a run, and closes
+// used ones after it, so that the run itself waits for neither.
+type FDCache struct {
 	// Dev is the sandbox's own /dev.
 	Dev int
 
@@ -19,50 +19,50 @@ type Stock struct {
 
 type pipe struct{ theirs, ours int }
 
-// Fill is called between runs. What it fails to make, the run makes itself.
-func (s *Stock) Fill() {
-	rawfs.CloseAll(s.used)
-	s.used = s.used[:0]
-	for len(s.outputs) < 2 {
+// Fill is called between runs. If it fails, the run opens what it needs itself.
+func (c *FDCache) Fill() {
+	rawfs.CloseAll(c.used)
+	c.used = c.used[:0]
+	for len(c.outputs) < 2 {
 		p, err := newPipe(true)
 		if err != nil {
 			return
 		}
-		s.outputs = append(s.outputs, p)
+		c.outputs = append(c.outputs, p)
 	}
-	if fd, err := s.null(); err == nil {
-		s.nulls = append(s.nulls, fd)
+	if fd, err := c.null(); err == nil {
+		c.nulls = append(c.nulls, fd)
 	}
 }
 
-// Discard takes over fd, and closes it with the next Fill.
-func (s *Stock) Discard(fd int) { s.used = append(s.used, fd) }
+// CloseLater takes over fd, and closes it with the next Fill.
+func (c *FDCache) CloseLater(fd int) { c.used = append(c.used, fd) }
 
 // Close closes all but Dev.
-func (s *Stock) Close() {
-	for _, p := range s.outputs {
+func (c *FDCache) Close() {
+	for _, p := range c.outputs {
 		rawfs.CloseAll([]int{p.theirs, p.ours})
 	}
-	rawfs.CloseAll(s.nulls)
-	rawfs.CloseAll(s.used)
+	rawfs.CloseAll(c.nulls)
+	rawfs.CloseAll(c.used)
 }
 
-func (s *Stock) null() (int, error) {
-	if len(s.nulls) == 0 {
-		return unix.Openat(s.Dev, "null", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+func (c *FDCache) null() (int, error) {
+	if len(c.nulls) == 0 {
+		return unix.Openat(c.Dev, "null", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	}
-	fd := s.nulls[0]
-	s.nulls = s.nulls[:0]
+	fd := c.nulls[0]
+	c.nulls = c.nulls[:0]
 	return fd, nil
 }
 
-func (s *Stock) pipe(programWrites bool) (pipe, error) {
-	last := len(s.outputs) - 1
+func (c *FDCache) pipe(programWrites bool) (pipe, error) {
+	last := len(c.outputs) - 1
 	if !programWrites || last < 0 {
 		return newPipe(programWrites)
 	}
-	p := s.outputs[last]
-	s.outputs = s.outputs[:last]
+	p := c.outputs[last]
+	c.outputs = c.outputs[:last]
 	return p, nil
 }
 

@@ -21,7 +21,7 @@ const maxSealed = 64 << 20
 func (s *Set) Input(r io.Reader) error {
 	switch r := r.(type) {
 	case nil:
-		return s.add(s.Stock.null())
+		return s.add(s.FDCache.null())
 	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
 		if r.(interface{ Len() int }).Len() <= maxSealed {
 			return s.addSealed(r)

@@ -20,8 +20,8 @@ import (
 
 // A Set holds the streams of one run.
 type Set struct {
-	// Stock has the descriptors that were made beforehand.
-	Stock *Stock
+	// FDCache has the file descriptors that were made beforehand.
+	FDCache *FDCache
 	// Limit bounds each output, in bytes. Negative is no bound.
 	Limit int64
 	// Overflow is called, on any goroutine, when an output passes Limit.
@@ -103,7 +103,7 @@ func (s *Set) Extra(f *os.File) error {
 
 // pipe gives the program one end and returns the other, which never blocks.
 func (s *Set) pipe(programWrites bool) (int, error) {
-	p, err := s.Stock.pipe(programWrites)
+	p, err := s.FDCache.pipe(programWrites)
 	if err != nil {
 		return -1, err
 	}
@@ -193,7 +193,7 @@ func (s *Set) Close() error {
 		rewind()
 	}
 	for _, o := range s.captured {
-		s.Stock.Discard(o.fd)
+		s.FDCache.CloseLater(o.fd)
 	}
 	if s.endedRefs.Load() > 0 {
 		s.releaseEnded()

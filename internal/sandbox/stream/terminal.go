@@ -15,7 +15,7 @@ var endOfInput = []byte{4, 4}
 // The terminal goes to owner, unless that is -1.
 func (s *Set) Terminal(owner int, r io.Reader, w io.Writer) (master int, o *Output, err error) {
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	fd, err := unix.Openat(s.Stock.Dev, "pts/ptmx", flags|unix.O_NONBLOCK, 0)
+	fd, err := unix.Openat(s.FDCache.Dev, "pts/ptmx", flags|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return -1, nil, err
 	}

@@ -46,13 +46,15 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 			c.program, err = jury.Compile(ctx, source)
 		}
 		if failed, ok := errors.AsType[*runner.CompileError](err); ok && ctx.Err() == nil {
-			j.fault, err = Result{Verdict: JudgeError, Message: "the " + role + " does not compile", CompileOutput: string(failed.Output)}, nil
+			j.fault = Result{Verdict: JudgeError, Message: "the " + role + " does not compile", CompileOutput: string(failed.Output)}
+			err = nil
 		} else if err != nil {
 			err = fmt.Errorf("the %s: %w", role, err)
 		}
 		return c
 	}
-	j.checker, j.interactor = build("checker", o.Checker, true), build("interactor", o.Interactor, true)
+	j.checker = build("checker", o.Checker, true)
+	j.interactor = build("interactor", o.Interactor, true)
 	if j.checker != nil || j.interactor != nil {
 		return err
 	}
@@ -60,7 +62,8 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 	if has(source.Files, "__main__.py") {
 		source.Entry = "__main__.py"
 	}
-	if validator := build("validator", source, false); p.Interactive {
+	validator := build("validator", source, false)
+	if p.Interactive {
 		j.interactor = validator
 	} else {
 		j.checker = validator
@@ -70,7 +73,8 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 
 func (j *Judge) checkerLimits() nsjail.Limits {
 	l, stated := j.options.CheckerLimits, j.problem.ValidatorLimits
-	l.CPUTime, l.Memory = cmp.Or(l.CPUTime, stated.CPUTime, checkerTime), cmp.Or(l.Memory, stated.Memory, checkerMemory)
+	l.CPUTime = cmp.Or(l.CPUTime, stated.CPUTime, checkerTime)
+	l.Memory = cmp.Or(l.Memory, stated.Memory, checkerMemory)
 	l.Output = cmp.Or(l.Output, stated.Output)
 	if l.WallTime == 0 && l.CPUTime > 0 {
 		l.WallTime = j.wallTime(l.CPUTime, 1)
@@ -99,7 +103,8 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files [
 		return scripted{pool, files}, nil
 	}
 	limits := j.options.CheckerCompileLimits
-	limits.WallTime, limits.Memory = cmp.Or(limits.WallTime, checkerTime), cmp.Or(limits.Memory, checkerMemory)
+	limits.WallTime = cmp.Or(limits.WallTime, checkerTime)
+	limits.Memory = cmp.Or(limits.Memory, checkerMemory)
 	// Through the shell, which also runs a script that has no #! line.
 	run, err := finished(pool.Run(ctx, nsjail.Cmd{
 		Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}}, Limits: limits,
@@ -107,7 +112,8 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files [
 	if err != nil {
 		return nil, err
 	}
-	if output := slices.Concat(run.Stdout, run.Stderr); run.Status != nsjail.OK {
+	output := slices.Concat(run.Stdout, run.Stderr)
+	if run.Status != nsjail.OK {
 		return nil, &runner.CompileError{Output: output, Result: run}
 	} else if !has(run.Files, "run") {
 		return nil, &runner.CompileError{Output: append(output, "build made no file called run\n"...), Result: run}

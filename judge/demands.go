@@ -37,7 +37,8 @@ func (j *Judge) differs(r Result, d problem.Demand) string {
 		} else if d.Permitted != nil && !among(t.Verdict, d.Permitted) {
 			return fmt.Sprintf("%s is %s, and should be %s", t.Name, t.Verdict, either(d.Permitted))
 		}
-		found, said = found || among(t.Verdict, d.Required), said || strings.Contains(t.Message, d.Message)
+		found = found || among(t.Verdict, d.Required)
+		said = said || strings.Contains(t.Message, d.Message)
 	}
 	switch {
 	case len(r.Tests) < j.problem.Count():

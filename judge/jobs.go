@@ -30,7 +30,10 @@ func (j *Judge) runTests(ctx context.Context, solution *runner.Program, limits n
 		return inOrder(ctx, jobs, count, run)
 	}
 	return func(yield func(TestResult, error) bool) {
-		for i := 0; i < count && yield(run(ctx, i)); i++ {
+		for i := range count {
+			if !yield(run(ctx, i)) {
+				return
+			}
 		}
 	}
 }
@@ -66,9 +69,11 @@ func inOrder[T any](ctx context.Context, jobs, count int, run func(context.Conte
 		defer close(todo)
 		defer cancel()
 		for i := range count {
-			if o := <-slots[i%len(slots)]; !yield(o.value, o.err) {
+			o := <-slots[i%len(slots)]
+			if !yield(o.value, o.err) {
 				return
-			} else if next := i + len(slots); next < count {
+			}
+			if next := i + len(slots); next < count {
 				todo <- next
 			}
 		}

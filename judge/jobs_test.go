@@ -25,7 +25,9 @@ func TestJobsKeepTheirOrderAndRunOnlySoFarAhead(t *testing.T) {
 	for got, err := range inOrder(t.Context(), jobs, count, run) {
 		if got != want || err != nil || started.Load() > int64(want+jobs*maxAhead) {
 			t.Fatalf("want %d, got %d, %v, with %d started", want, got, err, started.Load())
-		} else if want++; want == stop {
+		}
+		want++
+		if want == stop {
 			break
 		}
 	}

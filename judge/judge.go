@@ -96,7 +96,9 @@ func (j *Judge) stopsAt(t TestResult) bool { return j.options.FailFast && t.Verd
 
 func (j *Judge) run(ctx context.Context, name string, solution runner.Source, plan plan) (Result, error) {
 	result := j.fault
-	if result.Solution, result.Tests = name, []TestResult{}; result.Verdict != "" {
+	result.Solution = name
+	result.Tests = []TestResult{}
+	if result.Verdict != "" {
 		return result, nil
 	}
 	if limit := j.problem.CodeLimit; limit > 0 && sizeOf(solution) > limit {
@@ -119,7 +121,8 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 		if err != nil {
 			return Result{}, err
 		}
-		if sum.add(test); !plan.omit {
+		sum.add(test)
+		if !plan.omit {
 			result.Tests = append(slices.Grow(result.Tests, j.problem.Count()-len(result.Tests)), test)
 		}
 		if j.options.Progress != nil {

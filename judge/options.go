@@ -108,7 +108,8 @@ func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
 	l := j.options.Limits
 	l.CPUTime = cpuTime
 	l.Memory = cmp.Or(l.Memory, j.problem.Limits.Memory, defaultMemory)
-	if l.Output = cmp.Or(l.Output, j.problem.Limits.Output); l.Output == 0 {
+	l.Output = cmp.Or(l.Output, j.problem.Limits.Output)
+	if l.Output == 0 {
 		l.Output = defaultOutput
 		for _, t := range j.problem.Tests() {
 			l.Output = max(l.Output, 2*t.Answer.Size)

@@ -143,7 +143,8 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 		return result, nil
 	}
 	for _, d := range s.Demands {
-		if result.Unexpected = j.differs(result, d); result.Unexpected != "" {
+		result.Unexpected = j.differs(result, d)
+		if result.Unexpected != "" {
 			return result, nil
 		}
 	}

@@ -50,7 +50,8 @@ func (s *tally) conclude(r *Result) {
 	}
 	scores := make([]Score, len(groups))
 	for i, g := range groups {
-		if scores[i] = (Score{Name: g.Name, Points: g.Score}); !math.IsInf(g.Max, 0) {
+		scores[i] = Score{Name: g.Name, Points: g.Score}
+		if !math.IsInf(g.Max, 0) {
 			scores[i].Max = g.Max
 		}
 	}

@@ -74,7 +74,7 @@ func (j *judging) flags() []cli.Flag {
 	}
 }
 
-func (j *judging) run(args []string) error {
+func (j *judging) checkArgs(args []string) error {
 	if len(args) == 0 {
 		return errors.New("no problem to judge: try `jail judge PROBLEM SOLUTION`")
 	} else if len(args) == 1 && j.language != "" {
@@ -82,8 +82,7 @@ func (j *judging) run(args []string) error {
 	} else if len(args) == 1 && j.entry != "" {
 		return errors.New("--entry is for solutions that you name: the problem's own have entrypoint in submissions.yaml")
 	}
-	solutions := args[1:]
-	for _, name := range solutions {
+	for _, name := range args[1:] {
 		if info, err := os.Stat(name); errors.Is(err, os.ErrNotExist) {
 			return fmt.Errorf("the solution %q does not exist", name)
 		} else if err != nil {
@@ -91,6 +90,13 @@ func (j *judging) run(args []string) error {
 		} else if !info.IsDir() && !info.Mode().IsRegular() {
 			return fmt.Errorf("the solution %q is neither a file nor a folder", name)
 		}
+	}
+	return nil
+}
+
+func (j *judging) run(args []string) error {
+	if err := j.checkArgs(args); err != nil {
+		return err
 	}
 	problem, err := loadProblem(args)
 	if err != nil {
@@ -108,7 +114,7 @@ func (j *judging) run(args []string) error {
 		Config: j.options.CheckerConfig, CompileLimits: problem.CompileLimits(), CompilerFlags: j.compilerFlags,
 		Concurrency: max(j.options.Jobs, 1) + 1,
 	})
-	err = errors.Join(j.judge(ctx, r, problem, solutions), r.Close())
+	err = errors.Join(j.judgeAll(ctx, r, problem, args[1:]), r.Close())
 	j.board.Clear()
 	if signal, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
 		return exitSignal + exitStatus(signal)
@@ -128,42 +134,51 @@ func (j *judging) columns() int {
 	return int(terminal.Size().Columns)
 }
 
-func (j *judging) judge(ctx context.Context, r *runner.Runner, problem *judge.Problem, solutions []string) (err error) {
+func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, problem *judge.Problem, solutions []string) (err error) {
 	j.board.Status("preparing the problem")
-	bench, err := judge.New(ctx, r, problem, j.options)
+	prepared, err := judge.New(ctx, r, problem, j.options)
 	if errors.Is(err, judge.ErrLooseChecker) {
 		return fmt.Errorf("%w: name it with --checker FILE, or compare tokens with --no-checker", err)
 	} else if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, bench.Close()) }()
+	defer func() { err = errors.Join(err, prepared.Close()) }()
 	if len(solutions) == 0 {
-		return j.review(ctx, bench)
+		return j.review(ctx, prepared)
 	}
 	for _, name := range solutions {
-		j.board.Status("compiling " + name)
-		result, err := bench.Run(ctx, name, j.solution(name))
-		if j.board.Clear(); err != nil && ctx.Err() == nil {
-			result, err = asVerdict(name, err)
-		} else if severalMains(result, j.language) {
-			say("%s: it has several main functions; %s", name, eachOf(name))
-		}
-		if err != nil && ctx.Err() == nil {
-			// One odd file among a class's worth must not cost the others their verdicts.
-			say("%s: %v", name, err)
-			j.status = exitFailure
-			continue
-		} else if err == nil && j.json {
-			err = writeJudged(os.Stdout, result)
-		} else if err == nil {
-			err = j.board.Table(result, bench.Limits())
-		}
-		if err != nil {
+		if err := j.judgeSolution(ctx, prepared, name); err != nil {
 			return err
 		}
-		j.note(result, result.Verdict == judge.Accepted)
 	}
 	return nil
+}
+
+// judgeSolution returns an error only if no other solution should be judged.
+func (j *judging) judgeSolution(ctx context.Context, prepared *judge.Judge, name string) error {
+	j.board.Status("compiling " + name)
+	result, err := prepared.Run(ctx, name, j.solution(name))
+	j.board.Clear()
+	if err != nil && ctx.Err() != nil {
+		return err
+	}
+	if err != nil {
+		result, err = asVerdict(name, err)
+	}
+	if err != nil {
+		// One student's odd file must not keep the rest of a class from being judged.
+		say("%s: %v", name, err)
+		j.status = exitFailure
+		return nil
+	}
+	if severalMains(result, j.language) {
+		say("%s: it has several main functions; %s", name, eachOf(name))
+	}
+	j.updateStatus(result, result.Verdict == judge.Accepted)
+	if j.json {
+		return writeJudged(os.Stdout, result)
+	}
+	return j.board.Table(result, prepared.Limits())
 }
 
 // solution applies --entry to directories only, so that they can be judged beside files.
@@ -175,19 +190,20 @@ func (j *judging) solution(host string) runner.Source {
 	return sources.WithFiles(source, host)
 }
 
-func (j *judging) review(ctx context.Context, bench *judge.Judge) error {
+func (j *judging) review(ctx context.Context, prepared *judge.Judge) error {
 	var results []judge.Result
 	judged := false
-	err := bench.Review(ctx, func(result judge.Result) error {
-		j.note(result, result.Unexpected == "")
-		if judged = judged || result.Verdict != judge.Skipped; j.json {
+	err := prepared.Review(ctx, func(result judge.Result) error {
+		j.updateStatus(result, result.Unexpected == "")
+		judged = judged || result.Verdict != judge.Skipped
+		if j.json {
 			return writeJudged(os.Stdout, result)
 		}
 		results = append(results, result)
 		return nil
 	})
 	if err == nil && !j.json {
-		err = j.board.Grid(results, bench.Limits())
+		err = j.board.Grid(results, prepared.Limits())
 	}
 	if err == nil && !judged {
 		err = errors.New("every solution was skipped, so nothing was judged")
@@ -195,10 +211,10 @@ func (j *judging) review(ctx context.Context, bench *judge.Judge) error {
 	return err
 }
 
-func (j *judging) note(result judge.Result, fine bool) {
+func (j *judging) updateStatus(result judge.Result, asExpected bool) {
 	if result.Verdict == judge.JudgeError {
 		j.status = exitFailure
-	} else if !fine {
+	} else if !asExpected {
 		j.status = max(j.status, exitRejected)
 	}
 }

@@ -26,7 +26,8 @@ func split(text string) (number float64, unit string, ok bool) {
 func isUnlimited(text string) bool { return strings.EqualFold(strings.TrimSpace(text), "unlimited") }
 
 func whole(value float64) (int64, error) {
-	if value = math.Round(value); value > 1<<62 {
+	value = math.Round(value)
+	if value > 1<<62 {
 		return 0, errors.New(`it is too large; "unlimited" lifts a limit`)
 	} else if value < 1 {
 		return 0, errZero

@@ -100,7 +100,8 @@ type meter struct {
 
 func (m *meter) ReadAt(p []byte, offset int64) (int, error) {
 	if m.spent != nil {
-		if m.left -= int64(len(p)); m.left < 0 {
+		m.left -= int64(len(p))
+		if m.left < 0 {
 			return 0, m.spent
 		}
 	}

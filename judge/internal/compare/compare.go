@@ -44,10 +44,12 @@ func New(answer io.Reader, rules Rules) *Comparer {
 func (c *Comparer) Write(p []byte) (int, error) {
 	rest := p
 	for !c.differs {
-		if rest = c.got.fill(rest); len(rest) == 0 {
+		rest = c.got.fill(rest)
+		if len(rest) == 0 {
 			break
 		}
-		if c.match(rest); !c.differs && !c.want.continued && !c.got.continued {
+		c.match(rest)
+		if !c.differs && !c.want.continued && !c.got.continued {
 			rest = c.skipSame(rest)
 		}
 	}
@@ -80,10 +82,13 @@ func (c *Comparer) skipSame(output []byte) []byte {
 // match settles the output's complete piece, which is empty at its end.
 func (c *Comparer) match(rest []byte) {
 	if c.rules.SpaceSensitive || !c.got.space() {
-		for c.readPiece(); !c.rules.SpaceSensitive && c.want.space(); c.readPiece() {
+		c.readPiece()
+		for !c.rules.SpaceSensitive && c.want.space() {
 			c.want.advance(c.unread)
+			c.readPiece()
 		}
-		if c.differs = !c.rules.equal(&c.want, &c.got); c.differs {
+		c.differs = !c.rules.equal(&c.want, &c.got)
+		if c.differs {
 			return
 		}
 		c.want.advance(c.unread)
@@ -93,13 +98,15 @@ func (c *Comparer) match(rest []byte) {
 
 func (c *Comparer) readPiece() {
 	for {
-		if c.unread = c.want.fill(c.unread); len(c.unread) > 0 || c.err != nil {
+		c.unread = c.want.fill(c.unread)
+		if len(c.unread) > 0 || c.err != nil {
 			return
 		}
 		var n int
 		n, c.err = c.answer.Read(c.buf)
 		// Most answers are tiny, so the buffer grows only with use.
-		if c.unread = c.buf[:n]; n == len(c.buf) && n < 32<<10 {
+		c.unread = c.buf[:n]
+		if n == len(c.buf) && n < 32<<10 {
 			c.buf = make([]byte, 4*n)
 		}
 	}

@@ -27,14 +27,16 @@ func ParseFlags(flags []string) (r Rules, err error) {
 		case "space_change_sensitive":
 			r.SpaceSensitive = true
 		case "float_tolerance", "float_absolute_tolerance", "float_relative_tolerance":
-			if i++; i == len(flags) {
+			i++
+			if i == len(flags) {
 				return r, fmt.Errorf("%s needs a number after it", flag)
 			}
 			tolerance, ok := units.Decimal([]byte(flags[i]))
 			if !ok || tolerance < 0 {
 				return r, fmt.Errorf("%s needs a number such as 1e-6, not %q", flag, flags[i])
 			}
-			if r.Numeric = true; flag != "float_relative_tolerance" {
+			r.Numeric = true
+			if flag != "float_relative_tolerance" {
 				r.Absolute = tolerance
 			}
 			if flag != "float_absolute_tolerance" {

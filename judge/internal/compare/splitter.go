@@ -63,7 +63,8 @@ func (s *splitter) excerpt(after []byte) Excerpt {
 	if len(s.before) > around {
 		e.Before = "..." + e.Before[len(e.Before)-around:]
 	}
-	if after, _, _ = bytes.Cut(after, []byte("\n")); !bytes.Contains(s.piece, []byte("\n")) {
+	after, _, _ = bytes.Cut(after, []byte("\n"))
+	if !bytes.Contains(s.piece, []byte("\n")) {
 		e.After = shorten(string(after), around)
 	}
 	return e

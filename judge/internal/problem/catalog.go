@@ -81,7 +81,10 @@ func (l listing) at(i int) entry { return l.catalog.entry(l.refs[i]) }
 
 func (l listing) all() iter.Seq[entry] {
 	return func(yield func(entry) bool) {
-		for i := 0; i < len(l.refs) && yield(l.at(i)); i++ {
+		for i := range l.refs {
+			if !yield(l.at(i)) {
+				return
+			}
 		}
 	}
 }

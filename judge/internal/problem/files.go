@@ -116,7 +116,9 @@ func (p *Problem) collect(top entry) (files []File, err error) {
 	err = p.walk(top, func(e entry) error {
 		if e.folder {
 			return nil
-		} else if total += e.size; total > maxProgram {
+		}
+		total += e.size
+		if total > maxProgram {
 			return fmt.Errorf("%s is larger than %s", top.path, units.FormatSize(maxProgram))
 		}
 		name := e.name()

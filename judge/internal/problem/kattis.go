@@ -91,12 +91,14 @@ func (p *Problem) readLimits(t table) {
 	multipliers := t.table("time_multipliers")
 	amount(multipliers, "ac_to_time_limit", &p.Timing.Multiplier, 1)
 	amount(multipliers, "time_limit_to_tle", &p.Timing.Margin, 1)
-	_, _ = multipliers.done(), t.done("validation_passes")
+	_ = multipliers.done()
+	_ = t.done("validation_passes")
 }
 
 func (p *Problem) readModern(t table) {
 	languages := []string{"all"}
-	if t.words("languages", &languages); !slices.Equal(languages, []string{"all"}) {
+	t.words("languages", &languages)
+	if !slices.Equal(languages, []string{"all"}) {
 		t.refuse("a restriction of languages")
 	}
 	var pairs []string
@@ -148,7 +150,8 @@ func (p *Problem) loadValidator(e entry) error {
 	} else if hasFolder && strings.EqualFold(e.path, "output_validators") {
 		return unsupported(e.path, "more than one output validator")
 	}
-	if p.Validator, err = p.program(e); err == nil && p.Validator == nil {
+	p.Validator, err = p.program(e)
+	if err == nil && p.Validator == nil {
 		err = fmt.Errorf("%s is empty", e.path)
 	}
 	return err

@@ -51,7 +51,8 @@ func pairStem(name string) (stem string, r role) {
 		name = strings.TrimSuffix(name, ext)
 	}
 	ext := strings.ToLower(strings.TrimPrefix(path.Ext(name), "."))
-	if r = roleOf(ext); ext == "a" || ext == "ok" || ext == "sol" {
+	r = roleOf(ext)
+	if ext == "a" || ext == "ok" || ext == "sol" {
 		r = answerRole
 	} else if r == noRole {
 		return name, r
@@ -76,7 +77,8 @@ func classify(e entry) (h half) {
 		pattern.WriteString(word)
 		rest = rest[n:]
 	}
-	h.pattern, h.role = pattern.String(), cmp.Or(h.role, byWord)
+	h.pattern = pattern.String()
+	h.role = cmp.Or(h.role, byWord)
 	if h.role == noRole && strings.Trim(e.name(), digits) == "" {
 		h.role = inputRole // Polygon's 01, beside 01.a
 	}
@@ -185,7 +187,8 @@ func (p *pairing) answerTo(input half) (ref, error) {
 	i, _ := slices.BinarySearchFunc(p.offers, hash, func(o offer, hash uint32) int { return cmp.Compare(o.hash, hash) })
 	for ; i < len(p.offers) && p.offers[i].hash == hash; i++ {
 		if h := classify(p.catalog.entry(p.offers[i].answer)); h.pattern == input.pattern {
-			candidates, p.offers[i].paired = append(candidates, h), true
+			candidates = append(candidates, h)
+			p.offers[i].paired = true
 		}
 	}
 	rank := func(h half) role {

@@ -133,7 +133,8 @@ func (s *scorer) score(g *Group, blocked bool) Outcome {
 		if stopped || g.ignoreSample && m.group != nil && m.group.Name == "sample" {
 			continue
 		}
-		if counted = append(counted, outcome.Score); outcome.Passed {
+		counted = append(counted, outcome.Score)
+		if outcome.Passed {
 			passes++
 		}
 		stopped = g.stops && !outcome.Passed

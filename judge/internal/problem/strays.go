@@ -38,7 +38,8 @@ func (s *Strays) passOver(e entry) {
 		slices.ContainsFunc(words, func(word string) bool { return listed(otherWords, word) }) {
 		return
 	}
-	if s.Count++; len(s.First) < maxStraysNamed {
+	s.Count++
+	if len(s.First) < maxStraysNamed {
 		s.First = append(s.First, e.path)
 	}
 }

@@ -145,7 +145,8 @@ func (p *Problem) annotate(s *Submission, notes table) {
 			continue
 		}
 		t := table{notes.file, "", map[string]any{glob: notes.values[glob]}, notes.err}.table(glob)
-		if t.text("language", &s.Language); s.Language == "python3" {
+		t.text("language", &s.Language)
+		if s.Language == "python3" {
 			s.Language = "python" // the format's other codes are the profiles' names too
 		}
 		t.text("entrypoint", &s.Entry)

@@ -37,8 +37,10 @@ func (p *Problem) loadData(top listing, flags []string, scoring bool) error {
 	} else if !scoring {
 		return nil
 	}
-	if p.Groups = root; p.Modern {
-		if p.Groups = l.groups["secret"]; p.Groups == nil {
+	p.Groups = root
+	if p.Modern {
+		p.Groups = l.groups["secret"]
+		if p.Groups == nil {
 			return fmt.Errorf("it has no %s/secret to score", data.path)
 		}
 	}
@@ -64,7 +66,8 @@ func (l *dataLoader) readSettings(t table, inherited *Settings) (*Settings, erro
 	var own []string
 	t.words("args", &s.Args)
 	t.words("output_validator_flags", &own)
-	if t.words("output_validator_args", &own); own != nil {
+	t.words("output_validator_args", &own)
+	if own != nil {
 		s.ValidatorArgs = slices.Concat(l.flags, own)
 	}
 	if t.take("static_validation_score") != nil {
@@ -139,7 +142,8 @@ func stem(e entry) string { return strings.TrimSuffix(e.name(), path.Ext(e.path)
 func (l *dataLoader) loadSubfolder(dir entry, parentName string, parent *Group, settings *Settings) error {
 	name := path.Join(parentName, dir.name())
 	if parentName == "" {
-		switch name = strings.ToLower(name); {
+		name = strings.ToLower(name)
+		switch {
 		case strings.HasPrefix(name, "invalid_"), strings.HasPrefix(name, "valid_"), name == "bad":
 			return nil // these test the validators
 		case name != "sample" && name != "secret":
@@ -154,7 +158,8 @@ func (l *dataLoader) loadSubfolder(dir entry, parentName string, parent *Group, 
 	if err := l.loadFolder(dir, name, group, settings); err != nil {
 		return err
 	}
-	group.end, l.groups[name] = len(l.stored), group
+	group.end = len(l.stored)
+	l.groups[name] = group
 	if group.end > group.first {
 		parent.members = append(parent.members, member{group: group})
 	}
@@ -170,7 +175,8 @@ func (l *dataLoader) loadTest(files map[string]entry, group *Group, shared *kind
 	test := stored{input.ref, answer.ref, shared}
 	if l.Modern && (yaml.path != "" || extras.path != "") {
 		test.kind = new(*shared)
-		if test.settings, err = l.readSettings(l.readTable(yaml), shared.settings); err == nil && extras.path != "" {
+		test.settings, err = l.readSettings(l.readTable(yaml), shared.settings)
+		if err == nil && extras.path != "" {
 			test.extras, err = l.collect(extras)
 		}
 	}
@@ -183,17 +189,20 @@ func (l *dataLoader) loadTest(files map[string]entry, group *Group, shared *kind
 
 func (l *dataLoader) readLegacyGrading(t table, g *Group) {
 	var onReject, grader string
-	if t.text("on_reject", &onReject, "break", "continue"); onReject != "" {
+	t.text("on_reject", &onReject, "break", "continue")
+	if onReject != "" {
 		g.stops = onReject == "break"
 	}
-	if t.text("grading", &grader, "default", "custom"); grader == "custom" {
+	t.text("grading", &grader, "default", "custom")
+	if grader == "custom" {
 		t.refuse("a custom grader")
 	}
 	t.number("accept_score", &g.accept)
 	t.number("reject_score", &g.reject)
 	t.interval("range", &g.bounds)
 	var flags []string
-	if t.words("grader_flags", &flags); flags != nil {
+	t.words("grader_flags", &flags)
+	if flags != nil {
 		g.aggregation, g.alwaysAccept, g.acceptIfAny = "sum", false, false
 	}
 	for _, flag := range flags {

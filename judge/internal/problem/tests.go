@@ -55,7 +55,8 @@ func (p *Problem) Test(i int) Test {
 	s := p.stored[i]
 	input := p.catalog.entry(s.input)
 	t := Test{Input: input.data(), Answer: p.catalog.entry(s.answer).data(), Settings: &plainSettings}
-	if t.Answer.Missing = s.answer == 0; s.kind == nil {
+	t.Answer.Missing = s.answer == 0
+	if s.kind == nil {
 		t.Name, _ = pairStem(input.path)
 	} else {
 		t.Name, t.Settings, t.Group, t.Extras = path.Join(s.folder, stem(input)), s.settings, s.group, s.extras
@@ -66,7 +67,10 @@ func (p *Problem) Test(i int) Test {
 // Tests returns all, in order.
 func (p *Problem) Tests() iter.Seq2[int, Test] {
 	return func(yield func(int, Test) bool) {
-		for i := 0; i < p.Count() && yield(i, p.Test(i)); i++ {
+		for i := range p.Count() {
+			if !yield(i, p.Test(i)) {
+				return
+			}
 		}
 	}
 }

@@ -68,7 +68,9 @@ func checkShape(text string) error {
 		case token.MergeKeyType:
 			return fmt.Errorf("line %d: the merge key << is not supported", t.Position.Line)
 		}
-		if dashes++; t.Type != token.SequenceEntryType {
+		if t.Type == token.SequenceEntryType {
+			dashes++
+		} else {
 			dashes = 0
 		}
 		if depth+dashes > maxYAMLNesting {
@@ -132,7 +134,8 @@ func (t table) scalar(key string, value any) string {
 // text reads a scalar, which must be one of choices if there are any.
 func (t table) text(key string, to *string, choices ...string) {
 	if value := t.take(key); value != nil {
-		if *to = t.scalar(key, value); len(choices) > 0 && !slices.Contains(choices, *to) {
+		*to = t.scalar(key, value)
+		if len(choices) > 0 && !slices.Contains(choices, *to) {
 			t.fail(key, "is %q, and must be one of %s", *to, strings.Join(choices, ", "))
 		}
 	}
@@ -162,7 +165,8 @@ func (t table) parse(key, text string) float64 {
 
 func (t table) number(key string, to *float64) {
 	if value := t.take(key); value != nil {
-		if *to = t.parse(key, t.scalar(key, value)); math.IsInf(*to, 0) {
+		*to = t.parse(key, t.scalar(key, value))
+		if math.IsInf(*to, 0) {
 			t.fail(key, "must be finite")
 		}
 	}
@@ -171,7 +175,8 @@ func (t table) number(key string, to *float64) {
 // interval reads two numbers, or one that stands for both.
 func (t table) interval(key string, to *[2]float64) {
 	var ends []string
-	if t.words(key, &ends); len(ends) > 2 {
+	t.words(key, &ends)
+	if len(ends) > 2 {
 		t.fail(key, "must be one or two numbers")
 	} else if len(ends) > 0 {
 		*to = [2]float64{t.parse(key, ends[0]), t.parse(key, ends[len(ends)-1])}
@@ -186,7 +191,8 @@ func amount[T ~int64 | ~float64](t table, key string, to *T, unit T) {
 	}
 	var value float64
 	t.number(key, &value)
-	if *to = T(value * float64(unit)); value > 1e6 || *to <= 0 {
+	*to = T(value * float64(unit))
+	if value > 1e6 || *to <= 0 {
 		t.fail(key, "is %v, and must be above 0 and at most a million", value)
 	}
 }

@@ -1,7 +1,6 @@
 package scoreboard
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -32,8 +31,10 @@ func (b *Board) Grid(results []judge.Result, limits nsjail.Limits) error {
 	}
 	const fixed = 18 // the mark, the verdict and the time
 	room := max(b.width-g.nameWidth-fixed, 10)
-	if g.perLine = len(g.names); g.cell*len(g.names) > room {
-		g.cell, g.perLine = 1, min(room, len(g.names))
+	g.perLine = len(g.names)
+	if g.cell*len(g.names) > room {
+		g.cell = 1
+		g.perLine = min(room, len(g.names))
 	}
 	b.line("%s", b.paint(faint, b.describeLimits(limits)))
 	if g.cell > 1 && len(g.names) > 0 {
@@ -48,7 +49,8 @@ func (b *Board) Grid(results []judge.Result, limits nsjail.Limits) error {
 	}
 	differ, skipped := 0, 0
 	for _, r := range results {
-		if g.row(r) {
+		g.row(r)
+		if differs(r) {
 			differ++
 		} else if r.Verdict == judge.Skipped {
 			skipped++
@@ -66,17 +68,19 @@ func (b *Board) Grid(results []judge.Result, limits nsjail.Limits) error {
 	return b.out.Flush()
 }
 
-func (g grid) row(r judge.Result) (differs bool) {
+// differs reports whether a solution did not fare as expected.
+func differs(r judge.Result) bool { return r.Unexpected != "" || r.Verdict == judge.JudgeError }
+
+func (g grid) row(r judge.Result) {
 	mark := " "
-	if differs = r.Unexpected != "" || r.Verdict == judge.JudgeError; differs {
+	if differs(r) {
 		mark = g.paint(bold+";"+red, "!")
 	}
 	head := fmt.Sprintf("%s %-*s %s", mark, g.nameWidth, escape(r.Solution), g.verdict(r.Verdict, 3))
 	if len(r.Tests) == 0 {
 		g.line("%s", head)
 	} else {
-		slowest := slices.MaxFunc(r.Tests, func(a, b judge.TestResult) int { return cmp.Compare(a.CPUTimeMS, b.CPUTimeMS) })
-		head += fmt.Sprintf("%6.0f ms  ", slowest.CPUTimeMS)
+		head += fmt.Sprintf("%6.0f ms  ", r.Tests[slowestOf(r.Tests)].CPUTimeMS)
 	}
 	for tests := range slices.Chunk(r.Tests, max(g.perLine, 1)) {
 		var cells strings.Builder
@@ -91,7 +95,7 @@ func (g grid) row(r judge.Result) (differs bool) {
 		head = strings.Repeat(" ", g.nameWidth+17)
 	}
 	notes := []string{r.Unexpected, r.Message}
-	if i := slices.IndexFunc(r.Tests, func(t judge.TestResult) bool { return t.Verdict == r.Verdict }); differs && i >= 0 && r.Verdict != judge.Accepted {
+	if i := slices.IndexFunc(r.Tests, func(t judge.TestResult) bool { return t.Verdict == r.Verdict }); differs(r) && i >= 0 && r.Verdict != judge.Accepted {
 		notes = append(notes, r.Tests[i].Name+": "+r.Tests[i].Message)
 	}
 	if r.Score != nil {
@@ -102,10 +106,9 @@ func (g grid) row(r judge.Result) (differs bool) {
 			g.line("    %s", escape(note))
 		}
 	}
-	if differs && len(r.Tests) == 0 && r.CompileOutput != "" {
+	if differs(r) && len(r.Tests) == 0 && r.CompileOutput != "" {
 		g.text(r.CompileOutput)
 	}
-	return differs
 }
 
 // short reports whether the tests' own names can head the columns.
@@ -114,7 +117,8 @@ func (g grid) short() bool {
 }
 
 func (g grid) legend() {
-	if g.line(""); g.cell > 1 && g.short() {
+	g.line("")
+	if g.cell > 1 && g.short() {
 		return
 	} else if g.cell == 1 {
 		g.line("%s", g.paint(faint, fmt.Sprintf("%d tests, %s to %s. A dot is AC, and a letter is a verdict's first.", len(g.names), g.names[0], g.names[len(g.names)-1])))

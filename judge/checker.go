@@ -52,7 +52,7 @@ func (j *Judge) command(c *checker, t *problem.Test, output []byte) (nsjail.Cmd,
 	input, inputErr := j.problem.Bytes(t.Input)
 	answer, answerErr := j.problem.Bytes(t.Answer)
 	if err := errors.Join(inputErr, answerErr); err != nil {
-		return nsjail.Cmd{}, fault{err}
+		return nsjail.Cmd{}, problemError{err}
 	}
 	cmd := nsjail.Cmd{Limits: c.limits, In: []nsjail.File{{Name: inputFile, Data: input}, {Name: answerFile, Data: answer}}}
 	if c.testlib {
@@ -80,7 +80,7 @@ func (j *Judge) check(ctx context.Context, t *problem.Test, output []byte) (ruli
 func (c *checker) rule(run nsjail.Result, err error) (ruling, error) {
 	ran := run.Status != "" && run.Status != nsjail.Canceled
 	if err != nil && (ran || errors.Is(err, nsjail.ErrNotExecutable) || errors.Is(err, nsjail.ErrNotFound)) {
-		return ruling{}, fault{fmt.Errorf("the %s failed: %w", c.role, err)}
+		return ruling{}, problemError{fmt.Errorf("the %s failed: %w", c.role, err)}
 	} else if err != nil {
 		return ruling{}, err
 	}
@@ -93,13 +93,13 @@ func (c *checker) rule(run nsjail.Result, err error) (ruling, error) {
 }
 
 func (c *checker) failure(run nsjail.Result, remark string) error {
-	return fault{errors.New(withDetail("the "+c.role+" failed: "+ending.Describe(run, c.limits)+remark, lastLine(c.program, run.Stderr)))}
+	return problemError{errors.New(withDetail("the "+c.role+" failed: "+ending.Describe(run, c.limits)+remark, lastLine(c.program, run.Stderr)))}
 }
 
 func (c *checker) ruleTestlib(run nsjail.Result) (ruling, error) {
 	switch code := run.ExitCode; {
 	case code == testlibPoints || bytes.HasPrefix(run.Stderr, []byte("partially correct")):
-		return ruling{}, fault{fmt.Errorf("the %s gave partial points, which are not supported for testlib: %s", c.role, brief(run.Stderr))}
+		return ruling{}, problemError{fmt.Errorf("the %s gave partial points, which are not supported for testlib: %s", c.role, brief(run.Stderr))}
 	case toolchain.Crashed(toolchain.ProfileOf(c.program), code, run.Stderr):
 		// Many runtimes end a crash with the exit code of a wrong answer.
 		return ruling{}, c.failure(run, "")
@@ -118,7 +118,7 @@ func (c *checker) ruleKattis(run nsjail.Result) (r ruling, err error) {
 		feedback[f.Name] = bytes.TrimSpace(f.Data)
 	}
 	if _, again := feedback[feedbackDir+"nextpass.in"]; again {
-		return r, fault{errors.New("the validator wrote nextpass.in: multi-pass validation is not supported")}
+		return r, problemError{errors.New("the validator wrote nextpass.in: multi-pass validation is not supported")}
 	}
 	r.accepted = run.ExitCode == kattisAccept
 	for _, text := range [][]byte{feedback[feedbackDir+"judgemessage.txt"], feedback[feedbackDir+"teammessage.txt"], run.Stderr} {
@@ -131,7 +131,7 @@ func (c *checker) ruleKattis(run nsjail.Result) (r ruling, err error) {
 		if text := feedback[feedbackDir+name]; len(text) > 0 && r.accepted {
 			value, ok := units.Decimal(text)
 			if !ok {
-				return r, fault{fmt.Errorf("the validator wrote %q to %s, which is no number", brief(text), name)}
+				return r, problemError{fmt.Errorf("the validator wrote %q to %s, which is no number", brief(text), name)}
 			}
 			*to = &value
 		}

@@ -21,7 +21,7 @@ const (
 )
 
 // buildCheckers compiles what the options and the problem ask for. One that does
-// not compile becomes j.fault.
+// not compile becomes j.setupFailure.
 func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 	o, p := j.options, j.problem
 	if len(o.Checker.Files)+len(o.Interactor.Files)+len(p.Validator) == 0 {
@@ -31,8 +31,8 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 	config.Disk = cmp.Or(config.Disk, checkerDisk)
 	// Not the solutions' runner: an interactor would hold the very sandbox that its
 	// solution is waiting for.
-	jury := runner.New(runner.Options{Config: config, CompileLimits: o.CheckerCompileLimits, Concurrency: o.Jobs + 1})
-	j.closers = append(j.closers, jury.Close)
+	checkerRunner := runner.New(runner.Options{Config: config, CompileLimits: o.CheckerCompileLimits, Concurrency: o.Jobs + 1})
+	j.closers = append(j.closers, checkerRunner.Close)
 
 	limits := j.checkerLimits()
 	build := func(role string, source runner.Source, testlib bool) *checker {
@@ -40,13 +40,13 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 			return nil
 		}
 		c := &checker{role: role, testlib: testlib, limits: limits}
-		if !testlib && (has(source.Files, "build") || has(source.Files, "run")) {
+		if !testlib && (hasFile(source.Files, "build") || hasFile(source.Files, "run")) {
 			c.program, err = j.buildByScript(ctx, config, source.Files)
 		} else {
-			c.program, err = jury.Compile(ctx, source)
+			c.program, err = checkerRunner.Compile(ctx, source)
 		}
 		if failed, ok := errors.AsType[*runner.CompileError](err); ok && ctx.Err() == nil {
-			j.fault = Result{Verdict: JudgeError, Message: "the " + role + " does not compile", CompileOutput: string(failed.Output)}
+			j.setupFailure = Result{Verdict: JudgeError, Message: "the " + role + " does not compile", CompileOutput: string(failed.Output)}
 			err = nil
 		} else if err != nil {
 			err = fmt.Errorf("the %s: %w", role, err)
@@ -59,7 +59,7 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 		return err
 	}
 	source := runner.Source{Files: p.Validator}
-	if has(source.Files, "__main__.py") {
+	if hasFile(source.Files, "__main__.py") {
 		source.Entry = "__main__.py"
 	}
 	validator := build("validator", source, false)
@@ -82,12 +82,12 @@ func (j *Judge) checkerLimits() nsjail.Limits {
 	return l.WithDefaults()
 }
 
-func has(files []nsjail.File, name string) bool {
+func hasFile(files []nsjail.File, name string) bool {
 	return slices.ContainsFunc(files, func(f nsjail.File) bool { return f.Name == name })
 }
 
-// A scripted program is a directory with a file called run.
-type scripted struct {
+// A scriptProgram program is a directory with a file called run.
+type scriptProgram struct {
 	pool  *nsjail.Pool
 	files []nsjail.File
 }
@@ -99,8 +99,8 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files [
 		return nil, err
 	}
 	j.closers = append(j.closers, pool.Close)
-	if !has(files, "build") {
-		return scripted{pool, files}, nil
+	if !hasFile(files, "build") {
+		return scriptProgram{pool, files}, nil
 	}
 	limits := j.options.CheckerCompileLimits
 	limits.WallTime = cmp.Or(limits.WallTime, checkerTime)
@@ -115,22 +115,22 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files [
 	output := slices.Concat(run.Stdout, run.Stderr)
 	if run.Status != nsjail.OK {
 		return nil, &runner.CompileError{Output: output, Result: run}
-	} else if !has(run.Files, "run") {
+	} else if !hasFile(run.Files, "run") {
 		return nil, &runner.CompileError{Output: append(output, "build made no file called run\n"...), Result: run}
 	}
-	return scripted{pool, run.Files}, nil
+	return scriptProgram{pool, run.Files}, nil
 }
 
-func (s scripted) command(cmd nsjail.Cmd) nsjail.Cmd {
+func (s scriptProgram) command(cmd nsjail.Cmd) nsjail.Cmd {
 	cmd.Args = slices.Concat([]string{"sh", "-c", `exec ./run "$@"`, "run"}, cmd.Args)
 	cmd.In = slices.Concat(s.files, cmd.In)
 	return cmd
 }
 
-func (s scripted) Run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
+func (s scriptProgram) Run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
 	return s.pool.Run(ctx, s.command(cmd))
 }
 
-func (s scripted) Start(ctx context.Context, cmd nsjail.Cmd) (*nsjail.Process, error) {
+func (s scriptProgram) Start(ctx context.Context, cmd nsjail.Cmd) (*nsjail.Process, error) {
 	return s.pool.Start(ctx, s.command(cmd))
 }

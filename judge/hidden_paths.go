@@ -2,7 +2,6 @@ package judge
 
 import (
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -14,8 +13,8 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// checkers returns where the testlib programs are on the host.
-func (j *Judge) checkers() (paths []string) {
+// checkerPaths returns where the testlib programs are on the host.
+func (j *Judge) checkerPaths() (paths []string) {
 	for _, source := range []runner.Source{j.options.Checker, j.options.Interactor} {
 		// Headers are shared between checkers and solutions, and give nothing away.
 		paths = append(paths, hostPaths(slices.DeleteFunc(slices.Clone(source.Files), func(f nsjail.File) bool {
@@ -37,18 +36,18 @@ func hostPaths(files []nsjail.File) (paths []string) {
 	return paths
 }
 
-// secrets returns the host's paths that a solution must not see.
-func (j *Judge) secrets() []string {
+// hiddenPaths returns the host's paths that a solution must not see.
+func (j *Judge) hiddenPaths() []string {
 	if j.problem.Path == "" {
-		return j.checkers()
+		return j.checkerPaths()
 	}
-	return append(j.checkers(), j.problem.Path)
+	return append(j.checkerPaths(), j.problem.Path)
 }
 
-// checkHidden refuses a problem that lies in a directory that every sandbox has.
-func (j *Judge) checkHidden() error {
-	secrets := j.secrets()
-	if secrets == nil {
+// checkNotMounted refuses a problem that lies in a directory that every sandbox has.
+func (j *Judge) checkNotMounted() error {
+	hiddenPaths := j.hiddenPaths()
+	if hiddenPaths == nil {
 		return nil
 	}
 	root, err := mount.NewPlan(mount.Spec{Disk: 1 << 20})
@@ -56,24 +55,24 @@ func (j *Judge) checkHidden() error {
 		return err
 	}
 	for _, entry := range root {
-		for _, secret := range secrets {
-			if entry.Kind == mount.KindBind && fspath.Within(secret, entry.Source) {
-				return fmt.Errorf("%s is in %s, which solutions can read: move it elsewhere", secret, entry.Source)
+		for _, hidden := range hiddenPaths {
+			if entry.Kind == mount.KindBind && fspath.Within(hidden, entry.Source) {
+				return fmt.Errorf("%s is in %s, which solutions can read: move it elsewhere", hidden, entry.Source)
 			}
 		}
 	}
 	return nil
 }
 
-// checkApart refuses a solution whose directory would bring tests or the checker
+// checkNoTestsWithin refuses a solution whose directory would bring tests or the checker
 // into its sandbox.
-func (j *Judge) checkApart(solution runner.Source) error {
+func (j *Judge) checkNoTestsWithin(solution runner.Source) error {
 	for _, dir := range hostPaths(solution.Files) {
-		held := func(secret string) bool { return fspath.Within(secret, dir) }
-		leaks := slices.ContainsFunc(j.checkers(), held)
+		within := func(hidden string) bool { return fspath.Within(hidden, dir) }
+		leaks := slices.ContainsFunc(j.checkerPaths(), within)
 		if root := j.problem.Path; root != "" && !leaks {
-			leaks = held(root) || fspath.Within(dir, root) && j.problem.Last(func(t problem.Test) bool {
-				return held(filepath.Join(root, t.Input.Path)) || held(filepath.Join(root, t.Answer.Path))
+			leaks = within(root) || fspath.Within(dir, root) && j.problem.LastIndex(func(t problem.Test) bool {
+				return within(filepath.Join(root, t.Input.Path)) || within(filepath.Join(root, t.Answer.Path))
 			}) >= 0
 		}
 		if leaks {
@@ -81,24 +80,4 @@ func (j *Judge) checkApart(solution runner.Source) error {
 		}
 	}
 	return nil
-}
-
-// sizeOf adds up a source's files. What cannot be read is the runner's to report.
-func sizeOf(source runner.Source) (size int64) {
-	for _, f := range source.Files {
-		size += int64(len(f.Data))
-	}
-	for _, name := range hostPaths(source.Files) {
-		_ = filepath.WalkDir(name, func(_ string, entry fs.DirEntry, err error) error {
-			if err != nil || !entry.Type().IsRegular() {
-				return err
-			}
-			info, err := entry.Info()
-			if err == nil {
-				size += info.Size()
-			}
-			return err
-		})
-	}
-	return size
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// A party is one side of a conversation. We hold its ends of both pipes for as
+// A side is one side of a conversation. We hold its ends of both pipes for as
 // long as it runs, so the other side learns of its end only after we have. That
 // keeps cause and effect in order, and spares everybody SIGPIPE.
-type party struct {
+type side struct {
 	stdin, stdout nsjail.PipeEnd
 
 	kill  context.CancelFunc
@@ -25,15 +25,15 @@ type party struct {
 	err   error
 }
 
-func newParties() (solution, interactor *party, err error) {
-	solution, interactor = &party{}, &party{}
+func newSides() (solution, interactor *side, err error) {
+	solution, interactor = &side{}, &side{}
 	if solution.stdin, interactor.stdout, err = nsjail.Pipe(); err == nil {
 		interactor.stdin, solution.stdout, err = nsjail.Pipe()
 	}
 	return solution, interactor, err
 }
 
-func (p *party) start(ctx context.Context, program program, cmd nsjail.Cmd) error {
+func (p *side) start(ctx context.Context, program program, cmd nsjail.Cmd) error {
 	ctx, p.kill = context.WithCancel(ctx)
 	cmd.Stdin, cmd.Stdout = p.stdin, p.stdout
 	process, err := program.Start(ctx, cmd)
@@ -49,14 +49,14 @@ func (p *party) start(ctx context.Context, program program, cmd nsjail.Cmd) erro
 }
 
 // hangUp lets the other side read end-of-file, and write without blocking.
-func (p *party) hangUp() {
+func (p *side) hangUp() {
 	p.stdout.Close()
 	// The flag is shared with the program, which may have changed it.
 	_ = syscall.SetNonblock(int(p.stdin.Fd()), false)
 	go io.Copy(io.Discard, p.stdin.File) //nolint:errcheck // it ends when the pipe is closed
 }
 
-func (p *party) close() {
+func (p *side) close() {
 	if p.kill != nil {
 		p.kill()
 	}
@@ -81,7 +81,7 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 	// converse applies its wall time from when the solution has ended.
 	interactorCmd.Limits.WallTime = nsjail.Unlimited
 
-	solution, interactor, err := newParties()
+	solution, interactor, err := newSides()
 	defer solution.close()
 	defer interactor.close()
 	if err != nil {
@@ -100,7 +100,7 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 		return e
 	}
 	if len(interactor.run.Files) != 1 {
-		e.err = fault{errors.New("the interactor left no output file")}
+		e.err = problemError{errors.New("the interactor left no output file")}
 		return e
 	}
 	checked, err := j.check(ctx, t, interactor.run.Files[0].Data)
@@ -110,7 +110,7 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 
 // converse waits for both sides, and returns the interactor's part of the evidence
 // with either side's error.
-func (j *Judge) converse(solution, interactor *party) evidence {
+func (j *Judge) converse(solution, interactor *side) evidence {
 	select {
 	case <-solution.ended:
 		solution.hangUp()
@@ -132,7 +132,7 @@ func (j *Judge) converse(solution, interactor *party) evidence {
 }
 
 // awaitRuling gives the interactor its wall time to end in.
-func (j *Judge) awaitRuling(interactor *party) (ruling, error) {
+func (j *Judge) awaitRuling(interactor *side) (ruling, error) {
 	var timeout <-chan time.Time
 	if limit := j.interactor.limits.WallTime; limit != nsjail.Unlimited {
 		timeout = time.After(limit)
@@ -141,6 +141,6 @@ func (j *Judge) awaitRuling(interactor *party) (ruling, error) {
 	case <-interactor.ended:
 		return j.interactor.rule(finished(interactor.run, interactor.err))
 	case <-timeout:
-		return ruling{}, fault{fmt.Errorf("the %s was still running %v after the solution had ended", j.interactor.role, j.interactor.limits.WallTime)}
+		return ruling{}, problemError{fmt.Errorf("the %s was still running %v after the solution had ended", j.interactor.role, j.interactor.limits.WallTime)}
 	}
 }

@@ -18,6 +18,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"github.com/jail/jail/internal/units"
@@ -36,10 +38,11 @@ type Judge struct {
 	checker, interactor *checker
 	closers             []func() error
 
-	// fault, if it has a verdict, is every solution's result.
-	fault Result
-	// timed holds the results of the example solutions that set the time limit.
-	timed map[string]Result
+	// setupFailure has a verdict if the problem cannot judge anything, as when its
+	// checker does not compile. It is then every solution's result.
+	setupFailure Result
+	// trialResults holds the results of the example solutions that set the time limit.
+	trialResults map[string]Result
 }
 
 // New compiles the problem's checker, and runs its example solutions if the time
@@ -53,7 +56,7 @@ func New(ctx context.Context, r *runner.Runner, p *Problem, options Options) (*J
 	}
 	err := j.buildCheckers(ctx)
 	cpuTime := cmp.Or(options.Limits.CPUTime, j.problem.Limits.CPUTime)
-	if err == nil && cpuTime == 0 && j.fault.Verdict == "" {
+	if err == nil && cpuTime == 0 && j.setupFailure.Verdict == "" {
 		cpuTime, err = j.deriveTimeLimit(ctx)
 	}
 	if err != nil {
@@ -78,34 +81,34 @@ func (j *Judge) Close() (err error) {
 // unknown or not installed is an error, as the runner reports it, and so is a
 // [runner.ErrBadSource].
 func (j *Judge) Run(ctx context.Context, name string, solution runner.Source) (Result, error) {
-	if err := j.checkApart(solution); err != nil {
+	if err := j.checkNoTestsWithin(solution); err != nil {
 		return Result{}, err
 	}
-	return j.run(ctx, name, solution, plan{limits: j.limits, stop: j.stopsAt, omit: j.options.OmitTests})
+	return j.run(ctx, name, solution, plan{limits: j.limits, stop: j.failsFast, omitTests: j.options.OmitTests})
 }
 
 // A plan says how a solution's tests are run.
 type plan struct {
 	limits nsjail.Limits
 	// stop reports whether a test is the last one wanted.
-	stop func(TestResult) bool
-	omit bool // the tests from the result
+	stop      func(TestResult) bool
+	omitTests bool // the tests from the result
 }
 
-func (j *Judge) stopsAt(t TestResult) bool { return j.options.FailFast && t.Verdict != Accepted }
+func (j *Judge) failsFast(t TestResult) bool { return j.options.FailFast && t.Verdict != Accepted }
 
 func (j *Judge) run(ctx context.Context, name string, solution runner.Source, plan plan) (Result, error) {
-	result := j.fault
+	result := j.setupFailure
 	result.Solution = name
 	result.Tests = []TestResult{}
 	if result.Verdict != "" {
 		return result, nil
 	}
-	if limit := j.problem.CodeLimit; limit > 0 && sizeOf(solution) > limit {
+	if limit := j.problem.CodeLimit; limit > 0 && sourceSize(solution) > limit {
 		result.Verdict, result.Message = CompileError, "the source is over the problem's limit of "+units.FormatSize(limit)
 		return result, nil
 	}
-	solution.Hidden = append(j.secrets(), solution.Hidden...)
+	solution.Hidden = append(j.hiddenPaths(), solution.Hidden...)
 	program, err := j.runner.Compile(ctx, solution)
 	if ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)
@@ -116,13 +119,13 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 		return Result{}, err
 	}
 	result.CompileOutput = string(program.CompileOutput())
-	sum := tally{problem: j.problem}
+	sum := totals{problem: j.problem}
 	for test, err := range j.runTests(ctx, program, plan.limits) {
 		if err != nil {
 			return Result{}, err
 		}
 		sum.add(test)
-		if !plan.omit {
+		if !plan.omitTests {
 			result.Tests = append(slices.Grow(result.Tests, j.problem.Count()-len(result.Tests)), test)
 		}
 		if j.options.Progress != nil {
@@ -132,6 +135,26 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 			break
 		}
 	}
-	sum.conclude(&result)
+	sum.applyTo(&result)
 	return result, nil
+}
+
+// sourceSize adds up a source's files. What cannot be read is the runner's to report.
+func sourceSize(source runner.Source) (size int64) {
+	for _, f := range source.Files {
+		size += int64(len(f.Data))
+	}
+	for _, name := range hostPaths(source.Files) {
+		_ = filepath.WalkDir(name, func(_ string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.Type().IsRegular() {
+				return err
+			}
+			info, err := entry.Info()
+			if err == nil {
+				size += info.Size()
+			}
+			return err
+		})
+	}
+	return size
 }

@@ -101,7 +101,7 @@ func (j *Judge) validate() error {
 			return fmt.Errorf("problem %s: the input %s has no answer", p.Path, t.Input.Path)
 		}
 	}
-	return j.checkHidden()
+	return j.checkNotMounted()
 }
 
 func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {

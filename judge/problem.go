@@ -33,7 +33,7 @@ func NewProblem(tests []Test) *Problem {
 			Answer: problem.Data{Bytes: t.Answer, Size: int64(len(t.Answer))},
 		}
 	}
-	return &Problem{problem.Plain(converted)}
+	return &Problem{problem.New(converted)}
 }
 
 // Load opens a directory or a zip: a Kattis package, or pairs of files such as 1.in
@@ -52,7 +52,7 @@ func (p *Problem) Close() error { return p.p.Close() }
 // PassedOver counts the numbered files that look like tests and belong to none,
 // such as a mistyped 3.inn, and returns the paths of the first few.
 func (p *Problem) PassedOver() (first []string, count int) {
-	return slices.Clone(p.p.Strays.First), p.p.Strays.Count
+	return slices.Clone(p.p.Ignored.First), p.p.Ignored.Count
 }
 
 // CompileLimits returns what the problem asks for as the runner's

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -16,9 +15,6 @@ import (
 	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
 )
-
-// trialTime bounds the runs from which a time limit is derived.
-const trialTime = 30 * time.Second
 
 // runExample is run for a solution of the package's own, which may be in a
 // language that this host lacks.
@@ -47,49 +43,6 @@ func (j *Judge) examples() ([]problem.Submission, error) {
 	return all, err
 }
 
-// deriveTimeLimit returns zero if no example solution can be run.
-func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
-	examples, err := j.examples()
-	if err != nil {
-		return 0, err
-	}
-	j.timed = map[string]Result{}
-	slowest := -1.0
-	for _, s := range examples {
-		if !slices.ContainsFunc(s.Demands, problem.Demand.Fast) {
-			continue
-		}
-		counts := func(t TestResult) bool {
-			return slices.ContainsFunc(s.Demands, func(d problem.Demand) bool { return d.Fast() && d.Covers(t.Name) })
-		}
-		// A solution that is fast on easy tests only is not run past them.
-		left := j.problem.Last(func(t problem.Test) bool { return counts(TestResult{Name: t.Name}) }) + 1
-		stop := func(t TestResult) bool {
-			left--
-			return left == 0 || t.Verdict == TimeLimit && counts(t)
-		}
-		result, err := j.runExample(ctx, s, plan{limits: j.limitsFor(trialTime), stop: stop})
-		if err != nil {
-			return 0, err
-		}
-		j.timed[s.Name] = result
-		for _, t := range result.Tests {
-			if counts(t) && t.Verdict == TimeLimit {
-				j.fault = Result{Verdict: JudgeError, Message: fmt.Sprintf("no time limit can be derived: on %s, submissions/%s is %s", t.Name, s.Name, t.Message)}
-				return 0, nil
-			} else if counts(t) {
-				slowest = max(slowest, t.CPUTimeMS)
-			}
-		}
-	}
-	if slowest < 0 {
-		return 0, nil
-	}
-	timing := j.problem.Timing
-	steps := math.Ceil(slowest * timing.Multiplier / milliseconds(max(timing.Resolution, time.Millisecond)))
-	return time.Duration(max(steps, 1)) * max(timing.Resolution, time.Millisecond), nil
-}
-
 // Review judges the solutions in the problem's submissions directory, and hands over
 // each result as it comes. [Result.Unexpected] marks those that differ from what
 // their directory promises. An error from report ends it.
@@ -115,40 +68,40 @@ func (j *Judge) Review(ctx context.Context, report func(Result) error) error {
 func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result, err error) {
 	// A slow solution gets the margin too, to show that it is not a near miss.
 	limits := j.limits
-	if j.options.Limits.CPUTime == 0 && slices.ContainsFunc(s.Demands, problem.Demand.Slow) {
+	if j.options.Limits.CPUTime == 0 && slices.ContainsFunc(s.Expectations, problem.Expectation.MustBeSlow) {
 		limits = j.limitsFor(time.Duration(float64(limits.CPUTime) * max(j.problem.Timing.Margin, 1)))
 	}
 	cpuMS, wallMS := milliseconds(j.limits.CPUTime), milliseconds(j.limits.WallTime)
-	late := func(t TestResult) bool { return cpuMS > 0 && t.CPUTimeMS > cpuMS }
-	result, timed := j.timed[s.Name]
+	overLimit := func(t TestResult) bool { return cpuMS > 0 && t.CPUTimeMS > cpuMS }
+	result, tried := j.trialResults[s.Name]
 	result.Tests = slices.Clone(result.Tests) // the caller may change them
-	if !timed || j.options.FailFast || len(result.Tests) < j.problem.Count() ||
-		slices.ContainsFunc(result.Tests, func(t TestResult) bool { return late(t) || wallMS > 0 && t.WallTimeMS > wallMS }) {
-		stop := func(t TestResult) bool { return j.stopsAt(t) || j.options.FailFast && late(t) }
+	if !tried || j.options.FailFast || len(result.Tests) < j.problem.Count() ||
+		slices.ContainsFunc(result.Tests, func(t TestResult) bool { return overLimit(t) || wallMS > 0 && t.WallTimeMS > wallMS }) {
+		stop := func(t TestResult) bool { return j.failsFast(t) || j.options.FailFast && overLimit(t) }
 		if result, err = j.runExample(ctx, s, plan{limits: limits, stop: stop}); err != nil {
 			return result, err
 		}
 	}
 	clearMiss := slices.ContainsFunc(result.Tests, func(t TestResult) bool { return t.Verdict == TimeLimit })
 	for i, t := range result.Tests {
-		if late(t) && t.Verdict != JudgeError {
+		if overLimit(t) && t.Verdict != JudgeError {
 			t.Verdict, t.Message = TimeLimit, ending.Describe(nsjail.Result{Status: nsjail.CPUTimeLimit}, j.limits)
 			result.Tests[i] = t
 		}
 	}
 	if len(result.Tests) > 0 {
-		j.tallyOf(result.Tests).conclude(&result)
+		j.totalsOf(result.Tests).applyTo(&result)
 	}
 	if result.Verdict == Skipped || result.Verdict == JudgeError {
 		return result, nil
 	}
-	for _, d := range s.Demands {
-		result.Unexpected = j.differs(result, d)
+	for _, d := range s.Expectations {
+		result.Unexpected = j.unmet(result, d)
 		if result.Unexpected != "" {
 			return result, nil
 		}
 	}
-	if s.Demands == nil {
+	if s.Expectations == nil {
 		result.Unexpected = "its folder names no verdict"
 	} else if limits.CPUTime > j.limits.CPUTime && !clearMiss && !j.options.FailFast {
 		result.Unexpected = fmt.Sprintf("it is too close to the time limit: it must take over %v", limits.CPUTime)

@@ -14,7 +14,7 @@ import (
 )
 
 // An input up to this size reaches the solution as a file that it can seek in.
-const seekable = 64 << 20
+const maxSeekableInput = 64 << 20
 
 // A program is a compiled solution or checker.
 type program interface {
@@ -22,10 +22,10 @@ type program interface {
 	Start(context.Context, nsjail.Cmd) (*nsjail.Process, error)
 }
 
-// A fault is the problem's, and becomes a JudgeError.
-type fault struct{ cause error }
+// A problemError is the problem's, and becomes a JudgeError.
+type problemError struct{ cause error }
 
-func (f fault) Error() string { return f.cause.Error() }
+func (f problemError) Error() string { return f.cause.Error() }
 
 var errCanceled = errors.New("the run was canceled")
 
@@ -50,7 +50,7 @@ func (j *Judge) runTest(ctx context.Context, solution *runner.Program, t *proble
 func (j *Judge) gatherEvidence(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) evidence {
 	extras, err := j.problem.Read(t.Extras)
 	if err != nil {
-		return evidence{err: fault{err}}
+		return evidence{err: problemError{err}}
 	}
 	cmd := nsjail.Cmd{Args: t.Args, In: extras, Limits: limits}
 	switch {
@@ -62,32 +62,32 @@ func (j *Judge) gatherEvidence(ctx context.Context, solution *runner.Program, t 
 	return j.runAndCompare(ctx, solution, cmd, t)
 }
 
-// feed runs a solution on a test's input.
-func (j *Judge) feed(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (nsjail.Result, error) {
-	if t.Input.Size <= seekable {
+// runOnInput runs a solution on a test's input.
+func (j *Judge) runOnInput(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (nsjail.Result, error) {
+	if t.Input.Size <= maxSeekableInput {
 		input, err := j.problem.Bytes(t.Input)
 		if err != nil {
-			return nsjail.Result{}, fault{err}
+			return nsjail.Result{}, problemError{err}
 		}
 		cmd.Stdin = bytes.NewReader(input)
 		return finished(solution.Run(ctx, cmd))
 	}
 	input, err := j.problem.Open(t.Input)
 	if err != nil {
-		return nsjail.Result{}, fault{err}
+		return nsjail.Result{}, problemError{err}
 	}
 	defer input.Close()
-	cmd.Stdin = blamed{input}
+	cmd.Stdin = inputReader{input}
 	return finished(solution.Run(ctx, cmd))
 }
 
-// blamed is a reader whose errors are the problem's fault.
-type blamed struct{ io.Reader }
+// inputReader is a reader whose errors are the problem's fault.
+type inputReader struct{ io.Reader }
 
-func (b blamed) Read(p []byte) (int, error) {
+func (b inputReader) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
 	if err != nil && err != io.EOF {
-		err = fault{fmt.Errorf("read the input: %w", err)}
+		err = problemError{fmt.Errorf("read the input: %w", err)}
 	}
 	return n, err
 }
@@ -95,7 +95,7 @@ func (b blamed) Read(p []byte) (int, error) {
 func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
 	answer, err := j.problem.Open(t.Answer)
 	if err != nil {
-		return evidence{err: fault{err}}
+		return evidence{err: problemError{err}}
 	}
 	defer answer.Close()
 	rules := t.Rules
@@ -104,14 +104,14 @@ func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd
 	}
 	comparer := compare.New(answer, rules)
 	cmd.Stdout = comparer
-	run, err := j.feed(ctx, solution, cmd, t)
+	run, err := j.runOnInput(ctx, solution, cmd, t)
 	e := evidence{err: err, solution: outcome(solution, run, cmd.Limits)}
 	if !e.acceptedSoFar() {
 		return e
 	}
 	difference, err := comparer.Result()
 	if err != nil {
-		e.err = fault{fmt.Errorf("read %s: %w", t.Answer.Path, err)}
+		e.err = problemError{fmt.Errorf("read %s: %w", t.Answer.Path, err)}
 	} else if difference != nil {
 		e.checker = &ruling{message: difference.Message}
 		e.solution.Expected, e.solution.Got = new(Excerpt(difference.Expected)), new(Excerpt(difference.Got))
@@ -120,7 +120,7 @@ func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd
 }
 
 func (j *Judge) runAndCheck(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
-	run, err := j.feed(ctx, solution, cmd, t)
+	run, err := j.runOnInput(ctx, solution, cmd, t)
 	e := evidence{err: err, solution: outcome(solution, run, cmd.Limits)}
 	if e.acceptedSoFar() {
 		checked, err := j.check(ctx, t, run.Stdout)
@@ -133,7 +133,7 @@ func (j *Judge) runAndCheck(ctx context.Context, solution *runner.Program, cmd n
 func (j *Judge) pointsFor(t *problem.Test, r *ruling) (float64, error) {
 	points, err := j.problem.TestScore(t, true, r.score, r.multiplier)
 	if err != nil {
-		return 0, fault{fmt.Errorf("the validator gave %w", err)}
+		return 0, problemError{fmt.Errorf("the validator gave %w", err)}
 	}
 	return points, nil
 }

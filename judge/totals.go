@@ -7,23 +7,23 @@ import (
 	"github.com/jail/jail/judge/internal/problem"
 )
 
-// A tally works out a solution's verdict and score from its tests as they come.
-type tally struct {
+// A totals works out a solution's verdict and score from its tests as they come.
+type totals struct {
 	problem  *problem.Problem
 	count    int
 	failure  Verdict           // empty while all are accepted
 	outcomes []problem.Outcome // only if the problem is scored
 }
 
-func (j *Judge) tallyOf(tests []TestResult) *tally {
-	sum := &tally{problem: j.problem}
+func (j *Judge) totalsOf(tests []TestResult) *totals {
+	sum := &totals{problem: j.problem}
 	for _, t := range tests {
 		sum.add(t)
 	}
 	return sum
 }
 
-func (s *tally) add(t TestResult) {
+func (s *totals) add(t TestResult) {
 	passed := t.Verdict == Accepted
 	if !passed && (s.failure == "" || t.Verdict == JudgeError) {
 		s.failure = t.Verdict
@@ -37,8 +37,8 @@ func (s *tally) add(t TestResult) {
 	s.count++
 }
 
-// conclude gives a result its verdict and score.
-func (s *tally) conclude(r *Result) {
+// applyTo gives a result its verdict and score.
+func (s *totals) applyTo(r *Result) {
 	r.Verdict, r.Score = cmp.Or(s.failure, Accepted), nil
 	if r.Verdict == JudgeError || len(s.outcomes) < s.problem.Count() {
 		return

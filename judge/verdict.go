@@ -22,7 +22,7 @@ type evidence struct {
 // decide gives a test its verdict. The first case that applies wins.
 func (e evidence) decide() (TestResult, error) {
 	result := e.solution
-	cause, problemAtFault := errors.AsType[fault](e.err)
+	cause, problemAtFault := errors.AsType[problemError](e.err)
 	switch {
 	case problemAtFault:
 		result.Verdict, result.Message = JudgeError, cause.Error()

@@ -12,7 +12,7 @@ func TestVerdictPrecedence(t *testing.T) {
 		slow    = TestResult{Verdict: TimeLimit, Message: "slow", CPUTimeMS: 7}
 		crashed = TestResult{Verdict: RuntimeError, Message: "crashed", CPUTimeMS: 7}
 
-		broken  = fault{errors.New("broken")}
+		broken  = problemError{errors.New("broken")}
 		sandbox = errors.New("no sandbox")
 	)
 	yes := func(message string) *ruling { return &ruling{accepted: true, message: message} }

@@ -40,8 +40,8 @@ func judgeCommand() *cli.Command {
 		Name:      "judge",
 		Usage:     "judge solutions against a problem's tests",
 		UsageText: "jail judge [flags] PROBLEM [SOLUTION...]",
-		Description: "PROBLEM is a folder or a zip: a Kattis package, or pairs of files such as 1.in and 1.out.\n" +
-			"A SOLUTION is a source file or a folder. With none, those under the problem's submissions/ are judged.\n\n" +
+		Description: "PROBLEM is a directory or a zip: a Kattis package, or pairs of files such as 1.in and 1.out.\n" +
+			"A SOLUTION is a source file or a directory. With none, those under the problem's submissions/ are judged.\n\n" +
 			"Verdicts: AC accepted, WA wrong answer, TLE time limit, MLE memory limit, OLE output limit,\n" +
 			"RE run-time error, CE compile error or unusable source, JE a fault of the problem or its checker.\n\n" +
 			"Exit status: 0 if every solution is accepted, or as expected; 1 if not; 125 for JE or misuse.\n\n" +
@@ -59,15 +59,15 @@ func (j *judging) flags() []cli.Flag {
 		flags.Value(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", flags.Parsed(&o.Limits.Memory, units.Memory)),
 		flags.Value(limits, "output", "`SIZE` of the output (default: the problem's, or 64m)", flags.Parsed(&o.Limits.Output, units.Size)),
 
-		flags.Value(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", flags.Parsed(&o.Tolerance, tolerance)),
+		flags.Value(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", flags.Parsed(&o.Tolerance, parseTolerance)),
 		flags.Value(checking, "checker", "a testlib checker's source `FILE`", flags.Parsed(&o.Checker, sources.Testlib)),
 		flags.Switch(checking, "no-checker", "pass over a checker.cpp that lies among plain pairs", &o.NoChecker),
 		flags.Value(checking, "interactor", "a testlib interactor's source `FILE`", flags.Parsed(&o.Interactor, sources.Testlib)),
 
 		flags.Value(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", flags.Text(&j.language)),
-		flags.Value(running, "entry", "the main `FILE` within a solution's folder (default: such as main.py)", flags.Text(&j.entry)),
+		flags.Value(running, "entry", "the main `FILE` within a solution's directory (default: such as main.py)", flags.Text(&j.entry)),
 		flags.Value(running, "compiler-flag", "give each solution's compiler one more `ARG`, such as -DONLINE_JUDGE", flags.Append(&j.compilerFlags)),
-		flags.Value(running, "jobs", "run `COUNT` tests at once (default: 1)", flags.Parsed(&o.Jobs, jobCount)),
+		flags.Value(running, "jobs", "run `COUNT` tests at once (default: 1)", flags.Parsed(&o.Jobs, parseJobs)),
 		flags.Switch(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
 		flags.Switch(running, "json", "print one object a line, a solution each", &j.json),
 		flags.CgroupParent(running, &o.CheckerConfig.CgroupParent),
@@ -172,7 +172,7 @@ func (j *judging) judgeSolution(ctx context.Context, prepared *judge.Judge, name
 		return nil
 	}
 	if severalMains(result, j.language) {
-		say("%s: it has several main functions; %s", name, eachOf(name))
+		say("%s: it has several main functions; %s", name, eachFileAdvice(name))
 	}
 	j.updateStatus(result, result.Verdict == judge.Accepted)
 	if j.json {
@@ -219,7 +219,7 @@ func (j *judging) updateStatus(result judge.Result, asExpected bool) {
 	}
 }
 
-func tolerance(text string) (float64, error) {
+func parseTolerance(text string) (float64, error) {
 	value, ok := units.Decimal([]byte(strings.TrimSpace(text)))
 	if !ok || value <= 0 {
 		return 0, errors.New("write a number above 0, such as 1e-6")
@@ -227,7 +227,7 @@ func tolerance(text string) (float64, error) {
 	return value, nil
 }
 
-func jobCount(text string) (int, error) {
+func parseJobs(text string) (int, error) {
 	count, err := units.Count(text)
 	if err != nil || count < 1 {
 		return 0, errors.New("write a whole number above 0, such as 4")

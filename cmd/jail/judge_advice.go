@@ -20,7 +20,7 @@ func loadProblem(args []string) (*judge.Problem, error) {
 	switch {
 	case errors.As(err, &layout) && layout.PlainPairs():
 		return nil, fmt.Errorf("%w: remove it, and set limits with --cpu-time and --memory, or put the seconds in .timelimit", err)
-	case err != nil && swapped(args):
+	case err != nil && argsSwapped(args):
 		return nil, fmt.Errorf("%w; the problem comes first: `jail judge PROBLEM SOLUTION...`", err)
 	case err != nil:
 		return nil, err
@@ -44,8 +44,8 @@ func listFirst(first []string, count int) string {
 	return list
 }
 
-// swapped reports whether the first argument, which is no problem, may be a solution.
-func swapped(args []string) bool {
+// argsSwapped reports whether the first argument, which is no problem, may be a solution.
+func argsSwapped(args []string) bool {
 	if info, err := os.Stat(args[0]); err != nil {
 		return false
 	} else if info.Mode().IsRegular() {
@@ -64,7 +64,7 @@ func asVerdict(name string, err error) (judge.Result, error) {
 	if unclear, ok := errors.AsType[*toolchain.UnclearError](err); ok {
 		advice := flagsFor(unclear)
 		if flags.IsDir(name) && unclear.Entry {
-			advice += "; " + eachOf(name)
+			advice += "; " + eachFileAdvice(name)
 		}
 		return judge.Result{}, errors.New(advice)
 	}
@@ -79,6 +79,6 @@ func severalMains(r judge.Result, language string) bool {
 	return r.Verdict == judge.CompileError && flags.IsDir(r.Solution) && toolchain.SeveralMains(language, r.CompileOutput)
 }
 
-func eachOf(folder string) string {
-	return "a folder is one solution, and `" + shellquote.Word(filepath.Clean(folder)) + "/*` judges each file in it"
+func eachFileAdvice(dir string) string {
+	return "a folder is one solution, and `" + shellquote.Word(filepath.Clean(dir)) + "/*` judges each file in it"
 }

@@ -37,20 +37,20 @@ type Limits struct {
 func Open(r io.ReaderAt, size int64, limits Limits) (fs.FS, error) {
 	tooMany := fmt.Errorf("the zip has more than %d entries", limits.Entries)
 	// The library holds the whole index in memory before anything can be counted.
-	metered := &meter{ReaderAt: r, left: int64(limits.Entries)*indexPerEntry + indexSlack, spent: tooMany}
-	archive, err := zip.NewReader(metered, size)
+	limited := &limitedReaderAt{ReaderAt: r, left: int64(limits.Entries)*indexPerEntry + indexSlack, errExceeded: tooMany}
+	archive, err := zip.NewReader(limited, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return nil, err
 	}
-	metered.spent = nil
+	limited.errExceeded = nil
 	if len(archive.File) > limits.Entries {
 		return nil, tooMany
 	}
-	left, isFolder := uint64(max(limits.Bytes, 0)), map[string]bool{}
+	left, isDir := uint64(max(limits.Bytes, 0)), map[string]bool{}
 	for _, f := range archive.File {
-		if err := admit(f, isFolder); err != nil {
+		if err := checkEntry(f, isDir); err != nil {
 			return nil, fmt.Errorf("the zip's entry %.100q %w", f.Name, err)
-		} else if len(isFolder) > limits.Entries {
+		} else if len(isDir) > limits.Entries {
 			return nil, tooMany
 		} else if f.UncompressedSize64 > left {
 			return nil, fmt.Errorf("the zip unpacks to more than %s", units.FormatSize(limits.Bytes))
@@ -60,12 +60,12 @@ func Open(r io.ReaderAt, size int64, limits Limits) (fs.FS, error) {
 	return archive, nil
 }
 
-// admit checks an entry against those before it, and records it with the
+// checkEntry checks an entry against those before it, and records it with the
 // directories that it implies.
-func admit(f *zip.File, isFolder map[string]bool) error {
+func checkEntry(f *zip.File, isDir map[string]bool) error {
 	// Some Windows tools write backslashes, and names in a code page.
 	f.Name = strings.ToValidUTF8(strings.ReplaceAll(f.Name, `\`, "/"), "_")
-	name, folder := strings.CutSuffix(strings.TrimPrefix(f.Name, "./"), "/")
+	name, dir := strings.CutSuffix(strings.TrimPrefix(f.Name, "./"), "/")
 	switch {
 	case f.Name == "./":
 		return nil
@@ -79,30 +79,30 @@ func admit(f *zip.File, isFolder map[string]bool) error {
 		return errors.New("is encrypted")
 	}
 	for {
-		if wasFolder, seen := isFolder[name]; seen && !(folder && wasFolder) {
+		if wasDir, seen := isDir[name]; seen && !(dir && wasDir) {
 			return fmt.Errorf("clashes with another at %.100q", name)
 		}
-		isFolder[name] = folder
+		isDir[name] = dir
 		slash := strings.LastIndexByte(name, '/')
 		if slash < 0 {
 			return nil
 		}
-		name, folder = name[:slash], true
+		name, dir = name[:slash], true
 	}
 }
 
-// A meter fails with spent once too much has been read. A nil spent lifts that.
-type meter struct {
+// A limitedReaderAt fails with spent once too much has been read. A nil spent lifts that.
+type limitedReaderAt struct {
 	io.ReaderAt
-	left  int64
-	spent error
+	left        int64
+	errExceeded error
 }
 
-func (m *meter) ReadAt(p []byte, offset int64) (int, error) {
-	if m.spent != nil {
+func (m *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
+	if m.errExceeded != nil {
 		m.left -= int64(len(p))
 		if m.left < 0 {
-			return 0, m.spent
+			return 0, m.errExceeded
 		}
 	}
 	return m.ReaderAt.ReadAt(p, offset)

@@ -10,11 +10,11 @@ import (
 
 // An entry is a file or directory of the problem. The zero value is none.
 type entry struct {
-	path   string
-	folder bool
-	mode   fs.FileMode
-	size   int64
-	ref    ref
+	path  string
+	isDir bool
+	mode  fs.FileMode
+	size  int64
+	ref   ref
 }
 
 func (e entry) name() string { return path.Base(e.path) }
@@ -34,7 +34,7 @@ type ref uint32
 const pageSize = 16 << 10
 
 const (
-	folderBit = 1 << 9 // above the permissions
+	dirBit    = 1 << 9 // above the permissions
 	sizeShift = 10
 	maxSize   = 1<<(63-sizeShift) - 1
 )
@@ -42,7 +42,7 @@ const (
 func (c *catalog) add(name string, info fs.FileInfo) ref {
 	facts := uint64(min(info.Size(), maxSize))<<sizeShift | uint64(info.Mode().Perm())
 	if info.IsDir() {
-		facts |= folderBit
+		facts |= dirBit
 	}
 	var room [2 * binary.MaxVarintLen64]byte
 	head := binary.AppendUvarint(binary.AppendUvarint(room[:0], facts), uint64(len(name)))
@@ -68,7 +68,7 @@ func (c *catalog) entry(r ref) entry {
 	copy(head[:], record)
 	facts, m := binary.Uvarint(head[:])
 	length, n := binary.Uvarint(head[m:])
-	return entry{record[m+n:][:length], facts&folderBit != 0, fs.FileMode(facts).Perm(), int64(facts >> sizeShift), r}
+	return entry{record[m+n:][:length], facts&dirBit != 0, fs.FileMode(facts).Perm(), int64(facts >> sizeShift), r}
 }
 
 // A listing is the content of a directory.

@@ -10,7 +10,7 @@ import (
 )
 
 // Files up to inMemory are read whole, which for small ones is the fastest way.
-const inMemory = 1 << 20
+const maxReadWhole = 1 << 20
 
 // Data is an input or an answer.
 type Data struct {
@@ -26,7 +26,7 @@ func (e entry) data() Data { return Data{Path: e.path, Size: e.size} }
 
 // Open streams d as [Problem.Bytes] returns it.
 func (p *Problem) Open(d Data) (io.ReadCloser, error) {
-	if d.Path == "" || d.Size <= inMemory {
+	if d.Path == "" || d.Size <= maxReadWhole {
 		data, err := p.Bytes(d)
 		return io.NopCloser(bytes.NewReader(data)), err
 	}

@@ -19,8 +19,8 @@ import (
 // maxProgram bounds the files of one program, which are held in memory.
 const maxProgram = 256 << 20
 
-// litter is what file managers, editors and interpreters leave behind.
-func litter(name string) bool {
+// isJunk is what file managers, editors and interpreters leave behind.
+func isJunk(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") ||
 		slices.Contains([]string{"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}, strings.ToLower(name))
 }
@@ -36,19 +36,19 @@ func (p *Problem) list(dir string) (listing, error) {
 		return l, err
 	}
 	defer file.Close()
-	folder, ok := file.(fs.ReadDirFile)
+	lister, ok := file.(fs.ReadDirFile)
 	if !ok {
 		return l, fmt.Errorf("%s must be a folder", dir)
 	}
 	// A few at a time: each comes with some hundreds of bytes from stat.
 	for err == nil {
 		var children []fs.DirEntry
-		children, err = folder.ReadDir(256)
+		children, err = lister.ReadDir(256)
 		for _, child := range children {
-			if litter(child.Name()) {
+			if isJunk(child.Name()) {
 				continue
 			}
-			r, err := p.admit(path.Join(dir, child.Name()), child)
+			r, err := p.addEntry(path.Join(dir, child.Name()), child)
 			if err != nil {
 				return l, err
 			}
@@ -62,7 +62,7 @@ func (p *Problem) list(dir string) (listing, error) {
 	return l, nil
 }
 
-func (p *Problem) admit(name string, child fs.DirEntry) (ref, error) {
+func (p *Problem) addEntry(name string, child fs.DirEntry) (ref, error) {
 	info, err := child.Info()
 	if child.Type() == fs.ModeSymlink {
 		info, err = fs.Stat(p.files, name)
@@ -91,7 +91,7 @@ func (p *Problem) openFile(name string) (fs.File, error) {
 func (p *Problem) walk(e entry, visit func(entry) error) error {
 	if err := visit(e); err == fs.SkipDir {
 		return nil
-	} else if err != nil || !e.folder {
+	} else if err != nil || !e.isDir {
 		return err
 	}
 	children, err := p.list(e.path)
@@ -114,7 +114,7 @@ func (p *Problem) walkAll(l listing, visit func(entry) error) error {
 func (p *Problem) collect(top entry) (files []File, err error) {
 	var total int64
 	err = p.walk(top, func(e entry) error {
-		if e.folder {
+		if e.isDir {
 			return nil
 		}
 		total += e.size
@@ -122,7 +122,7 @@ func (p *Problem) collect(top entry) (files []File, err error) {
 			return fmt.Errorf("%s is larger than %s", top.path, units.FormatSize(maxProgram))
 		}
 		name := e.name()
-		if top.folder {
+		if top.isDir {
 			name = strings.TrimPrefix(e.path, top.path+"/")
 		}
 		files = append(files, File{name, e})

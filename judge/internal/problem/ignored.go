@@ -1,14 +1,12 @@
 package problem
 
 import (
-	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
 )
 
-const maxStraysNamed = 4
+const maxIgnoredNamed = 4
 
 // What people keep beside tests, and may number too. These lists say what is no
 // test, since a mistyped extension can be anything.
@@ -21,25 +19,25 @@ const (
 		" solutions generators validators attachments docs "
 )
 
-// Strays are numbered files that look like tests and belong to none.
-type Strays struct {
+// Ignored are numbered files that look like tests and belong to none.
+type Ignored struct {
 	// First holds the paths of a few, and is nil if there are none.
 	First []string
 	// Count is of all, and may be zero.
 	Count int
 }
 
-// passOver takes note of a file that belongs to no test, if it may be meant as one.
-func (s *Strays) passOver(e entry) {
+// add takes note of a file that belongs to no test, if it may be meant as one.
+func (s *Ignored) add(e entry) {
 	name := strings.ToLower(e.path)
 	ext := strings.TrimPrefix(path.Ext(name), ".")
 	words := strings.FieldsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' })
-	if e.folder || !numbered(name) || ext == "" && e.mode&0o111 != 0 || listed(otherExtensions, ext) ||
+	if e.isDir || !numbered(name) || ext == "" && e.mode&0o111 != 0 || listed(otherExtensions, ext) ||
 		slices.ContainsFunc(words, func(word string) bool { return listed(otherWords, word) }) {
 		return
 	}
 	s.Count++
-	if len(s.First) < maxStraysNamed {
+	if len(s.First) < maxIgnoredNamed {
 		s.First = append(s.First, e.path)
 	}
 }
@@ -48,41 +46,7 @@ func listed(list, word string) bool { return strings.Contains(list, " "+word+" "
 
 // numbered is true of test3.txt, and of what is in a test's own directory, such as test3/stdin.
 func numbered(name string) bool {
-	folder := path.Base(path.Dir(name))
+	dir := path.Base(path.Dir(name))
 	return strings.ContainsAny(path.Base(name), digits) ||
-		strings.ContainsAny(folder, digits) && slices.Contains([]string{"", "test", "case"}, strings.Trim(folder, digits+"-_ "))
-}
-
-// A plainPairsError says that a directory has a package's settings, but tests that
-// are laid out as plain pairs.
-type plainPairsError struct {
-	cause    error
-	settings string // the file's path
-}
-
-func (e plainPairsError) Error() string {
-	return fmt.Sprintf("%v; %s is for a Kattis package, with tests in data/secret, and plain pairs need no such file", e.cause, e.settings)
-}
-
-func (e plainPairsError) Unwrap() error { return e.cause }
-
-// PlainPairs lets the command line, which cannot import this package, recognise
-// the error and add its advice.
-func (plainPairsError) PlainPairs() bool { return true }
-
-// blameSettings adds to err that the file settings may be there by mistake.
-func (p *Problem) blameSettings(err error, top listing, settings entry) error {
-	loose, packaged := false, false
-	_ = p.walkAll(top, func(e entry) error { // only for a hint
-		if name := strings.ToLower(e.path); name == "data/sample" || name == "data/secret" {
-			packaged = true
-			return fs.SkipAll
-		}
-		loose = loose || !e.folder && classify(e).role == inputRole
-		return nil
-	})
-	if packaged || !loose {
-		return err
-	}
-	return plainPairsError{err, settings.path}
+		strings.ContainsAny(dir, digits) && slices.Contains([]string{"", "test", "case"}, strings.Trim(dir, digits+"-_ "))
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestStrays(t *testing.T) {
+func TestIgnoredFiles(t *testing.T) {
 	const pairs, pack = "1.in 1.out ", "problem.yaml data/secret/1.in data/secret/1.ans "
 	for files, want := range map[string]string{
 		pairs + "test3.txt result3.txt":         "{[result3.txt test3.txt] 2}",
@@ -18,13 +18,13 @@ func TestStrays(t *testing.T) {
 		pack + "data/secret/1.txt data/gen2.py": "{[] 0}",
 		pairs + "1.ans 1.desc 1.in.bak sol2.CPP gen1.py README2.txt statement-v2.txt p1.pdf fig1.png list.txt submissions/a/2.txt": "{[] 0}",
 	} {
-		if p, err := load(strings.Fields(files)...); err != nil || fmt.Sprint(p.Strays) != want {
-			t.Errorf("%s: got %v, %v, want %s", files, p.Strays, err, want)
+		if p, err := load(strings.Fields(files)...); err != nil || fmt.Sprint(p.Ignored) != want {
+			t.Errorf("%s: got %v, %v, want %s", files, p.Ignored, err, want)
 		}
 	}
 }
 
-func TestSettingsAreBlamedOnlyBesidePlainPairs(t *testing.T) {
+func TestPlainPairsAreHintedAtOnlyWhereThereAreAny(t *testing.T) {
 	for files, want := range map[string]bool{
 		"problem.yaml 1.in 1.out":                        true,
 		"problem.yaml:{time_limit:1} t/1.in t/1.out":     true,

@@ -9,12 +9,12 @@ import (
 
 // loadPackage reads a Kattis package.
 func (p *Problem) loadPackage(top listing, settings entry) error {
-	t := p.readTable(settings)
+	t := p.readMapping(settings)
 	version := "legacy"
 	t.text("problem_format_version", &version, "legacy", "legacy-icpc", "2023-07-draft", "2023-07", "2025-09-draft", "2025-09")
 	p.Modern = !strings.HasPrefix(version, "legacy")
 	scoring := p.readType(t)
-	p.readLimits(t.table("limits"))
+	p.readLimits(t.mapping("limits"))
 
 	var flags []string
 	validator, custom := top.find("output_validator", "output_validators")
@@ -50,26 +50,26 @@ func (p *Problem) loadPackage(top listing, settings entry) error {
 	return p.loadData(top, flags, scoring)
 }
 
-func (p *Problem) readType(t table) (scoring bool) {
-	var kinds []string
-	t.words("type", &kinds)
-	for _, kind := range kinds {
-		switch kind {
+func (p *Problem) readType(t mapping) (scoring bool) {
+	var types []string
+	t.words("type", &types)
+	for _, word := range types {
+		switch word {
 		case "pass-fail":
 		case "scoring":
 			scoring = true
 		case "interactive":
 			p.Interactive = true
 		case "multi-pass", "submit-answer":
-			t.refuse("the problem type " + kind)
+			t.refuse("the problem type " + word)
 		default:
-			t.fail("type", "is %q, and must be pass-fail, scoring or interactive", kind)
+			t.fail("type", "is %q, and must be pass-fail, scoring or interactive", word)
 		}
 	}
 	return scoring
 }
 
-func (p *Problem) readLimits(t table) {
+func (p *Problem) readLimits(t mapping) {
 	const mib = 1 << 20
 	amount(t, "time_limit", &p.Limits.CPUTime, time.Second)
 	amount(t, "memory", &p.Limits.Memory, mib)
@@ -88,21 +88,21 @@ func (p *Problem) readLimits(t table) {
 	}
 	p.Timing.Multiplier, p.Timing.Margin = 2, 1.5
 	amount(t, "time_resolution", &p.Timing.Resolution, time.Second)
-	multipliers := t.table("time_multipliers")
+	multipliers := t.mapping("time_multipliers")
 	amount(multipliers, "ac_to_time_limit", &p.Timing.Multiplier, 1)
 	amount(multipliers, "time_limit_to_tle", &p.Timing.Margin, 1)
 	_ = multipliers.done()
 	_ = t.done("validation_passes")
 }
 
-func (p *Problem) readModern(t table) {
+func (p *Problem) readModern(t mapping) {
 	languages := []string{"all"}
 	t.words("languages", &languages)
 	if !slices.Equal(languages, []string{"all"}) {
 		t.refuse("a restriction of languages")
 	}
 	var pairs []string
-	constants := t.table("constants")
+	constants := t.mapping("constants")
 	for _, name := range constants.keys() {
 		pairs = append(pairs, "{{"+name+"}}", constants.scalar(name, constants.take(name)))
 	}
@@ -111,7 +111,7 @@ func (p *Problem) readModern(t table) {
 	}
 }
 
-func (p *Problem) readLegacy(t table, validator entry) {
+func (p *Problem) readLegacy(t mapping, validator entry) {
 	var validation []string
 	t.words("validation", &validation)
 	for _, word := range validation {
@@ -132,7 +132,7 @@ func (p *Problem) readLegacy(t table, validator entry) {
 	}
 	for _, key := range []string{"grading", "scoring"} {
 		var objective string
-		t.table(key).text("objective", &objective, "min", "max")
+		t.mapping(key).text("objective", &objective, "min", "max")
 		p.minimize = p.minimize || objective == "min"
 	}
 }
@@ -144,10 +144,10 @@ func (p *Problem) loadValidator(e entry) error {
 	if err != nil {
 		return err
 	}
-	hasFolder := slices.ContainsFunc(inside.refs, func(r ref) bool { return p.catalog.entry(r).folder })
+	hasDir := slices.ContainsFunc(inside.refs, func(r ref) bool { return p.catalog.entry(r).isDir })
 	if len(inside.refs) == 1 {
 		e = inside.at(0)
-	} else if hasFolder && strings.EqualFold(e.path, "output_validators") {
+	} else if hasDir && strings.EqualFold(e.path, "output_validators") {
 		return unsupported(e.path, "more than one output validator")
 	}
 	p.Validator, err = p.program(e)

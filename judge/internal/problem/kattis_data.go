@@ -25,12 +25,12 @@ func (p *Problem) loadData(top listing, flags []string, scoring bool) error {
 		return errors.New("it has no data folder")
 	}
 	l := &dataLoader{p, flags, scoring, map[string]*Group{}}
-	settings, err := l.settle(Settings{ValidatorArgs: flags}, "problem.yaml")
+	settings, err := l.withRules(Settings{ValidatorArgs: flags}, "problem.yaml")
 	if err != nil {
 		return err
 	}
 	root := &Group{grading: grading{aggregation: "sum", accept: 1, stops: true, bounds: [2]float64{math.Inf(-1), math.Inf(1)}}}
-	if err := l.loadFolder(data, "", root, settings); err != nil {
+	if err := l.loadDir(data, "", root, settings); err != nil {
 		return err
 	} else if p.Count() == 0 {
 		return fmt.Errorf("it has no tests in %s/sample or %[1]s/secret", data.path)
@@ -47,8 +47,8 @@ func (p *Problem) loadData(top listing, flags []string, scoring bool) error {
 	return nil
 }
 
-// settle works out what the default validator makes of s.
-func (l *dataLoader) settle(s Settings, file string) (_ *Settings, err error) {
+// withRules works out what the default validator makes of s.
+func (l *dataLoader) withRules(s Settings, file string) (_ *Settings, err error) {
 	if l.Validator == nil {
 		if s.Rules, err = compare.ParseFlags(s.ValidatorArgs); err != nil {
 			return nil, fmt.Errorf("%s: %w", file, err)
@@ -58,7 +58,7 @@ func (l *dataLoader) settle(s Settings, file string) (_ *Settings, err error) {
 }
 
 // readSettings finishes a group's or a test's YAML file.
-func (l *dataLoader) readSettings(t table, inherited *Settings) (*Settings, error) {
+func (l *dataLoader) readSettings(t mapping, inherited *Settings) (*Settings, error) {
 	if t.file == "" {
 		return inherited, *t.err
 	}
@@ -77,17 +77,17 @@ func (l *dataLoader) readSettings(t table, inherited *Settings) (*Settings, erro
 		"static_validator_args", "full_feedback", "hint", "description"); err != nil {
 		return nil, err
 	}
-	return l.settle(s, t.file)
+	return l.withRules(s, t.file)
 }
 
-// loadFolder adds the tests beneath dir, whose name is empty for data itself.
-func (l *dataLoader) loadFolder(dir entry, name string, group *Group, settings *Settings) error {
+// loadDir adds the tests beneath dir, whose name is empty for data itself.
+func (l *dataLoader) loadDir(dir entry, name string, group *Group, settings *Settings) error {
 	entries, err := l.list(dir.path)
 	if err != nil {
 		return err
 	}
 	file, _ := entries.find("test_group.yaml", "testdata.yaml")
-	t := l.readTable(file)
+	t := l.readMapping(file)
 	if !l.Modern {
 		l.readLegacyGrading(t, group)
 	} else if group.Name == name && name != "" {
@@ -98,7 +98,7 @@ func (l *dataLoader) loadFolder(dir entry, name string, group *Group, settings *
 	}
 	// The format orders by name, so that a comes before a-b although a-b.in sorts before a.in.
 	slices.SortStableFunc(entries.refs, func(a, b ref) int { return strings.Compare(stem(l.catalog.entry(a)), stem(l.catalog.entry(b))) })
-	shared := &kind{folder: name, settings: settings}
+	shared := &testTraits{dir: name, settings: settings}
 	if l.scoring && !(l.Modern && group.Name == "sample") {
 		shared.group = group
 	}
@@ -114,9 +114,9 @@ func (l *dataLoader) loadFolder(dir entry, name string, group *Group, settings *
 		}
 		_, hasInput := beside[".in"]
 		switch other := beside[extension(e)]; {
-		case e.folder && extension(e) == ".files" && hasInput:
-		case e.folder:
-			err = l.loadSubfolder(e, name, group, settings)
+		case e.isDir && extension(e) == ".files" && hasInput:
+		case e.isDir:
+			err = l.loadSubdir(e, name, group, settings)
 		case extension(e) == ".in" && name == "":
 			err = fmt.Errorf("%s must be in sample or secret", e.path)
 		case (extension(e) == ".in" || extension(e) == ".ans") && other != e:
@@ -126,7 +126,7 @@ func (l *dataLoader) loadFolder(dir entry, name string, group *Group, settings *
 		case extension(e) == ".ans" && !hasInput:
 			err = fmt.Errorf("the answer %s has no input", e.path)
 		case !hasInput:
-			l.Strays.passOver(e)
+			l.Ignored.add(e)
 		}
 		if err != nil {
 			return err
@@ -139,7 +139,7 @@ func extension(e entry) string { return strings.ToLower(path.Ext(e.path)) }
 
 func stem(e entry) string { return strings.TrimSuffix(e.name(), path.Ext(e.path)) }
 
-func (l *dataLoader) loadSubfolder(dir entry, parentName string, parent *Group, settings *Settings) error {
+func (l *dataLoader) loadSubdir(dir entry, parentName string, parent *Group, settings *Settings) error {
 	name := path.Join(parentName, dir.name())
 	if parentName == "" {
 		name = strings.ToLower(name)
@@ -151,11 +151,11 @@ func (l *dataLoader) loadSubfolder(dir entry, parentName string, parent *Group, 
 		}
 	}
 	if l.Modern && parentName != "" && parentName != "secret" {
-		return l.loadFolder(dir, name, parent, settings) // a folder, but no group
+		return l.loadDir(dir, name, parent, settings) // a folder, but no group
 	}
 	group := &Group{Name: name, grading: parent.grading, first: len(l.stored)}
 	group.ignoreSample = false
-	if err := l.loadFolder(dir, name, group, settings); err != nil {
+	if err := l.loadDir(dir, name, group, settings); err != nil {
 		return err
 	}
 	group.end = len(l.stored)
@@ -167,15 +167,15 @@ func (l *dataLoader) loadSubfolder(dir entry, parentName string, parent *Group, 
 }
 
 // loadTest takes a test's files by their extensions.
-func (l *dataLoader) loadTest(files map[string]entry, group *Group, shared *kind) (err error) {
+func (l *dataLoader) loadTest(files map[string]entry, group *Group, shared *testTraits) (err error) {
 	input, answer, yaml, extras := files[".in"], files[".ans"], files[".yaml"], files[".files"]
-	if answer.path == "" || answer.folder {
+	if answer.path == "" || answer.isDir {
 		return fmt.Errorf("the input %s has no answer: add %s.ans", input.path, stem(input))
 	}
-	test := stored{input.ref, answer.ref, shared}
+	test := storedTest{input.ref, answer.ref, shared}
 	if l.Modern && (yaml.path != "" || extras.path != "") {
-		test.kind = new(*shared)
-		test.settings, err = l.readSettings(l.readTable(yaml), shared.settings)
+		test.testTraits = new(*shared)
+		test.settings, err = l.readSettings(l.readMapping(yaml), shared.settings)
 		if err == nil && extras.path != "" {
 			test.extras, err = l.collect(extras)
 		}
@@ -187,7 +187,7 @@ func (l *dataLoader) loadTest(files map[string]entry, group *Group, shared *kind
 	return err
 }
 
-func (l *dataLoader) readLegacyGrading(t table, g *Group) {
+func (l *dataLoader) readLegacyGrading(t mapping, g *Group) {
 	var onReject, grader string
 	t.text("on_reject", &onReject, "break", "continue")
 	if onReject != "" {
@@ -224,7 +224,7 @@ func (l *dataLoader) readLegacyGrading(t table, g *Group) {
 	}
 }
 
-func (l *dataLoader) readModernGrading(t table, g *Group) {
+func (l *dataLoader) readModernGrading(t mapping, g *Group) {
 	g.grading = grading{aggregation: "pass-fail", bounds: [2]float64{0, math.Inf(1)}}
 	if g.Name == "secret" {
 		g.aggregation, g.bounds[1] = "sum", 100

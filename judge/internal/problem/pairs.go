@@ -36,8 +36,8 @@ func roleOf(word string) role {
 	return noRole
 }
 
-// A half is an input or an answer that is looking for the other.
-type half struct {
+// A pairFile is an input or an answer that is looking for the other.
+type pairFile struct {
 	entry
 	role role
 	// stem is the path without .in, .out or the like. In pattern, every word with a
@@ -60,7 +60,7 @@ func pairStem(name string) (stem string, r role) {
 	return strings.TrimSuffix(name, path.Ext(name)), r
 }
 
-func classify(e entry) (h half) {
+func classify(e entry) (h pairFile) {
 	h.entry = e
 	h.stem, h.role = pairStem(e.path)
 	if ext := path.Ext(h.stem); h.role == noRole && len(ext) > 1 && !strings.ContainsAny(ext[1:2], digits) {
@@ -90,9 +90,9 @@ func namedLikeChecker(name string) bool {
 	return (stem == "check" || stem == "checker") && slices.Contains([]string{"c", "cc", "cpp", "cxx", "java", "py"}, ext)
 }
 
-// An offer is an answer, filed under a hash of its pattern. A map of the patterns
+// A hashedAnswer is an answer, filed under a hash of its pattern. A map of the patterns
 // themselves would take many times the memory that the tests do.
-type offer struct {
+type hashedAnswer struct {
 	hash   uint32
 	answer ref
 	paired bool
@@ -101,18 +101,18 @@ type offer struct {
 // A pairing matches the inputs of a plain directory with its answers.
 type pairing struct {
 	*Problem
-	seed   maphash.Seed
-	offers []offer
+	seed    maphash.Seed
+	answers []hashedAnswer
 }
 
-func (p *pairing) hash(h half) uint32 { return uint32(maphash.String(p.seed, h.pattern)) }
+func (p *pairing) hash(h pairFile) uint32 { return uint32(maphash.String(p.seed, h.pattern)) }
 
-func (p *pairing) findHalves(top listing) error {
+func (p *pairing) findPairFiles(top listing) error {
 	return p.walkAll(top, func(e entry) error {
 		switch name := strings.ToLower(e.name()); {
-		case e.folder && strings.EqualFold(e.path, "submissions"):
+		case e.isDir && strings.EqualFold(e.path, "submissions"):
 			return fs.SkipDir
-		case e.folder:
+		case e.isDir:
 		case name == "problem.yaml":
 			return fmt.Errorf("%s is a package of its own: name that folder", path.Dir(e.path))
 		case name == "problem.xml":
@@ -121,11 +121,11 @@ func (p *pairing) findHalves(top listing) error {
 			p.LooseChecker = cmp.Or(p.LooseChecker, e.path)
 		default:
 			if h := classify(e); h.role == inputRole {
-				p.stored = append(p.stored, stored{input: e.ref})
+				p.stored = append(p.stored, storedTest{input: e.ref})
 			} else if h.role != noRole {
-				p.offers = append(p.offers, offer{hash: p.hash(h), answer: e.ref})
+				p.answers = append(p.answers, hashedAnswer{hash: p.hash(h), answer: e.ref})
 			} else {
-				p.Strays.passOver(e)
+				p.Ignored.add(e)
 			}
 		}
 		return nil
@@ -134,20 +134,20 @@ func (p *pairing) findHalves(top listing) error {
 
 func (p *Problem) loadPairs(top listing) error {
 	// Most often the tests are all at the top, and growing would copy them.
-	p.stored = make([]stored, 0, len(top.refs)/2)
-	return (&pairing{p, maphash.MakeSeed(), make([]offer, 0, len(top.refs)/2)}).pair(top)
+	p.stored = make([]storedTest, 0, len(top.refs)/2)
+	return (&pairing{p, maphash.MakeSeed(), make([]hashedAnswer, 0, len(top.refs)/2)}).pair(top)
 }
 
 func (p *pairing) pair(top listing) (err error) {
-	if err := p.findHalves(top); err != nil {
+	if err := p.findPairFiles(top); err != nil {
 		return err
 	}
-	stemOf := func(s stored) string {
+	stemOf := func(s storedTest) string {
 		stem, _ := pairStem(p.catalog.entry(s.input).path)
 		return stem
 	}
-	slices.SortFunc(p.offers, func(a, b offer) int { return cmp.Compare(a.hash, b.hash) })
-	slices.SortFunc(p.stored, func(a, b stored) int { return natural(stemOf(a), stemOf(b)) })
+	slices.SortFunc(p.answers, func(a, b hashedAnswer) int { return cmp.Compare(a.hash, b.hash) })
+	slices.SortFunc(p.stored, func(a, b storedTest) int { return compareNatural(stemOf(a), stemOf(b)) })
 	unanswered := false
 	for i, s := range p.stored {
 		input := classify(p.catalog.entry(s.input))
@@ -160,17 +160,17 @@ func (p *pairing) pair(top listing) (err error) {
 		}
 		unanswered = unanswered || p.stored[i].answer == 0
 	}
-	if lost := p.firstLost(); lost != "" && !unanswered {
-		return fmt.Errorf("the answer %s has no input", lost)
+	if unpaired := p.firstUnpairedAnswer(); unpaired != "" && !unanswered {
+		return fmt.Errorf("the answer %s has no input", unpaired)
 	} else if len(p.stored) == 0 {
 		return errors.New("it has no tests: they are pairs such as 1.in and 1.out, or a package with a problem.yaml")
 	}
 	return nil
 }
 
-// firstLost returns the path of an answer that no input has taken, or "".
-func (p *pairing) firstLost() (first string) {
-	for _, o := range p.offers {
+// firstUnpairedAnswer returns the path of an answer that no input has taken, or "".
+func (p *pairing) firstUnpairedAnswer() (first string) {
+	for _, o := range p.answers {
 		name := p.catalog.entry(o.answer).path
 		// Without a number it is more likely a.out or libfoo.a than a lost test.
 		if !o.paired && strings.ContainsAny(path.Base(name), digits) && (first == "" || name < first) {
@@ -181,23 +181,23 @@ func (p *pairing) firstLost() (first string) {
 }
 
 // answerTo returns zero if there is none.
-func (p *pairing) answerTo(input half) (ref, error) {
-	var candidates []half
+func (p *pairing) answerTo(input pairFile) (ref, error) {
+	var candidates []pairFile
 	hash := p.hash(input)
-	i, _ := slices.BinarySearchFunc(p.offers, hash, func(o offer, hash uint32) int { return cmp.Compare(o.hash, hash) })
-	for ; i < len(p.offers) && p.offers[i].hash == hash; i++ {
-		if h := classify(p.catalog.entry(p.offers[i].answer)); h.pattern == input.pattern {
+	i, _ := slices.BinarySearchFunc(p.answers, hash, func(o hashedAnswer, hash uint32) int { return cmp.Compare(o.hash, hash) })
+	for ; i < len(p.answers) && p.answers[i].hash == hash; i++ {
+		if h := classify(p.catalog.entry(p.answers[i].answer)); h.pattern == input.pattern {
 			candidates = append(candidates, h)
-			p.offers[i].paired = true
+			p.answers[i].paired = true
 		}
 	}
-	rank := func(h half) role {
+	rank := func(h pairFile) role {
 		if h.stem == input.stem {
 			return h.role + answerRole
 		}
 		return h.role
 	}
-	slices.SortFunc(candidates, func(a, b half) int { return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.path, b.path)) })
+	slices.SortFunc(candidates, func(a, b pairFile) int { return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.path, b.path)) })
 	if len(candidates) == 0 {
 		return 0, nil
 	} else if len(candidates) > 1 && rank(candidates[0]) == rank(candidates[1]) {
@@ -206,8 +206,8 @@ func (p *pairing) answerTo(input half) (ref, error) {
 	return candidates[0].ref, nil
 }
 
-// natural orders names as people do, with 2 before 10.
-func natural(a, b string) int {
+// compareNatural orders names as people do, with 2 before 10.
+func compareNatural(a, b string) int {
 	x, y := strings.ToLower(a), strings.ToLower(b)
 	for x != "" && y != "" {
 		m, n := len(x)-len(strings.TrimLeft(x, digits)), len(y)-len(strings.TrimLeft(y, digits))

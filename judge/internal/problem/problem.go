@@ -40,13 +40,13 @@ type Problem struct {
 	// LooseChecker is the path of a file among plain pairs that is named like a
 	// testlib checker. It is empty if there is none.
 	LooseChecker string
-	// Strays is zero if no file that looks like a test was passed over.
-	Strays Strays
+	// Ignored is zero if no file that looks like a test was passed over.
+	Ignored Ignored
 	// Modern is true for the 2025-09 format and its drafts.
 	Modern bool
 
-	given       []Test // or else stored
-	stored      []stored
+	inMemory    []Test // or else stored
+	stored      []storedTest
 	catalog     *catalog
 	submissions entry
 
@@ -67,15 +67,15 @@ type Timing struct {
 	Margin float64
 }
 
-// Plain returns a problem whose tests are in memory. It compares tokens, with case.
-func Plain(tests []Test) *Problem {
-	return &Problem{given: tests, Timing: Timing{Multiplier: 5, Resolution: time.Second, Margin: 1}}
+// New returns a problem whose tests are in memory. It compares tokens, with case.
+func New(tests []Test) *Problem {
+	return &Problem{inMemory: tests, Timing: Timing{Multiplier: 5, Resolution: time.Second, Margin: 1}}
 }
 
 // Load reads a problem's layout and settings. The tests are read when they are
 // used, so the caller must Close it.
 func Load(name string) (*Problem, error) {
-	p := Plain(nil)
+	p := New(nil)
 	err := p.open(name)
 	if err == nil {
 		err = p.load(p.root == nil)
@@ -133,7 +133,7 @@ func (p *Problem) load(zipped bool) error {
 		return err
 	}
 	// Beside a time limit, a lone directory is a part of the problem and no wrapping.
-	if _, absent := fs.Stat(p.files, timeLimitFile); zipped && absent != nil && len(top.refs) == 1 && top.at(0).folder {
+	if _, absent := fs.Stat(p.files, timeLimitFile); zipped && absent != nil && len(top.refs) == 1 && top.at(0).isDir {
 		if p.files, err = fs.Sub(p.files, top.at(0).path); err != nil {
 			return err
 		}
@@ -149,17 +149,17 @@ func (p *Problem) load(zipped bool) error {
 func (p *Problem) loadTests(top listing) error {
 	if settings, ok := top.find("problem.yaml"); ok {
 		if err := p.loadPackage(top, settings); err != nil {
-			return p.blameSettings(err, top, settings)
+			return p.hintAtPlainPairs(err, top, settings)
 		}
 		for e := range top.all() {
 			if classify(e).role != noRole {
-				p.Strays.passOver(e) // only what is in data counts
+				p.Ignored.add(e) // only what is in data counts
 			}
 		}
 		return nil
 	}
 	if e, ok := top.find("problem.yml", "problem.yaml.txt"); ok {
-		return p.blameSettings(fmt.Errorf("it has %s, but no problem.yaml", e.path), top, e)
+		return p.hintAtPlainPairs(fmt.Errorf("it has %s, but no problem.yaml", e.path), top, e)
 	}
 	if e, ok := top.find("output_validator", "output_validators"); ok {
 		return fmt.Errorf("it has %s, but no problem.yaml", e.path)

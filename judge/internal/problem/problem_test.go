@@ -16,7 +16,7 @@ func load(files ...string) (*Problem, error) {
 		name, content, _ := strings.Cut(f, ":")
 		tree[name] = &fstest.MapFile{Data: []byte(content)}
 	}
-	p := Plain(nil)
+	p := New(nil)
 	p.files = tree
 	return p, p.load(false)
 }
@@ -162,7 +162,7 @@ func TestALargeProblemKeepsLittleOfEachTest(t *testing.T) {
 			runtime.ReadMemStats(&stats)
 			return int(stats.HeapAlloc)
 		}
-		p, before := Plain(nil), live()
+		p, before := New(nil), live()
 		p.files = tree
 		if err := p.load(false); err != nil || p.Count() != count {
 			t.Fatalf("%d tests, %v", p.Count(), err)
@@ -182,8 +182,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for saved, want := range map[string]string{
 		"1 2\r\n3\r\n": "1 2\n3\n", "\uFEFF1\n": "1\n", "1\r2": "1\n2\n", "é \n\n": "é \n\n", "": "", "\uFEFF": "",
 		"\xff\xfe1\x00\r\x00\n\x00": "1\n", "\x00\r\n\xff": "\x00\r\n\xff",
-		strings.Repeat("abc\n", inMemory/4) + "d\r\ne": strings.Repeat("abc\n", inMemory/4) + "d\ne\n",
-		strings.Repeat("abc\r\n", inMemory/4) + "d":    strings.Repeat("abc\n", inMemory/4) + "d\n",
+		strings.Repeat("abc\n", maxReadWhole/4) + "d\r\ne": strings.Repeat("abc\n", maxReadWhole/4) + "d\ne\n",
+		strings.Repeat("abc\r\n", maxReadWhole/4) + "d":    strings.Repeat("abc\n", maxReadWhole/4) + "d\n",
 	} {
 		p, err := load("1.in:"+saved, "1.out")
 		if err != nil {

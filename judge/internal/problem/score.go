@@ -88,13 +88,13 @@ func (p *Problem) TestScore(t *Test, passed bool, score, multiplier *float64) (f
 // Score adds up the outcomes of all tests. The first entry is the whole
 // problem's. An error is the problem's fault.
 func (p *Problem) Score(tests []Outcome) ([]GroupScore, error) {
-	s := scorer{tests: tests, modern: p.Modern, unrun: map[*Group]bool{}}
+	s := scorer{tests: tests, modern: p.Modern, isBlocked: map[*Group]bool{}}
 	s.score(p.Groups, false)
 	return s.scores, s.err
 }
 
-// Best reports whether no score could be better.
-func (p *Problem) Best(score float64) bool {
+// IsBest reports whether no score could be better.
+func (p *Problem) IsBest(score float64) bool {
 	if p.minimize {
 		return score <= p.Groups.bounds[0]+rounding
 	}
@@ -102,21 +102,21 @@ func (p *Problem) Best(score float64) bool {
 }
 
 type scorer struct {
-	tests  []Outcome
-	modern bool
-	unrun  map[*Group]bool
-	scores []GroupScore
-	err    error
+	tests     []Outcome
+	modern    bool
+	isBlocked map[*Group]bool
+	scores    []GroupScore
+	err       error
 }
 
 // blocked reports whether g would not have been run.
 func (s *scorer) blocked(g *Group) bool {
-	if _, known := s.unrun[g]; !known {
-		s.unrun[g] = slices.ContainsFunc(g.requires, func(other *Group) bool {
+	if _, known := s.isBlocked[g]; !known {
+		s.isBlocked[g] = slices.ContainsFunc(g.requires, func(other *Group) bool {
 			return s.blocked(other) || slices.ContainsFunc(s.tests[other.first:other.end], func(o Outcome) bool { return !o.Passed })
 		})
 	}
-	return s.unrun[g]
+	return s.isBlocked[g]
 }
 
 func (s *scorer) score(g *Group, blocked bool) Outcome {

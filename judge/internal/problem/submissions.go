@@ -17,11 +17,11 @@ type Submission struct {
 	Name            string
 	Files           []nsjail.File
 	Language, Entry string
-	Demands         []Demand
+	Expectations    []Expectation
 }
 
-// A Demand is one expectation. Verdicts have the format's names: AC, WA, TLE, RTE.
-type Demand struct {
+// An Expectation is one expectation. Verdicts have the format's names: AC, WA, TLE, RTE.
+type Expectation struct {
 	// Tests is a glob for tests or groups. Empty means all.
 	Tests string
 	// Every test must get a Permitted verdict, and some test a Required one. Nil
@@ -38,64 +38,64 @@ type Demand struct {
 }
 
 // Covers reports whether d applies to a test.
-func (d Demand) Covers(test string) bool { return d.Tests == "" || matchesOrParent(d.Tests, test) }
+func (d Expectation) Covers(test string) bool { return d.Tests == "" || matchesOrParent(d.Tests, test) }
 
-// Names reports whether d is about just this group.
-func (d Demand) Names(group string) bool { return matches(d.Tests, group) }
+// NamesGroup reports whether d is about just this group.
+func (d Expectation) NamesGroup(group string) bool { return matches(d.Tests, group) }
 
-// Fast reports whether the time limit must leave room for these runs.
-func (d Demand) Fast() bool {
+// MustBeFast reports whether the time limit must leave room for these runs.
+func (d Expectation) MustBeFast() bool {
 	return d.timing == "lower" || d.timing != "false" && d.Permitted != nil && !slices.Contains(d.Permitted, "TLE")
 }
 
-// Slow reports whether one of these runs must miss the time limit by the margin.
-func (d Demand) Slow() bool {
+// MustBeSlow reports whether one of these runs must miss the time limit by the margin.
+func (d Expectation) MustBeSlow() bool {
 	return d.timing == "upper" || d.timing != "false" && slices.Equal(d.Required, []string{"TLE"})
 }
 
 // directoryDemand returns what a directory's name means.
-func (p *Problem) folderDemand(folder string) (d Demand, known bool) {
-	demand := func(permitted, required string) (Demand, bool) {
-		d := Demand{Permitted: strings.Fields(permitted), Required: strings.Fields(required)}
-		if !p.Modern && folder != "accepted" {
+func (p *Problem) dirExpectation(dir string) (d Expectation, known bool) {
+	expect := func(permitted, required string) (Expectation, bool) {
+		d := Expectation{Permitted: strings.Fields(permitted), Required: strings.Fields(required)}
+		if !p.Modern && dir != "accepted" {
 			d.timing = "false"
 		}
 		return d, true
 	}
 	switch {
-	case folder == "accepted":
-		return demand("AC", "AC")
-	case folder == "wrong_answer":
-		return demand("AC WA", "WA")
-	case folder == "time_limit_exceeded" && p.Modern:
-		return demand("AC TLE", "TLE")
-	case folder == "time_limit_exceeded":
-		return demand("AC WA TLE", "TLE")
-	case folder == "run_time_error" && p.Modern:
-		return demand("AC RTE", "RTE")
-	case folder == "run_time_error":
-		return demand("AC WA TLE RTE", "RTE")
-	case folder == "rejected":
-		return demand("AC WA TLE RTE", "WA TLE RTE")
-	case folder == "brute_force":
-		return demand("AC TLE RTE", "TLE RTE")
-	case folder == "partially_accepted":
-		return Demand{Partial: true}, true
+	case dir == "accepted":
+		return expect("AC", "AC")
+	case dir == "wrong_answer":
+		return expect("AC WA", "WA")
+	case dir == "time_limit_exceeded" && p.Modern:
+		return expect("AC TLE", "TLE")
+	case dir == "time_limit_exceeded":
+		return expect("AC WA TLE", "TLE")
+	case dir == "run_time_error" && p.Modern:
+		return expect("AC RTE", "RTE")
+	case dir == "run_time_error":
+		return expect("AC WA TLE RTE", "RTE")
+	case dir == "rejected":
+		return expect("AC WA TLE RTE", "WA TLE RTE")
+	case dir == "brute_force":
+		return expect("AC TLE RTE", "TLE RTE")
+	case dir == "partially_accepted":
+		return Expectation{Partial: true}, true
 	// The rest are not the format's, which has no word for these verdicts.
-	case folder == "memory_limit_exceeded":
-		return Demand{Permitted: []string{"AC", "MLE"}, Required: []string{"MLE"}, timing: "false"}, true
-	case folder == "output_limit_exceeded":
-		return Demand{Permitted: []string{"AC", "OLE"}, Required: []string{"OLE"}, timing: "false"}, true
-	case folder == "compile_error":
-		return Demand{Required: []string{"CE"}}, true
+	case dir == "memory_limit_exceeded":
+		return Expectation{Permitted: []string{"AC", "MLE"}, Required: []string{"MLE"}, timing: "false"}, true
+	case dir == "output_limit_exceeded":
+		return Expectation{Permitted: []string{"AC", "OLE"}, Required: []string{"OLE"}, timing: "false"}, true
+	case dir == "compile_error":
+		return Expectation{Required: []string{"CE"}}, true
 	}
-	return Demand{}, false
+	return Expectation{}, false
 }
 
 // Submissions reads the example solutions, in the order of their names. One
 // in a directory with no known meaning has no Demands.
 func (p *Problem) Submissions() (all []Submission, err error) {
-	if !p.submissions.folder {
+	if !p.submissions.isDir {
 		return nil, nil
 	}
 	loader := *p // with a catalog of its own, so that this may be called again, and concurrently
@@ -106,45 +106,45 @@ func (p *Problem) Submissions() (all []Submission, err error) {
 	return all, nil
 }
 
-func (p *Problem) loadSubmissions(annotate func(*Submission, table)) (all []Submission, err error) {
-	folders, err := p.list(p.submissions.path)
+func (p *Problem) loadSubmissions(annotate func(*Submission, mapping)) (all []Submission, err error) {
+	dirs, err := p.list(p.submissions.path)
 	if err != nil {
 		return nil, err
 	}
-	file, _ := folders.find("submissions.yaml")
-	notes := p.readTable(file)
-	for folder := range folders.all() {
-		if !folder.folder {
+	file, _ := dirs.find("submissions.yaml")
+	settings := p.readMapping(file)
+	for dir := range dirs.all() {
+		if !dir.isDir {
 			continue
 		}
-		programs, err := p.list(folder.path)
+		programs, err := p.list(dir.path)
 		if err != nil {
 			return nil, err
 		}
 		for e := range programs.all() {
-			s := Submission{Name: path.Join(folder.name(), e.name())}
+			s := Submission{Name: path.Join(dir.name(), e.name())}
 			if s.Files, err = p.program(e); err != nil {
 				return nil, err
 			}
-			annotate(&s, notes)
+			annotate(&s, settings)
 			all = append(all, s)
 		}
 	}
-	return all, *notes.err
+	return all, *settings.err
 }
 
 // annotate applies the directory's meaning and submissions.yaml.
-func (p *Problem) annotate(s *Submission, notes table) {
-	folder := path.Dir(s.Name)
-	if d, known := p.folderDemand(strings.ToLower(folder)); known {
-		s.Demands = []Demand{d}
+func (p *Problem) annotate(s *Submission, settings mapping) {
+	dir := path.Dir(s.Name)
+	if d, known := p.dirExpectation(strings.ToLower(dir)); known {
+		s.Expectations = []Expectation{d}
 	}
-	hasDefault := s.Demands != nil
-	for _, glob := range notes.keys() {
+	hasDefault := s.Expectations != nil
+	for _, glob := range settings.keys() {
 		if !matchesOrParent(glob, s.Name) {
 			continue
 		}
-		t := table{notes.file, "", map[string]any{glob: notes.values[glob]}, notes.err}.table(glob)
+		t := mapping{settings.file, "", map[string]any{glob: settings.values[glob]}, settings.err}.mapping(glob)
 		t.text("language", &s.Language)
 		if s.Language == "python3" {
 			s.Language = "python" // the format's other codes are the profiles' names too
@@ -152,23 +152,23 @@ func (p *Problem) annotate(s *Submission, notes table) {
 		t.text("entrypoint", &s.Entry)
 		t.take("authors")
 		t.take("model_solution")
-		if glob == folder && hasDefault {
-			s.Demands[0] = readDemand(t, s.Demands[0])
+		if glob == dir && hasDefault {
+			s.Expectations[0] = readExpectation(t, s.Expectations[0])
 		} else {
-			s.Demands = append(s.Demands, readDemand(t, Demand{}))
+			s.Expectations = append(s.Expectations, readExpectation(t, Expectation{}))
 		}
 		for _, tests := range t.keys() {
-			d, part := Demand{Tests: tests}, t.table(tests)
-			if p.Last(func(t Test) bool { return d.Covers(t.Name) }) < 0 {
+			d, part := Expectation{Tests: tests}, t.mapping(tests)
+			if p.LastIndex(func(t Test) bool { return d.Covers(t.Name) }) < 0 {
 				t.fail(tests, "is neither a key of the format nor the name of any test")
 			}
-			s.Demands = append(s.Demands, readDemand(part, d))
+			s.Expectations = append(s.Expectations, readExpectation(part, d))
 			_ = part.done() // notes has the fault
 		}
 	}
 }
 
-func readDemand(t table, d Demand) Demand {
+func readExpectation(t mapping, d Expectation) Expectation {
 	t.words("permitted", &d.Permitted)
 	t.words("required", &d.Required)
 	for _, verdict := range slices.Concat(d.Permitted, d.Required) {

@@ -29,26 +29,26 @@ type Settings struct {
 var plainSettings = Settings{Rules: compare.Rules{CaseSensitive: true}}
 
 // A stored test is all that is kept of one that is in files.
-type stored struct {
+type storedTest struct {
 	input, answer ref
-	*kind         // nil among plain pairs
+	*testTraits   // nil among plain pairs
 }
 
-// A kind is what a package's tests have in common, most often all in a directory.
-type kind struct {
-	folder   string // the start of their names
+// A testTraits is what a package's tests have in common, most often all in a directory.
+type testTraits struct {
+	dir      string // the start of their names
 	settings *Settings
 	group    *Group
 	extras   []File
 }
 
 // Count returns the number of tests.
-func (p *Problem) Count() int { return len(p.given) + len(p.stored) }
+func (p *Problem) Count() int { return len(p.inMemory) + len(p.stored) }
 
 // Test returns one by its place in their order.
 func (p *Problem) Test(i int) Test {
-	if p.given != nil {
-		t := p.given[i]
+	if p.inMemory != nil {
+		t := p.inMemory[i]
 		t.Settings = &plainSettings
 		return t
 	}
@@ -56,10 +56,10 @@ func (p *Problem) Test(i int) Test {
 	input := p.catalog.entry(s.input)
 	t := Test{Input: input.data(), Answer: p.catalog.entry(s.answer).data(), Settings: &plainSettings}
 	t.Answer.Missing = s.answer == 0
-	if s.kind == nil {
+	if s.testTraits == nil {
 		t.Name, _ = pairStem(input.path)
 	} else {
-		t.Name, t.Settings, t.Group, t.Extras = path.Join(s.folder, stem(input)), s.settings, s.group, s.extras
+		t.Name, t.Settings, t.Group, t.Extras = path.Join(s.dir, stem(input)), s.settings, s.group, s.extras
 	}
 	return t
 }
@@ -75,8 +75,8 @@ func (p *Problem) Tests() iter.Seq2[int, Test] {
 	}
 }
 
-// Last returns the place of the last test that matches, or -1.
-func (p *Problem) Last(matches func(Test) bool) int {
+// LastIndex returns the place of the last test that matches, or -1.
+func (p *Problem) LastIndex(matches func(Test) bool) int {
 	i := p.Count() - 1
 	for i >= 0 && !matches(p.Test(i)) {
 		i--

@@ -19,16 +19,16 @@ const (
 	maxYAMLNesting = 32
 )
 
-// A table is a YAML mapping. Its getters leave their target alone if the key is
+// A mapping is a YAML mapping. Its getters leave their target alone if the key is
 // absent, and keep the first fault for done.
-type table struct {
+type mapping struct {
 	file, prefix string
 	values       map[string]any
 	err          *error
 }
 
-func (p *Problem) readTable(e entry) table {
-	t := table{file: e.path, err: new(error)}
+func (p *Problem) readMapping(e entry) mapping {
+	t := mapping{file: e.path, err: new(error)}
 	if e.path == "" {
 		return t
 	} else if e.size > maxYAML {
@@ -80,30 +80,30 @@ func checkShape(text string) error {
 	return nil
 }
 
-func (t table) fail(key, format string, args ...any) {
+func (t mapping) fail(key, format string, args ...any) {
 	if *t.err == nil {
 		*t.err = fmt.Errorf("%s: %s", t.file, strings.TrimSpace(t.prefix+key+" "+fmt.Sprintf(format, args...)))
 	}
 }
 
-func (t table) refuse(feature string) {
+func (t mapping) refuse(feature string) {
 	if *t.err == nil {
 		*t.err = unsupported(t.file, feature)
 	}
 }
 
 // take returns a key's value, or nil, and marks the key as known.
-func (t table) take(key string) any {
+func (t mapping) take(key string) any {
 	value := t.values[key]
 	delete(t.values, key)
 	return value
 }
 
-func (t table) keys() []string { return slices.Sorted(maps.Keys(t.values)) }
+func (t mapping) keys() []string { return slices.Sorted(maps.Keys(t.values)) }
 
 // done returns the first fault. A key that nobody took and that is not listed
 // is one, since a misspelt limit would change verdicts silently.
-func (t table) done(ignored ...string) error {
+func (t mapping) done(ignored ...string) error {
 	for _, key := range t.keys() {
 		if !slices.Contains(ignored, key) {
 			t.fail(key, "is not a key of this version of the format")
@@ -112,17 +112,17 @@ func (t table) done(ignored ...string) error {
 	return *t.err
 }
 
-func (t table) table(key string) table {
+func (t mapping) mapping(key string) mapping {
 	value := t.take(key)
 	values, ok := value.(map[string]any)
 	if !ok && value != nil {
 		t.fail(key, "must hold keys and values")
 	}
 	// An alias shares its map with the anchor.
-	return table{t.file, t.prefix + key + ".", maps.Clone(values), t.err}
+	return mapping{t.file, t.prefix + key + ".", maps.Clone(values), t.err}
 }
 
-func (t table) scalar(key string, value any) string {
+func (t mapping) scalar(key string, value any) string {
 	switch value.(type) {
 	case []any, map[string]any, nil:
 		t.fail(key, "must be a word or a number")
@@ -132,7 +132,7 @@ func (t table) scalar(key string, value any) string {
 }
 
 // text reads a scalar, which must be one of choices if there are any.
-func (t table) text(key string, to *string, choices ...string) {
+func (t mapping) text(key string, to *string, choices ...string) {
 	if value := t.take(key); value != nil {
 		*to = t.scalar(key, value)
 		if len(choices) > 0 && !slices.Contains(choices, *to) {
@@ -142,7 +142,7 @@ func (t table) text(key string, to *string, choices ...string) {
 }
 
 // words reads a list, or a string of words.
-func (t table) words(key string, to *[]string) {
+func (t mapping) words(key string, to *[]string) {
 	switch value := t.take(key).(type) {
 	case nil:
 	case []any:
@@ -155,7 +155,7 @@ func (t table) words(key string, to *[]string) {
 	}
 }
 
-func (t table) parse(key, text string) float64 {
+func (t mapping) parse(key, text string) float64 {
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(value) {
 		t.fail(key, "is %q, and must be a number", text)
@@ -163,7 +163,7 @@ func (t table) parse(key, text string) float64 {
 	return value
 }
 
-func (t table) number(key string, to *float64) {
+func (t mapping) number(key string, to *float64) {
 	if value := t.take(key); value != nil {
 		*to = t.parse(key, t.scalar(key, value))
 		if math.IsInf(*to, 0) {
@@ -173,7 +173,7 @@ func (t table) number(key string, to *float64) {
 }
 
 // interval reads two numbers, or one that stands for both.
-func (t table) interval(key string, to *[2]float64) {
+func (t mapping) interval(key string, to *[2]float64) {
 	var ends []string
 	t.words(key, &ends)
 	if len(ends) > 2 {
@@ -184,7 +184,7 @@ func (t table) interval(key string, to *[2]float64) {
 }
 
 // amount reads a positive number of units.
-func amount[T ~int64 | ~float64](t table, key string, to *T, unit T) {
+func amount[T ~int64 | ~float64](t mapping, key string, to *T, unit T) {
 	if t.values[key] == nil {
 		t.take(key)
 		return

@@ -40,7 +40,7 @@ func (b *Board) Grid(results []judge.Result, limits nsjail.Limits) error {
 	if g.cell > 1 && len(g.names) > 0 {
 		var numbers strings.Builder
 		for i, name := range g.names {
-			if !g.short() {
+			if !g.namesFitCells() {
 				name = strconv.Itoa(i + 1)
 			}
 			fmt.Fprintf(&numbers, "%-4s", name)
@@ -107,18 +107,18 @@ func (g grid) row(r judge.Result) {
 		}
 	}
 	if differs(r) && len(r.Tests) == 0 && r.CompileOutput != "" {
-		g.text(r.CompileOutput)
+		g.compileOutput(r.CompileOutput)
 	}
 }
 
-// short reports whether the tests' own names can head the columns.
-func (g grid) short() bool {
+// namesFitCells reports whether the tests' own names can head the columns.
+func (g grid) namesFitCells() bool {
 	return !slices.ContainsFunc(g.names, func(name string) bool { return len(name) >= g.cell })
 }
 
 func (g grid) legend() {
 	g.line("")
-	if g.cell > 1 && g.short() {
+	if g.cell > 1 && g.namesFitCells() {
 		return
 	} else if g.cell == 1 {
 		g.line("%s", g.paint(faint, fmt.Sprintf("%d tests, %s to %s. A dot is AC, and a letter is a verdict's first.", len(g.names), g.names[0], g.names[len(g.names)-1])))

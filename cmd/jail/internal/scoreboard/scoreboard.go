@@ -39,9 +39,9 @@ type Board struct {
 	// WallTime shows that limit too. False leaves it out, as following from the CPU time.
 	WallTime bool
 
-	out   *bufio.Writer
-	fancy bool
-	width int
+	out      *bufio.Writer
+	terminal bool
+	width    int
 
 	drawn  time.Time // when the progress line was; zero if there is none
 	failed int
@@ -49,8 +49,8 @@ type Board struct {
 
 // New returns a Board for a terminal with so many columns. Zero gives plain text.
 func New(w io.Writer, columns int) *Board {
-	b := &Board{out: bufio.NewWriter(w), fancy: columns > 0, width: columns}
-	if !b.fancy {
+	b := &Board{out: bufio.NewWriter(w), terminal: columns > 0, width: columns}
+	if !b.terminal {
 		b.width = plainWidth
 	}
 	return b
@@ -58,7 +58,7 @@ func New(w io.Writer, columns int) *Board {
 
 // Status puts text on the progress line.
 func (b *Board) Status(text string) {
-	if b.fancy {
+	if b.terminal {
 		b.draw(clip(escape(text), b.width-1))
 	}
 }
@@ -72,7 +72,7 @@ func (b *Board) Progress(p judge.Progress) {
 	if p.Test.Verdict != judge.Accepted {
 		b.failed++
 	}
-	if !b.fancy || done > 1 && time.Since(b.drawn) < redrawEvery {
+	if !b.terminal || done > 1 && time.Since(b.drawn) < redrawEvery {
 		return
 	}
 	count, colour := fmt.Sprintf(" %d/%d ", done, total), green
@@ -103,7 +103,7 @@ func (b *Board) line(format string, args ...any) {
 }
 
 func (b *Board) paint(style, text string) string {
-	if !b.fancy || text == "" {
+	if !b.terminal || text == "" {
 		return text
 	}
 	return "\x1b[" + style + "m" + text + "\x1b[0m"
@@ -136,7 +136,7 @@ func (b *Board) bar(share float64, cells int, colour string) string {
 
 // timeBar shows CPU time against the limit. It is empty in plain text.
 func (b *Board) timeBar(ms float64, limits nsjail.Limits) string {
-	if !b.fancy || limits.CPUTime <= 0 {
+	if !b.terminal || limits.CPUTime <= 0 {
 		return ""
 	}
 	share, colour := ms/1000/limits.CPUTime.Seconds(), green
@@ -148,8 +148,8 @@ func (b *Board) timeBar(ms float64, limits nsjail.Limits) string {
 	return b.bar(share, 10, colour) + " "
 }
 
-// text prints lines of somebody else's, indented.
-func (b *Board) text(text string) {
+// compileOutput prints the first lines of a compiler's output, indented.
+func (b *Board) compileOutput(text string) {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	for _, line := range lines[:min(len(lines), maxCompileLines)] {
 		b.line("    %s", clip(escape(strings.ReplaceAll(line, "\t", "    ")), 400))

@@ -23,10 +23,10 @@ func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
 	b.Clear()
 	b.line("%s\n  %s", b.paint(bold, escape(r.Solution)), b.paint(faint, b.describeLimits(limits)))
 	if len(r.Tests) == 0 && r.CompileOutput != "" {
-		b.text(r.CompileOutput)
+		b.compileOutput(r.CompileOutput)
 	}
 	shown := r.Tests
-	if b.fancy && len(shown) > maxRows {
+	if b.terminal && len(shown) > maxRows {
 		shown = highlights(r.Tests)
 	}
 	nameWidth := 0
@@ -81,7 +81,7 @@ func (b *Board) row(t judge.TestResult, nameWidth int, limits nsjail.Limits) {
 	row := fmt.Sprintf("  %-*s  %s%s", nameWidth, escape(t.Name), b.verdict(t.Verdict, 3), figures)
 	message := escape(strings.ReplaceAll(t.Message, "\n", "; "))
 	const fixed = 40 // the row's other columns
-	if room := b.width - nameWidth - fixed; !b.fancy || utf8.RuneCountInString(message) <= room {
+	if room := b.width - nameWidth - fixed; !b.terminal || utf8.RuneCountInString(message) <= room {
 		b.line("%s  %s", row, message)
 	} else if t.Verdict == judge.Accepted {
 		b.line("%s  %s", row, clip(message, room))

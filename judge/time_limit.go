@@ -1,0 +1,57 @@
+package judge
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/jail/jail/judge/internal/problem"
+)
+
+// trialTime bounds the runs from which a time limit is derived.
+const trialTime = 30 * time.Second
+
+// deriveTimeLimit returns zero if no example solution can be run.
+func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
+	examples, err := j.examples()
+	if err != nil {
+		return 0, err
+	}
+	j.trialResults = map[string]Result{}
+	slowest := -1.0
+	for _, s := range examples {
+		if !slices.ContainsFunc(s.Expectations, problem.Expectation.MustBeFast) {
+			continue
+		}
+		counts := func(t TestResult) bool {
+			return slices.ContainsFunc(s.Expectations, func(d problem.Expectation) bool { return d.MustBeFast() && d.Covers(t.Name) })
+		}
+		// A solution that is fast on easy tests only is not run past them.
+		left := j.problem.LastIndex(func(t problem.Test) bool { return counts(TestResult{Name: t.Name}) }) + 1
+		stop := func(t TestResult) bool {
+			left--
+			return left == 0 || t.Verdict == TimeLimit && counts(t)
+		}
+		result, err := j.runExample(ctx, s, plan{limits: j.limitsFor(trialTime), stop: stop})
+		if err != nil {
+			return 0, err
+		}
+		j.trialResults[s.Name] = result
+		for _, t := range result.Tests {
+			if counts(t) && t.Verdict == TimeLimit {
+				j.setupFailure = Result{Verdict: JudgeError, Message: fmt.Sprintf("no time limit can be derived: on %s, submissions/%s is %s", t.Name, s.Name, t.Message)}
+				return 0, nil
+			} else if counts(t) {
+				slowest = max(slowest, t.CPUTimeMS)
+			}
+		}
+	}
+	if slowest < 0 {
+		return 0, nil
+	}
+	timing := j.problem.Timing
+	steps := math.Ceil(slowest * timing.Multiplier / milliseconds(max(timing.Resolution, time.Millisecond)))
+	return time.Duration(max(steps, 1)) * max(timing.Resolution, time.Millisecond), nil
+}

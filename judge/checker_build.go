@@ -20,8 +20,8 @@ const (
 	checkerDisk   = 2 << 30
 )
 
-// buildCheckers compiles what the options and the problem ask for. One that does
-// not compile becomes j.setupFailure.
+// buildCheckers compiles what the options and the problem ask for. If one does
+// not compile, that is no error, and goes to j.setupFailure.
 func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 	o, p := j.options, j.problem
 	if len(o.Checker.Files)+len(o.Interactor.Files)+len(p.Validator) == 0 {
@@ -29,8 +29,8 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 	}
 	config := o.CheckerConfig
 	config.Disk = cmp.Or(config.Disk, checkerDisk)
-	// Not the solutions' runner: an interactor would hold the very sandbox that its
-	// solution is waiting for.
+	// Checkers get a runner of their own. In the solutions' runner, an interactor
+	// could take the last sandbox and then wait for a solution that has none.
 	checkerRunner := runner.New(runner.Options{Config: config, CompileLimits: o.CheckerCompileLimits, Concurrency: o.Jobs + 1})
 	j.closers = append(j.closers, checkerRunner.Close)
 
@@ -86,7 +86,7 @@ func hasFile(files []nsjail.File, name string) bool {
 	return slices.ContainsFunc(files, func(f nsjail.File) bool { return f.Name == name })
 }
 
-// A scriptProgram program is a directory with a file called run.
+// A scriptProgram is a validator that is started by its own file called run.
 type scriptProgram struct {
 	pool  *nsjail.Pool
 	files []nsjail.File
@@ -105,7 +105,7 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files [
 	limits := j.options.CheckerCompileLimits
 	limits.WallTime = cmp.Or(limits.WallTime, checkerTime)
 	limits.Memory = cmp.Or(limits.Memory, checkerMemory)
-	// Through the shell, which also runs a script that has no #! line.
+	// The shell starts it, since that also runs a script that has no #! line.
 	run, err := finished(pool.Run(ctx, nsjail.Cmd{
 		Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}}, Limits: limits,
 	}))

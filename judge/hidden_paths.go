@@ -24,7 +24,8 @@ func (j *Judge) checkerPaths() (paths []string) {
 	return paths
 }
 
-// hostPaths leaves out what cannot be followed, which the runner reports.
+// hostPaths resolves the files that are on the host. It skips those that cannot be
+// resolved, which the runner reports.
 func hostPaths(files []nsjail.File) (paths []string) {
 	for _, f := range files {
 		if f.Host == "" {

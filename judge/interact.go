@@ -13,9 +13,9 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// A side is one side of a conversation. We hold its ends of both pipes for as
-// long as it runs, so the other side learns of its end only after we have. That
-// keeps cause and effect in order, and spares everybody SIGPIPE.
+// A side is the solution or the interactor. The judge keeps a side's ends of both
+// pipes open until it has seen that side end. So the other side cannot react to the
+// end before the judge knows which ended first, and neither gets SIGPIPE.
 type side struct {
 	stdin, stdout nsjail.PipeEnd
 
@@ -51,7 +51,7 @@ func (p *side) start(ctx context.Context, program program, cmd nsjail.Cmd) error
 // hangUp lets the other side read end-of-file, and write without blocking.
 func (p *side) hangUp() {
 	p.stdout.Close()
-	// The flag is shared with the program, which may have changed it.
+	// The program shared this open file, and may have made it non-blocking.
 	_ = syscall.SetNonblock(int(p.stdin.Fd()), false)
 	go io.Copy(io.Discard, p.stdin.File) //nolint:errcheck // it ends when the pipe is closed
 }

@@ -13,7 +13,8 @@ import (
 // maxAhead is how many results for each job may wait for a slow test before them.
 const maxAhead = 256
 
-// runTests yields what one job would, however many there are. An error is the last.
+// runTests yields the tests' results in the problem's order, however many jobs run
+// them. The caller stops at the first error.
 func (j *Judge) runTests(ctx context.Context, solution *runner.Program, limits nsjail.Limits) iter.Seq2[TestResult, error] {
 	run := func(ctx context.Context, i int) (TestResult, error) {
 		test := j.problem.Test(i)

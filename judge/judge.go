@@ -11,7 +11,8 @@
 // What the solution or the problem did is a [Result]. An error means that a
 // sandbox failed, the context ended, or the request made no sense.
 //
-// What the runner's Config grants, the solution sees: a problem in it is refused.
+// A solution sees whatever the runner's Config grants, so a problem that lies within
+// such a grant is refused.
 package judge
 
 import (
@@ -91,8 +92,9 @@ func (j *Judge) Run(ctx context.Context, name string, solution runner.Source) (R
 type plan struct {
 	limits nsjail.Limits
 	// stop reports whether a test is the last one wanted.
-	stop      func(TestResult) bool
-	omitTests bool // the tests from the result
+	stop func(TestResult) bool
+	// omitTests leaves Result.Tests empty.
+	omitTests bool
 }
 
 func (j *Judge) failsFast(t TestResult) bool { return j.options.FailFast && t.Verdict != Accepted }
@@ -139,7 +141,8 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 	return result, nil
 }
 
-// sourceSize adds up a source's files. What cannot be read is the runner's to report.
+// sourceSize adds up a source's files. It skips what cannot be read, which the
+// runner reports.
 func sourceSize(source runner.Source) (size int64) {
 	for _, f := range source.Files {
 		size += int64(len(f.Data))

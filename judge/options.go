@@ -116,7 +116,7 @@ func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
 		}
 	}
 	if l.Stack == 0 && l.Memory > 1<<30 {
-		l.Stack = l.Memory // the sandbox's default stops short of this
+		l.Stack = l.Memory // the sandbox's default stack is at most 1 GiB
 	}
 	if l.WallTime == 0 && cpuTime > 0 {
 		l.WallTime = j.wallTime(cpuTime, 2)

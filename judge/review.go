@@ -16,8 +16,8 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// runExample is run for a solution of the package's own, which may be in a
-// language that this host lacks.
+// runExample judges one of the package's own solutions. It is skipped if this host
+// lacks its language.
 func (j *Judge) runExample(ctx context.Context, s problem.Submission, plan plan) (Result, error) {
 	result, err := j.run(ctx, s.Name, runner.Source{Files: s.Files, Language: s.Language, Entry: s.Entry}, plan)
 	if errors.Is(err, profiles.ErrNotInstalled) || errors.Is(err, profiles.ErrUnknown) {
@@ -66,13 +66,15 @@ func (j *Judge) Review(ctx context.Context, report func(Result) error) error {
 }
 
 func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result, err error) {
-	// A slow solution gets the margin too, to show that it is not a near miss.
+	// A solution that must be slow runs with the limit times the margin, to show that
+	// it does not miss the limit only narrowly.
 	limits := j.limits
 	if j.options.Limits.CPUTime == 0 && slices.ContainsFunc(s.Expectations, problem.Expectation.MustBeSlow) {
 		limits = j.limitsFor(time.Duration(float64(limits.CPUTime) * max(j.problem.Timing.Margin, 1)))
 	}
 	cpuMS, wallMS := milliseconds(j.limits.CPUTime), milliseconds(j.limits.WallTime)
 	overLimit := func(t TestResult) bool { return cpuMS > 0 && t.CPUTimeMS > cpuMS }
+	// The run that set the time limit is used again, if it is what a new run would give.
 	result, tried := j.trialResults[s.Name]
 	result.Tests = slices.Clone(result.Tests) // the caller may change them
 	if !tried || j.options.FailFast || len(result.Tests) < j.problem.Count() ||
@@ -95,8 +97,8 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 	if result.Verdict == Skipped || result.Verdict == JudgeError {
 		return result, nil
 	}
-	for _, d := range s.Expectations {
-		result.Unexpected = j.unmet(result, d)
+	for _, want := range s.Expectations {
+		result.Unexpected = j.unmet(result, want)
 		if result.Unexpected != "" {
 			return result, nil
 		}

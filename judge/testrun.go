@@ -22,7 +22,8 @@ type program interface {
 	Start(context.Context, nsjail.Cmd) (*nsjail.Process, error)
 }
 
-// A problemError is the problem's, and becomes a JudgeError.
+// A problemError is a fault of the problem or its checker. It becomes a JudgeError,
+// where any other error ends the judging.
 type problemError struct{ cause error }
 
 func (f problemError) Error() string { return f.cause.Error() }

@@ -13,7 +13,8 @@ import (
 // trialTime bounds the runs from which a time limit is derived.
 const trialTime = 30 * time.Second
 
-// deriveTimeLimit returns zero if no example solution can be run.
+// deriveTimeLimit works out a time limit from the slowest run of the example
+// solutions that must be fast. It returns zero if none of them can be run.
 func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 	examples, err := j.examples()
 	if err != nil {
@@ -26,9 +27,9 @@ func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 			continue
 		}
 		counts := func(t TestResult) bool {
-			return slices.ContainsFunc(s.Expectations, func(d problem.Expectation) bool { return d.MustBeFast() && d.Covers(t.Name) })
+			return slices.ContainsFunc(s.Expectations, func(want problem.Expectation) bool { return want.MustBeFast() && want.Covers(t.Name) })
 		}
-		// A solution that is fast on easy tests only is not run past them.
+		// A solution that must be fast on some tests only stops after the last of those.
 		left := j.problem.LastIndex(func(t problem.Test) bool { return counts(TestResult{Name: t.Name}) }) + 1
 		stop := func(t TestResult) bool {
 			left--

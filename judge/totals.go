@@ -7,7 +7,7 @@ import (
 	"github.com/jail/jail/judge/internal/problem"
 )
 
-// A totals works out a solution's verdict and score from its tests as they come.
+// totals works out a solution's verdict and score from its tests as they come.
 type totals struct {
 	problem  *problem.Problem
 	count    int
@@ -30,7 +30,7 @@ func (s *totals) add(t TestResult) {
 	}
 	if s.problem.Groups != nil {
 		if !passed {
-			t.points, _ = s.problem.TestScore(new(s.problem.Test(s.count)), false, nil, nil) // only a validator's score can be wrong
+			t.points, _ = s.problem.TestScore(new(s.problem.Test(s.count)), false, nil, nil) // a failed test gives no error
 		}
 		s.outcomes = append(s.outcomes, problem.Outcome{Passed: passed, Score: t.points})
 	}

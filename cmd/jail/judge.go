@@ -109,7 +109,7 @@ func (j *judging) run(args []string) error {
 	j.board.WallTime = j.options.Limits.WallTime != 0
 	j.options.Progress = j.board.Progress
 
-	// The spare sandbox is in use while the last one is reset.
+	// With one sandbox more than there are jobs, no test waits for a reset.
 	r := runner.New(runner.Options{
 		Config: j.options.CheckerConfig, CompileLimits: problem.CompileLimits(), CompilerFlags: j.compilerFlags,
 		Concurrency: max(j.options.Jobs, 1) + 1,

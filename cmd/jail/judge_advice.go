@@ -44,7 +44,8 @@ func listFirst(first []string, count int) string {
 	return list
 }
 
-// argsSwapped reports whether the first argument, which is no problem, may be a solution.
+// argsSwapped reports whether the first argument, which failed to load as a
+// problem, may be a solution.
 func argsSwapped(args []string) bool {
 	if info, err := os.Stat(args[0]); err != nil {
 		return false
@@ -58,8 +59,8 @@ func argsSwapped(args []string) bool {
 	return err == nil
 }
 
-// asVerdict makes CE of an error that lies in what a solution holds. Any other is
-// the caller's or the host's, and stays an error: so does one that a flag would mend.
+// asVerdict returns CE for a solution whose source is unusable. If a flag would make
+// it usable, the error names that flag. Any other error is returned as it is.
 func asVerdict(name string, err error) (judge.Result, error) {
 	if unclear, ok := errors.AsType[*toolchain.UnclearError](err); ok {
 		advice := flagsFor(unclear)

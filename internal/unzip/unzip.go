@@ -1,4 +1,4 @@
-// Package unzip reads zip archives that nobody vouches for. It writes nothing
+// Package unzip reads zip archives that are not trusted. It writes nothing
 // to disk.
 package unzip
 
@@ -91,7 +91,8 @@ func checkEntry(f *zip.File, isDir map[string]bool) error {
 	}
 }
 
-// A limitedReaderAt fails with spent once too much has been read. A nil spent lifts that.
+// A limitedReaderAt fails with errExceeded once too much has been read. If that is
+// nil, there is no limit.
 type limitedReaderAt struct {
 	io.ReaderAt
 	left        int64

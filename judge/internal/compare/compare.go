@@ -21,7 +21,7 @@ type Difference struct {
 // An Excerpt is a token within its line. Token is empty at the end of the text.
 type Excerpt struct{ Before, Token, After string }
 
-// A Comparer is written the output, and then asked for the Result.
+// A Comparer takes the output through Write, and then gives its Result.
 type Comparer struct {
 	rules     Rules
 	want, got splitter
@@ -58,7 +58,8 @@ func (c *Comparer) Write(p []byte) (int, error) {
 }
 
 // skipSame passes over bytes that are the same on both sides, up to the start of
-// a token. A slow reader would hold the program up, on its own wall time.
+// a token. It is several times faster than splitting them, and while the comparison
+// lags behind, the program blocks and uses up its wall time.
 func (c *Comparer) skipSame(output []byte) []byte {
 	const block = 256
 	n, most := 0, min(len(output), len(c.unread))
@@ -79,7 +80,8 @@ func (c *Comparer) skipSame(output []byte) []byte {
 	return output
 }
 
-// match settles the output's complete piece, which is empty at its end.
+// match compares the output's current piece, which must be complete, with the
+// answer's next. At the end of the output the piece is empty.
 func (c *Comparer) match(rest []byte) {
 	if c.rules.SpaceSensitive || !c.got.space() {
 		c.readPiece()
@@ -112,7 +114,8 @@ func (c *Comparer) readPiece() {
 	}
 }
 
-// Result ends the output. It returns nil if that matches. An error is the answer's.
+// Result ends the output. It returns nil if that matches. An error means that the
+// answer could not be read.
 func (c *Comparer) Result() (*Difference, error) {
 	if !c.differs && len(c.got.piece) > 0 {
 		c.match(nil)
@@ -135,7 +138,7 @@ func (c *Comparer) Result() (*Difference, error) {
 	return d, nil
 }
 
-// focus cuts long tokens down to where they part.
+// focus shortens long tokens to the part around their first difference.
 func focus(a, b *Excerpt) {
 	same := 0
 	for same < min(len(a.Token), len(b.Token)) && a.Token[same] == b.Token[same] {

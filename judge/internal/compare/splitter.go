@@ -13,7 +13,7 @@ const (
 // it cuts depends on the content alone, never on how that arrives.
 type splitter struct {
 	piece     []byte
-	continued bool   // piece goes on from a full one of its kind
+	continued bool   // piece continues one that reached maxPiece
 	line      int    // the newlines before piece
 	before    []byte // the end of the line so far
 }
@@ -24,8 +24,8 @@ func (s *splitter) space() bool { return len(s.piece) > 0 && isSpace(s.piece[0])
 
 func (s *splitter) whole() bool { return !s.continued && len(s.piece) < maxPiece }
 
-// fill adds to the piece from data, and returns the rest. The piece is complete
-// if there is any.
+// fill adds to the piece from data, and returns the rest. If there is a rest, the
+// piece is complete.
 func (s *splitter) fill(data []byte) []byte {
 	if len(data) == 0 {
 		return nil
@@ -39,7 +39,7 @@ func (s *splitter) fill(data []byte) []byte {
 	return data[n:]
 }
 
-// advance drops a complete piece, which rest follows.
+// advance drops a complete piece. rest is the text that follows it.
 func (s *splitter) advance(rest []byte) {
 	s.continued = len(rest) > 0 && isSpace(rest[0]) == s.space()
 	s.pass(s.piece)

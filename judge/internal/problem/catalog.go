@@ -33,6 +33,8 @@ type ref uint32
 // pageSize has room for the longest path: maxDepth names of 255 bytes.
 const pageSize = 16 << 10
 
+// An entry is stored as two varints and its path. The first holds its permissions,
+// dirBit and its size, and the second the length of the path.
 const (
 	dirBit    = 1 << 9 // above the permissions
 	sizeShift = 10

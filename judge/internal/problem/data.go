@@ -9,7 +9,7 @@ import (
 	"github.com/jail/jail/internal/plaintext"
 )
 
-// Files up to inMemory are read whole, which for small ones is the fastest way.
+// Files up to maxReadWhole are read whole, which for small ones is the fastest way.
 const maxReadWhole = 1 << 20
 
 // Data is an input or an answer.

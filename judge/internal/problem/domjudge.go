@@ -39,7 +39,7 @@ func (p *Problem) loadDOMjudge(top listing) error {
 	return err
 }
 
-// smallText does not go by a listing, which leaves out names with a leading dot.
+// smallText reads a file by name, since a listing leaves out names with a leading dot.
 func (p *Problem) smallText(name string) (string, error) {
 	info, err := fs.Stat(p.files, name)
 	if err != nil {

@@ -19,7 +19,7 @@ import (
 // maxProgram bounds the files of one program, which are held in memory.
 const maxProgram = 256 << 20
 
-// isJunk is what file managers, editors and interpreters leave behind.
+// isJunk is true of what file managers, editors and interpreters leave behind.
 func isJunk(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") ||
 		slices.Contains([]string{"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}, strings.ToLower(name))
@@ -40,7 +40,7 @@ func (p *Problem) list(dir string) (listing, error) {
 	if !ok {
 		return l, fmt.Errorf("%s must be a folder", dir)
 	}
-	// A few at a time: each comes with some hundreds of bytes from stat.
+	// Entries are read in batches, since each holds some hundreds of bytes from stat.
 	for err == nil {
 		var children []fs.DirEntry
 		children, err = lister.ReadDir(256)
@@ -159,7 +159,7 @@ func (p *Problem) program(e entry) ([]nsjail.File, error) {
 	source, err := p.Read(files)
 	for i, f := range source {
 		if f.Name == "build" || f.Name == "run" {
-			// A zip from Windows has no execute bits, and a shell trips over CRLF.
+			// A zip from Windows has no execute bits, and a shell cannot read CRLF.
 			source[i].Data, source[i].Mode = plaintext.Normalize(f.Data), 0o755
 		}
 		if p.constants != nil && !bytes.Contains(f.Data, []byte{0}) {

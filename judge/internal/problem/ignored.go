@@ -8,8 +8,8 @@ import (
 
 const maxIgnoredNamed = 4
 
-// What people keep beside tests, and may number too. These lists say what is no
-// test, since a mistyped extension can be anything.
+// Extensions and words of the other files that people keep beside tests, and may
+// number too. Tests cannot be listed instead, since a mistyped extension can be anything.
 const (
 	otherExtensions = " c cc cpp cxx c++ h hh hpp py pyc java class jar kt scala go rs js mjs cjs ts rb php pl sh bash bat ps1 lua" +
 		" cs fs hs ml pas dpr d swift zig nim jl r sql asm s f90 ipynb ctd viva o so dll exe" +
@@ -19,15 +19,15 @@ const (
 		" solutions generators validators attachments docs "
 )
 
-// Ignored are numbered files that look like tests and belong to none.
+// Ignored records the numbered files that look like tests and belong to none.
 type Ignored struct {
 	// First holds the paths of a few, and is nil if there are none.
 	First []string
-	// Count is of all, and may be zero.
+	// Count includes those that First leaves out.
 	Count int
 }
 
-// add takes note of a file that belongs to no test, if it may be meant as one.
+// add records a file that belongs to no test, if it may be meant as one.
 func (s *Ignored) add(e entry) {
 	name := strings.ToLower(e.path)
 	ext := strings.TrimPrefix(path.Ext(name), ".")

@@ -80,7 +80,7 @@ func (p *Problem) readLimits(t mapping) {
 	amount(t, "validation_time", &p.ValidatorLimits.CPUTime, time.Second)
 	amount(t, "validation_memory", &p.ValidatorLimits.Memory, mib)
 	amount(t, "validation_output", &p.ValidatorLimits.Output, mib)
-	// Faults are shared with the parent table, whose done reports them.
+	// t shares its error with the parent mapping, whose done returns it.
 	if !p.Modern {
 		amount(t, "time_multiplier", &p.Timing.Multiplier, 1)
 		_ = t.done("time_safety_margin")

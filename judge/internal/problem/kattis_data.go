@@ -11,7 +11,7 @@ import (
 	"github.com/jail/jail/judge/internal/compare"
 )
 
-// A dataLoader reads a package's data folder.
+// A dataLoader reads a package's data directory.
 type dataLoader struct {
 	*Problem
 	flags   []string // from problem.yaml, ahead of each group's own
@@ -47,7 +47,7 @@ func (p *Problem) loadData(top listing, flags []string, scoring bool) error {
 	return nil
 }
 
-// withRules works out what the default validator makes of s.
+// withRules returns s with its Rules parsed, unless the problem has its own validator.
 func (l *dataLoader) withRules(s Settings, file string) (_ *Settings, err error) {
 	if l.Validator == nil {
 		if s.Rules, err = compare.ParseFlags(s.ValidatorArgs); err != nil {
@@ -57,7 +57,7 @@ func (l *dataLoader) withRules(s Settings, file string) (_ *Settings, err error)
 	return &s, nil
 }
 
-// readSettings finishes a group's or a test's YAML file.
+// readSettings reads the remaining keys of a group's or a test's YAML file.
 func (l *dataLoader) readSettings(t mapping, inherited *Settings) (*Settings, error) {
 	if t.file == "" {
 		return inherited, *t.err
@@ -103,7 +103,7 @@ func (l *dataLoader) loadDir(dir entry, name string, group *Group, settings *Set
 		shared.group = group
 	}
 	l.stored = slices.Grow(l.stored, len(entries.refs)/2)
-	beside := map[string]entry{} // those with one stem, by extension
+	beside := map[string]entry{} // the entries with the same stem as e, by extension
 	for i := range entries.refs {
 		e := entries.at(i)
 		if i == 0 || stem(e) != stem(entries.at(i-1)) {
@@ -151,7 +151,7 @@ func (l *dataLoader) loadSubdir(dir entry, parentName string, parent *Group, set
 		}
 	}
 	if l.Modern && parentName != "" && parentName != "secret" {
-		return l.loadDir(dir, name, parent, settings) // a folder, but no group
+		return l.loadDir(dir, name, parent, settings) // a directory that is not a group
 	}
 	group := &Group{Name: name, grading: parent.grading, first: len(l.stored)}
 	group.ignoreSample = false

@@ -36,7 +36,7 @@ func roleOf(word string) role {
 	return noRole
 }
 
-// A pairFile is an input or an answer that is looking for the other.
+// A pairFile is an input or an answer among plain pairs.
 type pairFile struct {
 	entry
 	role role
@@ -90,7 +90,7 @@ func namedLikeChecker(name string) bool {
 	return (stem == "check" || stem == "checker") && slices.Contains([]string{"c", "cc", "cpp", "cxx", "java", "py"}, ext)
 }
 
-// A hashedAnswer is an answer, filed under a hash of its pattern. A map of the patterns
+// A hashedAnswer is an answer, with a hash of its pattern. A map of the patterns
 // themselves would take many times the memory that the tests do.
 type hashedAnswer struct {
 	hash   uint32
@@ -180,7 +180,7 @@ func (p *pairing) firstUnpairedAnswer() (first string) {
 	return first
 }
 
-// answerTo returns zero if there is none.
+// answerTo returns the answer that belongs to an input, or zero if there is none.
 func (p *pairing) answerTo(input pairFile) (ref, error) {
 	var candidates []pairFile
 	hash := p.hash(input)

@@ -40,12 +40,12 @@ type Problem struct {
 	// LooseChecker is the path of a file among plain pairs that is named like a
 	// testlib checker. It is empty if there is none.
 	LooseChecker string
-	// Ignored is zero if no file that looks like a test was passed over.
+	// Ignored is zero if every file that looks like a test belongs to one.
 	Ignored Ignored
 	// Modern is true for the 2025-09 format and its drafts.
 	Modern bool
 
-	inMemory    []Test // or else stored
+	inMemory    []Test // nil for a problem that was loaded
 	stored      []storedTest
 	catalog     *catalog
 	submissions entry
@@ -104,7 +104,7 @@ func (p *Problem) open(name string) (err error) {
 		return errors.Unwrap(err) // the caller names it
 	}
 	if info.IsDir() {
-		// Through a Root, so that a link in a stranger's problem cannot make a file
+		// A Root keeps a symbolic link in an untrusted problem from making a file
 		// of the host an input.
 		root, err := os.OpenRoot(p.Path)
 		if err == nil {
@@ -125,14 +125,14 @@ func (p *Problem) open(name string) (err error) {
 	return nil
 }
 
-// load takes a lone directory for a wrapping if the problem is zipped.
+// load reads the layout. If a zip holds nothing but one directory, that is the problem.
 func (p *Problem) load(zipped bool) error {
 	p.catalog = new(catalog)
 	top, err := p.list(".")
 	if err != nil {
 		return err
 	}
-	// Beside a time limit, a lone directory is a part of the problem and no wrapping.
+	// The listing leaves out .timelimit. If that is here, so is the top of the problem.
 	if _, absent := fs.Stat(p.files, timeLimitFile); zipped && absent != nil && len(top.refs) == 1 && top.at(0).isDir {
 		if p.files, err = fs.Sub(p.files, top.at(0).path); err != nil {
 			return err
@@ -153,7 +153,7 @@ func (p *Problem) loadTests(top listing) error {
 		}
 		for e := range top.all() {
 			if classify(e).role != noRole {
-				p.Ignored.add(e) // only what is in data counts
+				p.Ignored.add(e) // a package's tests must be in data
 			}
 		}
 		return nil

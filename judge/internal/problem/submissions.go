@@ -13,14 +13,14 @@ import (
 
 // A Submission is an example solution, with what is expected of it.
 type Submission struct {
-	// Name is FOLDER/NAME, under submissions.
+	// Name is DIRECTORY/NAME, under submissions.
 	Name            string
 	Files           []nsjail.File
 	Language, Entry string
 	Expectations    []Expectation
 }
 
-// An Expectation is one expectation. Verdicts have the format's names: AC, WA, TLE, RTE.
+// An Expectation is one thing that a submission must do. Verdicts have the format's names: AC, WA, TLE, RTE.
 type Expectation struct {
 	// Tests is a glob for tests or groups. Empty means all.
 	Tests string
@@ -37,30 +37,30 @@ type Expectation struct {
 	timing string // use_for_time_limit
 }
 
-// Covers reports whether d applies to a test.
-func (d Expectation) Covers(test string) bool { return d.Tests == "" || matchesOrParent(d.Tests, test) }
+// Covers reports whether e applies to a test.
+func (e Expectation) Covers(test string) bool { return e.Tests == "" || matchesOrParent(e.Tests, test) }
 
-// NamesGroup reports whether d is about just this group.
-func (d Expectation) NamesGroup(group string) bool { return matches(d.Tests, group) }
+// NamesGroup reports whether e is about just this group.
+func (e Expectation) NamesGroup(group string) bool { return matches(e.Tests, group) }
 
 // MustBeFast reports whether the time limit must leave room for these runs.
-func (d Expectation) MustBeFast() bool {
-	return d.timing == "lower" || d.timing != "false" && d.Permitted != nil && !slices.Contains(d.Permitted, "TLE")
+func (e Expectation) MustBeFast() bool {
+	return e.timing == "lower" || e.timing != "false" && e.Permitted != nil && !slices.Contains(e.Permitted, "TLE")
 }
 
 // MustBeSlow reports whether one of these runs must miss the time limit by the margin.
-func (d Expectation) MustBeSlow() bool {
-	return d.timing == "upper" || d.timing != "false" && slices.Equal(d.Required, []string{"TLE"})
+func (e Expectation) MustBeSlow() bool {
+	return e.timing == "upper" || e.timing != "false" && slices.Equal(e.Required, []string{"TLE"})
 }
 
-// directoryDemand returns what a directory's name means.
-func (p *Problem) dirExpectation(dir string) (d Expectation, known bool) {
+// dirExpectation returns what a directory's name means.
+func (p *Problem) dirExpectation(dir string) (e Expectation, known bool) {
 	expect := func(permitted, required string) (Expectation, bool) {
-		d := Expectation{Permitted: strings.Fields(permitted), Required: strings.Fields(required)}
+		e := Expectation{Permitted: strings.Fields(permitted), Required: strings.Fields(required)}
 		if !p.Modern && dir != "accepted" {
-			d.timing = "false"
+			e.timing = "false"
 		}
-		return d, true
+		return e, true
 	}
 	switch {
 	case dir == "accepted":
@@ -81,7 +81,7 @@ func (p *Problem) dirExpectation(dir string) (d Expectation, known bool) {
 		return expect("AC TLE RTE", "TLE RTE")
 	case dir == "partially_accepted":
 		return Expectation{Partial: true}, true
-	// The rest are not the format's, which has no word for these verdicts.
+	// The rest are jail's own, since the format has no word for these verdicts.
 	case dir == "memory_limit_exceeded":
 		return Expectation{Permitted: []string{"AC", "MLE"}, Required: []string{"MLE"}, timing: "false"}, true
 	case dir == "output_limit_exceeded":
@@ -93,7 +93,7 @@ func (p *Problem) dirExpectation(dir string) (d Expectation, known bool) {
 }
 
 // Submissions reads the example solutions, in the order of their names. One
-// in a directory with no known meaning has no Demands.
+// in a directory with no known meaning has no Expectations.
 func (p *Problem) Submissions() (all []Submission, err error) {
 	if !p.submissions.isDir {
 		return nil, nil
@@ -121,9 +121,9 @@ func (p *Problem) loadSubmissions(annotate func(*Submission, mapping)) (all []Su
 		if err != nil {
 			return nil, err
 		}
-		for e := range programs.all() {
-			s := Submission{Name: path.Join(dir.name(), e.name())}
-			if s.Files, err = p.program(e); err != nil {
+		for program := range programs.all() {
+			s := Submission{Name: path.Join(dir.name(), program.name())}
+			if s.Files, err = p.program(program); err != nil {
 				return nil, err
 			}
 			annotate(&s, settings)
@@ -136,8 +136,8 @@ func (p *Problem) loadSubmissions(annotate func(*Submission, mapping)) (all []Su
 // annotate applies the directory's meaning and submissions.yaml.
 func (p *Problem) annotate(s *Submission, settings mapping) {
 	dir := path.Dir(s.Name)
-	if d, known := p.dirExpectation(strings.ToLower(dir)); known {
-		s.Expectations = []Expectation{d}
+	if e, known := p.dirExpectation(strings.ToLower(dir)); known {
+		s.Expectations = []Expectation{e}
 	}
 	hasDefault := s.Expectations != nil
 	for _, glob := range settings.keys() {
@@ -158,31 +158,31 @@ func (p *Problem) annotate(s *Submission, settings mapping) {
 			s.Expectations = append(s.Expectations, readExpectation(t, Expectation{}))
 		}
 		for _, tests := range t.keys() {
-			d, part := Expectation{Tests: tests}, t.mapping(tests)
-			if p.LastIndex(func(t Test) bool { return d.Covers(t.Name) }) < 0 {
+			e, part := Expectation{Tests: tests}, t.mapping(tests)
+			if p.LastIndex(func(t Test) bool { return e.Covers(t.Name) }) < 0 {
 				t.fail(tests, "is neither a key of the format nor the name of any test")
 			}
-			s.Expectations = append(s.Expectations, readExpectation(part, d))
-			_ = part.done() // notes has the fault
+			s.Expectations = append(s.Expectations, readExpectation(part, e))
+			_ = part.done() // settings shares the error
 		}
 	}
 }
 
-func readExpectation(t mapping, d Expectation) Expectation {
-	t.words("permitted", &d.Permitted)
-	t.words("required", &d.Required)
-	for _, verdict := range slices.Concat(d.Permitted, d.Required) {
+func readExpectation(t mapping, e Expectation) Expectation {
+	t.words("permitted", &e.Permitted)
+	t.words("required", &e.Required)
+	for _, verdict := range slices.Concat(e.Permitted, e.Required) {
 		if !slices.Contains([]string{"AC", "WA", "TLE", "RTE", "MLE", "OLE", "CE"}, verdict) {
 			t.fail("permitted", "and required take AC, WA, TLE and RTE, not %q", verdict)
 		}
 	}
-	t.text("message", &d.Message)
-	t.text("use_for_time_limit", &d.timing, "true", "false", "lower", "upper")
+	t.text("message", &e.Message)
+	t.text("use_for_time_limit", &e.timing, "true", "false", "lower", "upper")
 	if t.values["score"] != nil {
-		d.Score = &[2]float64{math.Inf(-1), math.Inf(1)}
+		e.Score = &[2]float64{math.Inf(-1), math.Inf(1)}
 	}
-	t.interval("score", cmp.Or(d.Score, new([2]float64)))
-	return d
+	t.interval("score", cmp.Or(e.Score, new([2]float64)))
+	return e
 }
 
 func matchesOrParent(glob, name string) bool {

@@ -28,13 +28,13 @@ type Settings struct {
 // plainSettings compare tokens, with case.
 var plainSettings = Settings{Rules: compare.Rules{CaseSensitive: true}}
 
-// A stored test is all that is kept of one that is in files.
+// A storedTest is what is kept in memory of a test that is in files.
 type storedTest struct {
 	input, answer ref
 	*testTraits   // nil among plain pairs
 }
 
-// A testTraits is what a package's tests have in common, most often all in a directory.
+// testTraits are what several tests of a package share, most often all in a directory.
 type testTraits struct {
 	dir      string // the start of their names
 	settings *Settings
@@ -45,7 +45,7 @@ type testTraits struct {
 // Count returns the number of tests.
 func (p *Problem) Count() int { return len(p.inMemory) + len(p.stored) }
 
-// Test returns one by its place in their order.
+// Test returns the test with an index.
 func (p *Problem) Test(i int) Test {
 	if p.inMemory != nil {
 		t := p.inMemory[i]
@@ -64,7 +64,7 @@ func (p *Problem) Test(i int) Test {
 	return t
 }
 
-// Tests returns all, in order.
+// Tests returns all tests in order, with their indexes.
 func (p *Problem) Tests() iter.Seq2[int, Test] {
 	return func(yield func(int, Test) bool) {
 		for i := range p.Count() {
@@ -75,7 +75,7 @@ func (p *Problem) Tests() iter.Seq2[int, Test] {
 	}
 }
 
-// LastIndex returns the place of the last test that matches, or -1.
+// LastIndex returns the index of the last test that matches, or -1.
 func (p *Problem) LastIndex(matches func(Test) bool) int {
 	i := p.Count() - 1
 	for i >= 0 && !matches(p.Test(i)) {

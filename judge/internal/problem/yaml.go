@@ -19,8 +19,8 @@ const (
 	maxYAMLNesting = 32
 )
 
-// A mapping is a YAML mapping. Its getters leave their target alone if the key is
-// absent, and keep the first fault for done.
+// A mapping holds YAML keys and values. Its getters leave their target alone if the
+// key is absent, and keep the first error for done to return.
 type mapping struct {
 	file, prefix string
 	values       map[string]any
@@ -101,8 +101,8 @@ func (t mapping) take(key string) any {
 
 func (t mapping) keys() []string { return slices.Sorted(maps.Keys(t.values)) }
 
-// done returns the first fault. A key that nobody took and that is not listed
-// is one, since a misspelt limit would change verdicts silently.
+// done returns the first error. A key that was neither taken nor listed as ignored
+// is an error, since a misspelt limit would change verdicts silently.
 func (t mapping) done(ignored ...string) error {
 	for _, key := range t.keys() {
 		if !slices.Contains(ignored, key) {

@@ -36,14 +36,15 @@ const (
 
 // A Board writes to one stream.
 type Board struct {
-	// WallTime shows that limit too. False leaves it out, as following from the CPU time.
+	// WallTime adds that limit to the header. False leaves it out, for when it merely
+	// follows from the CPU time.
 	WallTime bool
 
 	out      *bufio.Writer
 	terminal bool
 	width    int
 
-	drawn  time.Time // when the progress line was; zero if there is none
+	drawn  time.Time // when the progress line was last drawn; zero if there is none
 	failed int
 }
 
@@ -63,7 +64,7 @@ func (b *Board) Status(text string) {
 	}
 }
 
-// Progress is a [judge.Options] Progress.
+// Progress draws the progress line. It suits [judge.Options] Progress.
 func (b *Board) Progress(p judge.Progress) {
 	solution, done, total := p.Solution, p.Done, p.Total
 	if done == 1 {

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// A terminal is shown no more rows than this, and then the failures and the
-	// slowest test come first.
+	// With more tests than this, a terminal is shown only the first failures and the
+	// slowest test.
 	maxRows     = 40
 	maxExcerpts = 3
 )

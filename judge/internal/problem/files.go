@@ -78,8 +78,8 @@ func (p *Problem) addEntry(name string, child fs.DirEntry) (ref, error) {
 	return p.catalog.add(name, info), nil
 }
 
-// openFile is called twice for each test. O_NONBLOCK means nothing to a file, and
-// spares package os four calls to fcntl.
+// openFile goes through the Root itself, since its fs.FS refuses a name that is not
+// UTF-8. O_NONBLOCK keeps a FIFO that has taken a file's place from blocking the open.
 func (p *Problem) openFile(name string) (fs.File, error) {
 	if p.root == nil {
 		return p.files.Open(name)

@@ -36,7 +36,7 @@ type Comparer struct {
 
 // New returns a Comparer that reads answer as far as it needs to.
 func New(answer io.Reader, rules Rules) *Comparer {
-	return &Comparer{rules: rules, answer: answer, buf: make([]byte, 512)}
+	return &Comparer{rules: rules, answer: answer, buf: make([]byte, 32<<10)}
 }
 
 // Write never fails, so that a wrong program still runs to its own end, which
@@ -106,11 +106,7 @@ func (c *Comparer) readPiece() {
 		}
 		var n int
 		n, c.err = c.answer.Read(c.buf)
-		// Most answers are tiny, so the buffer grows only with use.
 		c.unread = c.buf[:n]
-		if n == len(c.buf) && n < 32<<10 {
-			c.buf = make([]byte, 4*n)
-		}
 	}
 }
 

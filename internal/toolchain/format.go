@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,8 +30,8 @@ type spec struct {
 	command, versionCommand, run, compile, missing, fill []string
 	out                                                  []string
 
-	outOfMemory, stackTrace, crash, severalMains patterns
-	crashExitCode                                int // zero stands for any
+	outOfMemory, stackTrace, crash, severalMains []string // regular expressions
+	crashExitCode                                int      // zero stands for any
 
 	importPaths map[string][]string
 	importEnv   map[string]string
@@ -93,9 +94,9 @@ func (p *Profile) keys(d *document) table {
 			"entry":           list(&p.Entries, checkBoxName),
 			"binary":          boolean(&p.Binary),
 			"run":             p.setCommand(d, &p.run),
-			"out_of_memory":   regexps(&p.outOfMemory),
-			"stack_trace":     regexps(&p.stackTrace),
-			"crash":           regexps(&p.crash),
+			"out_of_memory":   list(&p.outOfMemory, d.checkRegexp),
+			"stack_trace":     list(&p.stackTrace, d.checkRegexp),
+			"crash":           list(&p.crash, d.checkRegexp),
 			"crash_exit_code": scalar(&p.crashExitCode, parseExitCode),
 		},
 		"compile": table{
@@ -105,7 +106,7 @@ func (p *Profile) keys(d *document) table {
 			"limits":        p.compiler.limitKeys(),
 			"macros":        optional(&p.macros, boolean),
 			"include_flags": optional(&p.includeFlags, anyList),
-			"several_mains": regexps(&p.severalMains),
+			"several_mains": list(&p.severalMains, d.checkRegexp),
 		},
 		"cache": table{
 			"missing": p.setCommand(d, &p.missing),
@@ -251,6 +252,16 @@ func (p *Profile) setTool(d *document) field {
 		p.tools[name] = places
 		return nil
 	}
+}
+
+// checkRegexp leaves the patterns of built-in profiles to a test, because every
+// `jail exec` loads them all and needs none.
+func (d *document) checkRegexp(pattern string) error {
+	if d.file == "" {
+		return nil
+	}
+	_, err := regexp.Compile(pattern)
+	return err
 }
 
 func checkPattern(pattern string) error {

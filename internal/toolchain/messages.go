@@ -11,23 +11,21 @@ import (
 	"slices"
 )
 
-// patterns are the regular expressions of one key.
-type patterns []*regexp.Regexp
-
-func (all patterns) match(text []byte) bool {
-	return slices.ContainsFunc(all, func(pattern *regexp.Regexp) bool { return pattern.Match(text) })
+// matchesAny takes patterns that have passed checkRegexp.
+func matchesAny(patterns []string, text []byte) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return regexp.MustCompile(pattern).Match(text) })
 }
 
 // MeansOutOfMemory reports whether line is one with which the language's runtime
 // ends a program that has run out of memory.
-func (p *Profile) MeansOutOfMemory(line string) bool { return p.outOfMemory.match([]byte(line)) }
+func (p *Profile) MeansOutOfMemory(line string) bool { return matchesAny(p.outOfMemory, []byte(line)) }
 
 // CutStackTrace returns stderr up to the start of the first stack trace. The
 // language is nil for a program that has none.
 func CutStackTrace(language *Profile, stderr []byte) []byte {
 	for _, p := range builtinsAnd(language) {
 		for _, pattern := range p.stackTrace {
-			if found := pattern.FindIndex(stderr); found != nil {
+			if found := regexp.MustCompile(pattern).FindIndex(stderr); found != nil {
 				stderr = stderr[:found[0]]
 			}
 		}
@@ -39,7 +37,7 @@ func CutStackTrace(language *Profile, stderr []byte) []byte {
 // uncaught error, and not from the program. The language may be nil.
 func Crashed(language *Profile, exitCode int, stderr []byte) bool {
 	return exitCode != 0 && slices.ContainsFunc(builtinsAnd(language), func(p *Profile) bool {
-		return (p.crashExitCode == 0 || p.crashExitCode == exitCode) && p.crash.match(stderr)
+		return (p.crashExitCode == 0 || p.crashExitCode == exitCode) && matchesAny(p.crash, stderr)
 	})
 }
 
@@ -50,6 +48,6 @@ func SeveralMains(language, output string) bool {
 	candidates, _ := List()
 	named, _ := Load(language)
 	return slices.ContainsFunc(append(candidates, builtinsAnd(named)...), func(p *Profile) bool {
-		return p.severalMains.match([]byte(output))
+		return matchesAny(p.severalMains, []byte(output))
 	})
 }

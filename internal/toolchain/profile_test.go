@@ -66,6 +66,8 @@ func TestEveryBuiltInProfileLoads(t *testing.T) {
 		if p.Description == "" {
 			t.Errorf("%s has no description", p.Name)
 		}
+		// The same text is checked more closely as a user's file.
+		load(t, "builtin/"+p.Name+suffix)
 		for _, extension := range p.claimed {
 			if claims[extension] != "" {
 				t.Errorf("%s and %s both claim %s", claims[extension], p.Name, extension)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -93,18 +92,6 @@ func relativeDirs(to *[]string) field {
 		}
 		return nil
 	})
-}
-
-// regexps replaces *to, as list does.
-func regexps(to *patterns) field {
-	return func(key []string, value any) error {
-		*to = nil
-		return each(func(item string) error {
-			pattern, err := regexp.Compile(item)
-			*to = append(*to, pattern)
-			return err
-		})(key, value)
-	}
 }
 
 // optional leaves *to nil unless the key is set.

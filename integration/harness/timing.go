@@ -28,31 +28,71 @@ func ScaledMS(ms int) int {
 // Scaled is ScaledMS as a duration.
 func Scaled(ms int) time.Duration { return time.Duration(ScaledMS(ms)) * time.Millisecond }
 
-// Usually is for what holds unless the machine is busy: a busy one can
-// spoil any attempt, but cannot make a wrong one look right.
-func Usually(t *testing.T, want string, attempt func() (nsjail.Report, bool)) {
-	t.Helper()
-	var last nsjail.Report
-	for range 20 {
-		var ok bool
-		if last, ok = attempt(); ok {
-			return
+// watchStalls measures how long a busy machine keeps a process from running. It
+// sleeps in short steps until stop is called, and adds up how much it oversleeps.
+func watchStalls() (stop func() time.Duration) {
+	step, precision := Scaled(5), Scaled(1)
+	stopped, total := make(chan struct{}), make(chan time.Duration)
+	last := time.Now()
+	go func() {
+		var stalled time.Duration
+		for done := false; !done; {
+			select {
+			case <-stopped:
+				done = true
+			case <-time.After(step):
+			}
+			now := time.Now()
+			stalled += max(now.Sub(last)-step-precision, 0)
+			last = now
 		}
+		total <- stalled
+	}()
+	return func() time.Duration {
+		close(stopped)
+		return <-total
 	}
-	t.Errorf("never saw %s; the last run was %q with CPU %v ms, wall %v ms", want, Verdict(last), last.CPUTimeMS, last.WallTimeMS)
 }
 
-// DeadlineSlack is far more than a busy machine adds, and far less than the
-// programs here would go on for.
-const DeadlineSlack = 20 * time.Second
-
-// FailIfSlow fails if the rest of the test takes longer than DeadlineSlack.
-func FailIfSlow(t *testing.T) {
-	Binary(t, "jail")
-	start := time.Now()
-	t.Cleanup(func() {
-		if took := time.Since(start); took > DeadlineSlack {
-			t.Errorf("took %v", took)
+// WantDoneIn starts a timer. The function that it returns fails the test if more
+// than expected and a second have passed, not counting the machine's stalls.
+func WantDoneIn(t *testing.T, expected time.Duration) (done func()) {
+	Binary(t, "jail") // which may have to be built first
+	slack := Scaled(1000)
+	start, stop := time.Now(), watchStalls()
+	return func() {
+		t.Helper()
+		took, stalled := time.Since(start), stop()
+		if took-stalled > expected+slack {
+			t.Errorf("took %v, with stalls of %v; want %v, or at most %v more", took, stalled, expected, slack)
 		}
-	})
+	}
+}
+
+// Usually checks a bound on time that is too tight to hold on every run. It wants
+// three passes before three failures. A failure during which the machine stalled is
+// not counted, but the attempts are bounded.
+func Usually(t *testing.T, want string, attempt func() (nsjail.Report, bool)) {
+	t.Helper()
+	const needed, mostAttempts = 3, 30
+	passed, failed := 0, 0
+	for range mostAttempts {
+		stop := watchStalls()
+		report, ok := attempt()
+		stalled := stop()
+		if ok {
+			passed++
+		} else {
+			t.Logf("missed %s: %q after CPU %v ms, wall %v ms, with stalls of %v", want, Verdict(report), report.CPUTimeMS, report.WallTimeMS, stalled)
+			if stalled < Scaled(10) {
+				failed++
+			}
+		}
+		if passed == needed || failed == needed {
+			break
+		}
+	}
+	if passed < needed {
+		t.Errorf("want %s: %d attempts passed, and %d failed on a quiet machine", want, passed, failed)
+	}
 }

@@ -102,7 +102,7 @@ func TestLibraryOneWriterKeepsTheOrder(t *testing.T) {
 }
 
 func TestLibraryCallersStreamErrorsAreReturned(t *testing.T) {
-	harness.FailIfSlow(t)
+	defer harness.WantDoneIn(t, 0)()
 	broken := errors.New("broken on purpose")
 	for _, cmd := range []nsjail.Cmd{
 		{Args: []string{"cat"}, Stdin: iotest.ErrReader(broken)},
@@ -163,7 +163,7 @@ func TestC17OnlyAPipeIsHandedOverAsAPipeEnd(t *testing.T) {
 }
 
 func TestLibraryPipeJoinsTwoSandboxes(t *testing.T) {
-	harness.FailIfSlow(t)
+	defer harness.WantDoneIn(t, 0)()
 	pool := harness.NewPool(t, nsjail.Config{}, 2)
 	asker := harness.Shell(`n=1; while [ $n -lt 1000 ]; do echo $n; read -r n; done; echo $n >&2`)
 	doubler := harness.Shell(`while read -r n; do echo $((2 * n)); done </dev/stdin`)

@@ -19,6 +19,10 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
+// grace is how long after a deadline the init ends a run by itself, and how long a
+// blocked writer is waited for.
+const grace = 500 * time.Millisecond
+
 func TestL1EveryProgramEndsByItsDeadline(t *testing.T) {
 	for name, steps := range map[string]string{
 		"stopped":        fmt.Sprint("raise ", int(syscall.SIGSTOP)),
@@ -28,9 +32,9 @@ func TestL1EveryProgramEndsByItsDeadline(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
-				harness.FailIfSlow(t)
 				mark := workload.NewMark()
-				harness.Usually(t, "it start before its deadline", func() (nsjail.Report, bool) {
+				harness.Usually(t, "a start before the deadline", func() (nsjail.Report, bool) {
+					defer harness.WantDoneIn(t, harness.Scaled(100))()
 					report := run(t, nsjail.Limits{WallTime: harness.Scaled(100), Pids: 1000}, "say "+mark+" "+steps)
 					harness.WantVerdict(t, report, "wall_time_limit SIGKILL")
 					return report, report.Stdout == mark+"\n"
@@ -73,25 +77,33 @@ func resumeAndWait(jail *exec.Cmd, signals ...os.Signal) {
 }
 
 func TestL1DeadlineHoldsWhileTheSupervisorIsStopped(t *testing.T) {
-	harness.FailIfSlow(t)
 	free, limited, path := workload.NewMark(), workload.NewMark(), filepath.Join(t.TempDir(), "report")
 	control := startAndStop(t, "--timeout unlimited", free)
 	if control == nil {
 		t.Fatal("control: the program did not start")
 	}
-	defer resumeAndWait(control, syscall.SIGTERM)
+	defer func() {
+		defer harness.WantDoneIn(t, 0)()
+		resumeAndWait(control, syscall.SIGTERM)
+	}()
 	var jail *exec.Cmd
-	for limit := harness.Scaled(300); jail == nil && limit < harness.DeadlineSlack; limit *= 2 {
+	limit := harness.Scaled(150)
+	for jail == nil && limit < 10*time.Second {
+		limit *= 2
 		jail = startAndStop(t, fmt.Sprint("--report ", path, " --timeout ", limit), limited)
 	}
 	if jail == nil {
 		t.Fatal("the program never started")
 	}
+	done := harness.WantDoneIn(t, limit+grace)
 	harness.Eventually(t, "the program is gone", func() bool { return workload.Alive(limited) == 0 })
+	done()
 	if workload.Alive(free) != 1 {
 		t.Error("control: a program with no deadline is gone too")
 	}
+	done = harness.WantDoneIn(t, 0)
 	resumeAndWait(jail)
+	done()
 	var report nsjail.Report
 	if err := json.Unmarshal([]byte(harness.ReadFile(t, path)), &report); err != nil || jail.ProcessState.ExitCode() != 137 {
 		t.Fatalf("jail ended with %v, and its report gives %v", jail.ProcessState, err)
@@ -117,7 +129,7 @@ func TestL1StdinThatNeverEnds(t *testing.T) {
 		},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			harness.FailIfSlow(t)
+			defer harness.WantDoneIn(t, harness.Scaled(100))()
 			reads := nsjail.Cmd{Args: []string{"wc", "-c"}, Stdin: open(t), Limits: nsjail.Limits{WallTime: harness.Scaled(100)}}
 			harness.WantVerdict(t, harness.Run(t, nsjail.Config{}, reads).Report(), "wall_time_limit SIGKILL")
 			ignores := nsjail.Cmd{Args: []string{"true"}, Stdin: open(t)}
@@ -125,11 +137,13 @@ func TestL1StdinThatNeverEnds(t *testing.T) {
 		})
 	}
 	t.Run("CLI", func(t *testing.T) {
-		harness.FailIfSlow(t)
 		for args, want := range map[string]int{"--timeout 100ms cat": 137, "true": 0} {
 			jail := harness.Command(t, strings.Fields("run "+args)...)
 			jail.Stdin, _ = harness.Pipe(t)
-			if got := harness.Finish(t, jail); got.Exit != want {
+			done := harness.WantDoneIn(t, 100*time.Millisecond)
+			got := harness.Finish(t, jail)
+			done()
+			if got.Exit != want {
 				t.Errorf("%s: %+v", args, got)
 			}
 		}
@@ -154,24 +168,25 @@ func TestL1WriterThatBlocks(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			harness.FailIfSlow(t)
+			defer harness.WantDoneIn(t, limits.WallTime+grace)()
 			cmd := build(t)
 			cmd.Limits = limits
 			harness.WantVerdict(t, harness.Run(t, nsjail.Config{}, cmd).Report(), "wall_time_limit")
 		})
 	}
 	t.Run("CLI", func(t *testing.T) {
-		harness.FailIfSlow(t)
+		defer harness.WantDoneIn(t, limits.WallTime+grace)()
 		jail := harness.Command(t, append([]string{"run", "--timeout", limits.WallTime.String()}, flood...)...)
 		_, jail.Stdout = harness.Pipe(t)
 		harness.WantMessage(t, harness.Finish(t, jail), 137, "--timeout")
 	})
 	t.Run("CLI with stderr in the same pipe", func(t *testing.T) {
-		harness.FailIfSlow(t)
+		// jail then waits two seconds to write its own message.
+		defer harness.WantDoneIn(t, limits.WallTime+grace+2*time.Second)()
 		jail := harness.Command(t, append([]string{"run", "--timeout", limits.WallTime.String()}, flood...)...)
 		r, w := harness.Pipe(t)
 		jail.Stdout, jail.Stderr = w, w
-		defer time.AfterFunc(harness.DeadlineSlack, func() { r.Close() }).Stop()
+		defer time.AfterFunc(time.Minute, func() { r.Close() }).Stop() // frees a jail that hangs
 		if got := harness.Finish(t, jail); got.Exit != 137 {
 			t.Errorf("%+v", got)
 		}
@@ -180,11 +195,12 @@ func TestL1WriterThatBlocks(t *testing.T) {
 
 func TestL2NothingOutlivesTheProgram(t *testing.T) {
 	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
-		harness.FailIfSlow(t)
 		// The children hold both output pipes, in sessions of their own.
 		for ending, want := range map[string]string{"exit 0": "ok", "hop 1000000 exit 4": "nonzero_exit 4", "crash abort": "signaled SIGABRT"} {
 			mark := workload.NewMark()
+			done := harness.WantDoneIn(t, 0)
 			report := run(t, nsjail.Limits{}, "say "+mark+" linger 5 "+ending)
+			done()
 			harness.WantVerdict(t, report, want)
 			if n := workload.Alive(mark); n != 0 || report.Stdout != mark+"\n" {
 				t.Errorf("%s: %d processes are left, and stdout is %q", ending, n, report.Stdout)
@@ -194,7 +210,6 @@ func TestL2NothingOutlivesTheProgram(t *testing.T) {
 }
 
 func TestL2ChildrenLiveAsLongAsTheProgram(t *testing.T) {
-	harness.FailIfSlow(t)
 	mark := workload.NewMark()
 	cmd := workload.Cmd(t, nsjail.Limits{}, "say "+mark+" linger 5 drain /dev/stdin")
 	r, w := io.Pipe()
@@ -202,6 +217,7 @@ func TestL2ChildrenLiveAsLongAsTheProgram(t *testing.T) {
 	// The sandbox stays open, so closing it cannot be what ends the children.
 	process := harness.Start(t, harness.NewSandbox(t, nsjail.Config{}), cmd)
 	harness.Eventually(t, "all six processes show on the host", func() bool { return workload.Alive(mark) == 6 })
+	defer harness.WantDoneIn(t, 0)()
 	w.Close()
 	harness.WantVerdict(t, harness.Wait(t, process).Report(), "ok")
 	if n := workload.Alive(mark); n != 0 {

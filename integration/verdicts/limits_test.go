@@ -3,6 +3,7 @@ package verdicts_test
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"strconv"
@@ -23,6 +24,15 @@ func TestLimitWallTime(t *testing.T) {
 		if over.WallTimeMS < float64(harness.ScaledMS(250)) {
 			t.Errorf("ended early, after %v ms", over.WallTimeMS)
 		}
+		// Were the watchdog to miss it, the init would end the run half a second later.
+		harness.Usually(t, "a kill soon after the limit", func() (nsjail.Report, bool) {
+			killed := run(t, nsjail.Limits{WallTime: harness.Scaled(100)}, "sleep "+workload.Forever)
+			harness.WantVerdict(t, killed, "wall_time_limit SIGKILL")
+			if killed.WallTimeMS < float64(harness.ScaledMS(100)) {
+				t.Errorf("killed early, after %v ms", killed.WallTimeMS)
+			}
+			return killed, killed.WallTimeMS < float64(harness.ScaledMS(130))
+		})
 		harness.Usually(t, "a pass just under the limit", func() (nsjail.Report, bool) {
 			under := run(t, limits, fmt.Sprint("sleep ", harness.ScaledMS(190)))
 			return under, under.Status == nsjail.OK && under.WallTimeMS >= float64(harness.ScaledMS(190))
@@ -38,9 +48,16 @@ func TestLimitCPUTime(t *testing.T) {
 		if over.CPUTimeMS < float64(harness.ScaledMS(200)) {
 			t.Errorf("ended early, after %v ms", over.CPUTimeMS)
 		}
-		harness.Usually(t, "a pass just under the limit", func() (nsjail.Report, bool) {
-			under := run(t, limits, fmt.Sprint("burn ", harness.ScaledMS(180)))
-			return under, under.Status == nsjail.OK
+		harness.Usually(t, "a kill soon after the limit", func() (nsjail.Report, bool) {
+			killed := run(t, nsjail.Limits{CPUTime: harness.Scaled(100)}, "burn "+workload.Forever)
+			harness.WantVerdict(t, killed, "cpu_time_limit SIGKILL")
+			return killed, killed.CPUTimeMS < float64(harness.ScaledMS(130))
+		})
+		// The workload burns by its own clock, which checks the figure that jail reports.
+		harness.Usually(t, "a pass just under the limit, with the CPU time that was used", func() (nsjail.Report, bool) {
+			used := harness.ScaledMS(180)
+			under := run(t, limits, fmt.Sprint("burn ", used))
+			return under, under.Status == nsjail.OK && math.Abs(under.CPUTimeMS/float64(used)-1) < 0.05
 		})
 	})
 }

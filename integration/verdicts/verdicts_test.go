@@ -223,14 +223,15 @@ func TestV5OutputBeforeAKillIsReturned(t *testing.T) {
 			{nsjail.Limits{Output: 100}, "stderr 1000000", nsjail.OutputLimit},
 			{nsjail.Limits{}, fmt.Sprint("call ", unix.SYS_MOUNT), nsjail.ForbiddenSyscall},
 		} {
-			harness.Usually(t, "the words before "+string(c.want), func() (nsjail.Report, bool) {
+			attempt := func() (nsjail.Report, bool) {
 				r := run(t, c.limits, "say last-words "+c.steps)
-				ok := r.Status == c.want && r.Stdout == "last-words\n"
-				if !ok && c.want != nsjail.WallTimeLimit { // only the clock can end it before it speaks
-					t.Fatalf("%s: %+v", c.steps, r)
-				}
-				return r, ok
-			})
+				return r, r.Status == c.want && r.Stdout == "last-words\n"
+			}
+			if c.want == nsjail.WallTimeLimit { // only the clock can end it before it has printed
+				harness.Usually(t, "the output before the deadline", attempt)
+			} else if r, ok := attempt(); !ok {
+				t.Errorf("%s: %+v", c.steps, r)
+			}
 		}
 	})
 }

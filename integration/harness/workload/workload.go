@@ -151,6 +151,7 @@ func ByCLI(t *testing.T, limits nsjail.Limits, steps string) nsjail.Report {
 // EachWay runs test with ByRun, ByPool and ByCLI. It leaves out the CLI on an
 // emulated CPU, where that is slow to start and adds only flags to Run.
 func EachWay(t *testing.T, test func(*testing.T, RunFunc)) {
+	Binary(t) // so that no timed step includes the compiler
 	t.Run("Run", func(t *testing.T) { test(t, ByRun) })
 	t.Run("Pool", func(t *testing.T) { test(t, ByPool(t)) })
 	if !harness.InVM() {

@@ -1,19 +1,24 @@
 # RUN=regex narrows the test targets.
 RUN ?= .
 export RUN
+# Go compiles anew for each set of flags, so tests, linters and builds all get the same.
+# Git refuses to describe a checkout of another user's, and the version does not come from it.
+override GOFLAGS += -trimpath -buildvcs=false
+export GOFLAGS
 
 # The tests' own binaries, static where they can be, so that the virtual machine needs no Go.
 TEST_BIN := bin/test
 TEST_ENV = JAIL_TEST_BIN="$(CURDIR)/$(TEST_BIN)"
-# Git refuses to describe a checkout of another user's, and the version does not come from it.
-BUILD := go build -trimpath -buildvcs=false -tags urfave_cli_no_docs
+BUILD := go build -tags urfave_cli_no_docs
 STATIC := CGO_ENABLED=0 $(BUILD)
 VM_PACKAGES := ./cgroup ./nsjail $(addprefix ./integration/,. cli confinement library lifecycle programs verdicts)
 
 .PHONY: build demo test test-all test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
 	test-vm-systemd bench soak lint cross clean stage install uninstall dist test-install test-vm-install surface check-surface
 # Tests with time limits must not compete for the CPUs.
+ifndef SIDE_BY_SIDE
 .NOTPARALLEL:
+endif
 
 build:
 	@scripts/packages build
@@ -41,21 +46,25 @@ demo: build
 
 test-bin: build
 	@scripts/packages test
-	$(STATIC) -o $(TEST_BIN)/probe ./integration/probe
+	$(STATIC) -o $(TEST_BIN)/ ./integration/probe github.com/nats-io/nats-server/v2
 	cp -f bin/jail bin/jaild bin/jail-seccomp $(TEST_BIN)/
 
 test: test-bin
-	$(TEST_ENV) scripts/go-test host ./...
+	$(TEST_ENV) scripts/test-host
 	@echo "Skipped: the tests of every language and sandboxed tool, which 'make test-all' runs."
 
 test-all: test-bin
 	@scripts/packages all
-	$(TEST_ENV) JAIL_TEST_ALL=1 scripts/go-test host ./integration/languages $(wildcard ./integration/tools)
+	$(TEST_ENV) JAIL_TEST_ALL=1 scripts/go-test host ./integration/languages ./integration/tools
 
 test-race: test-bin
-	$(TEST_ENV) scripts/go-test host -race ./...
+	$(TEST_ENV) scripts/test-host -race
 
-test-vm: test-vm-root test-vm-user test-vm-hosts test-vm-systemd test-vm-install
+# A virtual machine uses one CPU, so two run at a time. What they share is built first.
+test-vm: test-bin dist
+	@[ "$$(uname -m)" != x86_64 ] || integration/vm/kernel >/dev/null
+	$(MAKE) SIDE_BY_SIDE=1 --jobs=$$(($$(nproc) > 1 ? 2 : 1)) --output-sync --old-file=test-bin --old-file=dist \
+		test-vm-root test-vm-user test-vm-systemd test-vm-hosts test-vm-install
 
 test-vm-root: test-bin
 	$(TEST_ENV) scripts/go-test vm $(VM_PACKAGES)

@@ -23,7 +23,7 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
-// Binary returns the path of one of the project's programs: from the directory
+// Binary returns the path of a program that `make test-bin` builds: from the directory
 // $JAIL_TEST_BIN if that is set, and otherwise freshly built.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
@@ -50,6 +50,8 @@ func Binary(t testing.TB, name string) string {
 	switch name {
 	case "probe":
 		source = module + "/integration/probe"
+	case "nats-server": // go.mod names it as a tool
+		source = "github.com/nats-io/nats-server/v2"
 	case "jail-seccomp":
 		cgo = "1"
 	}

@@ -3,7 +3,6 @@ package service_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -13,16 +12,10 @@ import (
 	"github.com/jail/jail/integration/harness"
 )
 
-// startNATS runs the real nats-server, which go.mod names as a tool. Port -1 is a free one.
+// startNATS runs the real nats-server. Port -1 is a free one.
 func startNATS(t *testing.T, store, port string) (server *process, url string) {
 	t.Helper()
-	build := exec.Command("go", "tool", "-n", "nats-server")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	built := harness.Finish(t, build)
-	if built.Exit != 0 {
-		t.Fatalf("build nats-server: %s", built.Stderr)
-	}
-	server = launch(t, exec.Command(strings.TrimSpace(built.Stdout), "--jetstream", "--store_dir", store, "--addr", "127.0.0.1", "--port", port))
+	server = launch(t, exec.Command(harness.Binary(t, "nats-server"), "--jetstream", "--store_dir", store, "--addr", "127.0.0.1", "--port", port))
 	return server, "nats://" + server.await(t, `(?s)client connections on (\S+).*Server is ready`)
 }
 

@@ -51,6 +51,9 @@ type goPackage struct {
 
 func listPackages(t *testing.T, patterns ...string) (packages []goPackage) {
 	t.Helper()
+	if harness.InVM() {
+		t.Skip("the virtual machine has no Go toolchain; the native run covers it")
+	}
 	args := append([]string{"list", "-buildvcs=false", "-json=ImportPath,Dir,GoFiles,Imports"}, patterns...)
 	outcome := harness.Finish(t, exec.Command(harness.Need(t, "go"), args...))
 	for decoder := json.NewDecoder(strings.NewReader(outcome.Stdout)); decoder.More(); {

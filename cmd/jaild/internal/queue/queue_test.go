@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 func TestMain(m *testing.M) {
@@ -159,6 +161,11 @@ func TestAFullQueueRefusesAndKeepsNothing(t *testing.T) {
 	wantError(t, err, ErrNotFound)
 }
 
+func TestARequestLargerThanTheStorageIsRefused(t *testing.T) {
+	q := newTestQueue(t)
+	wantError(t, q.Submit(t.Context(), NewRecord("test", "c"), strings.Repeat("a", 5<<20)), ErrFull)
+}
+
 func TestStorageKeepsRoomForResults(t *testing.T) {
 	q := newTestQueue(t) // with 4 MiB for large payloads
 	submit(t, q, "c", strings.Repeat("a", 2900<<10))
@@ -175,22 +182,29 @@ func TestStorageKeepsRoomForResults(t *testing.T) {
 	}
 }
 
-func TestAFinalStateNeverChanges(t *testing.T) {
+// A racedBucket lets a rival act between a writer's read and its write.
+type racedBucket struct {
+	jetstream.KeyValue
+	rival func()
+}
+
+func (b racedBucket) Update(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
+	b.rival()
+	return b.KeyValue.Update(ctx, key, value, revision)
+}
+
+func TestTheFirstFinalStateWins(t *testing.T) {
 	q := newTestQueue(t)
-	id := submit(t, q, "c", "")
-	// Each writer must come away with the record of the one that won.
-	seen := make([]string, 16)
-	var writers sync.WaitGroup
-	for i := range seen {
-		writers.Go(func() {
-			record, err := q.setState(t.Context(), id, Failed, Payload{}, strings.Repeat("a", i))
+	for rival, want := range map[State]State{Canceled: Canceled, Running: Failed} {
+		id := submit(t, q, "c", "")
+		raced := *q
+		raced.records = racedBucket{q.records, sync.OnceFunc(func() {
+			_, err := q.setState(t.Context(), id, rival, Payload{}, "")
 			wantError(t, err, nil)
-			seen[i] = record.Message
-		})
-	}
-	writers.Wait()
-	for _, message := range seen {
-		wantEqual(t, message, recordOf(t, q, id).Message)
+		})}
+		record, err := raced.setState(t.Context(), id, Failed, Payload{}, "")
+		must(t, err)
+		wantEqual(t, []State{record.State, recordOf(t, q, id).State}, []State{want, want})
 	}
 }
 

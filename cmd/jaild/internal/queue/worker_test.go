@@ -186,6 +186,18 @@ func TestAFinalJobIsNotRunAgain(t *testing.T) {
 	wantEqual(t, w.runs.Load(), int32(0))
 }
 
+func TestARunningJobRenewsItsLease(t *testing.T) {
+	q := newTestQueue(t)
+	acknowledgements, err := q.js.Conn().SubscribeSync("$JS.ACK.>")
+	must(t, err)
+	submit(t, q, "c", "")
+	run, _, _ := blocking()
+	startWorker(t, q, run)
+	message, err := acknowledgements.NextMsg(patience)
+	must(t, err)
+	wantEqual(t, string(message.Data), "+WPI") // JetStream's "work in progress"
+}
+
 func TestCancelingAJobStopsItsRun(t *testing.T) {
 	q := newTestQueue(t)
 	id := submit(t, q, "c", "")

@@ -14,7 +14,7 @@ STATIC := CGO_ENABLED=0 $(BUILD)
 VM_PACKAGES := ./cgroup ./nsjail $(addprefix ./integration/,cli confinement layout library lifecycle programs verdicts)
 
 .PHONY: build demo test test-all test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
-	test-vm-systemd bench soak lint cross clean stage install uninstall dist test-install test-vm-install surface check-surface
+	test-vm-systemd bench soak lint cross clean stage install uninstall dist test-install test-vm-install surface check-surface surface-bin
 # Tests with time limits must not compete for the CPUs.
 ifndef SIDE_BY_SIDE
 .NOTPARALLEL:
@@ -98,12 +98,18 @@ lint:
 	scripts/lint
 	scripts/lint-shims
 
-# Adds what is new to the record in api/. Both refuse a surface that lacks a recorded line.
-surface:
-	go run ./tools/surface -record
+# Adds what is new to the record in api/. Both refuse a surface that lacks a recorded fact.
+surface: surface-bin
+	scripts/with-cgroups bin/surface/surface -record
 
-check-surface:
-	go run ./tools/surface
+check-surface: surface-bin
+	go test -C tools/surface .
+	scripts/with-cgroups bin/surface/surface
+
+surface-bin: build
+	@scripts/packages surface
+	$(STATIC) -o bin/surface/ ./api/library github.com/nats-io/nats-server/v2
+	cd tools/surface && $(STATIC) -o ../../bin/surface/ .
 
 # Whatever needs libseccomp is left out: that takes a C cross-compiler.
 cross:

@@ -2,207 +2,120 @@ package main
 
 import (
 	"fmt"
+	"go/ast"
+	"go/importer"
+	"go/parser"
+	"go/token"
 	"go/types"
+	"io"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
+
+	"golang.org/x/exp/apidiff"
 )
 
-// A goAPI spells types itself, since go/types would add the names of parameters and
-// may change its spelling with the release of Go.
-type goAPI struct {
-	surface
-	*module
-	// names holds the name by which users know each type of the module that they can reach.
-	names   map[*types.TypeName]string
-	pending []*types.TypeName
-}
+// separator stands before each package in api/go.txt, and is followed by its import path.
+const separator = "\n// ==== "
 
-func (s surface) addGo(m *module) {
-	g := &goAPI{surface: s, module: m, names: map[*types.TypeName]string{}}
-	var exported []types.Object
-	for _, p := range m.packages {
-		for _, name := range p.Scope().Names() {
-			if object := p.Scope().Lookup(name); object.Exported() && g.public(p.Package) {
-				exported = append(exported, object)
-			}
+const goHeader = "// The public declarations. `make surface` writes this file: see tools/surface/main.go.\n"
+
+func compareGo(root, recorded string) (comparison, error) {
+	present, imports, err := loadPublicPackages(root)
+	if err != nil {
+		return comparison{}, err
+	}
+	changes, err := changesSince(recorded, present, imports)
+	if err != nil {
+		return comparison{}, fmt.Errorf("api/go.txt names something that is gone: %w", err)
+	}
+	c := comparison{updated: goHeader}
+	for _, change := range changes {
+		if change.Compatible {
+			c.added = append(c.added, " "+change.Message)
+		} else {
+			c.broken = append(c.broken, " "+change.Message)
 		}
 	}
-	// An internal type goes by its alias, and so is free to move.
-	for _, object := range exported {
-		if alias, ok := object.(*types.TypeName); ok && alias.IsAlias() {
-			if named, ok := types.Unalias(alias.Type()).(*types.Named); ok && m.owns(named.Obj().Pkg()) && !g.public(named.Obj().Pkg()) {
-				g.reach(named.Obj(), g.qualified(alias))
-			}
-		}
+	if len(c.added) == 0 {
+		return c, nil
 	}
-	for _, object := range exported {
-		g.addObject(object)
+	for _, p := range present {
+		c.updated += separator + p.Path() + "\n\n" + declarations(p)
 	}
-	for i := 0; i < len(g.pending); i++ {
-		g.addType(g.pending[i])
+	// What cannot be read back would go unchecked.
+	changes, err = changesSince(c.updated, present, imports)
+	if err != nil {
+		return c, fmt.Errorf("the Go API cannot be recorded, perhaps because it shows a private type: %w", err)
 	}
+	if len(changes) > 0 {
+		return c, fmt.Errorf("the Go API cannot be recorded, since its declarations would lack this: %s", changes[0].Message)
+	}
+	return c, nil
 }
 
-func (g *goAPI) public(p *types.Package) bool {
-	return p.Name() != "main" && !slices.Contains(strings.Split(g.relative(p), "/"), "internal")
+// changesSince compares the packages with the text of an api/go.txt.
+func changesSince(recorded string, present []*types.Package, imports types.Importer) ([]apidiff.Change, error) {
+	var old []*types.Package
+	for _, section := range strings.Split(recorded, separator)[1:] {
+		path, source, _ := strings.Cut(section, "\n")
+		positions := token.NewFileSet()
+		file, err := parser.ParseFile(positions, path, source, parser.SkipObjectResolution)
+		if err != nil {
+			return nil, err
+		}
+		config := types.Config{Importer: imports, IgnoreFuncBodies: true}
+		p, err := config.Check(path, positions, []*ast.File{file}, nil)
+		if err != nil {
+			return nil, err
+		}
+		old = append(old, p)
+	}
+	return apidiff.ModuleChanges(&apidiff.Module{Packages: old}, &apidiff.Module{Packages: present}).Changes, nil
 }
 
-func (g *goAPI) qualified(o types.Object) string { return g.relative(o.Pkg()) + "." + o.Name() }
-
-func (g *goAPI) reach(t *types.TypeName, name string) string {
-	if g.names[t] == "" {
-		g.names[t], g.pending = name, append(g.pending, t)
+// loadPublicPackages also returns an importer of all but the internal packages.
+func loadPublicPackages(root string) ([]*types.Package, types.Importer, error) {
+	// One platform, so that the record is the same wherever it is made, and the flags
+	// of `make build`, so that nothing is compiled again.
+	list := exec.Command("go", "list", "-trimpath", "-buildvcs=false", "-tags", "urfave_cli_no_docs", "-deps", "-export",
+		"-f", "{{if .GoFiles}}{{.ImportPath}}\t{{.Name}}\t{{.Dir}}\t{{.Export}}{{end}}", "./...")
+	list.Dir = root
+	list.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH=amd64")
+	list.Stderr = os.Stderr
+	output, err := list.Output()
+	if err != nil {
+		return nil, nil, fmt.Errorf("go list: %w", err)
 	}
-	return g.names[t]
-}
-
-func (g *goAPI) addObject(object types.Object) {
-	name, spelt := g.qualified(object), g.spell(object.Type())
-	switch object := object.(type) {
-	case *types.Const:
-		g.add(goPart, "%s const %s = %s", name, spelt, object.Val().ExactString())
-	case *types.Var:
-		g.add(goPart, "%s var %s", name, spelt)
-	case *types.Func:
-		g.add(goPart, "%s %s", name, spelt)
-	case *types.TypeName:
-		if spelt != name {
-			g.add(goPart, "%s type = %s", name, spelt)
-		}
-	}
-}
-
-func (g *goAPI) addType(object *types.TypeName) {
-	name, t := g.names[object], object.Type().(*types.Named)
-	head := name + " type" + g.typeParams(t.TypeParams())
-	if fields, isStruct := t.Underlying().(*types.Struct); !isStruct {
-		g.add(goPart, "%s %s", head, g.spell(t.Underlying())) // an interface whole: one more method breaks its implementations
-	} else {
-		g.add(goPart, "%s struct", head)
-		// Nobody compares a handle, which is used by pointer and shows no field.
-		isValue := types.NewMethodSet(t).Len() > 0 || slices.ContainsFunc(slices.Collect(fields.Fields()), (*types.Var).Exported)
-		if isValue && types.Comparable(t) {
-			g.add(goPart, "%s is comparable", name)
-		}
-		g.addFields(name, t, t, map[types.Type]bool{})
-	}
-	// A method of the value is the pointer's too, so moving it to the pointer drops a line.
-	for receiver, of := range map[string]types.Type{"value": t, "pointer": types.NewPointer(t)} {
-		for method := range types.NewMethodSet(of).Methods() {
-			if method.Obj().Exported() && g.owns(method.Obj().Pkg()) && !types.IsInterface(t) {
-				g.add(goPart, "%s.%s %s method %s", name, method.Obj().Name(), receiver, g.spell(method.Type()))
-			}
-		}
-	}
-}
-
-// addFields adds those that outer has from t. A promoted one cannot be set in a literal.
-func (g *goAPI) addFields(name string, outer, t types.Type, seen map[types.Type]bool) {
-	fields, ok := pointee(t).Underlying().(*types.Struct)
-	if !ok || seen[fields] {
-		return
-	}
-	seen[fields] = true
-	for field := range fields.Fields() {
-		if visible, _, _ := types.LookupFieldOrMethod(outer, true, nil, field.Name()); field.Exported() && visible == field {
-			kind := "field"
-			if t != outer {
-				kind = "promoted field"
-			}
-			g.add(goPart, "%s.%s %s %s", name, field.Name(), kind, g.spell(field.Type()))
-		}
-		if !field.Embedded() {
+	exportFiles := map[string]string{}
+	var publicPaths []string
+	for _, line := range distinctLines(string(output)) {
+		columns := strings.Split(line, "\t")
+		path, name, dir := columns[0], columns[1], columns[2]
+		if name == "main" || slices.Contains(strings.Split(path, "/"), "internal") || path == "unsafe" {
 			continue
 		}
-		// What comes with another module's type grows with that module, or with Go.
-		if named, ok := pointee(field.Type()).(*types.Named); ok && !g.owns(named.Obj().Pkg()) {
-			g.add(goPart, "%s embeds %s", name, g.spell(field.Type()))
-		} else {
-			g.addFields(name, outer, field.Type(), seen)
+		exportFiles[path] = columns[3]
+		relative, own := strings.CutPrefix(dir+"/", root+"/")
+		if own && !strings.HasPrefix(relative, "integration/") {
+			publicPaths = append(publicPaths, path)
 		}
 	}
-}
-
-func pointee(t types.Type) types.Type {
-	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
-		t = pointer.Elem()
-	}
-	return types.Unalias(t)
-}
-
-func (g *goAPI) spell(t types.Type) string {
-	switch t := types.Unalias(t).(type) {
-	case *types.Basic:
-		return types.Typ[t.Kind()].Name() // byte is uint8
-	case *types.Pointer:
-		return "*" + g.spell(t.Elem())
-	case *types.Slice:
-		return "[]" + g.spell(t.Elem())
-	case *types.Array:
-		return fmt.Sprintf("[%d]%s", t.Len(), g.spell(t.Elem()))
-	case *types.Map:
-		return "map[" + g.spell(t.Key()) + "]" + g.spell(t.Elem())
-	case *types.Chan:
-		return map[types.ChanDir]string{types.SendRecv: "chan ", types.SendOnly: "chan<- ", types.RecvOnly: "<-chan "}[t.Dir()] + g.spell(t.Elem())
-	case *types.TypeParam:
-		return fmt.Sprint("$", t.Index())
-	case *types.Signature:
-		return "func" + g.typeParams(t.TypeParams()) + g.tuple(t.Params(), t.Variadic()) + strings.TrimSuffix(" "+g.tuple(t.Results(), false), " ()")
-	case *types.Named:
-		return g.named(t)
-	case *types.Struct:
-		var fields []string
-		for field := range t.Fields() {
-			fields = append(fields, field.Name()+" "+g.spell(field.Type()))
+	imports := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+		if exportFiles[path] == "" {
+			return nil, fmt.Errorf("%s is internal, or nothing imports it", path)
 		}
-		return "struct{" + strings.Join(fields, "; ") + "}"
-	case *types.Interface:
-		if !t.IsMethodSet() {
-			return t.String()
+		return os.Open(exportFiles[path])
+	})
+	slices.Sort(publicPaths)
+	var packages []*types.Package
+	for _, path := range publicPaths {
+		p, err := imports.Import(path)
+		if err != nil {
+			return nil, nil, err
 		}
-		var methods []string
-		for method := range t.Methods() {
-			methods = append(methods, method.Name()+" "+g.spell(method.Type()))
-		}
-		return "interface{" + strings.Join(methods, "; ") + "}"
-	default:
-		return t.String()
+		packages = append(packages, p)
 	}
-}
-
-func (g *goAPI) named(t *types.Named) string {
-	name := t.Obj().Name()
-	if g.owns(t.Obj().Pkg()) {
-		name = g.reach(t.Obj(), g.qualified(t.Obj()))
-	} else if t.Obj().Pkg() != nil {
-		name = t.Obj().Pkg().Path() + "." + name
-	}
-	var args []string
-	for arg := range t.TypeArgs().Types() {
-		args = append(args, g.spell(arg))
-	}
-	return name + bracketed(args)
-}
-
-func (g *goAPI) tuple(t *types.Tuple, variadic bool) string {
-	var all []string
-	for v := range t.Variables() {
-		all = append(all, g.spell(v.Type()))
-	}
-	if variadic {
-		all[len(all)-1] = strings.Replace(all[len(all)-1], "[]", "...", 1)
-	}
-	return "(" + strings.Join(all, ", ") + ")"
-}
-
-func (g *goAPI) typeParams(list *types.TypeParamList) string {
-	var all []string
-	for param := range list.TypeParams() {
-		all = append(all, g.spell(param.Constraint()))
-	}
-	return bracketed(all)
-}
-
-func bracketed(list []string) string {
-	return strings.TrimSuffix("["+strings.Join(list, ", ")+"]", "[]")
+	return packages, imports, nil
 }

@@ -1,31 +1,46 @@
-// Command surface compares what the project offers its users with the record in
-// api/, one fact to a line. Run it in the checkout.
+// Command surface checks that what users rely on is still as api/ records it. Run it
+// through `make check-surface`, which builds what it needs. A fact that is removed or
+// changed always fails. A new one fails until `make surface` records it.
 //
-// A recorded line that no longer holds is an incompatible change, and always fails.
-// A line that is not yet recorded fails until -record adds it.
+// # The Go API
 //
-// JSON objects are recorded under their Go names. To rename or move one that is not
-// exported, add a line "NEW OLD" to api/moved, with two such names or two packages.
+// api/go.txt holds the public declarations as Go source. They are type-checked and
+// compared with the packages by golang.org/x/exp/apidiff. The usual baselines do not
+// serve: a tag is missing from a shallow clone, and export data is binary, holds private
+// names and a copy of the standard library's types, and has a format that changes with
+// Go. Source has none of these faults, and an addition to it can be read in a review.
+//
+// # Everything else
+//
+// Each api/*.sh is a Bash script that uses the built programs as a user would, so it
+// knows nothing of how they are written. Beneath each paragraph, the lines that start
+// with "#> " are the facts that it printed, in any order. To hold something new, add a
+// paragraph that prints it on every host, and run `make surface`. The scripts' shared
+// functions are in functions.sh, beside this file.
 package main
 
 import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
-	"maps"
+	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
+
+	"github.com/goccy/go-yaml"
 )
 
 func main() {
-	record := flag.Bool("record", false, "add the new lines to the record")
+	record := flag.Bool("record", false, "add the new facts to api/")
+	convert := flag.Bool("yaml-to-json", false, "only convert standard input, for the scripts")
 	flag.Parse()
-	now, err := gather(".")
-	if err == nil {
-		err = now.check("api", *record)
+	var err error
+	if *convert {
+		err = yamlToJSON()
+	} else {
+		err = check(".", *record)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "surface:", err)
@@ -33,99 +48,85 @@ func main() {
 	}
 }
 
-// The parts of the surface, each of which has a file.
-const (
-	goPart      = "go"
-	cliPart     = "cli"
-	envPart     = "env"
-	jsonPart    = "json"
-	httpPart    = "http"
-	mcpPart     = "mcp"
-	profilePart = "profiles"
-)
-
-var parts = []string{goPart, cliPart, envPart, jsonPart, httpPart, mcpPart, profilePart}
-
-// A surface is a set of lines for each part.
-type surface map[string]map[string]bool
-
-func (s surface) add(part, format string, args ...any) {
-	if s[part] == nil {
-		s[part] = map[string]bool{}
-	}
-	s[part][fmt.Sprintf(format, args...)] = true
+// A comparison says how the present differs from one file of api/.
+type comparison struct {
+	broken, added []string
+	updated       string // the file's text, with the present facts
 }
 
-func gather(dir string) (surface, error) {
-	m, err := loadModule(dir)
+// check compares the checkout at root with its api/. It records nothing unless every
+// recorded fact holds.
+func check(root string, record bool) error {
+	root, err := filepath.Abs(root)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s := surface{}
-	s.addGo(m)
-	s.addJSON(m)
-	s.addLiterals(m)
-	if err := errors.Join(s.addCommands(m), s.addProfiles(m)); err != nil {
-		return nil, err
+	files, err := filepath.Glob(filepath.Join(root, "api", "*.sh"))
+	if err != nil {
+		return err
 	}
-	for _, part := range parts {
-		if len(s[part]) == 0 {
-			return nil, fmt.Errorf("found nothing for %s.txt: the code no longer has the shape that this tool looks for", part)
-		}
-	}
-	return s, nil
-}
+	files = append(files, filepath.Join(root, "api", "go.txt"))
 
-// check writes nothing unless every recorded line holds.
-func (s surface) check(dir string, record bool) error {
-	var gone, added []string
-	for _, part := range parts {
-		recorded, err := readLines(filepath.Join(dir, part+".txt"))
-		if err != nil {
+	// Side by side, because some scripts wait for a time limit.
+	results, errs := make([]comparison, len(files)), make([]error, len(files))
+	var running sync.WaitGroup
+	for i, file := range files {
+		running.Go(func() { results[i], errs[i] = compare(root, file) })
+	}
+	running.Wait()
+
+	broken, added := "", ""
+	for i, result := range results {
+		name := "api/" + filepath.Base(files[i])
+		broken += list("- "+name, result.broken)
+		added += list("+ "+name, result.added)
+	}
+	if broken != "" {
+		errs = append(errs, fmt.Errorf("users rely on the facts marked -, so restore them:%s%s", broken, added))
+	} else if added != "" && !record {
+		errs = append(errs, fmt.Errorf("these facts are new; if they are to stay for good, run `make surface`:%s", added))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for i, result := range results {
+		if len(result.added) == 0 {
+			continue
+		}
+		if err := os.WriteFile(files[i], []byte(result.updated), 0o644); err != nil {
 			return err
 		}
-		for _, line := range recorded {
-			if !s[part][line] {
-				gone = append(gone, fmt.Sprintf("- %s: %s\n", part, line))
-			}
-		}
-		for _, line := range slices.Sorted(maps.Keys(s[part])) {
-			if !slices.Contains(recorded, line) {
-				added = append(added, fmt.Sprintf("+ %s: %s\n", part, line))
-			}
-		}
-	}
-	difference := strings.TrimSpace(strings.Join(append(gone, added...), ""))
-	switch {
-	case gone != nil:
-		return fmt.Errorf("users rely on the lines marked -, so restore them (for an unexported Go name, see `go doc ./integration/surface`):\n%s", difference)
-	case added != nil && !record:
-		return fmt.Errorf("these are new; if they are to stay for good, run `make surface`:\n%s", difference)
-	case added != nil:
-		return s.write(dir)
 	}
 	return nil
 }
 
-func (s surface) write(dir string) error {
-	err := os.MkdirAll(dir, 0o755)
-	for _, part := range parts {
-		text := strings.Join(slices.Sorted(maps.Keys(s[part])), "\n") + "\n"
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, part+".txt"), []byte(text), 0o644))
+func compare(root, file string) (comparison, error) {
+	recorded, err := os.ReadFile(file)
+	if err != nil {
+		return comparison{}, err
 	}
-	return err
+	if strings.HasSuffix(file, ".sh") {
+		return compareScript(root, "api/"+filepath.Base(file), string(recorded))
+	}
+	return compareGo(root, string(recorded))
 }
 
-// readLines finds none in a file that does not exist.
-func readLines(file string) (lines []string, err error) {
-	data, err := os.ReadFile(file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+func list(prefix string, facts []string) (lines string) {
+	for _, fact := range facts {
+		lines += "\n" + prefix + ":" + fact
 	}
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		if line = strings.TrimSpace(line); line != "" {
-			lines = append(lines, line)
-		}
+	return lines
+}
+
+func yamlToJSON() error {
+	data, err := io.ReadAll(os.Stdin)
+	if err != nil {
+		return err
 	}
-	return lines, nil
+	data, err = yaml.YAMLToJSON(data)
+	if err != nil {
+		return err
+	}
+	_, err = os.Stdout.Write(data)
+	return err
 }

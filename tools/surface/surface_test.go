@@ -4,10 +4,74 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
+
+// sample is a checkout with a library, and a program that prints files.
+var sample = map[string]string{
+	"go.mod":                  "module example.org/sample\n\ngo 1.26\n",
+	"internal/inner/inner.go": "package inner\n\ntype Secret struct{ Depth int }\n",
+	"other/other.go":          "package other\n\ntype Bind struct{ Target string }\n",
+	"lib/lib.go": `package lib
+
+import (
+	"os"
+
+	"example.org/sample/internal/inner"
+	"example.org/sample/other"
+)
+
+const Most = 8
+
+type Status string
+
+const OK Status = "ok"
+
+var ErrFull error
+
+type Limits struct {
+	Memory int64
+	hidden int
+}
+
+func (Limits) Valid() bool { return true }
+
+type Handle struct{ state inner.Secret }
+
+func (*Handle) Run(args ...string) {}
+
+type Closer interface{ Close() error }
+type End struct{ *os.File }
+type Bind = other.Bind
+
+func Open(name string) *Handle { return nil }
+`,
+	"bin/tool": `#!/bin/sh
+case $1 in
+--help) printf 'COMMANDS:\n   run  run it\n\n' ;;
+run) cat <<END
+OPTIONS:
+   --memory SIZE, -m SIZE  some prose (default: the problem's, or 256m)
+   --json                  print JSON
+END
+;;
+result) echo '{"status": "ok", "count": 1, "time_ms": 2, "tests": [{"name": "a"}], "signal": null}' ;;
+schema) echo '{"description": "some prose", "required": ["code"], "properties": {
+	"code": {"type": "string"}, "description": {"type": "boolean"}, "state": {"enum": ["queued", "done"]}}}' ;;
+fail) exit 125 ;;
+esac
+`,
+	"api/go.txt": "",
+	"api/tool.sh": `flags tool
+
+tool result | keys status
+
+tool schema | jq '{request: .}' | schema
+
+status misuse tool fail
+`,
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -16,157 +80,140 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func snapshot(t *testing.T, dir string) map[string]string {
+func checkout(t *testing.T, files map[string]string) string {
 	t.Helper()
-	texts := map[string]string{}
-	for _, part := range parts {
-		data, err := os.ReadFile(filepath.Join(dir, "api", part+".txt"))
-		must(t, err)
-		texts[part] = string(data)
+	root := t.TempDir()
+	for name, text := range files {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o755))
+		must(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o755))
 	}
-	return texts
+	return root
 }
 
-func check(t *testing.T, dir string, record bool) error {
+func readRecord(t *testing.T, root string) map[string]string {
 	t.Helper()
-	now, err := gather(dir)
-	must(t, err)
-	return now.check(dir+"/api", record)
+	record := map[string]string{}
+	for _, name := range []string{"api/go.txt", "api/tool.sh"} {
+		data, err := os.ReadFile(filepath.Join(root, name))
+		must(t, err)
+		record[name] = string(data)
+	}
+	return record
 }
 
+// A change replaces a text in one file of the sample. The report must then have a line
+// that holds want.
 type change struct{ file, from, to, want string }
 
-// edited returns a recorded copy of the sample module, with changes made after that.
-func edited(t *testing.T, changes ...change) string {
-	t.Helper()
-	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata/sample")))
-	if check(t, dir, false) == nil {
-		t.Fatal("the check passes with no record")
-	}
-	must(t, check(t, dir, true))
-	must(t, check(t, dir, false))
+// eachChange records the sample, and calls test with a copy for each change. They run in
+// turn: a fork while a script is being written would keep that script from being executed.
+func eachChange(t *testing.T, changes []change, test func(t *testing.T, root, want string)) {
+	root := checkout(t, sample)
+	must(t, check(root, true))
+	record := readRecord(t, root)
 	for _, c := range changes {
-		data, err := os.ReadFile(filepath.Join(dir, c.file))
-		if !strings.Contains(string(data), c.from) {
-			t.Fatalf("%s lacks %q: %v", c.file, c.from, err)
-		}
-		must(t, os.WriteFile(filepath.Join(dir, c.file), []byte(strings.ReplaceAll(string(data), c.from, c.to)), 0o644))
+		t.Run(c.to, func(t *testing.T) {
+			files := maps.Clone(sample)
+			maps.Copy(files, record)
+			if !strings.Contains(files[c.file], c.from) {
+				t.Fatalf("%s lacks %q", c.file, c.from)
+			}
+			files[c.file] = strings.ReplaceAll(files[c.file], c.from, c.to)
+			test(t, checkout(t, files), c.want)
+		})
 	}
-	return dir
 }
 
-func checkLines(t *testing.T, err error, changes []change) {
+func wantLine(t *testing.T, err error, prefix, text string) {
 	t.Helper()
 	if err == nil {
 		t.Fatal("the check passed")
 	}
-	for _, c := range changes {
-		if !slices.Contains(strings.Split(err.Error(), "\n"), c.want) {
-			t.Errorf("%q became %q, and the report lacks %q:\n%v", c.from, c.to, c.want, err)
+	for line := range strings.Lines(err.Error()) {
+		if strings.HasPrefix(line, prefix) && strings.Contains(line, text) {
+			return
 		}
 	}
+	t.Errorf("no line starts with %q and holds %q:\n%v", prefix, text, err)
 }
 
-const (
-	library = "box/box.go"
-	inner   = "internal/inner/inner.go"
-	service = "internal/service/service.go"
-	format  = "internal/profile/profile.go"
-	command = "cmd/tool/main.go"
-)
-
-func TestIncompatibleChanges(t *testing.T) {
-	changes := []change{
-		{library, "func Open(", "func open(", "- go: box.Open func(string) (*box.Box, error)"},
-		{library, "args ...string", "args []string", "- go: box.Box.Run pointer method func(...string) (error)"},
-		{library, "(Limits) Valid", "(*Limits) Valid", "- go: box.Limits.Valid value method func() (bool)"},
-		{library, "Memory int64", "Memory int32", "- go: box.Limits.Memory field int64"},
-		{library, "Pids   int", "Pids int; list []int", "- go: box.Limits is comparable"},
-		{library, "{ Close() error }", "{ Close() error; Flush() }", "- go: box.Closer type interface{Close func() (error)}"},
-		{library, "Most = 8", "Most = 9", "- go: box.Most const untyped int = 8"},
-		{library, "var ErrFull error", "var ErrFull any", "- go: box.ErrFull var error"},
-		{library, "struct{ Limits }", "struct{ Limits Limits }", "- go: box.Box.Pids promoted field int"},
-		{library, "{ *os.File }", "{ File *os.File }", "- go: box.End embeds *os.File"},
-		{inner, "Target string", "target string", "- go: box.Bind.Target field string"},
-		{inner, "Depth int", "Height int", "- go: internal/inner.Leaked.Depth field int"},
-
-		{service, `json:"code"`, `json:"source"`, `- json: internal/service.request "code" string`},
-		{service, "Count int", "Count string", `- json: internal/service.common "count" integer`},
-		{service, "\tcommon\n", "", `- json: internal/service.request "count" integer`},
-		{service, `json:"state"`, `json:"state,omitempty"`, `- json: internal/service.answer "state" one of internal/service.state`},
-		{service, `= "done"`, `= "over"`, `- json: internal/service.state may be "done"`},
-		{service, "Untagged bool", "Renamed bool", `- json: internal/service.answer "Untagged" bool`},
-		{service, `"token":`, `"id":`, `- json: internal/service.view "token"`},
-		{service, `word("language_id")`, `word("language")`, `- json: internal/service "language_id"`},
-		{service, "POST /v1/run", "PUT /v1/run", "- http: route POST /v1/run"},
-		{service, `Get("wait")`, `Get("block")`, "- http: parameter wait"},
-		{service, "jaild_jobs_total", "jaild_runs_total", "- http: metric jaild_jobs_total"},
-		{service, `"run_code"`, `"run"`, "- mcp: run_code takes object internal/service.request"},
-		{service, `"NO_COLOR"`, `"PLAIN"`, "- env: NO_COLOR"},
-		{service, `"JAILD_TOKEN"`, `"JAILD_SECRET"`, "- env: JAILD_TOKEN"},
-		{format, `"memory"`, `"ram"`, "- profiles: key compile.limits.memory"},
-		{command, `"--timeout"`, `"--time"`, "- cli: tool run --timeout VALUE"},
-		{command, `"Value": ""`, `"Value": "BOOL"`, "- cli: tool run --json"},
-		{command, `["ps"]`, `["list"]`, "- cli: tool ps"},
-	}
-	dir := edited(t, changes...)
-	must(t, os.Remove(dir+"/internal/profile/builtin/python.toml"))
-	changes = append(changes, change{want: "- profiles: profile python"})
-	before := snapshot(t, dir)
-	checkLines(t, check(t, dir, false), changes)
-	checkLines(t, check(t, dir, true), changes)
-	if !maps.Equal(before, snapshot(t, dir)) {
+func wantRefusal(t *testing.T, root, prefix, text string) {
+	t.Helper()
+	before := readRecord(t, root)
+	wantLine(t, check(root, true), prefix, text)
+	if !maps.Equal(before, readRecord(t, root)) {
 		t.Error("the record was changed")
 	}
 }
 
-func TestAdditionsMustBeRecorded(t *testing.T) {
-	changes := []change{
-		{library, "Pids   int", "Pids, CPUs int", "+ go: box.Limits.CPUs field int"},
-		{service, "Untagged bool", "Untagged bool; More []byte `json:\"more\"`", `+ json: internal/service.answer "more" base64`},
-		{format, `"memory": nil`, `"memory": nil, "pids": nil`, "+ profiles: key limits.pids"},
-		{command, `"--timeout"`, `"--timeout", "-t"`, "+ cli: tool run -t VALUE"},
-	}
-	dir := edited(t, changes...)
-	checkLines(t, check(t, dir, false), changes)
-	must(t, check(t, dir, true))
-	must(t, check(t, dir, false))
+const library, program = "lib/lib.go", "bin/tool"
+
+func TestABreakFailsAndCannotBeRecorded(t *testing.T) {
+	eachChange(t, []change{
+		{library, "func Open(", "func open(", "Open: removed"},
+		{library, "args ...string", "args []string", "Run: changed"},
+		{library, "(Limits) Valid", "(*Limits) Valid", "Valid: removed"},
+		{library, "Memory int64", "Memory int32", "Memory: changed"},
+		{library, "hidden int", "hidden []int", "Limits: old is comparable"},
+		{library, "{ Close() error }", "{ Close() error; Flush() }", "Closer.Flush: added"},
+		{library, "Most = 8", "Most = 9", "Most: value changed"},
+		{library, `= "ok"`, `= "fine"`, "OK: value changed"},
+		{library, "ErrFull error", "ErrFull any", "ErrFull: changed"},
+		{library, "{ *os.File }", "{ File *os.File }", "removed"},
+		{"other/other.go", "Target", "target", "Target: removed"},
+
+		{program, "   run  ", "   exec  ", "tool run"},
+		{program, "--json ", "--jsonl", "tool run --json"},
+		{program, "--json ", "--json FILE", "tool run --json"},
+		{program, ", -m SIZE", ", -M SIZE", "tool run -m VALUE"},
+		{program, "256m", "128m", "tool run --memory VALUE default 256m"},
+		{program, `"name"`, `"title"`, ".tests[].name string"},
+		{program, `"count": 1`, `"count": 1.5`, ".count integer"},
+		{program, `"signal": null`, `"signal": ""`, ".signal null"},
+		{program, `"ok"`, `"good"`, `.status = "ok"`},
+		{program, `["code"]`, `["code", "description"]`, "request.description required=false type=boolean"},
+		{program, `"string"`, `"integer"`, "request.code required=true type=string"},
+		{program, `"queued", "done"`, `"done"`, "request.state.enum[] queued"},
+		{program, "exit 125", "exit 2", "misuse: exit 125"},
+	}, func(t *testing.T, root, want string) {
+		wantRefusal(t, root, "- ", want)
+	})
 }
 
-func TestWhatUsersCannotSee(t *testing.T) {
-	dir := edited(t,
-		change{file: library, from: "name string", to: "path string"},
-		change{file: library, from: "inner.Mount", to: "inner.Grant"},
-		change{file: inner, from: "Mount", to: "Grant"},
-		change{file: inner, from: "Unreachable", to: "Other"},
-		change{file: service, from: "Code string", to: "Source string"},
-		change{file: service, from: "request", to: "job"},
-		change{file: "api/go.txt", from: "\n", to: "\r\n"},
-	)
-	if check(t, dir, false) == nil {
-		t.Error("an object has vanished, and the check passes")
-	}
-	must(t, os.WriteFile(dir+"/api/moved", []byte("internal/service.job internal/service.request\n"), 0o644))
-	must(t, check(t, dir, false))
+func TestAnAdditionFailsUntilItIsRecorded(t *testing.T) {
+	eachChange(t, []change{
+		{library, "hidden int", "Pids int", "Limits.Pids: added"},
+		{program, "OPTIONS:", "OPTIONS:\n   --new  prose", "tool run --new"},
+		{program, `"count": 1`, `"count": 1, "new": true`, ".new boolean"},
+	}, func(t *testing.T, root, want string) {
+		wantLine(t, check(root, false), "+ ", want)
+		must(t, check(root, true))
+		must(t, check(root, false))
+	})
 }
 
-// The sample shows that the tool can fail, and this that it sees the real project.
-func TestFindsTheContract(t *testing.T) {
-	now, err := gather("../..")
-	must(t, err)
-	for part, endings := range map[string][]string{
-		goPart:      {"nsjail.Run func(context.Context, nsjail.Config, nsjail.Cmd) (nsjail.Result, error)", "nsjail.Cmd.Args field []string"},
-		cliPart:     {"jail run --timeout VALUE", "jail run --json", "jail call --context VALUE", "jaild serve --listen VALUE", "jail-seccomp -o VALUE"},
-		envPart:     {"JAIL_CGROUP_PARENT", "JAILD_TOKEN", "JAILD_NATS"},
-		jsonPart:    {`"peak_memory_bytes" integer`, `"exit_code" integer or null`, `may be "wall_time_limit"`, `judge0 "source_code"`, `judge0 "cpu_extra_time"`, `"max_queue_size"`},
-		httpPart:    {"route POST /v1/execute", "route GET /healthz", "parameter base64_encoded", "request header X-Auth-Token"},
-		profilePart: {"key extends", "key compile.limits.memory", "key env.*", "profile python"},
-	} {
-		for _, ending := range endings {
-			if !slices.ContainsFunc(slices.Collect(maps.Keys(now[part])), func(line string) bool { return strings.HasSuffix(line, ending) }) {
-				t.Errorf("no line of %s.txt ends in %s", part, ending)
-			}
-		}
-	}
+func TestWhatIsNotPromisedMayChange(t *testing.T) {
+	eachChange(t, []change{
+		{file: library, from: "hidden", to: "renamed"},
+		{file: library, from: "Open(name", to: "Open(path"},
+		{file: library, from: "state inner.Secret", to: "states []inner.Secret"},
+		{file: "internal/inner/inner.go", from: "Depth", to: "Height"},
+		{file: program, from: "some prose", to: "other prose"},
+		{file: program, from: `"time_ms": 2`, to: `"time_ms": 2.5`},
+	}, func(t *testing.T, root, _ string) {
+		must(t, check(root, false))
+	})
+}
+
+func TestWhatCannotBeCheckedFails(t *testing.T) {
+	eachChange(t, []change{
+		{library, "const Most = 8", "const Most = 8; var Leak inner.Secret", "private type"},
+		{library, "const Most = 8", "const Most = 8; type secret int; var Leak secret", "private type"},
+		{library, "hidden int\n}", "more\n}\ntype more struct{ Promoted int }", "would lack this"},
+		{program, "result)", "result) exit 1;; unused)", "api/tool.sh failed"},
+		{program, "result)", "result) ;; unused)", "api/tool.sh failed"},
+		{"api/tool.sh", "flags tool", "exit 0", "gave the output of 1"},
+	}, func(t *testing.T, root, want string) {
+		wantRefusal(t, root, "", want)
+	})
 }

@@ -1,0 +1,121 @@
+# shellcheck shell=bash disable=SC2016
+# The tools of jaild mcp.
+# The lines that start with "#>" are recorded facts: see tools/surface/main.go.
+
+coproc jaild mcp --lang bash
+# request METHOD PARAMS leaves the answer in result.json.
+request() {
+	local answer
+	echo '{"jsonrpc": "2.0", "id": 1, "method": "'"$1"'", "params": '"$2"'}' >&"${COPROC[1]}"
+	read -rt 60 answer <&"${COPROC[0]}"
+	jq -e .result <<<"$answer" >result.json
+}
+request initialize '{"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "surface", "version": "1"}}'
+echo '{"jsonrpc": "2.0", "method": "notifications/initialized"}' >&"${COPROC[1]}"
+keys serverInfo.name <result.json | grep serverInfo
+#> .serverInfo.name = "jail"
+#> .serverInfo.version string
+
+request tools/list '{}'
+jq '.tools | INDEX(.name)' result.json | schema
+#> read_file name=read_file
+#> read_file.annotations idempotentHint=false openWorldHint=false readOnlyHint=true
+#> read_file.inputSchema additionalProperties=false type=object
+#> read_file.inputSchema.path required=true type=string
+#> read_file.inputSchema.workspace required=false type=string
+#> read_file.inputSchema.offset minimum=0 required=false type=integer
+#> read_file.outputSchema additionalProperties=false type=object
+#> read_file.outputSchema.content required=true type=string
+#> read_file.outputSchema.content_base64 contentEncoding=base64 required=false type=string
+#> read_file.outputSchema.next_offset minimum=0 required=false type=integer
+#> read_file.outputSchema.new_workspace required=false type=boolean
+#> reset_workspace name=reset_workspace
+#> reset_workspace.annotations idempotentHint=true openWorldHint=false readOnlyHint=false
+#> reset_workspace.inputSchema additionalProperties=false type=object
+#> reset_workspace.inputSchema.workspace required=false type=string
+#> reset_workspace.outputSchema additionalProperties=false type=object
+#> reset_workspace.outputSchema.existed required=true type=boolean
+#> run_code name=run_code
+#> run_code.annotations idempotentHint=false openWorldHint=false readOnlyHint=false
+#> run_code.inputSchema additionalProperties=false type=object
+#> run_code.inputSchema.language required=true type=string
+#> run_code.inputSchema.language.enum[] bash
+#> run_code.inputSchema.code required=true type=string
+#> run_code.inputSchema.args required=false type=array|null
+#> run_code.inputSchema.args.items type=string
+#> run_code.inputSchema.stdin required=false type=string
+#> run_code.inputSchema.timeout_ms required=false type=integer
+#> run_code.inputSchema.workspace required=false type=string
+#> run_code.outputSchema additionalProperties=false type=object
+#> run_code.outputSchema.status required=true type=string
+#> run_code.outputSchema.exit_code required=true type=integer|null
+#> run_code.outputSchema.signal required=true type=null|string
+#> run_code.outputSchema.syscall required=false type=string
+#> run_code.outputSchema.cpu_time_ms required=true type=number
+#> run_code.outputSchema.wall_time_ms required=true type=number
+#> run_code.outputSchema.peak_memory_bytes required=true type=integer
+#> run_code.outputSchema.stdout required=true type=string
+#> run_code.outputSchema.stdout_base64 contentEncoding=base64 required=false type=string
+#> run_code.outputSchema.stderr required=true type=string
+#> run_code.outputSchema.stderr_base64 contentEncoding=base64 required=false type=string
+#> run_code.outputSchema.pids_limit_hit required=true type=boolean
+#> run_code.outputSchema.refused_hosts required=false type=array|null
+#> run_code.outputSchema.refused_hosts.items type=string
+#> run_code.outputSchema.unenforced required=false type=array|null
+#> run_code.outputSchema.unenforced.items type=string
+#> run_code.outputSchema.stdout_omitted_bytes required=false type=integer
+#> run_code.outputSchema.stderr_omitted_bytes required=false type=integer
+#> run_code.outputSchema.compile_output required=false type=string
+#> run_code.outputSchema.new_workspace required=false type=boolean
+#> run_command name=run_command
+#> run_command.annotations idempotentHint=false openWorldHint=false readOnlyHint=false
+#> run_command.inputSchema additionalProperties=false type=object
+#> run_command.inputSchema.command required=true type=string
+#> run_command.inputSchema.stdin required=false type=string
+#> run_command.inputSchema.timeout_ms required=false type=integer
+#> run_command.inputSchema.workspace required=false type=string
+#> run_command.outputSchema additionalProperties=false type=object
+#> run_command.outputSchema.status required=true type=string
+#> run_command.outputSchema.exit_code required=true type=integer|null
+#> run_command.outputSchema.signal required=true type=null|string
+#> run_command.outputSchema.syscall required=false type=string
+#> run_command.outputSchema.cpu_time_ms required=true type=number
+#> run_command.outputSchema.wall_time_ms required=true type=number
+#> run_command.outputSchema.peak_memory_bytes required=true type=integer
+#> run_command.outputSchema.stdout required=true type=string
+#> run_command.outputSchema.stdout_base64 contentEncoding=base64 required=false type=string
+#> run_command.outputSchema.stderr required=true type=string
+#> run_command.outputSchema.stderr_base64 contentEncoding=base64 required=false type=string
+#> run_command.outputSchema.pids_limit_hit required=true type=boolean
+#> run_command.outputSchema.refused_hosts required=false type=array|null
+#> run_command.outputSchema.refused_hosts.items type=string
+#> run_command.outputSchema.unenforced required=false type=array|null
+#> run_command.outputSchema.unenforced.items type=string
+#> run_command.outputSchema.stdout_omitted_bytes required=false type=integer
+#> run_command.outputSchema.stderr_omitted_bytes required=false type=integer
+#> run_command.outputSchema.compile_output required=false type=string
+#> run_command.outputSchema.new_workspace required=false type=boolean
+#> write_file name=write_file
+#> write_file.annotations idempotentHint=true openWorldHint=false readOnlyHint=false
+#> write_file.inputSchema additionalProperties=false type=object
+#> write_file.inputSchema.path required=true type=string
+#> write_file.inputSchema.workspace required=false type=string
+#> write_file.inputSchema.content required=false type=null|string
+#> write_file.inputSchema.content_base64 required=false type=null|string
+#> write_file.outputSchema additionalProperties=false type=object
+#> write_file.outputSchema.size_bytes required=true type=integer
+#> write_file.outputSchema.new_workspace required=false type=boolean
+
+request tools/call '{"name": "run_command", "arguments": {"command": "printf %030000d 0; exit 3"}}'
+jq '.structuredContent' result.json | keys 'status|exit_code|omitted|new_workspace'
+#> .cpu_time_ms number
+#> .exit_code = 3
+#> .new_workspace = true
+#> .peak_memory_bytes integer
+#> .pids_limit_hit boolean
+#> .signal null
+#> .status = "nonzero_exit"
+#> .stderr string
+#> .stdout string
+#> .stdout_omitted_bytes = 10000
+#> .wall_time_ms number

@@ -1,7 +1,0 @@
-package inner
-
-type Mount struct{ Target string }
-
-type Leaked struct{ Depth int }
-
-type Unreachable struct{}

@@ -1,3 +1,0 @@
-package mcp
-
-type Tool struct{ Name string }

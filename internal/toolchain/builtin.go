@@ -1,10 +1,7 @@
 package toolchain
 
-// Some keys have no fixed default. Where a user's files do not set one, its value
-// is that of the matching built-in profile, whatever the files extend. So a
-// profile for .java files gets no macros, though it extends nothing.
-
 import (
+	"cmp"
 	"embed"
 	"maps"
 	"slices"
@@ -44,49 +41,28 @@ func builtinsAnd(own *Profile) []*Profile {
 	return append(slices.Clip(builtins()), own)
 }
 
-// matched holds the keys that default to those of a matching built-in profile.
-// A nil field is a key that is not set.
-type matched struct {
-	macros, shareEnv *bool
-	includeFlags     *[]string
+// defaults returns the built-in profile that claims p's first extension, or an empty
+// one. It supplies the optional keys that p leaves unset, so that a profile for
+// .java files gets no macros even if it extends nothing.
+func (p *Profile) defaults() *Profile {
+	if p.Extensions == nil {
+		return &Profile{}
+	}
+	return cmp.Or(LanguageOf(p.Extensions[0], builtins()), &Profile{})
 }
 
 // TakesMacros reports whether the language's compiler understands -D and -U.
-func (p *Profile) TakesMacros() bool {
-	if p.macros != nil {
-		return *p.macros
-	}
-	for _, b := range builtins() {
-		if b.Claims(p.Extensions[0]) && b.macros != nil {
-			return *b.macros
-		}
-	}
-	return true
-}
+func (p *Profile) TakesMacros() bool { return *cmp.Or(p.macros, p.defaults().macros, new(true)) }
 
 // SharesEnv reports whether every command in a workspace gets the profile's variables.
-func (p *Profile) SharesEnv() bool {
-	if p.shareEnv != nil {
-		return *p.shareEnv
-	}
-	for _, b := range builtins() {
-		if b.Name == p.Name && b.shareEnv != nil {
-			return *b.shareEnv
-		}
-	}
-	return false
-}
+func (p *Profile) SharesEnv() bool { return *cmp.Or(p.shareEnv, p.defaults().shareEnv, new(false)) }
 
 // IncludeFlags returns the flags with which the compiler of files with the
 // extension finds a header in /box. They are nil if the language has no headers.
 func IncludeFlags(extension string) []string {
 	known, _ := List() // the compile reports a profile that it needs and cannot read
-	for _, p := range []*Profile{LanguageOf(extension, known), LanguageOf(extension, builtins())} {
-		if p != nil && p.includeFlags != nil {
-			return slices.Clone(*p.includeFlags)
-		}
-	}
-	return nil
+	p := cmp.Or(LanguageOf(extension, known), &Profile{})
+	return slices.Clone(*cmp.Or(p.includeFlags, p.defaults().includeFlags, new([]string)))
 }
 
 // Imports says how code in the language finds the modules of a project. paths maps

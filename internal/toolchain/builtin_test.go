@@ -36,7 +36,7 @@ func TestMacrosGoByTheFirstExtensionUnlessSet(t *testing.T) {
 		{"java", ownLanguage("'.java'"), false},
 		{"own", ownLanguage("'.F90'"), true},
 		{"own", ownLanguage("'.kt', '.java'"), true},
-		{"own", "extends = 'java'\nsource.extensions = ['.kt']", true},
+		{"own", "extends = 'java'\nsource.extensions = ['.kt']", false},
 		{"own", "extends = 'c'\nsource.extensions = ['.rs']", false},
 		{"own", "extends = 'java'\ncompile.macros = true", true},
 		{"own", "extends = 'parent'\nsource.extensions = ['.c']", false},
@@ -49,7 +49,7 @@ func TestMacrosGoByTheFirstExtensionUnlessSet(t *testing.T) {
 	}
 }
 
-func TestSharingVariablesGoesByTheNameUnlessSet(t *testing.T) {
+func TestSharingVariablesGoesByTheFirstExtensionUnlessSet(t *testing.T) {
 	ownDir(t)
 	equal(t, []bool{load(t, "go").SharesEnv(), load(t, "javascript").SharesEnv()}, []bool{true, false})
 	for _, c := range []struct {
@@ -59,8 +59,12 @@ func TestSharingVariablesGoesByTheNameUnlessSet(t *testing.T) {
 		{"go", "extends = 'go'", true},
 		{"go", ownLanguage("'.go'"), true},
 		{"go", "extends = 'go'\nworkspace.share_env = false", false},
-		{"variant", "extends = 'go'", false},
-		{"variant", "extends = 'go'\nworkspace.share_env = true", true},
+		{"variant", "extends = 'go'", true},
+		{"variant", ownLanguage("'.go'"), true},
+		{"variant", "extends = 'go'\nsource.extensions = ['.x']", true},
+		{"variant", "extends = 'bash'\nworkspace.share_env = true", true},
+		{"go", ownLanguage("'.x'"), false},
+		{"go", "", false},
 	} {
 		ownDir(t)
 		if loadOwn(t, c.name, c.text).SharesEnv() != c.want {
@@ -69,7 +73,7 @@ func TestSharingVariablesGoesByTheNameUnlessSet(t *testing.T) {
 	}
 }
 
-func TestIncludeFlagsGoByTheFilesExtensionUnlessSet(t *testing.T) {
+func TestIncludeFlagsGoByTheFirstExtensionUnlessSet(t *testing.T) {
 	ownDir(t)
 	for _, extension := range []string{".c", ".C", ".cc", ".cpp", ".CPP", ".cxx"} {
 		equal(t, IncludeFlags(extension), []string{"-I."})
@@ -80,8 +84,9 @@ func TestIncludeFlagsGoByTheFilesExtensionUnlessSet(t *testing.T) {
 	}{
 		{"", ".py", nil},
 		{"", "", nil},
-		{ownLanguage("'.x', '.cpp'"), ".cpp", []string{"-I."}},
-		{"extends = 'cpp'\nsource.extensions = ['.x']", ".x", nil},
+		{ownLanguage("'.cpp', '.x'"), ".x", []string{"-I."}},
+		{ownLanguage("'.x', '.cpp'"), ".cpp", nil},
+		{"extends = 'cpp'\nsource.extensions = ['.x']", ".x", []string{"-I."}},
 		{ownLanguage("'.x'") + "compile.include_flags = ['-i', '.']", ".x", []string{"-i", "."}},
 		{"extends = 'cpp'\ncompile.include_flags = []", ".cpp", nil},
 	} {

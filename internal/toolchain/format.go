@@ -35,7 +35,10 @@ type spec struct {
 
 	importPaths map[string][]string
 	importEnv   map[string]string
-	matched
+
+	// These are optional: where one is nil, that of [Profile.defaults] applies.
+	macros, shareEnv *bool
+	includeFlags     *[]string
 
 	templates []template
 }

@@ -45,9 +45,6 @@ func merge(doc *document) (*Profile, error) {
 		if err := p.apply(doc); err != nil {
 			return nil, err
 		}
-		if doc.file == "" && p.File != "" {
-			p.matched = matched{} // a user's file does not inherit these from a built-in one
-		}
 		source, _ := doc.values["source"].(map[string]any)
 		if source["extensions"] != nil && doc.name == p.Name {
 			p.claimed = p.Extensions

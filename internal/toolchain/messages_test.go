@@ -37,10 +37,15 @@ func TestBuiltInCrashesAreKnownInEveryLanguage(t *testing.T) {
 			{2, "panic: oops", true},
 			{1, "Error: oops\n\nNode.js v20.1.0\n", true},
 			{2, "/box/a.sh: line 1: oops\n/box/a.sh: line 2: syntax error near", true},
+			{1, "/box/a.rb:1:in `<main>': oops (RuntimeError)\n", true},
+			{1, "<internal:/usr/lib/ruby/kernel_require.rb>:85:in `require': cannot load such file", true},
+			{1, "/box/a.rb:1: syntax error, unexpected end-of-input", true},
+			{1, "/box/a.rb:1: warning: unused\nwrong answer", false},
 			{0, "panic: oops", false},
 			{1, "", false},
 			// A checker may quote the solution's output.
 			{1, "wrong answer: found\npanic: oops", false},
+			{1, "found /box/a.rb:1:in `<main>': oops", false},
 			{1, "found\nNode.js v20.1.0\nexpected 3", false},
 			{1, "/box/a.sh: line 1: 1 2: syntax error in expression", false},
 		} {

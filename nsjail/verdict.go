@@ -18,8 +18,6 @@ type ending struct {
 
 // verdict chooses the status of a run. The cases are in order of precedence.
 func verdict(r Result, limits Limits, e ending) Status {
-	used, allowed := overrun.Times{CPU: r.CPUTime, Wall: r.WallTime}, overrun.Times{CPU: limits.CPUTime, Wall: limits.WallTime}
-	passedLimit := Status(overrun.Status(used, allowed, e.overflowed))
 	switch {
 	case e.oomKilled:
 		return MemoryLimit
@@ -29,8 +27,12 @@ func verdict(r Result, limits Limits, e ending) Status {
 		return e.stoppedFor
 	case e.killedByCLI:
 		return Canceled
-	case passedLimit != "": // output, then CPU time, then wall time
-		return passedLimit
+	case e.overflowed:
+		return OutputLimit
+	case overrun.Passed(r.CPUTime, limits.CPUTime):
+		return CPUTimeLimit
+	case overrun.Passed(r.WallTime, limits.WallTime):
+		return WallTimeLimit
 	case e.outputLost && e.contextEnded:
 		return Canceled
 	case e.outputLost:

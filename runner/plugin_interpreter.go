@@ -157,7 +157,7 @@ func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
 	}
 	in.cancel(errInterpreterGone)
 	stdout, stderr, overflowed := in.pipes.close()
-	cutShort := in.cutShortBy(overrun.Times{CPU: cpuTime - in.cpuBefore, Wall: wallTime}, overflowed)
+	cutShort := in.cutShortBy(cpuTime-in.cpuBefore, wallTime, overflowed)
 
 	reply := Reply{Stdout: stdout, Stderr: stderr}
 	reply.result = func() nsjail.Result {
@@ -183,18 +183,23 @@ func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
 
 // cutShortBy returns the limit or the cancellation that ended the call on the
 // host's side. It is empty if there was none.
-func (in *interpreter) cutShortBy(used overrun.Times, overflowed bool) nsjail.Status {
+func (in *interpreter) cutShortBy(cpuTime, wallTime time.Duration, overflowed bool) nsjail.Status {
 	cause := context.Cause(in.ctx)
-	if reason, ok := errors.AsType[stopReason](cause); ok {
+	reason, stopped := errors.AsType[stopReason](cause)
+	switch {
+	case stopped:
 		return nsjail.Status(reason)
-	} else if cause != errInterpreterGone {
+	case cause != errInterpreterGone:
 		return nsjail.Canceled
+	case overflowed:
+		return nsjail.OutputLimit
+	case in.ready.IsZero(): // the start does not count as the call's time
+	case overrun.Passed(cpuTime, in.plan.limits.CPUTime):
+		return nsjail.CPUTimeLimit
+	case overrun.Passed(wallTime, in.plan.limits.WallTime):
+		return nsjail.WallTimeLimit
 	}
-	if in.ready.IsZero() {
-		used = overrun.Times{} // the start does not count as the call's time
-	}
-	limits := overrun.Times{CPU: in.plan.limits.CPUTime, Wall: in.plan.limits.WallTime}
-	return nsjail.Status(overrun.Status(used, limits, overflowed))
+	return ""
 }
 
 // withCallStatus replaces the status of an interpreter, which is usually that the

@@ -1,4 +1,4 @@
-// Package overrun says when to check a time limit and which limit was passed. Its
+// Package overrun says when to check a time limit and whether it was passed. Its
 // rules hold alike for a run, which nsjail watches, and for a plugin call, which
 // the runner watches because it begins later than its process.
 package overrun
@@ -12,25 +12,11 @@ import (
 	"time"
 )
 
-// Times are what was used, or the limits on that. Only a positive limit applies.
-type Times struct{ CPU, Wall time.Duration }
-
-// Status returns the nsjail.Status of the limit that was passed, or "" if none was.
-// The cases are in order of precedence.
+// Passed reports whether used is over the limit. Only a positive limit applies.
 //
-// A limit counts even if the program ended before it could be killed, so that the
-// status does not depend on how fast the watchdog was.
-func Status(used, limits Times, outputOverflowed bool) string {
-	switch {
-	case outputOverflowed:
-		return "output_limit"
-	case limits.CPU > 0 && used.CPU > limits.CPU:
-		return "cpu_time_limit"
-	case limits.Wall > 0 && used.Wall > limits.Wall:
-		return "wall_time_limit"
-	}
-	return ""
-}
+// It is asked once more after the end, so that a program which ended before it
+// could be killed gets the same status as one that was.
+func Passed(used, limit time.Duration) bool { return limit > 0 && used > limit }
 
 // The kernel adds to a running task's CPU time at each tick, so looking more often
 // than this shows nothing new.

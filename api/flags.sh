@@ -4,11 +4,13 @@
 
 flags jail
 #> jail
-#> jail -h
 #> jail --help
+#> jail -h
 #> jail -v
 #> jail --version
 #> jail run
+#> jail run --help
+#> jail run -h
 #> jail run --allow-host VALUE
 #> jail run --allow-sensitive
 #> jail run --env VALUE
@@ -53,6 +55,8 @@ flags jail
 #> jail run --report VALUE
 #> jail run --tty
 #> jail exec
+#> jail exec --help
+#> jail exec -h
 #> jail exec --allow-host VALUE
 #> jail exec --allow-sensitive
 #> jail exec --env VALUE
@@ -105,12 +109,14 @@ flags jail
 #> jail exec --lang VALUE
 #> jail exec -c VALUE
 #> jail profiles
+#> jail profiles --help
+#> jail profiles -h
 #> jail profiles --json
 #> jail profiles --cgroup-parent VALUE
 #> jail profiles --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
-#> jail profiles -h
-#> jail profiles --help
 #> jail call
+#> jail call --help
+#> jail call -h
 #> jail call --allow-host VALUE
 #> jail call --allow-sensitive
 #> jail call --env VALUE
@@ -156,6 +162,8 @@ flags jail
 #> jail call --lang VALUE
 #> jail call --program
 #> jail judge
+#> jail judge --help
+#> jail judge -h
 #> jail judge --checker VALUE
 #> jail judge --interactor VALUE
 #> jail judge --no-checker
@@ -177,34 +185,36 @@ flags jail
 #> jail judge --json
 #> jail judge --lang VALUE
 #> jail doctor
+#> jail doctor --help
+#> jail doctor -h
 #> jail doctor --cgroup-parent VALUE
 #> jail doctor --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
 #> jail doctor --json
-#> jail doctor -h
-#> jail doctor --help
 #> jail ps
+#> jail ps --help
+#> jail ps -h
 #> jail ps --label VALUE
 #> jail ps --json
-#> jail ps -h
-#> jail ps --help
 #> jail kill
-#> jail kill --label VALUE
-#> jail kill -h
 #> jail kill --help
+#> jail kill -h
+#> jail kill --label VALUE
 #> jail prune
+#> jail prune --help
+#> jail prune -h
 #> jail prune --label VALUE
 #> jail prune --cgroup-parent VALUE
 #> jail prune --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
-#> jail prune -h
-#> jail prune --help
 
 flags jaild
 #> jaild
-#> jaild -h
 #> jaild --help
+#> jaild -h
 #> jaild -v
 #> jaild --version
 #> jaild serve
+#> jaild serve --help
+#> jaild serve -h
 #> jaild serve --client-timeout VALUE
 #> jaild serve --client-timeout VALUE default 30s
 #> jaild serve --listen VALUE
@@ -253,6 +263,8 @@ flags jaild
 #> jaild serve --max-timeout VALUE
 #> jaild serve --max-timeout VALUE default 60s
 #> jaild worker
+#> jaild worker --help
+#> jaild worker -h
 #> jaild worker --client-timeout VALUE
 #> jaild worker --client-timeout VALUE default 30s
 #> jaild worker --listen VALUE
@@ -288,6 +300,8 @@ flags jaild
 #> jaild worker --max-timeout VALUE
 #> jaild worker --max-timeout VALUE default 60s
 #> jaild mcp
+#> jaild mcp --help
+#> jaild mcp -h
 #> jaild mcp --allow-host VALUE
 #> jaild mcp --allow-sensitive
 #> jaild mcp --env VALUE
@@ -335,10 +349,10 @@ flags jaild
 # The default of --arch is the host's.
 flags jail-seccomp | grep -v -- '--arch VALUE default'
 #> jail-seccomp
+#> jail-seccomp --help
+#> jail-seccomp -h
 #> jail-seccomp --arch VALUE
 #> jail-seccomp -o VALUE
 #> jail-seccomp --output VALUE
-#> jail-seccomp -h
-#> jail-seccomp --help
 #> jail-seccomp -v
 #> jail-seccomp --version

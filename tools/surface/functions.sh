@@ -3,7 +3,7 @@
 set -Eeuo pipefail
 shopt -s inherit_errexit
 trap 'echo "$0: status $? from $BASH_COMMAND (line $LINENO${FUNCNAME+ in $FUNCNAME, called from ${BASH_LINENO[*]}})" >&2' ERR
-trap 'for job in $(jobs -pr); do kill "$job" || true; done; wait' EXIT
+trap 'jobs -pr | xargs -r kill || true; wait' EXIT
 mkdir "$HOME"
 
 # status LABEL COMMAND... prints the command's exit status, and none of its output.
@@ -28,7 +28,8 @@ await() {
 flags() {
 	local help sub
 	help=$("$@" --help)
-	echo "$*"
+	"$@" -h >/dev/null
+	printf '%s\n' "$*" "$* --help" "$* -h"
 	awk -v command="$*" '/^   -/ {
 		split(substr($0, 4), columns, /  +/)
 		for (i = split(columns[1], names, ", "); i > 0; i--) {
@@ -42,8 +43,8 @@ flags() {
 		for (i = 1; i <= count; i++)
 			if (count == 1 || words[i] ~ /[0-9$]/) print command, names[1], "default", words[i]
 	}' <<<"$help"
-	for sub in $(sed -n '/^COMMANDS:/,/^$/p' <<<"$help" | awk '/^   [a-z]/ && $1 != "help," { print $1 }'); do
-		flags "$@" "$sub"
+	sed -n '/^COMMANDS:/,/^$/p' <<<"$help" | awk '/^   [a-z]/ && $1 != "help," { print $1 }' | while read -r sub; do
+		flags "$@" "$sub" </dev/null
 	done
 }
 

@@ -1,5 +1,5 @@
 // Package describe reads a program's commands and flags from its own definitions,
-// for the man pages, the completions and the recorded surface.
+// for the man pages and the shell completions.
 //
 // No released binary links it. Built with the tag "describe", a program answers
 // --help through [Print], and [Load] builds and asks it.
@@ -19,7 +19,7 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// A Command is a program or one of its commands. What it lacks is empty.
+// A Command is a program or one of its commands. A field that does not apply is empty.
 type Command struct {
 	Path                 []string // as it is typed, such as jail and run
 	Version              string
@@ -32,7 +32,7 @@ type Command struct {
 // Line is the command as it is typed.
 func (c Command) Line() string { return strings.Join(c.Path, " ") }
 
-// Name is the last word of that.
+// Name is the last word of the command.
 func (c Command) Name() string { return c.Path[len(c.Path)-1] }
 
 // All returns the command and all those beneath it.
@@ -54,8 +54,8 @@ type Flag struct {
 	Env      []string // the variables that set it; nil if none does
 }
 
-// Print takes the place of [cli.HelpPrinter]. Of the commands beneath this one it
-// gives only the names, because one may make its flags when it is used.
+// Print replaces [cli.HelpPrinter], and writes a Command as JSON. It gives only the
+// names of the subcommands, because a subcommand may not define its flags until it runs.
 func Print(w io.Writer, _ string, data any) {
 	var c Command
 	from, ok := data.(*cli.Command)
@@ -66,13 +66,14 @@ func Print(w io.Writer, _ string, data any) {
 	}
 	c.Summary, c.Description, c.Synopsis = from.Usage, from.Description, from.UsageText
 	for _, f := range from.VisibleFlags() {
-		c.Flags = append(c.Flags, flag(f))
+		c.Flags = append(c.Flags, describeFlag(f))
 	}
 	for _, sub := range from.VisibleCommands() {
+		if sub.Name == "help" {
+			continue
+		}
 		for _, name := range sub.Names() {
-			if sub.Name != "help" {
-				c.Commands = append(c.Commands, Command{Path: []string{name}})
-			}
+			c.Commands = append(c.Commands, Command{Path: []string{name}})
 		}
 	}
 	if err := json.NewEncoder(w).Encode(c); err != nil {
@@ -80,11 +81,15 @@ func Print(w io.Writer, _ string, data any) {
 	}
 }
 
-func flag(from cli.Flag) Flag {
+func describeFlag(from cli.Flag) Flag {
 	doc := from.(cli.DocGenerationFlag)
 	f := Flag{Usage: doc.GetUsage(), Category: from.(cli.CategorizableFlag).GetCategory(), Env: doc.GetEnvVars()}
 	for _, name := range from.Names() {
-		f.Names = append(f.Names, "--"[:min(len(name), 2)]+name)
+		dashes := "--"
+		if len(name) == 1 {
+			dashes = "-"
+		}
+		f.Names = append(f.Names, dashes+name)
 	}
 	if doc.TakesValue() {
 		f.Value, f.Default = "VALUE", doc.GetValue()
@@ -95,23 +100,24 @@ func flag(from cli.Flag) Flag {
 	return f
 }
 
-// Load describes cmd/name of the module in dir.
-func Load(dir, name string) (Command, error) {
+// Load builds and describes cmd/name. The working directory must be the checkout.
+func Load(name string) (Command, error) {
 	tmp, err := os.MkdirTemp("", "describe")
 	if err != nil {
 		return Command{}, err
 	}
 	defer os.RemoveAll(tmp)
 	binary := filepath.Join(tmp, name)
-	// The flags of the released build, so that its compiled packages are used again.
+	// The flags of the released build, so that the build cache already holds most packages.
 	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags", "urfave_cli_no_docs,describe", "-o", binary, "./cmd/"+name)
-	build.Dir, build.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return Command{}, fmt.Errorf("build %s: %w\n%s", name, err, output)
 	}
 	return ask(binary, Command{Path: []string{name}})
 }
 
+// ask fills in a command, of which the path and the version are known, and its subcommands.
 func ask(binary string, known Command) (c Command, err error) {
 	output, err := exec.Command(binary, slices.Concat(known.Path[1:], []string{"--help"})...).Output()
 	if err == nil {
@@ -122,7 +128,8 @@ func ask(binary string, known Command) (c Command, err error) {
 	}
 	c.Path, c.Version = known.Path, cmp.Or(c.Version, known.Version)
 	for i, sub := range c.Commands {
-		if c.Commands[i], err = ask(binary, Command{Path: slices.Concat(c.Path, sub.Path), Version: c.Version}); err != nil {
+		c.Commands[i], err = ask(binary, Command{Path: slices.Concat(c.Path, sub.Path), Version: c.Version})
+		if err != nil {
 			return c, err
 		}
 	}

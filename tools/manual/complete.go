@@ -2,62 +2,73 @@ package main
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"text/template"
 
 	"github.com/jail/jail/internal/describe"
 )
 
-// An offer is what completes a flag's value or a command's operand. The zero value
-// offers nothing.
-type offer struct {
-	Words   string // divided by spaces
+// A completion is what a shell suggests for a flag's value or a command's operand.
+// The zero value suggests nothing.
+type completion struct {
+	Words   string // separated by spaces
 	Files   bool
-	Folders bool
-	Program bool // and whatever follows it is that program's
+	Dirs    bool
+	Program bool // a program's name, after which every word is that program's argument
 }
 
 func completionFuncs(profiles []string) template.FuncMap {
-	names := strings.Join(profiles, " ")
 	return template.FuncMap{
-		"value":    func(f describe.Flag) offer { return valueOffer(f, names) },
-		"operand":  operandOffer,
-		"ident":    func(c describe.Command) string { return strings.ReplaceAll(page(c), "-", "_") },
-		"allNames": flagNames,
-		"plain":    func(usage string) string { return strings.ReplaceAll(usage, "`", "") },
-		"undash":   func(name string) string { return strings.TrimLeft(name, "-") },
-		"long":     func(name string) bool { return strings.HasPrefix(name, "--") },
-		// Each of these is for the inside of single quotes.
-		"zsh":  strings.NewReplacer(`'`, `'\''`, `\`, `\\`, `[`, `\[`, `]`, `\]`, `:`, `\:`).Replace,
-		"fish": strings.NewReplacer(`'`, `\'`, `\`, `\\`).Replace,
+		"value":        func(f describe.Flag) completion { return completeValue(f, profiles) },
+		"operand":      completeOperand,
+		"identifier":   func(c describe.Command) string { return strings.ReplaceAll(pageName(c), "-", "_") },
+		"flagNames":    flagNames,
+		"noBackquotes": func(usage string) string { return strings.ReplaceAll(usage, "`", "") },
+		"noDashes":     func(name string) string { return strings.TrimLeft(name, "-") },
+		"isLong":       func(name string) bool { return strings.HasPrefix(name, "--") },
+		// These escape a text that stands between single quotes.
+		"escapeZsh":  strings.NewReplacer(`'`, `'\''`, `\`, `\\`, `[`, `\[`, `]`, `\]`, `:`, `\:`).Replace,
+		"escapeFish": strings.NewReplacer(`'`, `\'`, `\`, `\\`).Replace,
 	}
 }
 
+// Completions are inferred from the help text, so that a flag is defined in one place.
 var (
 	// A usage lists the choices right after its placeholder: "`MODE` none or host".
-	choices  = regexp.MustCompile("`:? (\\w+(?:, \\w+)*),? or (\\w+)")
-	hostFile = regexp.MustCompile(`\bFILE\b|^HOST\[:(NAME|PATH)|\bor (a )?(profile's )?file\b`)
-	operands = regexp.MustCompile(`\b(FILE|PROBLEM|POLICY)\b`)
+	listsChoices    = regexp.MustCompile("`:? (\\w+(?:, \\w+)*),? or (\\w+)")
+	takesHostFile   = regexp.MustCompile(`\bFILE\b|^HOST\[:(NAME|PATH)|\bor (a )?(profile's )?file\b`)
+	hasFileOperands = regexp.MustCompile(`\b(FILE|PROBLEM|POLICY)\b`)
 )
 
-func valueOffer(f describe.Flag, profiles string) offer {
-	o := offer{Files: hostFile.MatchString(f.Value) || hostFile.MatchString(f.Usage), Folders: f.Value == "DIR"}
-	if match := choices.FindStringSubmatch(f.Usage); match != nil {
-		o.Words = strings.TrimSuffix(strings.ReplaceAll(match[1], ",", "")+" "+match[2], " a") // of "or a file"
-	} else if name := f.Names[0]; name == "--lang" || name == "--language" || name == "--profile" {
-		o.Words = profiles
+func completeValue(f describe.Flag, profiles []string) completion {
+	c := completion{
+		Files: takesHostFile.MatchString(f.Value) || takesHostFile.MatchString(f.Usage),
+		Dirs:  f.Value == "DIR",
 	}
-	return o
+	if match := listsChoices.FindStringSubmatch(f.Usage); match != nil {
+		words := strings.ReplaceAll(match[1], ",", "") + " " + match[2]
+		// In "default, strict, or a file", the word after "or" is not a choice.
+		c.Words = strings.TrimSuffix(words, " a")
+	} else if slices.Contains([]string{"--lang", "--language", "--profile"}, f.Names[0]) {
+		c.Words = strings.Join(profiles, " ")
+	}
+	return c
 }
 
-func operandOffer(c describe.Command) (o offer) {
-	first, _, _ := strings.Cut(c.Synopsis, "\n")
-	o.Program, o.Files = strings.Contains(first, "PROGRAM"), operands.MatchString(c.Synopsis)
-	// A word of its own, as in "jail profiles show NAME".
-	for _, match := range regexp.MustCompile(`(?m)^`+c.Line()+` ([a-z]+)\b`).FindAllStringSubmatch(c.Synopsis, -1) {
-		o.Words = strings.TrimSpace(o.Words + " " + match[1])
+func completeOperand(c describe.Command) completion {
+	// A lower-case word after the command is typed as it stands, as in "jail profiles show NAME".
+	literalWord := regexp.MustCompile(`(?m)^` + c.Line() + ` ([a-z]+)\b`)
+	var words []string
+	for _, match := range literalWord.FindAllStringSubmatch(c.Synopsis, -1) {
+		words = append(words, match[1])
 	}
-	return o
+	firstForm, _, _ := strings.Cut(c.Synopsis, "\n")
+	return completion{
+		Words:   strings.Join(words, " "),
+		Files:   hasFileOperands.MatchString(c.Synopsis),
+		Program: strings.Contains(firstForm, "PROGRAM"),
+	}
 }
 
 func flagNames(c describe.Command, onlyWithValue bool) string {

@@ -37,16 +37,19 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	write := func(file, with string, c describe.Command) error {
+	write := func(file, format string, c describe.Command) error {
 		var text bytes.Buffer
-		if err := templates.ExecuteTemplate(&text, with+".tmpl", c); err != nil {
+		if err := templates.ExecuteTemplate(&text, format+".tmpl", c); err != nil {
 			return err
 		}
 		file = filepath.Join(args[0], file)
-		return errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, text.Bytes(), 0o644))
+		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+			return err
+		}
+		return os.WriteFile(file, text.Bytes(), 0o644)
 	}
 	for _, name := range []string{"jail", "jaild", "jail-seccomp"} {
-		program, err := describe.Load(".", name)
+		program, err := describe.Load(name)
 		if err != nil {
 			return err
 		}
@@ -56,7 +59,7 @@ func run(args []string) error {
 			write("fish/vendor_completions.d/"+name+".fish", "fish", program),
 		)
 		for _, c := range program.All() {
-			err = errors.Join(err, write("man/man1/"+page(c)+".1", "man", c))
+			err = errors.Join(err, write("man/man1/"+pageName(c)+".1", "man", c))
 		}
 		if err != nil {
 			return err
@@ -65,7 +68,8 @@ func run(args []string) error {
 	return nil
 }
 
-// builtinProfiles leaves out those of whoever builds the package.
+// builtinProfiles reads the names from the checkout, because profiles.List would add
+// the personal profiles of whoever builds the package.
 func builtinProfiles() ([]string, error) {
 	names, err := filepath.Glob("internal/toolchain/builtin/*.toml")
 	if names == nil {

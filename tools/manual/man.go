@@ -11,19 +11,23 @@ import (
 )
 
 var manFuncs = template.FuncMap{
-	"page": page, "roff": roff, "upper": strings.ToUpper, "join": strings.Join, "groups": groups,
-	"lines": func(text string) []string { return strings.Split(text, "\n") },
-	// The backquotes of a usage hold its placeholder, and elsewhere a command.
+	"pageName":   pageName,
+	"roff":       roff,
+	"upper":      strings.ToUpper,
+	"join":       strings.Join,
+	"byCategory": byCategory,
+	"lines":      func(text string) []string { return strings.Split(text, "\n") },
+	// Backquotes mark a placeholder in a flag's usage, and a command in a description.
 	"italic": func(text string) string { return backquoted.ReplaceAllString(roff(text), `\fI$1\fR`) },
 	"bold":   func(text string) string { return backquoted.ReplaceAllString(roff(text), `\fB$1\fR`) },
 }
 
 var backquoted = regexp.MustCompile("`([^`]*)`")
 
-func page(c describe.Command) string { return strings.Join(c.Path, "-") }
+func pageName(c describe.Command) string { return strings.Join(c.Path, "-") }
 
-// roff keeps one line of text from being read as a request, and its ASCII from
-// being typeset as something that cannot be pasted.
+// roff escapes one line of text. A leading dot would start a formatting request, and
+// hyphens and quotes would be typeset as characters that cannot be pasted into a shell.
 func roff(text string) string {
 	text = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "~", `\(ti`, "^", `\(ha`).Replace(text)
 	if strings.HasPrefix(text, ".") {
@@ -32,9 +36,9 @@ func roff(text string) string {
 	return text
 }
 
-// groups sorts flags by their category. The group that has none comes first, or it
+// byCategory groups flags by their category. The group that has none comes first, or it
 // would seem to belong to the heading above it.
-func groups(flags []describe.Flag) (all [][]describe.Flag) {
+func byCategory(flags []describe.Flag) (all [][]describe.Flag) {
 	rank := func(f describe.Flag) int {
 		if f.Category == "" {
 			return -1

@@ -66,9 +66,18 @@ source.entry = ["start.x"]
 source.binary = true
 source.run = ["{stem}"]
 source.out_of_memory = ["^full$"]
+source.stack_trace = ["^trace$"]
+source.crash = ["^crash$"]
+source.crash_exit_code = 1
 compile.command = ["cc", "{compiler_flags}", "{entry}", "{sources}"]
 compile.out = ["out"]
 compile.env.ANY = "b"
+compile.macros = false
+compile.include_flags = ["-I."]
+compile.several_mains = ["^twice$"]
+workspace.share_env = true
+workspace.import_paths.ANY = ["."]
+workspace.import_env.ANY = "b"
 cache.missing = ["true"]
 cache.fill = ["true", "{missing}"]
 END
@@ -99,9 +108,18 @@ status 'an unknown key' jail profiles show ./all.toml
 #> key source.binary
 #> key source.run
 #> key source.out_of_memory
+#> key source.stack_trace
+#> key source.crash
+#> key source.crash_exit_code
 #> key compile.command
 #> key compile.out
 #> key compile.env.ANY
+#> key compile.macros
+#> key compile.include_flags
+#> key compile.several_mains
+#> key workspace.share_env
+#> key workspace.import_paths.ANY
+#> key workspace.import_env.ANY
 #> key cache.missing
 #> key cache.fill
 #> key limits.timeout

@@ -81,12 +81,13 @@ func check(root string, record bool) error {
 		broken += list("- "+name, result.broken)
 		added += list("+ "+name, result.added)
 	}
+	var differences error
 	if broken != "" {
-		errs = append(errs, fmt.Errorf("users rely on the facts marked -, so restore them:%s%s", broken, added))
+		differences = fmt.Errorf("users rely on the facts marked -, so restore them:%s%s", broken, added)
 	} else if added != "" && !record {
-		errs = append(errs, fmt.Errorf("these facts are new; if they are to stay for good, run `make surface`:%s", added))
+		differences = fmt.Errorf("these facts are new; if they are to stay for good, run `make surface`:%s", added)
 	}
-	if err := errors.Join(errs...); err != nil {
+	if err := errors.Join(errors.Join(errs...), differences); err != nil {
 		return err
 	}
 	for i, result := range results {

@@ -18,6 +18,9 @@ type Call struct {
 	Limits   Limits          `json:"limits,omitzero"`
 }
 
+// Labels returns the request's kind and language.
+func (r *Call) Labels() (kind, language string) { return "call", r.Language }
+
 // Check finds what can be found wrong without running anything.
 func (r *Call) Check(rules Rules, languages Languages) error {
 	_, errLanguage := languages.require(r.Language)

@@ -35,6 +35,9 @@ func (r *Execute) convert(rules Rules, languages Languages) (source runner.Sourc
 	return source, cmd, cmp.Or(errSource, errStdin, errLimits, CheckArgs("args", r.Args), rules.checkNetwork(r.Network))
 }
 
+// Labels returns the request's kind and language.
+func (r *Execute) Labels() (kind, language string) { return "execute", r.Language }
+
 // Check finds what can be found wrong without running anything.
 func (r *Execute) Check(rules Rules, languages Languages) error {
 	_, _, err := r.convert(rules, languages)

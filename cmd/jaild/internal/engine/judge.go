@@ -81,6 +81,9 @@ func (s *Source) convertOptional(key string, languages Languages) (source runner
 	return source, nil
 }
 
+// Labels returns the request's kind and language.
+func (r *Judge) Labels() (kind, language string) { return "judge", r.Language }
+
 // Check finds what can be found wrong without running anything.
 func (r *Judge) Check(rules Rules, languages Languages) error {
 	if _, _, _, err := r.convert(rules, languages); err != nil || r.Checker != nil || r.Interactor != nil {

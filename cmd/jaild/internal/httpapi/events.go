@@ -79,7 +79,7 @@ func (o *output) emit(data []byte) {
 
 // stream answers with events. It can send output as it comes only if this machine runs
 // the job. Otherwise the job is queued, and its output comes in the result.
-func (c *requestContext) stream(j job, request *engine.Execute) (err error) {
+func (c *requestContext) stream(request *engine.Execute) (err error) {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	c.ctx = ctx
@@ -88,9 +88,9 @@ func (c *requestContext) stream(j job, request *engine.Execute) (err error) {
 	var result any
 	if c.engine != nil && request.Check(c.engine.Rules(), c.engine.Languages()) == nil {
 		request.Stdout, request.Stderr = stdout, stderr
-		result, err = c.runForClient(j)
+		result, err = c.runForClient(request)
 	} else {
-		result, err = c.awaitResult(j)
+		result, err = c.awaitResult(request)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

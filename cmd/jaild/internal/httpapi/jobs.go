@@ -10,38 +10,22 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// The kinds of job, as records store them.
-const (
-	kindExecute = "execute"
-	kindJudge   = "judge"
-	kindCall    = "call"
-	kindJudge0  = "judge0"
-)
-
-// A task is the body of a request of any kind, which can run itself.
-type task interface {
+// A job is the body of a request of any kind, which can run itself.
+type job interface {
+	// Labels are what it is queued and counted under. Records store them, so a kind
+	// must never change.
+	Labels() (kind, language string)
 	Run(context.Context, *engine.Engine) (result any, status string, err error)
 }
 
-func newTask(kind string) (task, error) {
-	switch kind {
-	case kindExecute:
-		return new(engine.Execute), nil
-	case kindJudge:
-		return new(engine.Judge), nil
-	case kindCall:
-		return new(engine.Call), nil
-	case kindJudge0:
-		return new(judge0.Submission), nil
+// newJob returns an empty job, into which a stored request is read.
+func newJob(kind string) (job, error) {
+	for _, j := range []job{new(engine.Execute), new(engine.Judge), new(engine.Call), new(judge0.Submission)} {
+		if known, _ := j.Labels(); known == kind {
+			return j, nil
+		}
 	}
 	return nil, fmt.Errorf("this jaild knows no job of kind %q", kind)
-}
-
-// A job is a task with the kind and the language under which it is queued and
-// counted. The task has been checked, so the language is a known one.
-type job struct {
-	kind, language string
-	task           task
 }
 
 // runHere waits for a slot and runs a job on this machine, unless admit then fails.
@@ -56,13 +40,14 @@ func (s *service) runHere(ctx context.Context, j job, admit func() error) (any, 
 	if err := admit(); err != nil {
 		return nil, err
 	}
-	result, status, err := j.task.Run(ctx, s.engine)
+	result, status, err := j.Run(ctx, s.engine)
 	if ctx.Err() != nil {
 		status, err = string(nsjail.Canceled), ctx.Err()
 	} else if err != nil {
 		status, err = "error", engine.Classify(err)
 	}
-	s.metrics.jobs.WithLabelValues(j.kind, j.language, status).Inc()
+	kind, language := j.Labels()
+	s.metrics.jobs.WithLabelValues(kind, language, status).Inc()
 	return result, err
 }
 
@@ -85,12 +70,12 @@ func (s *service) checkRoom(ctx context.Context, jobs int) error {
 	return s.queue.CheckRoom(ctx, jobs)
 }
 
-// runQueued queues a task and returns its final record.
-func (s *service) runQueued(ctx context.Context, record queue.Record, t task) (queue.Record, error) {
+// runQueued queues a job and returns its final record.
+func (s *service) runQueued(ctx context.Context, record queue.Record, j job) (queue.Record, error) {
 	if err := s.checkRoom(ctx, 1); err != nil {
 		return record, err
 	}
-	if err := s.queue.Submit(ctx, record, t); err != nil {
+	if err := s.queue.Submit(ctx, record, j); err != nil {
 		return record, err
 	}
 	return s.queue.Await(ctx, record.ID)

@@ -24,65 +24,25 @@ func (c *requestContext) listLanguages() error {
 	return c.reply(http.StatusOK, map[string]any{"languages": append(engine.Languages{}, c.languages(c.ctx)...)})
 }
 
-// A jobRequest is the body of POST /v1/jobs: one request, under the name of its route.
-type jobRequest struct {
-	Execute *engine.Execute `json:"execute"`
-	Judge   *engine.Judge   `json:"judge"`
-	Call    *engine.Call    `json:"call"`
-}
-
-type nativeTask interface {
-	task
+type nativeJob interface {
+	job
 	Check(engine.Rules, engine.Languages) error
 }
 
-// task returns a nil task unless exactly one field is set.
-func (r *jobRequest) task() (t nativeTask, kind, language string) {
-	switch {
-	case r.Execute != nil && r.Judge == nil && r.Call == nil:
-		return r.Execute, kindExecute, r.Execute.Language
-	case r.Execute == nil && r.Judge != nil && r.Call == nil:
-		return r.Judge, kindJudge, r.Judge.Language
-	case r.Execute == nil && r.Judge == nil && r.Call != nil:
-		return r.Call, kindCall, r.Call.Language
-	}
-	return nil, "", ""
-}
+func (c *requestContext) execute() error { return c.runAndReply(new(engine.Execute)) }
+func (c *requestContext) judge() error   { return c.runAndReply(new(engine.Judge)) }
+func (c *requestContext) call() error    { return c.runAndReply(new(engine.Call)) }
 
-// readJob reads the body and checks it. into is r itself, or the one field of r that is set.
-func (c *requestContext) readJob(r *jobRequest, into any) (job, error) {
-	if err := c.readJSON(into, true); err != nil {
-		return job{}, err
-	}
-	t, kind, language := r.task()
-	if t == nil {
-		return job{}, engine.Invalid(wrapJobHint)
-	}
-	return job{kind, language, t}, t.Check(c.options.Engine.Rules, c.languages(c.ctx))
-}
-
-func (c *requestContext) execute() error {
-	r := &jobRequest{Execute: new(engine.Execute)}
-	if !strings.Contains(c.r.Header.Get("Accept"), eventStream) {
-		return c.runAndReply(r)
-	}
-	j, err := c.readJob(r, r.Execute)
-	if err != nil {
+// runAndReply reads the body into j, and answers with its result.
+func (c *requestContext) runAndReply(j nativeJob) error {
+	if err := c.readJSON(j, true); err != nil {
 		return err
 	}
-	return c.stream(j, r.Execute)
-}
-
-func (c *requestContext) judge() error { return c.runAndReply(&jobRequest{Judge: new(engine.Judge)}) }
-
-func (c *requestContext) call() error { return c.runAndReply(&jobRequest{Call: new(engine.Call)}) }
-
-// runAndReply reads the body into the one field of r that is set, and answers with its result.
-func (c *requestContext) runAndReply(r *jobRequest) error {
-	into, _, _ := r.task()
-	j, err := c.readJob(r, into)
-	if err != nil {
+	if err := j.Check(c.options.Engine.Rules, c.languages(c.ctx)); err != nil {
 		return err
+	}
+	if request, ok := j.(*engine.Execute); ok && strings.Contains(c.r.Header.Get("Accept"), eventStream) {
+		return c.stream(request)
 	}
 	result, err := c.awaitResult(j)
 	if err != nil {
@@ -96,7 +56,7 @@ func (c *requestContext) awaitResult(j job) (any, error) {
 	if !c.sharesQueue() {
 		return c.runForClient(j)
 	}
-	record, err := c.runQueued(c.ctx, queue.NewRecord(j.kind, j.language), j.task)
+	record, err := c.runQueued(c.ctx, queue.NewRecord(j.Labels()), j)
 	switch {
 	case err != nil:
 		return nil, err
@@ -120,17 +80,37 @@ type jobState struct {
 	Error      errorMessage    `json:"error,omitzero"`
 }
 
+// A jobRequest is the body of POST /v1/jobs: one request, under the name of its route.
+type jobRequest struct {
+	Execute *engine.Execute `json:"execute"`
+	Judge   *engine.Judge   `json:"judge"`
+	Call    *engine.Call    `json:"call"`
+}
+
 func (c *requestContext) createJob() error {
 	if err := c.checkRoom(c.ctx, 1); err != nil {
 		return err
 	}
-	r := new(jobRequest)
-	j, err := c.readJob(r, r)
-	if err != nil {
+	var r jobRequest
+	if err := c.readJSON(&r, true); err != nil {
 		return err
 	}
-	record := queue.NewRecord(j.kind, j.language)
-	if err := c.queue.Submit(c.ctx, record, j.task); err != nil {
+	var j nativeJob
+	switch {
+	case r.Execute != nil && r.Judge == nil && r.Call == nil:
+		j = r.Execute
+	case r.Execute == nil && r.Judge != nil && r.Call == nil:
+		j = r.Judge
+	case r.Execute == nil && r.Judge == nil && r.Call != nil:
+		j = r.Call
+	default:
+		return engine.Invalid(wrapJobHint)
+	}
+	if err := j.Check(c.options.Engine.Rules, c.languages(c.ctx)); err != nil {
+		return err
+	}
+	record := queue.NewRecord(j.Labels())
+	if err := c.queue.Submit(c.ctx, record, j); err != nil {
 		return err
 	}
 	c.w.Header().Set("Location", "/v1/jobs/"+record.ID)

@@ -37,7 +37,7 @@ func (c *requestContext) record(id string, isJudge0 bool) (queue.Record, error) 
 		return queue.Record{}, errNoQueue
 	}
 	record, err := c.queue.Record(c.ctx, id)
-	if err == nil && (record.Kind == kindJudge0) != isJudge0 {
+	if err == nil && (record.Kind == judge0.Kind) != isJudge0 {
 		err = queue.ErrNotFound
 	}
 	return record, err

@@ -15,7 +15,7 @@ import (
 	"github.com/jail/jail/internal/jsonenc"
 )
 
-// A query is the parameters that the routes for submissions reservation.
+// A query holds the URL parameters of the routes for submissions.
 type query struct {
 	fields              judge0.Fields
 	base64Encoded, wait bool
@@ -49,7 +49,7 @@ func (c *requestContext) params() (params judge0.Params, err error) {
 }
 
 func newSubmissionRecord(s *judge0.Submission) queue.Record {
-	record := queue.NewRecord(kindJudge0, s.Profile())
+	record := queue.NewRecord(s.Labels())
 	record.Notify = s.HasCallback()
 	return record
 }
@@ -101,7 +101,7 @@ func (c *requestContext) createSubmission() error {
 // runSubmissionHere runs a submission without the queue, and completes its record as
 // a worker would.
 func (c *requestContext) runSubmissionHere(v *judge0.View) error {
-	outcome, err := c.runForClient(job{kindJudge0, v.Record.Language, &v.Submission})
+	outcome, err := c.runForClient(&v.Submission)
 	if _, refused := errors.AsType[engine.Invalid](err); refused {
 		v.Record.State, v.Record.Message = queue.Refused, err.Error()
 	} else if err != nil {

@@ -30,14 +30,14 @@ func (h jobHandler) readRequest(ctx context.Context, id string, into any) error 
 }
 
 func (h jobHandler) Run(ctx context.Context, record queue.Record) (any, error) {
-	t, err := newTask(record.Kind)
+	j, err := newJob(record.Kind)
 	if err != nil {
 		return nil, err
 	}
-	if err := h.readRequest(ctx, record.ID, t); err != nil {
+	if err := h.readRequest(ctx, record.ID, j); err != nil {
 		return nil, err
 	}
-	result, err := h.runHere(ctx, job{record.Kind, record.Language, t}, func() error { return nil })
+	result, err := h.runHere(ctx, j, func() error { return nil })
 	if _, invalid := errors.AsType[engine.Invalid](err); invalid {
 		return nil, queue.Refuse(err)
 	}

@@ -173,7 +173,7 @@ func Parse(params Params, base64Encoded bool, rules engine.Rules, languages engi
 func (p parser) language(s *Submission, languages engine.Languages) {
 	id := p.trimmedText("language_id")
 	s.LanguageID, _ = strconv.Atoi(id)
-	profile, ok := languages.Find(s.Profile())
+	profile, ok := languages.Find(s.language().Profile)
 	switch {
 	case id == "":
 		p.add("language_id", "can't be blank")

@@ -5,6 +5,8 @@ import (
 )
 
 const (
+	// Kind marks a submission among the jobs of the queue.
+	Kind = "judge0"
 	// MaxBatch bounds the submissions of a batch.
 	MaxBatch = 20
 
@@ -106,8 +108,8 @@ func (s *Submission) language() Language {
 	return language
 }
 
-// Profile names the language that a worker needs.
-func (s *Submission) Profile() string { return s.language().Profile }
+// Labels returns [Kind] and the language that a worker needs.
+func (s *Submission) Labels() (kind, language string) { return Kind, s.language().Profile }
 
 // HasCallback reports whether the result is to be sent somewhere.
 func (s *Submission) HasCallback() bool { return s.CallbackURL != nil && *s.CallbackURL != "" }

@@ -64,5 +64,5 @@ func (c *requestContext) replyError(err error) {
 	if strings.HasPrefix(c.r.URL.Path, "/v1/") {
 		body = errorMessage{failure.message}
 	}
-	_ = c.reply(failure.status, map[string]any{"error": body}) // strings always encode
+	_ = c.reply(failure.status, map[string]any{"error": body}) // if this fails, the client has gone
 }

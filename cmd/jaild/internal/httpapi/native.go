@@ -16,8 +16,7 @@ import (
 var openAPI []byte
 
 func (c *requestContext) showOpenAPI() error {
-	c.replyBytes(http.StatusOK, "application/yaml", openAPI)
-	return nil
+	return c.replyBytes(http.StatusOK, "application/yaml", openAPI)
 }
 
 func (c *requestContext) listLanguages() error {

@@ -23,22 +23,21 @@ type requestContext struct {
 // reply answers with JSON.
 func (c *requestContext) reply(status int, value any) error {
 	data, err := jsonenc.Line(value)
-	if err == nil {
-		c.memory.add(2 * int64(len(data))) // value is in memory as well as its JSON
-		c.replyBytes(status, "application/json", data)
+	if err != nil {
+		return err
 	}
-	return err
+	c.memory.add(2 * int64(len(data))) // value is in memory as well as its JSON
+	return c.replyBytes(status, "application/json", data)
 }
 
 func (c *requestContext) replyText(text string) error {
-	c.replyBytes(http.StatusOK, "text/plain", []byte(text))
-	return nil
+	return c.replyBytes(http.StatusOK, "text/plain", []byte(text))
 }
 
-func (c *requestContext) replyBytes(status int, contentType string, data []byte) {
+func (c *requestContext) replyBytes(status int, contentType string, data []byte) error {
 	c.w.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	c.writeHeader(status, contentType)
-	_ = c.write(data) // if this fails, the client has gone and cannot be told
+	return c.write(data)
 }
 
 func (c *requestContext) writeHeader(status int, contentType string) {

@@ -17,8 +17,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 )
@@ -69,28 +67,26 @@ type service struct {
 // Serve answers requests until stop ends. Then it lets those in progress finish,
 // until abort ends.
 func Serve(stop, abort context.Context, options Options) error {
-	return run(stop, abort, options, allRoutes, func(conn *nats.Conn) (*queue.Queue, error) {
-		return queue.Create(stop, conn, options.Queue)
-	})
+	return run(stop, abort, options, allRoutes, func(q *queue.Queue) error { return q.Create(stop, options.Queue) })
 }
 
 // Work takes jobs from a queue, and ends as Serve does.
 func Work(stop, abort context.Context, options Options) error {
-	return run(stop, abort, options, operatorRoutes, func(conn *nats.Conn) (*queue.Queue, error) {
-		for logged := false; ; logged = true {
-			q, err := queue.Open(stop, conn)
-			if !errors.Is(err, queue.ErrNotSetUp) {
-				return q, err
-			} else if !logged {
-				slog.Info("waiting", "reason", err)
-			}
-			time.Sleep(200 * time.Millisecond)
+	return run(stop, abort, options, operatorRoutes, func(q *queue.Queue) error {
+		err := q.Open(stop)
+		if errors.Is(err, queue.ErrNotSetUp) {
+			slog.Info("waiting", "reason", err)
 		}
+		for errors.Is(err, queue.ErrNotSetUp) {
+			time.Sleep(200 * time.Millisecond)
+			err = q.Open(stop)
+		}
+		return err
 	})
 }
 
 // run starts the parts of the service in order, and stops them in the reverse order.
-func run(stop, abort context.Context, options Options, routes []route, open func(*nats.Conn) (*queue.Queue, error)) (err error) {
+func run(stop, abort context.Context, options Options, routes []route, open func(*queue.Queue) error) (err error) {
 	stop, stopWithError := context.WithCancelCause(stop)
 	defer stopWithError(nil)
 	defer func() {
@@ -116,12 +112,16 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 		}
 		defer listener.Close()
 	}
-	conn, disconnect, err := connect(options)
+	if options.NATS == "" {
+		s.queue, err = queue.Embed(options.Data)
+	} else {
+		s.queue, err = queue.Connect(options.NATS, options.NATSCredentials)
+	}
 	if err != nil {
 		return err
 	}
-	defer disconnect()
-	if s.queue, err = open(conn); err != nil {
+	defer s.queue.Close()
+	if err := open(s.queue); err != nil {
 		return err
 	}
 	s.metrics = newMetrics(s)
@@ -144,18 +144,4 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 		return nil
 	}
 	return s.serve(stop, abort, listener, routes)
-}
-
-func connect(options Options) (conn *nats.Conn, disconnect func(), err error) {
-	stopServer := func() {}
-	if options.NATS == "" {
-		conn, stopServer, err = queue.Embed(options.Data)
-	} else {
-		conn, err = queue.Connect(options.NATS, options.NATSCredentials)
-	}
-	return conn, func() {
-		_ = conn.FlushTimeout(briefWait) // if an acknowledgement is lost, its job is delivered again
-		conn.Close()
-		stopServer()
-	}, err
 }

@@ -14,11 +14,12 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // Connect connects to a NATS server, and reconnects whenever the connection is lost.
 // credentials is a NATS credentials file, or empty.
-func Connect(url, credentials string) (*nats.Conn, error) {
+func Connect(url, credentials string) (*Queue, error) {
 	var options []nats.Option
 	if credentials != "" {
 		options = append(options, nats.UserCredentials(credentials))
@@ -26,7 +27,7 @@ func Connect(url, credentials string) (*nats.Conn, error) {
 	return connect(url, options...)
 }
 
-func connect(url string, options ...nats.Option) (*nats.Conn, error) {
+func connect(url string, options ...nats.Option) (*Queue, error) {
 	conn, err := nats.Connect(url, append(options,
 		nats.Name("jaild"), nats.MaxReconnects(-1), nats.Timeout(lease), nats.PingInterval(lease),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
@@ -43,25 +44,33 @@ func connect(url string, options ...nats.Option) (*nats.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
-	return conn, nil
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTimeout))
+	return &Queue{js: js, stopServer: func() {}}, err
 }
 
-// Embed runs a NATS server within this process until stop is called. It opens no
+// Close ends the connection, and the server if that is embedded.
+func (q *Queue) Close() {
+	_ = q.js.Conn().FlushTimeout(2 * time.Second) // if an acknowledgement is lost, its job is delivered again
+	q.js.Conn().Close()
+	q.stopServer()
+}
+
+// Embed runs a NATS server within this process until Close. It opens no
 // port, and keeps its files in dir.
-func Embed(dir string) (conn *nats.Conn, stop func(), err error) {
+func Embed(dir string) (q *Queue, err error) {
 	lock, err := lockDir(dir)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := checkDirFormat(dir); err != nil {
-		return nil, nil, errors.Join(err, lock.Close())
+		return nil, errors.Join(err, lock.Close())
 	}
 	embedded, err := server.NewServer(&server.Options{
 		ServerName: "jaild", DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir,
 		JetStreamMaxStore: math.MaxInt64 / 2, // Settings.Storage is the bound
 	})
 	if err != nil {
-		return nil, nil, errors.Join(err, lock.Close())
+		return nil, errors.Join(err, lock.Close())
 	}
 	var log natsLog
 	embedded.SetLogger(&log, false, false)
@@ -76,13 +85,14 @@ func Embed(dir string) (conn *nats.Conn, stop func(), err error) {
 	} else if !embedded.ReadyForConnections(time.Minute) {
 		err = fmt.Errorf("the store in %s did not open", dir)
 	} else {
-		conn, err = connect("", nats.InProcessServer(embedded))
+		q, err = connect("", nats.InProcessServer(embedded))
 	}
 	if err != nil {
 		shutDown()
-		return nil, nil, err
+		return nil, err
 	}
-	return conn, shutDown, nil
+	q.stopServer = shutDown
+	return q, nil
 }
 
 // lockDir keeps a second server from corrupting the first's files.

@@ -38,15 +38,17 @@ var (
 	ErrFull = errors.New("queue is full")
 	// ErrNotFound means that a job never existed, or has expired.
 	ErrNotFound = errors.New("there is no such job, or it has expired")
-	// ErrNotSetUp means that no server has called [Create] yet.
+	// ErrNotSetUp means that no server has called [Queue.Create] yet.
 	ErrNotSetUp = errors.New("no `jaild serve` has set up the queue yet")
 )
 
-// A Queue is safe for concurrent use.
+// A Queue comes from [Connect] or [Embed], and must be closed. After [Queue.Create] or
+// [Queue.Open] it is ready, and safe for concurrent use.
 type Queue struct {
-	js      jetstream.JetStream
-	records jetstream.KeyValue
-	objects jetstream.ObjectStore
+	js         jetstream.JetStream
+	records    jetstream.KeyValue
+	objects    jetstream.ObjectStore
+	stopServer func()
 }
 
 // Connected reports whether NATS can be reached at the moment.

@@ -46,15 +46,11 @@ func wantError(t *testing.T, got, want error) {
 // openIn runs a server on dir until stop or the end of the test.
 func openIn(t *testing.T, dir string) (q *Queue, stop func()) {
 	t.Helper()
-	conn, stopServer, err := Embed(dir)
+	q, err := Embed(dir)
 	must(t, err)
-	stop = sync.OnceFunc(func() {
-		conn.Close()
-		stopServer()
-	})
+	stop = sync.OnceFunc(q.Close)
 	t.Cleanup(stop)
-	q, err = Create(t.Context(), conn, testSettings)
-	must(t, err)
+	must(t, q.Create(t.Context(), testSettings))
 	return q, stop
 }
 
@@ -177,7 +173,7 @@ func TestStorageKeepsRoomForResults(t *testing.T) {
 
 	smaller := testSettings
 	smaller.Storage = 6 << 20
-	if _, err := Create(t.Context(), q.js.Conn(), smaller); err == nil {
+	if err := q.Create(t.Context(), smaller); err == nil {
 		t.Error("the storage was made smaller than what it holds")
 	}
 }
@@ -221,12 +217,11 @@ func TestAClientThatLeavesCancelsItsJob(t *testing.T) {
 func TestOpenNeedsCreate(t *testing.T) {
 	q := newTestQueue(t)
 	id := submit(t, q, "c", "")
-	opened, err := Open(t.Context(), q.js.Conn())
-	must(t, err)
+	opened := &Queue{js: q.js}
+	must(t, opened.Open(t.Context()))
 	wantEqual(t, recordOf(t, opened, id).ID, id)
 	must(t, q.js.DeleteStream(t.Context(), streamName))
-	_, err = Open(t.Context(), q.js.Conn())
-	wantError(t, err, ErrNotSetUp)
+	wantError(t, q.Open(t.Context()), ErrNotSetUp)
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
@@ -242,13 +237,11 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	info.Config.Metadata[formatKey] = "2"
 	_, err = q.js.UpdateStream(t.Context(), info.Config)
 	must(t, err)
-	_, err = Open(t.Context(), q.js.Conn())
-	wantError(t, err, ErrNewer)
-	_, err = Create(t.Context(), q.js.Conn(), testSettings)
-	wantError(t, err, ErrNewer)
+	wantError(t, q.Open(t.Context()), ErrNewer)
+	wantError(t, q.Create(t.Context(), testSettings), ErrNewer)
 
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "format"), []byte("2\n"), 0o600))
-	_, _, err = Embed(dir)
+	_, err = Embed(dir)
 	wantError(t, err, ErrNewer)
 }

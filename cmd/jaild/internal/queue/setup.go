@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -23,19 +22,10 @@ type Settings struct {
 	Replicas int
 }
 
-func newQueue(conn *nats.Conn) (*Queue, error) {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTimeout))
-	return &Queue{js: js}, err
-}
-
 // Create sets up the queue, or changes the settings of the one that is there.
-func Create(ctx context.Context, conn *nats.Conn, s Settings) (*Queue, error) {
-	q, err := newQueue(conn)
-	if err != nil {
-		return nil, err
-	}
+func (q *Queue) Create(ctx context.Context, s Settings) error {
 	if err := q.checkSettings(ctx, s); err != nil {
-		return nil, err
+		return err
 	}
 	stream, err := q.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name: streamName, Subjects: []string{subjectPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
@@ -56,9 +46,9 @@ func Create(ctx context.Context, conn *nats.Conn, s Settings) (*Queue, error) {
 		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("set up the queue: %w", err)
+		return fmt.Errorf("set up the queue: %w", err)
 	}
-	return q, nil
+	return nil
 }
 
 // checkSettings refuses a newer queue, and a Storage that would leave no room for
@@ -83,12 +73,8 @@ func (q *Queue) checkSettings(ctx context.Context, s Settings) error {
 	return nil
 }
 
-// Open uses the queue that [Create] has set up, and changes none of its settings.
-func Open(ctx context.Context, conn *nats.Conn) (*Queue, error) {
-	q, err := newQueue(conn)
-	if err != nil {
-		return nil, err
-	}
+// Open uses the queue that [Queue.Create] has set up, and changes none of its settings.
+func (q *Queue) Open(ctx context.Context) error {
 	info, err := q.streamInfo(ctx, streamName)
 	if err == nil {
 		err = checkStream(info)
@@ -100,9 +86,9 @@ func Open(ctx context.Context, conn *nats.Conn) (*Queue, error) {
 		q.records, err = q.js.KeyValue(ctx, recordBucket)
 	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
-		return nil, ErrNotSetUp
+		return ErrNotSetUp
 	} else if err != nil {
-		return nil, fmt.Errorf("open the queue: %w", err)
+		return fmt.Errorf("open the queue: %w", err)
 	}
-	return q, nil
+	return nil
 }

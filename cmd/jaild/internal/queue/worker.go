@@ -99,9 +99,7 @@ func (w *Worker) fetchJobs(consumer jetstream.Consumer, language string, descrip
 		cancel()
 		switch {
 		case err == nil:
-			started := make(chan struct{})
-			w.busy.Go(func() { w.handle(message, sync.OnceFunc(func() { close(started) })) })
-			<-started
+			w.start(message)
 		case w.taking.Err() == nil && !errors.Is(err, nats.ErrTimeout) && !errors.Is(err, context.DeadlineExceeded):
 			slog.Warn("cannot take a job", "language", language, "error", err)
 			select {
@@ -114,21 +112,24 @@ func (w *Worker) fetchJobs(consumer jetstream.Consumer, language string, descrip
 	}
 }
 
-// handle does one delivery of a job. It calls started once it has a slot, or gives up.
-// It ignores errors of acknowledgements: if one is lost, the job is delivered again.
-func (w *Worker) handle(message jetstream.Msg, started func()) {
-	defer started()
+// start waits for a slot, and then handles a delivery in the background. Errors of
+// acknowledgements are ignored: if one is lost, the job is delivered again.
+func (w *Worker) start(message jetstream.Msg) {
 	id := string(message.Data())
-	ctx, cancel := context.WithCancel(w.running)
-	defer cancel()
-	stopRenewing := w.keepLease(message, id, cancel)
-	defer stopRenewing()
+	ctx, release := w.keepLease(message, id)
 	if !w.acquire(w.running) {
 		_ = message.Nak()
+		release()
 		return
 	}
-	defer func() { <-w.slots }()
-	started()
+	w.busy.Go(func() {
+		w.handle(ctx, message, id)
+		<-w.slots
+		release()
+	})
+}
+
+func (w *Worker) handle(ctx context.Context, message jetstream.Msg, id string) {
 	record, err := w.runJob(ctx, message, id)
 	switch {
 	case err == nil:
@@ -146,11 +147,13 @@ func (w *Worker) handle(message jetstream.Msg, started func()) {
 	}
 }
 
-// keepLease reports progress until stop, and cancels a job that has become final
-// in another process.
-func (w *Worker) keepLease(message jetstream.Msg, id string, cancel func()) (stop func()) {
-	ctx, stop := context.WithCancel(w.running)
+// keepLease reports progress until release. The job's context ends then too, or when
+// the job has become final in another process.
+func (w *Worker) keepLease(message jetstream.Msg, id string) (job context.Context, release func()) {
+	ctx, release := context.WithCancel(w.running)
+	job, cancel := context.WithCancel(ctx)
 	go func() {
+		defer cancel()
 		ticks := time.Tick(heartbeat)
 		for {
 			select {
@@ -166,7 +169,7 @@ func (w *Worker) keepLease(message jetstream.Msg, id string, cancel func()) (sto
 			done()
 		}
 	}()
-	return stop
+	return job, release
 }
 
 // runJob runs a job unless it is final or out of tries, and returns its final record.

@@ -71,9 +71,6 @@ func (e *Engine) Languages() Languages { return e.languages }
 // Rules returns what the operator allows.
 func (e *Engine) Rules() Rules { return e.options.Rules }
 
-// Concurrency returns how many requests run at once.
-func (e *Engine) Concurrency() int { return cap(e.slots) }
-
 // Busy returns how many requests are running.
 func (e *Engine) Busy() int { return len(e.slots) }
 

@@ -58,5 +58,6 @@ func (c *requestContext) hasToken() bool {
 	}
 	// Comparing digests keeps the time taken from revealing the token's length.
 	given := sha256.Sum256([]byte(cmp.Or(c.r.Header.Get("X-Auth-Token"), bearer)))
-	return subtle.ConstantTimeCompare(given[:], c.tokenDigest[:]) == 1
+	wanted := sha256.Sum256([]byte(c.options.Token))
+	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
 }

@@ -69,7 +69,7 @@ func (c *requestContext) workers() error {
 	}
 	if !c.sharesQueue() { // the queue knows nothing of the requests that skip it
 		load.Running = c.engine.Busy()
-		load.Idle = c.engine.Concurrency() - load.Running
+		load.Idle = c.options.Engine.Concurrency - load.Running
 	}
 	return c.reply(http.StatusOK, []map[string]any{{
 		"queue": judge0.Version, "size": load.Waiting, "available": load.Idle + load.Running,

@@ -10,7 +10,6 @@ package httpapi
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"log/slog"
 	"net"
@@ -51,9 +50,8 @@ type service struct {
 	queue   *queue.Queue
 	metrics *metrics
 
-	loopback      bool              // whether it listens on a loopback address
-	tokenDigest   [sha256.Size]byte // of Options.Token
-	postSlots     chan struct{}     // holds one value for each POST in progress
+	loopback      bool          // whether it listens on a loopback address
+	postSlots     chan struct{} // holds one value for each POST in progress
 	memory        budget
 	stopWithError context.CancelCauseFunc
 
@@ -99,7 +97,6 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 	}()
 	s := &service{
 		options:       options,
-		tokenDigest:   sha256.Sum256([]byte(options.Token)),
 		postSlots:     make(chan struct{}, options.Queue.Length+options.Engine.Concurrency),
 		memory:        budget{limit: max(minBudget, options.MaxBody*budgetInBodies)},
 		stopWithError: stopWithError,

@@ -18,7 +18,7 @@ func (s *service) startWorker(ctx context.Context) (*queue.Worker, error) {
 	for _, l := range s.engine.Languages() {
 		languages[l.Name] = l
 	}
-	return s.queue.Work(ctx, languages, s.engine.Concurrency(), jobHandler{s})
+	return s.queue.Work(ctx, languages, s.options.Engine.Concurrency, jobHandler{s})
 }
 
 func (h jobHandler) readRequest(ctx context.Context, id string, into any) error {

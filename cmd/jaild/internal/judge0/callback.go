@@ -56,10 +56,8 @@ func put(ctx context.Context, client *http.Client, to string, body []byte) error
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err // the URL may hold a secret, and this is logged
-	} else if err != nil {
-		return err
+	if err != nil {
+		return errors.Unwrap(err) // leave out the URL, which may hold a secret: this is logged
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusInternalServerError {

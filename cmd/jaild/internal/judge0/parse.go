@@ -21,8 +21,8 @@ import (
 // FieldErrors are the messages of a 422 answer, by field.
 type FieldErrors map[string][]string
 
-func (p FieldErrors) add(key, format string, args ...any) {
-	p[key] = append(p[key], fmt.Sprintf(format, args...))
+func (e FieldErrors) add(key, format string, args ...any) {
+	e[key] = append(e[key], fmt.Sprintf(format, args...))
 }
 
 // Params are a request's fields. As in Rails, a number may come as a string and a
@@ -55,13 +55,12 @@ func (p parser) text(key string) *string {
 		return nil
 	}
 	text := string(raw)
-	var err error
-	if raw[0] == '"' {
-		err = json.Unmarshal(raw, &text)
-	}
-	if err != nil || raw[0] == '{' || raw[0] == '[' {
+	switch raw[0] {
+	case '{', '[':
 		p.add(key, "is neither text nor a number")
 		return nil
+	case '"':
+		_ = json.Unmarshal(raw, &text) // Params hold only valid JSON
 	}
 	return &text
 }

@@ -1,8 +1,6 @@
 package judge0
 
-import (
-	"github.com/jail/jail/cmd/jaild/internal/engine"
-)
+import "github.com/jail/jail/cmd/jaild/internal/engine"
 
 const (
 	// Kind marks a submission among the jobs of the queue.

@@ -42,8 +42,6 @@ type Record struct {
 	// Result is zero unless the job is Done, and Message is empty if it is.
 	Result  Payload `json:"result,omitzero"`
 	Message string  `json:"message,omitempty"`
-
-	revision uint64
 }
 
 // NewRecord gives a new job its id. Whoever knows the id can read the job, so it is random.
@@ -91,8 +89,7 @@ func (q *Queue) read(ctx context.Context, id, suffix string, into any) (revision
 
 // Record returns a job's record. The id need not be trusted.
 func (q *Queue) Record(ctx context.Context, id string) (record Record, err error) {
-	revision, err := q.read(ctx, id, "", &record)
-	record.revision = revision
+	_, err = q.read(ctx, id, "", &record)
 	return record, err
 }
 
@@ -109,7 +106,8 @@ func (q *Queue) setState(ctx context.Context, id string, state State, result Pay
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	for {
-		record, err := q.Record(ctx, id)
+		var record Record
+		revision, err := q.read(ctx, id, "", &record)
 		if err != nil || record.State.Final() {
 			return record, err
 		}
@@ -117,7 +115,7 @@ func (q *Queue) setState(ctx context.Context, id string, state State, result Pay
 		if state.Final() {
 			record.FinishedAt = time.Now().UTC()
 		}
-		err = q.write(ctx, id, record, record.revision)
+		err = q.write(ctx, id, record, revision)
 		if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 			return record, err
 		}

@@ -67,7 +67,7 @@ func parseLocation(membership, mountinfo string) (p location, err error) {
 		if len(mount) < 5 || len(fs) < 3 || p.unified != (fs[0] == "cgroup2") {
 			continue
 		}
-		root, point := unescape(mount[3]), unescape(mount[4])
+		root, point := mountinfoEscapes.Replace(mount[3]), mountinfoEscapes.Replace(mount[4])
 		for c, name := range controllerNames {
 			if p.unified {
 				name = ""
@@ -99,13 +99,8 @@ func mountCommand(unified bool) string {
 	return "mount the memory, cpu, cpuacct and pids trees of cgroup v1 under /sys/fs/cgroup"
 }
 
-// unescape undoes the only escapes that mountinfo has.
-func unescape(field string) string {
-	if !strings.Contains(field, `\`) {
-		return field
-	}
-	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(field)
-}
+// mountinfoEscapes undoes the only escapes that mountinfo has.
+var mountinfoEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 
 // beneath returns what follows dir in p. A path that starts with /.. lies
 // outside the cgroup namespace.

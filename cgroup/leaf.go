@@ -141,7 +141,7 @@ func (l *Leaf) complete(limits Limits) (_ *Leaf, err error) {
 
 func (l *Leaf) makeDir(c controller) (err error) {
 	d := &leafDir{parent: l.parent.fds[c], name: l.name, tasks: -1}
-	if d.fd, err = makeNamed(d.parent, d.name); err != nil {
+	if d.fd, err = makeLocked(d.parent, d.name); err != nil {
 		return err
 	}
 	l.dirs[c] = d

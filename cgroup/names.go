@@ -56,15 +56,9 @@ func ownerOf(name string) int {
 	return int(pid)
 }
 
-func makeLocked(parent int, suffix string) (dir int, name string, err error) {
-	name = newName(suffix)
-	dir, err = makeNamed(parent, name)
-	return dir, name, err
-}
-
-// makeNamed creates a directory and locks it. Between the two, somebody's Prune may
+// makeLocked creates a directory and locks it. Between the two, somebody's Prune may
 // take it for dead.
-func makeNamed(parent int, name string) (dir int, err error) {
+func makeLocked(parent int, name string) (dir int, err error) {
 	if err := unix.Mkdirat(parent, name, 0o755); err != nil {
 		return -1, &fs.PathError{Op: "create cgroup", Path: name, Err: err}
 	}

@@ -50,11 +50,11 @@ type Parent struct {
 	hasSwapFile bool
 }
 
-// parents holds the open ones by name, since opening one may move the process.
-var parents struct {
-	sync.Mutex
-	open map[string]*Parent
-}
+var (
+	parentsMu sync.Mutex
+	// parents holds the open ones by name, since opening one may move the process.
+	parents = map[string]*Parent{}
+)
 
 // Open finds the cgroup to make leaves in, and removes what dead processes have
 // left there. An empty name means the caller's own cgroup or, failing that, a
@@ -64,9 +64,9 @@ var parents struct {
 // the only process in the parent, it moves into a child until the last Close.
 // No other process is ever moved.
 func Open(name string) (*Parent, error) {
-	parents.Lock()
-	defer parents.Unlock()
-	if p := parents.open[name]; p != nil {
+	parentsMu.Lock()
+	defer parentsMu.Unlock()
+	if p := parents[name]; p != nil {
 		p.users++
 		return p, nil
 	}
@@ -74,11 +74,8 @@ func Open(name string) (*Parent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if parents.open == nil {
-		parents.open = map[string]*Parent{}
-	}
 	p.name, p.users = name, 1
-	parents.open[name] = p
+	parents[name] = p
 	p.removeDead()
 	return p, nil
 }
@@ -131,7 +128,7 @@ func openParentAt(at location) (*Parent, error) {
 		p.oomDisabled = strings.Contains(state, "oom_kill_disable 1")
 	}
 	if err != nil {
-		p.closeDirs()
+		closeDistinct(p.fds[:])
 		return nil, err
 	}
 	return p, nil
@@ -164,15 +161,15 @@ func (p location) openDir(c controller) (int, error) {
 
 // Close undoes Open, once every leaf is removed.
 func (p *Parent) Close() error {
-	parents.Lock()
-	defer parents.Unlock()
+	parentsMu.Lock()
+	defer parentsMu.Unlock()
 	p.users--
 	if p.users > 0 {
 		return nil
 	}
-	defer p.closeDirs()
-	delete(parents.open, p.name)
-	for _, other := range parents.open {
+	defer closeDistinct(p.fds[:])
+	delete(parents, p.name)
+	for _, other := range parents {
 		if other.dirs == p.dirs && p.selfChild != nil {
 			other.selfChild = p.selfChild // the same cgroup by another name
 			return nil
@@ -180,8 +177,6 @@ func (p *Parent) Close() error {
 	}
 	return p.selfChild.leave()
 }
-
-func (p *Parent) closeDirs() { closeDistinct(p.fds[:]) }
 
 func closeDistinct(fds []int) {
 	for i, fd := range fds {
@@ -199,23 +194,18 @@ func (p *Parent) String() string {
 	return "cgroup v1 at " + p.dirs[memory]
 }
 
+// limitNames names the limit that each controller enforces.
+var limitNames = [controllers]string{memory: "memory", cpu: "cpus", cpuacct: "cpu_time", pids: "pids", cpuset: "cpuset"}
+
 // Lacks returns why the parent cannot enforce something, or nil if it can. The
 // limit is one of "memory", "swap", "cpus", "cpu_time", "pids" and "cpuset".
 func (p *Parent) Lacks(limit string) error {
-	switch limit {
-	case "memory":
-		return p.missing[memory]
-	case "swap":
+	if limit == "swap" {
 		p.swapOnce.Do(p.examineSwap)
 		return p.swap
-	case "cpus":
-		return p.missing[cpu]
-	case "cpu_time":
-		return p.missing[cpuacct]
-	case "pids":
-		return p.missing[pids]
-	case "cpuset":
-		return p.missing[cpuset]
+	}
+	if c := slices.Index(limitNames[:], limit); c >= 0 {
+		return p.missing[c]
 	}
 	return fmt.Errorf("no limit is called %q", limit)
 }
@@ -232,7 +222,8 @@ func (p *Parent) examineSwap() {
 	p.hasSwapFile = unix.Faccessat(p.fds[memory], file, unix.F_OK, 0) == nil
 	if !p.hasSwapFile && p.unified && p.isRoot() {
 		// The root has no limit files of its own: ask a child.
-		dir, name, err := makeLocked(p.fds[memory], "")
+		name := newName("")
+		dir, err := makeLocked(p.fds[memory], name)
 		if err != nil {
 			p.swap = err
 			return

@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path"
@@ -26,24 +27,17 @@ func removeIfDead(dir string) bool {
 func (p *Parent) removeDead() {
 	withDeadPID := func(dir string) []string {
 		names, _ := subdirectories(dir) // Prune reports errors
-		alive := 0
 		return slices.DeleteFunc(names, func(name string) bool {
 			pid := ownerOf(name)
-			if pid != 0 && pid != alive && errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
-				return false
-			}
-			alive = pid
-			return true
+			return pid == 0 || !errors.Is(unix.Kill(pid, 0), unix.ESRCH)
 		})
 	}
 	if len(withDeadPID(p.dirs[memory])) == 0 {
 		return
 	}
-	for c, dir := range slices.Backward(p.dirs[:]) {
-		if dir != "" && slices.Index(p.dirs[:], dir) == c {
-			for _, name := range withDeadPID(dir) {
-				removeIfDead(path.Join(dir, name))
-			}
+	for dir := range p.distinctDirs {
+		for _, name := range withDeadPID(dir) {
+			removeIfDead(path.Join(dir, name))
 		}
 	}
 }
@@ -56,10 +50,7 @@ func Prune(name string, labels ...string) (removed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if name == "" {
-		name = "/"
-	}
-	if at, err = at.outsideSelfChild().at(name); err != nil {
+	if at, err = at.outsideSelfChild().at(cmp.Or(name, "/")); err != nil {
 		return nil, err
 	}
 	var walk func(dir string) error
@@ -75,14 +66,21 @@ func Prune(name string, labels ...string) (removed []string, err error) {
 		}
 		return err
 	}
-	for c, dir := range slices.Backward(at.dirs[:]) {
-		if dir != "" && slices.Index(at.dirs[:], dir) == c {
-			if err := walk(dir); err != nil && controller(c) == memory {
-				return removed, err
-			}
+	for dir := range at.distinctDirs {
+		if err := walk(dir); err != nil && dir == at.dirs[memory] {
+			return removed, err
 		}
 	}
 	return removed, nil
+}
+
+// distinctDirs yields each directory once, the memory controller's last.
+func (loc location) distinctDirs(yield func(string) bool) {
+	for c, dir := range slices.Backward(loc.dirs[:]) {
+		if dir != "" && slices.Index(loc.dirs[:], dir) == c && !yield(dir) {
+			return
+		}
+	}
 }
 
 func tagged(name string, labels []string) bool {

@@ -118,8 +118,8 @@ func (p *Parent) moveIntoChild() (*selfChild, error) {
 			exportParent(dir) + moveProcessesCommand(dir),
 		}
 	}
-	s := &selfChild{parent: dir}
-	if s.lock, s.name, err = makeLocked(p.fds[memory], selfSuffix); err != nil {
+	s := &selfChild{parent: dir, name: newName(selfSuffix)}
+	if s.lock, err = makeLocked(p.fds[memory], s.name); err != nil {
 		return nil, err
 	}
 	if err := writeAt(s.lock, "cgroup.procs", "0"); err != nil {

@@ -79,12 +79,13 @@ func baseOf(spec Spec) (plan Plan, err error) {
 
 // hostSystem returns those of the host's system paths that exist.
 func hostSystem() (Plan, error) {
-	names, err := listPath("/etc")
+	files, err := os.ReadDir("/etc")
 	if err != nil {
-		return nil, err
+		return nil, fspath.Error("list", "/etc", errors.Unwrap(err))
 	}
 	paths := slices.Concat(systemDirs, etcNested)
-	for _, name := range names {
+	for _, file := range files {
+		name := file.Name()
 		for _, pattern := range etcPatterns {
 			if name[0] != pattern[0] {
 				continue
@@ -111,12 +112,13 @@ func hostSystem() (Plan, error) {
 // treeOf spreads a tree over the root, one entry for each top-level name, so
 // that the tree itself needs no mount points.
 func treeOf(tree Entry) (Plan, error) {
-	names, err := listPath(tree.Source)
+	files, err := os.ReadDir(tree.Source)
 	if err != nil {
-		return nil, err
+		return nil, fspath.Error("list", tree.Source, errors.Unwrap(err))
 	}
 	var plan Plan
-	for _, name := range names {
+	for _, file := range files {
+		name := file.Name()
 		if slices.Contains(ownNames, name) {
 			continue
 		}
@@ -144,16 +146,4 @@ func keepLink(e Entry) (Entry, error) {
 		return e, nil
 	}
 	return e, fspath.Error("examine", e.Source, errors.Unwrap(err))
-}
-
-// listPath returns the sorted names in dir.
-func listPath(dir string) ([]string, error) {
-	file, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, fspath.Error("list", dir, errors.Unwrap(err))
-	}
-	defer file.Close()
-	names, err := file.Readdirnames(-1)
-	slices.Sort(names)
-	return names, err
 }

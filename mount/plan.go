@@ -8,6 +8,7 @@
 package mount
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -122,10 +123,7 @@ func NewPlan(spec Spec) (Plan, error) {
 func grantsOf(spec Spec) (Plan, error) {
 	var grants Plan
 	for _, b := range spec.Binds {
-		grant := Entry{Kind: KindBind, Source: b.Source, Target: b.Target, Writable: b.Writable, Granted: true}
-		if grant.Target == "" {
-			grant.Target = b.Source
-		}
+		grant := Entry{Kind: KindBind, Source: b.Source, Target: cmp.Or(b.Target, b.Source), Writable: b.Writable, Granted: true}
 		if path.Clean(grant.Target) != "/" {
 			grants = append(grants, grant)
 			continue
@@ -167,8 +165,5 @@ func checkTarget(target string) error {
 }
 
 func tmpfs(target string, size int64) Entry {
-	if size == 0 {
-		size = defaultTmpfsSize
-	}
-	return Entry{Kind: KindTmpfs, Target: target, Size: size, Writable: true}
+	return Entry{Kind: KindTmpfs, Target: target, Size: cmp.Or(size, defaultTmpfsSize), Writable: true}
 }

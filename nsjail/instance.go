@@ -115,12 +115,12 @@ func (inst *instance) setUp() (err error) {
 	if !setup.Sockets {
 		return inst.send(setup, trees...)
 	}
-	sockets, theirs, err := newSocketSource()
+	conn, theirs, err := wire.Pair()
 	if err != nil {
 		return err
 	}
 	defer unix.Close(theirs)
-	inst.sockets = sockets
+	inst.sockets = &socketSource{conn: conn}
 	return inst.send(setup, append(trees, theirs)...)
 }
 

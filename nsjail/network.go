@@ -30,70 +30,68 @@ type socketSource struct {
 	conn *wire.Conn
 }
 
-// newSocketSource also returns the init's end, which the caller closes.
-func newSocketSource() (*socketSource, int, error) {
-	conn, theirs, err := wire.Pair()
-	return &socketSource{conn: conn}, theirs, err
-}
-
-// open hands a new socket to use, and closes it afterwards.
-func (s *socketSource) open(ipv6 bool, use func(fd int, file *os.File) error) error {
+// open returns a new, blocking socket.
+func (s *socketSource) open(ipv6 bool) (*os.File, error) {
 	s.mu.Lock()
-	err := s.conn.Send(&wire.Socket{IPv6: ipv6})
-	var files []int
-	if err == nil {
-		_, files, err = s.conn.Receive()
+	defer s.mu.Unlock()
+	if err := s.conn.Send(&wire.Socket{IPv6: ipv6}); err != nil {
+		return nil, err
 	}
-	s.mu.Unlock()
+	_, files, err := s.conn.Receive()
 	if err != nil {
-		return err
+		return nil, err
 	} else if len(files) != 1 {
 		rawfs.CloseAll(files)
-		return errors.New("the init could not create a socket")
+		return nil, errors.New("the init could not create a socket")
 	}
-	file := os.NewFile(uintptr(files[0]), "socket")
-	defer file.Close()
-	return use(files[0], file)
+	return os.NewFile(uintptr(files[0]), "socket"), nil
 }
 
 var loopback4 = [4]byte{127, 0, 0, 1}
 
 // listen listens on a free port of the sandbox's loopback.
-func (s *socketSource) listen() (listener net.Listener, err error) {
-	err = s.open(false, func(fd int, file *os.File) error {
-		err := unix.Bind(fd, &unix.SockaddrInet4{Addr: loopback4})
-		if err == nil {
-			err = unix.Listen(fd, 128)
-		}
-		if err == nil {
-			listener, err = net.FileListener(file)
-		}
-		return err
-	})
-	return listener, err
+func (s *socketSource) listen() (net.Listener, error) {
+	socket, err := s.open(false)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	if err := unix.Bind(int(socket.Fd()), &unix.SockaddrInet4{Addr: loopback4}); err != nil {
+		return nil, err
+	}
+	if err := unix.Listen(int(socket.Fd()), 128); err != nil {
+		return nil, err
+	}
+	return net.FileListener(socket)
 }
 
 // dial connects to a port of the sandbox's loopback, in either family.
-func (s *socketSource) dial(port uint16) (conn net.Conn, err error) {
-	for i, to := range []unix.Sockaddr{
-		&unix.SockaddrInet4{Addr: loopback4, Port: int(port)}, &unix.SockaddrInet6{Addr: [16]byte{15: 1}, Port: int(port)},
-	} {
-		err = s.open(i == 1, func(fd int, file *os.File) error {
-			// A program that never accepts must not block us.
-			err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 3})
-			for again := err == nil; again; again = errors.Is(err, unix.EINTR) {
-				err = unix.Connect(fd, to)
-			}
-			if err == nil {
-				conn, err = net.FileConn(file)
-			}
-			return err
-		})
-		if !errors.Is(err, unix.ECONNREFUSED) {
-			break
-		}
+func (s *socketSource) dial(port uint16) (net.Conn, error) {
+	conn, err := s.connect(false, &unix.SockaddrInet4{Addr: loopback4, Port: int(port)})
+	if errors.Is(err, unix.ECONNREFUSED) {
+		return s.connect(true, &unix.SockaddrInet6{Addr: [16]byte{15: 1}, Port: int(port)})
 	}
 	return conn, err
+}
+
+func (s *socketSource) connect(ipv6 bool, to unix.Sockaddr) (net.Conn, error) {
+	socket, err := s.open(ipv6)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	fd := int(socket.Fd())
+	// A program that never accepts must not block us.
+	if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 3}); err != nil {
+		return nil, err
+	}
+	for {
+		if err := unix.Connect(fd, to); err == nil {
+			return net.FileConn(socket)
+		} else if !errors.Is(err, unix.EINTR) {
+			return nil, err
+		}
+	}
 }
 
 // publish forwards the published ports for as long as the instance lives.

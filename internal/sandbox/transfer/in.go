@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/sandbox/early/rawfs"
 )
 
 // Write makes name a file with the given content.
@@ -77,12 +79,11 @@ func (b Box) copyIn(source node, host string, dir int, name string, mode fs.File
 }
 
 func (b Box) copyLink(from, to int, name string) error {
-	text := make([]byte, unix.PathMax)
-	n, err := unix.Readlinkat(from, name, text)
+	text, err := rawfs.Readlink(from, name)
 	if err != nil {
 		return err
 	}
-	if err := replace(to, name, func() error { return unix.Symlinkat(string(text[:n]), to, name) }); err != nil {
+	if err := rawfs.Replace(to, name, func() error { return unix.Symlinkat(text, to, name) }); err != nil {
 		return b.describeFull(err)
 	}
 	return b.chown(to, name)
@@ -112,7 +113,7 @@ func (b Box) makeFile(dir int, name string, content io.Reader, mode fs.FileMode)
 		defer syscall.ForkLock.RUnlock()
 	}
 	var fd int
-	err := replace(dir, name, func() (err error) {
+	err := rawfs.Replace(dir, name, func() (err error) {
 		fd, err = unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 		return err
 	})
@@ -128,17 +129,6 @@ func (b Box) makeFile(dir int, name string, content io.Reader, mode fs.FileMode)
 		return err
 	}
 	return b.chown(fd, "")
-}
-
-// replace calls create, and once more after removing what is in its way.
-func replace(dir int, name string, create func() error) error {
-	err := create()
-	if errors.Is(err, unix.EEXIST) {
-		if err = unix.Unlinkat(dir, name, 0); err == nil {
-			err = create()
-		}
-	}
-	return err
 }
 
 func (b Box) chown(dir int, name string) error {

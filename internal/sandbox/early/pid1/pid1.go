@@ -37,7 +37,7 @@ type server struct {
 	network  *network // nil on the host's
 	watchdog watchdog
 	spawner  *spawner
-	runs     runCounter
+	runs     int
 	child    *child // waits for a program
 	lastPID  int    // /proc/sys/kernel/ns_last_pid, if the kernel has it
 	sendOnce []int  // file descriptors for the first Ready
@@ -151,7 +151,7 @@ func (s *server) prepare(m *wire.Prepare, leaf []int) (err error) {
 			return err
 		}
 	}
-	s.runs.collectGarbage()
+	s.collectGarbage()
 	if s.child, err = s.spawner.spawn(leaf, m.Unified); err != nil {
 		return err
 	}

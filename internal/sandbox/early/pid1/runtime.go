@@ -13,15 +13,12 @@ func slowRuntimeMonitor(proc int) {
 	_ = writeFile(proc, "2/timerslack_ns", "1000000000") // A failure only makes runs slower.
 }
 
-// A runCounter times the garbage collections. The collector is otherwise off, up to
-// a memory limit that only huge arguments or a flood of sockets reach.
-type runCounter int
-
-// collectGarbage is called between runs.
-func (runs *runCounter) collectGarbage() {
+// collectGarbage is called between runs. The collector is otherwise off, up to a
+// memory limit that only huge arguments or a flood of sockets reach.
+func (s *server) collectGarbage() {
 	const runsBetween = 64
-	*runs++
-	if *runs%runsBetween == 0 {
+	s.runs++
+	if s.runs%runsBetween == 0 {
 		runtime.GC()
 	}
 }

@@ -3,6 +3,7 @@
 package rawfs
 
 import (
+	"errors"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +31,17 @@ func List(dir int, name string) (names []string, err error) {
 		}
 		_, _, names = unix.ParseDirent(buf[:n], -1, names)
 	}
+}
+
+// Replace calls create, and once more after removing the file that is in its way.
+func Replace(dir int, name string, create func() error) error {
+	if err := create(); !errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	if err := unix.Unlinkat(dir, name, 0); err != nil {
+		return err
+	}
+	return create()
 }
 
 // CloseAll closes file descriptors.

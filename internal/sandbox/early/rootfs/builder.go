@@ -177,13 +177,8 @@ func (b *builder) create(target string, add func(dir int, name string) error) er
 			return err
 		}
 	}
-	if err = add(parent, name); errors.Is(err, unix.EEXIST) {
-		// Opening it failed, so it is a link that leads nowhere.
-		if err = unix.Unlinkat(parent, name, 0); err == nil {
-			err = add(parent, name)
-		}
-	}
-	return err
+	// Opening target has failed, so whatever has its name is a link that leads nowhere.
+	return rawfs.Replace(parent, name, func() error { return add(parent, name) })
 }
 
 // coverWithTmpfs covers a read-only directory of the host with a tmpfs that shows the same

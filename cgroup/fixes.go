@@ -68,8 +68,8 @@ func enableControllersCommand(mount, dir string) string {
 	return strings.Join(steps, " && ")
 }
 
-func (p location) unavailable(name string) error {
-	mount, dir := p.mounts[memory], p.dirs[memory]
+func (loc location) unavailable(name string) error {
+	mount, dir := loc.mounts[memory], loc.dirs[memory]
 	cause := fmt.Errorf("%s is not offered the %s controller", dir, name)
 	switch {
 	case !fileLists(mount+"/cgroup.controllers", name):

@@ -46,7 +46,7 @@ func locationOf(process string) (location, error) {
 	return parseLocation(membership, mountinfo)
 }
 
-func parseLocation(membership, mountinfo string) (p location, err error) {
+func parseLocation(membership, mountinfo string) (loc location, err error) {
 	groups := map[string]string{} // by controller; v2 has the empty name
 	for line := range strings.Lines(membership) {
 		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); len(fields) == 3 {
@@ -57,37 +57,37 @@ func parseLocation(membership, mountinfo string) (p location, err error) {
 	}
 	// A hybrid host mounts v2 as well, without the controllers.
 	_, legacy := groups["memory"]
-	p.unified = !legacy
+	loc.unified = !legacy
 	for line := range strings.Lines(mountinfo) {
 		before, after, _ := strings.Cut(line, " - cgroup")
 		if after == "" {
 			continue
 		}
 		mount, fs := strings.Fields(before), strings.Fields("cgroup"+after)
-		if len(mount) < 5 || len(fs) < 3 || p.unified != (fs[0] == "cgroup2") {
+		if len(mount) < 5 || len(fs) < 3 || loc.unified != (fs[0] == "cgroup2") {
 			continue
 		}
 		root, point := mountinfoEscapes.Replace(mount[3]), mountinfoEscapes.Replace(mount[4])
 		for c, name := range controllerNames {
-			if p.unified {
+			if loc.unified {
 				name = ""
 			} else if !slices.Contains(strings.Split(fs[2], ","), name) {
 				continue
 			}
 			// A container's mount may show only part of the hierarchy. Of two
 			// mounts at one point, the later hides the earlier.
-			if p.mounts[c] == point {
-				p.mounts[c], p.dirs[c] = "", ""
+			if loc.mounts[c] == point {
+				loc.mounts[c], loc.dirs[c] = "", ""
 			}
-			if below, ok := beneath(groups[name], root); ok && p.mounts[c] == "" {
-				p.mounts[c], p.dirs[c] = point, path.Join(point, below)
+			if below, ok := beneath(groups[name], root); ok && loc.mounts[c] == "" {
+				loc.mounts[c], loc.dirs[c] = point, path.Join(point, below)
 			}
 		}
 	}
-	if p.dirs[memory] == "" {
-		return p, &UnusableError{errors.New("no mounted cgroup file system shows this process's cgroup"), mountCommand(p.unified)}
+	if loc.dirs[memory] == "" {
+		return loc, &UnusableError{errors.New("no mounted cgroup file system shows this process's cgroup"), mountCommand(loc.unified)}
 	}
-	return p, nil
+	return loc, nil
 }
 
 // mountCommand keeps clear of /sys/fs/cgroup, which may hold a mount from
@@ -110,13 +110,13 @@ func beneath(p, dir string) (string, bool) {
 }
 
 // at returns the location that the user has named: a directory of the cgroup file
-// system, a cgroup as /proc/PID/cgroup spells it, or a path relative to p.
-func (p location) at(name string) (location, error) {
-	own, from := p.dirs[memory], p.dirs
+// system, a cgroup as /proc/PID/cgroup spells it, or a path relative to loc.
+func (loc location) at(name string) (location, error) {
+	own, from := loc.dirs[memory], loc.dirs
 	name = path.Clean(name)
 	if path.IsAbs(name) {
-		from = p.mounts
-		for _, point := range p.mounts {
+		from = loc.mounts
+		for _, point := range loc.mounts {
 			if rest, ok := beneath(name, point); ok && point != "" {
 				name = rest
 				break
@@ -127,15 +127,15 @@ func (p location) at(name string) (location, error) {
 		if dir == "" {
 			continue
 		}
-		p.dirs[c] = path.Join(dir, name)
-		if _, ok := beneath(p.dirs[c], p.mounts[c]); !ok {
-			return p, fmt.Errorf("cgroup parent %q lies outside %s", name, p.mounts[c])
+		loc.dirs[c] = path.Join(dir, name)
+		if _, ok := beneath(loc.dirs[c], loc.mounts[c]); !ok {
+			return loc, fmt.Errorf("cgroup parent %q lies outside %s", name, loc.mounts[c])
 		}
 	}
-	if p.unified {
-		p.ancestor = commonAncestor(own, p.dirs[memory])
+	if loc.unified {
+		loc.ancestor = commonAncestor(own, loc.dirs[memory])
 	}
-	return p, nil
+	return loc, nil
 }
 
 func commonAncestor(a, b string) string {

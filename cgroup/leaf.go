@@ -179,9 +179,9 @@ func LeafOf(pid int) (*Leaf, error) {
 }
 
 // Entrances returns the file descriptors by which a process joins the leaf. The
-// caller must not close them. On v2 that is
-// its directory, for CLONE_INTO_CGROUP. On v1 they are its tasks files: write a
-// thread's id to each, or "0" for the calling thread.
+// caller must not close them. On v2 there is one: its directory, for
+// CLONE_INTO_CGROUP. On v1 they are its tasks files: write a thread's id to each,
+// or "0" for the calling thread.
 func (l *Leaf) Entrances() (fds []int, unified bool) {
 	if l.unified {
 		return []int{l.dir(memory)}, true

@@ -1,5 +1,5 @@
-// Package cgroup gives each run a leaf, which is a cgroup with no children, on cgroup v2, v1 and hybrid
-// hosts: it creates, limits, measures and removes it.
+// Package cgroup gives each run a leaf, which is a cgroup with no children. It
+// creates, limits, measures and removes leaves on cgroup v2, v1 and hybrid hosts.
 //
 //	parent, err := cgroup.Open("")
 //	leaf, err := parent.NewLeaf(cgroup.Limits{Memory: 64 << 20})
@@ -134,8 +134,8 @@ func openParentAt(at location) (*Parent, error) {
 	return p, nil
 }
 
-func (p location) openDir(c controller) (int, error) {
-	dir := p.dirs[c]
+func (loc location) openDir(c controller) (int, error) {
+	dir := loc.dirs[c]
 	if dir == "" {
 		name := controllerNames[c]
 		return -1, &UnusableError{fmt.Errorf("the %s controller is not mounted", name),
@@ -146,15 +146,15 @@ func (p location) openDir(c controller) (int, error) {
 	switch {
 	case err == nil:
 		return openAt(unix.AT_FDCWD, dir, unix.O_RDONLY|unix.O_DIRECTORY)
-	case errors.Is(err, unix.ENOENT) && p.unified && unix.Geteuid() == 0:
-		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir) + " && " + enableControllersCommand(p.mounts[c], dir)}
+	case errors.Is(err, unix.ENOENT) && loc.unified && unix.Geteuid() == 0:
+		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir) + " && " + enableControllersCommand(loc.mounts[c], dir)}
 	case errors.Is(err, unix.ENOENT):
 		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir)}
 	case errors.Is(err, unix.EROFS):
 		return -1, &UnusableError{fmt.Errorf("%w (a container needs --security-opt writable-cgroups=true)", cause),
-			asRoot("mount -o remount,rw " + shellquote.Word(p.mounts[c]))}
-	case p.unified:
-		return -1, &UnusableError{cause, delegateCommand(p.mounts[c])}
+			asRoot("mount -o remount,rw " + shellquote.Word(loc.mounts[c]))}
+	case loc.unified:
+		return -1, &UnusableError{cause, delegateCommand(loc.mounts[c])}
 	}
 	return -1, &UnusableError{cause, "run it as root, with sudo: cgroup v1 cannot be delegated safely"}
 }

@@ -18,10 +18,10 @@ const systemdTimeout = 20 * time.Second
 
 func systemdRuns() bool { return exists("/run/systemd/system") }
 
-// delegated reports whether systemd has promised to leave p alone. In any other
+// delegated reports whether systemd has promised to leave loc alone. In any other
 // cgroup it may switch our controllers off again, under a running program.
-func delegated(p location) bool {
-	for dir := p.dirs[memory]; len(dir) > len(p.mounts[memory]); dir = path.Dir(dir) {
+func delegated(loc location) bool {
+	for dir := loc.dirs[memory]; len(dir) > len(loc.mounts[memory]); dir = path.Dir(dir) {
 		name := path.Base(dir)
 		if !strings.HasSuffix(name, ".service") && !strings.HasSuffix(name, ".scope") {
 			continue
@@ -34,7 +34,7 @@ func delegated(p location) bool {
 		if ownerOf(name) > 0 {
 			return true
 		} else if strings.Contains(dir, "/user@") {
-			return userManagerDelegates(name, p.dirs[memory])
+			return userManagerDelegates(name, loc.dirs[memory])
 		}
 		// Before version 251 an ordinary user sees no mark, but the system's manager
 		// gives a unit's directory away only to delegate it.
@@ -42,7 +42,7 @@ func delegated(p location) bool {
 		return unix.Stat(dir, &st) == nil && st.Uid != 0
 	}
 	// No unit: a cgroup made by hand, or the root of a container that sees the host's /run.
-	return !strings.HasSuffix(p.dirs[memory], ".slice")
+	return !strings.HasSuffix(loc.dirs[memory], ".slice")
 }
 
 // userManagerDelegates asks, since a user's manager may mark nothing. A shared

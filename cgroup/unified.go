@@ -25,19 +25,19 @@ type selfChild struct {
 	lock         int
 }
 
-// outsideSelfChild returns the parent if p is a selfChild: ours, or that of the
+// outsideSelfChild returns the parent if loc is a selfChild: ours, or that of the
 // program that started us.
-func (p location) outsideSelfChild() location {
-	if name := path.Base(p.dirs[memory]); p.unified && strings.HasSuffix(name, "-"+selfSuffix) && ownerOf(name) > 0 {
-		for c, dir := range p.dirs {
-			p.dirs[c] = path.Dir(dir)
+func (loc location) outsideSelfChild() location {
+	if name := path.Base(loc.dirs[memory]); loc.unified && strings.HasSuffix(name, "-"+selfSuffix) && ownerOf(name) > 0 {
+		for c, dir := range loc.dirs {
+			loc.dirs[c] = path.Dir(dir)
 		}
 	}
-	return p
+	return loc
 }
 
 // isRoot is true of the host's root only, not of a cgroup namespace's.
-func (p location) isRoot() bool { return !exists(p.dirs[memory] + "/cgroup.type") }
+func (loc location) isRoot() bool { return !exists(loc.dirs[memory] + "/cgroup.type") }
 
 // enableUnified enables the controllers for the parent's children.
 func (p *Parent) enableUnified() error {
@@ -90,17 +90,17 @@ func (p *Parent) enableUnified() error {
 
 // reachable checks now what the kernel checks when a program is put into a leaf:
 // that the caller could move it out of every cgroup on the way.
-func (p location) reachable() error {
-	if p.ancestor == "" {
+func (loc location) reachable() error {
+	if loc.ancestor == "" {
 		return nil
 	}
-	err := unix.Faccessat(unix.AT_FDCWD, p.ancestor+"/cgroup.procs", unix.W_OK, unix.AT_EACCESS)
+	err := unix.Faccessat(unix.AT_FDCWD, loc.ancestor+"/cgroup.procs", unix.W_OK, unix.AT_EACCESS)
 	if err == nil {
 		return nil
 	}
 	return &UnusableError{
-		fmt.Errorf("this process is outside the subtree of %s, and may not move others into it: %w", p.dirs[memory], err),
-		moveShellCommand("", p.dirs[memory]),
+		fmt.Errorf("this process is outside the subtree of %s, and may not move others into it: %w", loc.dirs[memory], err),
+		moveShellCommand("", loc.dirs[memory]),
 	}
 }
 

@@ -28,7 +28,7 @@ func openFactory(ctx context.Context, config Config, limits Limits) (*factory, *
 	// The init is started first where that is safe: its runtime takes longer to
 	// start than checking the config does.
 	var early *launch.Init
-	if !launch.Early(config.CgroupParent != "") {
+	if !launch.CanStartEarly(config.CgroupParent != "") {
 		launch.DropSpare()
 	} else if early, err = startInit(labels); err != nil {
 		return nil, nil, err

@@ -46,11 +46,11 @@ func NewPool(config Config, size int) (*Pool, error) {
 	if len(config.Publish) > 0 {
 		return nil, errors.New("a pool cannot publish ports, since each leads to one sandbox")
 	}
-	factory, first, err := openFactory(context.Background(), config, Limits{}.WithDefaults())
+	f, first, err := openFactory(context.Background(), config, Limits{}.WithDefaults())
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{factory: factory, idle: make(chan *instance, size)}
+	p := &Pool{factory: f, idle: make(chan *instance, size)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.close = sync.OnceValue(p.drain)
 	p.idle <- first
@@ -105,6 +105,7 @@ func (p *Pool) acquire(ctx context.Context) (*instance, context.Context, error) 
 }
 
 // release resets inst in the background, so that the caller has its result first.
+// The pool's size bounds how many resets can be pending.
 func (p *Pool) release(inst *instance) {
 	reset := func() {
 		if p.ctx.Err() != nil || inst.broken != nil || inst.prepare(true) != nil {

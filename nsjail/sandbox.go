@@ -25,7 +25,7 @@ func NewSandbox(ctx context.Context, config Config) (*Sandbox, error) {
 }
 
 func newSandbox(ctx context.Context, config Config, first Limits) (*Sandbox, error) {
-	factory, inst, err := openFactory(ctx, config, first)
+	f, inst, err := openFactory(ctx, config, first)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func newSandbox(ctx context.Context, config Config, first Limits) (*Sandbox, err
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(func() error {
 		s.cancel()
-		return errors.Join((<-s.idle).close(), factory.close())
+		return errors.Join((<-s.idle).close(), f.close())
 	})
 	s.idle <- inst
 	return s, nil

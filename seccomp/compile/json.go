@@ -54,37 +54,37 @@ type selector struct {
 }
 
 func decode(data []byte) (document, error) {
-	var p document
+	var doc document
 	if len(data) > MaxSize {
-		return p, errors.New("the policy is larger than 1 MiB")
+		return doc, errors.New("the policy is larger than 1 MiB")
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	line := func(offset int64) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
 
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&p)
+	err := decoder.Decode(&doc)
 	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return p, fmt.Errorf("line %d: %w", line(e.Offset), err)
+		return doc, fmt.Errorf("line %d: %w", line(e.Offset), err)
 	}
 	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return p, fmt.Errorf("line %d: wrong kind of value (%s) for %q", line(e.Offset), e.Value, e.Field)
+		return doc, fmt.Errorf("line %d: wrong kind of value (%s) for %q", line(e.Offset), e.Value, e.Field)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return p, errors.New("the policy is empty or cut short")
+		return doc, errors.New("the policy is empty or cut short")
 	}
 	if err != nil {
-		return p, err
+		return doc, err
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return p, fmt.Errorf("line %d: text after the end of the policy", line(decoder.InputOffset()))
+		return doc, fmt.Errorf("line %d: text after the end of the policy", line(decoder.InputOffset()))
 	}
 
 	decoder = json.NewDecoder(bytes.NewReader(data))
 	if err := refuseRepeatedKeys(decoder); err != nil {
-		return p, fmt.Errorf("line %d: %w", line(decoder.InputOffset()), err)
+		return doc, fmt.Errorf("line %d: %w", line(decoder.InputOffset()), err)
 	}
-	return p, nil
+	return doc, nil
 }
 
 // refuseRepeatedKeys reads one value. Of two equal keys encoding/json keeps the last, which would lose rules.

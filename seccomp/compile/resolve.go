@@ -31,11 +31,11 @@ func JSON(data []byte, arch string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	document, err := decode(data)
+	doc, err := decode(data)
 	if err != nil {
 		return nil, err
 	}
-	p, err := document.resolve(abi)
+	p, err := doc.resolve(abi)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ func (grants Grants) Dial(ctx context.Context, address string) (net.Conn, error)
 	if err != nil {
 		return nil, err
 	}
-	p := Proxy{grants: grants, outside: HostNetwork()}
+	p := Proxy{grants: grants, network: HostNetwork()}
 	p.ctx = ctx
 	return p.connect(to)
 }

@@ -44,15 +44,15 @@ func HostNetwork() Network {
 type Proxy struct {
 	server
 	grants  Grants
-	outside Network
+	network Network
 
 	mu      sync.Mutex
 	refused []string
 }
 
 // NewProxy serves listener until Stop.
-func NewProxy(listener net.Listener, grants Grants, outside Network) *Proxy {
-	p := &Proxy{grants: grants, outside: outside}
+func NewProxy(listener net.Listener, grants Grants, network Network) *Proxy {
+	p := &Proxy{grants: grants, network: network}
 	p.start(listener, p.handle)
 	return p
 }
@@ -115,7 +115,7 @@ func (p *Proxy) connect(to target) (net.Conn, error) {
 	addrs := []netip.Addr{addr}
 	if err != nil {
 		// The resolver's own words would describe the host's network.
-		if addrs, err = p.outside.Resolve(p.ctx, to.host); err != nil || len(addrs) == 0 {
+		if addrs, err = p.network.Resolve(p.ctx, to.host); err != nil || len(addrs) == 0 {
 			return nil, fmt.Errorf("cannot resolve %s", to.host)
 		}
 	}
@@ -124,7 +124,7 @@ func (p *Proxy) connect(to target) (net.Conn, error) {
 		if !p.grants.allowsAddress(addr, to.port) {
 			continue
 		}
-		conn, err := p.outside.Dial(p.ctx, netip.AddrPortFrom(addr.Unmap(), to.port))
+		conn, err := p.network.Dial(p.ctx, netip.AddrPortFrom(addr.Unmap(), to.port))
 		if err == nil {
 			return conn, nil
 		}

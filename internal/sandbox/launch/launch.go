@@ -35,10 +35,10 @@ type Init struct {
 
 var spare atomic.Pointer[Init]
 
-// Early reports whether an init should be started before the cgroup parent is
+// CanStartEarly reports whether an init may be started before the cgroup parent is
 // found. On cgroup v2, finding one that was not named moves the caller, and an
 // init that is left behind would be in the way.
-func Early(namedParent bool) bool {
+func CanStartEarly(namedParent bool) bool {
 	var fs unix.Statfs_t
 	return namedParent || unix.Statfs("/sys/fs/cgroup", &fs) == nil && fs.Type != unix.CGROUP2_SUPER_MAGIC
 }
@@ -46,7 +46,7 @@ func Early(namedParent bool) bool {
 // KeepSpare starts an init for the next Start, and does not wait for it. It may
 // be called before any package but os has been initialised.
 func KeepSpare(namedParent bool) {
-	if !Early(namedParent) {
+	if !CanStartEarly(namedParent) {
 		return
 	}
 	init, err := clone(nil)

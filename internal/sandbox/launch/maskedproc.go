@@ -7,8 +7,8 @@ import (
 )
 
 // withWholeProc calls spawn in a mount namespace whose /proc has nothing covering
-// any part of it, if it can make one. The kernel lets a user namespace mount its own only
-// then, and container engines cover parts of theirs.
+// any part of it, if it can make one. The kernel lets a user namespace mount its
+// own /proc only then, and container engines cover parts of theirs.
 //
 // That takes CAP_SYS_ADMIN. Without it the init fails, and its error names the cause.
 func withWholeProc(spawn func()) {

@@ -27,22 +27,22 @@ type Export struct {
 
 // NewExport starts an Export that is bounded by the size of /box.
 func (b Box) NewExport() *Export {
-	o := &Export{box: b, limit: b.Size}
+	e := &Export{box: b, limit: b.Size}
 	if b.Size < 0 {
 		// Such a tmpfs does not count its blocks: add up what is stored as we go.
-		o.limit = holeAllowance
+		e.limit = holeAllowance
 	}
-	return o
+	return e
 }
 
 // walk visits name and everything beneath it, parents first.
-func (o *Export) walk(dir int, name, fullName string, visit func(fullName string, n node) error) error {
+func (e *Export) walk(dir int, name, fullName string, visit func(fullName string, n node) error) error {
 	n, err := openNode(dir, name)
 	if err != nil {
 		return withName(fullName, err)
 	}
 	defer n.Close()
-	if err = o.count(fullName, n); err == nil {
+	if err = e.count(fullName, n); err == nil {
 		err = visit(fullName, n)
 	}
 	if err != nil || !n.info.IsDir() {
@@ -54,16 +54,16 @@ func (o *Export) walk(dir int, name, fullName string, visit func(fullName string
 	}
 	slices.Sort(children)
 	for _, child := range children {
-		if err := o.walk(n.fd(), child, path.Join(fullName, child), visit); err != nil {
+		if err := e.walk(n.fd(), child, path.Join(fullName, child), visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *Export) count(name string, n node) error {
-	o.files++
-	if o.files > maxFiles {
+func (e *Export) count(name string, n node) error {
+	e.files++
+	if e.files > maxFiles {
 		return fmt.Errorf("more than %d files to copy out", maxFiles)
 	}
 	if strings.Count(name, "/") >= maxDepth {
@@ -72,23 +72,23 @@ func (o *Export) count(name string, n node) error {
 	if n.info.IsDir() {
 		return nil
 	}
-	if o.box.Size < 0 {
+	if e.box.Size < 0 {
 		var st unix.Stat_t
 		if err := unix.Fstat(n.fd(), &st); err != nil {
 			return err
 		}
-		o.limit += st.Blocks * 512 / max(int64(st.Nlink), 1) //nolint:unconvert // Nlink is narrower on arm64
+		e.limit += st.Blocks * 512 / max(int64(st.Nlink), 1) //nolint:unconvert // Nlink is narrower on arm64
 	}
-	if n.info.Size() > o.limit-o.bytes {
-		return fmt.Errorf("its %d bytes take the copy past the disk limit of %d", n.info.Size(), o.limit)
+	if n.info.Size() > e.limit-e.bytes {
+		return fmt.Errorf("its %d bytes take the copy past the disk limit of %d", n.info.Size(), e.limit)
 	}
-	o.bytes += n.info.Size()
+	e.bytes += n.info.Size()
 	return nil
 }
 
 // Read hands over the file name, or every file in the directory name.
-func (o *Export) Read(name string, take func(name string, data []byte, mode fs.FileMode)) error {
-	return o.walk(o.box.FD, name, name, func(name string, n node) error {
+func (e *Export) Read(name string, take func(name string, data []byte, mode fs.FileMode)) error {
+	return e.walk(e.box.FD, name, name, func(name string, n node) error {
 		if n.info.IsDir() {
 			return nil
 		}
@@ -103,13 +103,13 @@ func (o *Export) Read(name string, take func(name string, data []byte, mode fs.F
 
 // Save copies the file or directory name to a resolved host path. A file goes into
 // a directory that is there, and a directory is merged with one.
-func (o *Export) Save(name, host string) error {
+func (e *Export) Save(name, host string) error {
 	root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(root)
-	return o.walk(o.box.FD, name, name, func(fullName string, n node) error {
+	return e.walk(e.box.FD, name, name, func(fullName string, n node) error {
 		target := path.Join(host, fullName)
 		if name != "." {
 			target = path.Join(host, strings.TrimPrefix(fullName, name))

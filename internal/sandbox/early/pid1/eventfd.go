@@ -9,8 +9,8 @@ import (
 	"github.com/jail/jail/internal/sandbox/early/wire"
 )
 
-// An eventFD lets one task wait until another signals it. The add methods do the
-// same as steps of a raw task.
+// An eventFD lets one task wait until another signals it. Go code calls signal
+// and wait; a raw task runs the steps that addSignal and addWait append.
 type eventFD int
 
 func newEventFD() (eventFD, error) {

@@ -30,7 +30,7 @@ func Main() {
 	unix.Exit(0)
 }
 
-// A server is the init's state, between the supervisor's requests.
+// A server is the init's state between the supervisor's requests.
 type server struct {
 	conn     *wire.Conn
 	root     *rootfs.Root

@@ -35,8 +35,8 @@ func (w *watchdog) set(deadline int64) error {
 	return unix.TimerfdSettime(w.timer, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(deadline)}, nil)
 }
 
-// watch never returns. It exits when the supervisor's socket closes, because
-// PR_SET_PDEATHSIG would fire when only the thread that started us ends.
+// watch never returns. It ends the init when the supervisor's socket closes.
+// PR_SET_PDEATHSIG would not do: it fires as soon as the thread that started us ends.
 func (w *watchdog) watch(supervisor int) {
 	fds := []unix.PollFd{{Fd: int32(supervisor), Events: unix.POLLRDHUP}, {Fd: int32(w.timer), Events: unix.POLLIN}, {Fd: -1, Events: unix.POLLIN}}
 	if w.sockets != nil {

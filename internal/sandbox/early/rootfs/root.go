@@ -72,7 +72,7 @@ func Build(p mount.Plan, opened map[int]int) (*Root, error) {
 		return nil, fspath.Error("pivot into", "/", err)
 	}
 	for _, s := range r.scratch {
-		s.checkFixedPath(r.fd)
+		s.detectFixedPath(r.fd)
 	}
 	if err := r.mountScratch(); err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func Build(p mount.Plan, opened map[int]int) (*Root, error) {
 	return r, checkVisible(p)
 }
 
-// checkVisible makes sure that each grant and tmpfs is not hidden by another
+// checkVisible makes sure that no grant or tmpfs is hidden by another
 // mount. The plan is ordered by the paths' text, and a link can lead one beneath
 // a later mount.
 func checkVisible(p mount.Plan) error {

@@ -54,8 +54,8 @@ func unmountAll(all []*scratch) error {
 
 func (s *scratch) target() string { return s.entries[0].Target }
 
-// checkFixedPath sets fixedPath. It is called before the first mount.
-func (s *scratch) checkFixedPath(root int) {
+// detectFixedPath sets fixedPath. It is called before the first mount.
+func (s *scratch) detectFixedPath(root int) {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV}
 	if fd, err := unix.Openat2(root, s.target()[1:], &how); err == nil {
 		s.fixedPath = true

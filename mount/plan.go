@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/fspath"
 )
 
@@ -26,8 +27,7 @@ const (
 	// Hostname is the sandbox's host name, which its /etc/hosts resolves.
 	Hostname = "jail"
 
-	maxGrants        = 200
-	defaultTmpfsSize = 64 << 20
+	maxGrants = 200
 )
 
 // A Bind grants a file or directory of the host.
@@ -165,5 +165,5 @@ func checkTarget(target string) error {
 }
 
 func tmpfs(target string, size int64) Entry {
-	return Entry{Kind: KindTmpfs, Target: target, Size: cmp.Or(size, defaultTmpfsSize), Writable: true}
+	return Entry{Kind: KindTmpfs, Target: target, Size: cmp.Or(size, defaults.Tmpfs), Writable: true}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/internal/sandbox/grants"
 	"github.com/jail/jail/mount"
@@ -17,7 +18,6 @@ import (
 )
 
 const (
-	defaultDisk  = 256 << 20
 	maxLabels    = 32
 	maxLabelSize = 256
 )
@@ -81,7 +81,7 @@ type checkedConfig struct {
 
 func checkConfig(config Config, labels []string) (c *checkedConfig, err error) {
 	c = &checkedConfig{Config: config, labels: labels}
-	c.Disk = cmp.Or(config.Disk, defaultDisk)
+	c.Disk = cmp.Or(config.Disk, defaults.Disk)
 	if config.HostNetwork && len(config.AllowHosts)+len(config.Publish) > 0 {
 		return nil, errors.New("the host's network cannot be combined with granted hosts or published ports: choose one")
 	}

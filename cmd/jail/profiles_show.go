@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
@@ -79,7 +80,7 @@ func showStep(out *strings.Builder, step *toolchain.Step, passEnv []string) {
 		showLine(out, access, where)
 	}
 	for _, t := range config.Tmpfs {
-		showLine(out, "tmpfs", t.Target+", "+units.FormatSize(cmp.Or(t.Size, 64<<20)))
+		showLine(out, "tmpfs", t.Target+", "+units.FormatSize(cmp.Or(t.Size, defaults.Tmpfs)))
 	}
 	showLine(out, "hosts", cmp.Or(strings.Join(config.AllowHosts, " "), "none"))
 	for _, entry := range cmd.Env {
@@ -102,7 +103,7 @@ func showStep(out *strings.Builder, step *toolchain.Step, passEnv []string) {
 	l := cmd.Limits.WithDefaults()
 	limits := []string{
 		"timeout " + units.FormatLimit(l.WallTime), "cpu_time " + units.FormatLimit(l.CPUTime), "memory " + units.FormatSize(l.Memory),
-		"disk " + units.FormatSize(cmp.Or(config.Disk, 256<<20)), "output " + units.FormatSize(l.Output),
+		"disk " + units.FormatSize(cmp.Or(config.Disk, defaults.Disk)), "output " + units.FormatSize(l.Output),
 		"cpus " + units.FormatLimit(l.CPUs), "pids " + units.FormatLimit(l.Pids),
 	}
 	if l.Stack != 0 {

@@ -21,7 +21,6 @@ import (
 	"github.com/jail/jail/cmd/jail/internal/reportfile"
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
 )
 
@@ -65,6 +64,7 @@ func (o *callOptions) call(args []string) error {
 	if err != nil {
 		return err
 	}
+	program := o.cmd.Args // A profile gives its grants and limits, but not its command.
 	if err := o.addProfile(); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (o *callOptions) call(args []string) error {
 	liftFileSizeLimit()
 	o.cmd.Limits = runner.PluginLimits(o.cmd.Limits)
 	options := runner.PluginOptions{
-		Language: o.language, Program: o.cmd.Args, Config: o.config, Limits: o.cmd.Limits,
+		Language: o.language, Program: program, Config: o.config, Limits: o.cmd.Limits,
 		Env: o.cmd.Env, Dir: o.cmd.Dir, In: o.cmd.In,
 	}
 	if !o.json {
@@ -112,21 +112,6 @@ func (o *callOptions) source(args []string) ([]byte, error) {
 		return nil, fmt.Errorf("%q ends in neither .js nor .py: add --lang javascript, --lang python or --program", args[0])
 	}
 	return readPluginInput(args[0])
-}
-
-// addProfile takes the grants and limits of --profile, but not its command.
-func (o *callOptions) addProfile() error {
-	if o.profile == "" {
-		return nil
-	}
-	profile, err := profiles.Load(o.profile)
-	if err != nil {
-		return err
-	}
-	args := o.cmd.Args
-	err = o.adopt(profile)
-	o.cmd.Args = args
-	return err
 }
 
 // globals returns the value of --context.

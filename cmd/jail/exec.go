@@ -198,6 +198,17 @@ func withSourceHint(err error) error {
 	return err
 }
 
+// flagsFor says what is unclear, and which flags would settle it.
+func flagsFor(unclear *toolchain.UnclearError) string {
+	switch {
+	case !unclear.Language:
+		return unclear.Reason + ": name the main file with --entry"
+	case !unclear.Entry:
+		return unclear.Reason + ": name one that `jail profiles` lists with --lang"
+	}
+	return unclear.Reason + ": name the main file with --entry, or the language with --lang"
+}
+
 // printCompileOutput prints the compiler's output, escaped: it quotes the untrusted
 // source, which must not control the terminal.
 func (o *execOptions) printCompileOutput(output []byte) {

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
 )
 
 // options holds what the flags of a run say. A flag that is not given leaves
@@ -37,4 +39,28 @@ func (o *options) resultFlags() []cli.Flag {
 
 func (o *options) profileFlag() cli.Flag {
 	return flags.Profile(&o.profile, "take grants, limits and any command from the profile `NAME` or file")
+}
+
+// addProfile adopts the profile of --profile, if there is one.
+func (o *options) addProfile() error {
+	if o.profile == "" {
+		return nil
+	}
+	profile, err := profiles.Load(o.profile)
+	if err != nil {
+		return err
+	}
+	return o.adopt(profile)
+}
+
+// adopt adds a profile's grants, command and limits, wherever no flag overrides them.
+func (o *options) adopt(profile *profiles.Profile) error {
+	found, err := profile.Resolve()
+	if err != nil {
+		return err
+	} else if o.config.RootFS != "" && len(found.Tools) > 0 {
+		return fmt.Errorf("the programs of the profile %s are the host's: drop --rootfs", profile.Name)
+	}
+	o.config, o.cmd = found.Config(o.config), found.Cmd(o.cmd)
+	return nil
 }

@@ -14,20 +14,7 @@ import (
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 )
-
-// adopt adds a profile's grants, command and limits, wherever no flag overrides them.
-func (o *options) adopt(profile *profiles.Profile) error {
-	found, err := profile.Resolve()
-	if err != nil {
-		return err
-	} else if o.config.RootFS != "" && len(found.Tools) > 0 {
-		return fmt.Errorf("the programs of the profile %s are the host's: drop --rootfs", profile.Name)
-	}
-	o.config, o.cmd = found.Config(o.config), found.Cmd(o.cmd)
-	return nil
-}
 
 func profilesCommand() *cli.Command {
 	var asJSON bool

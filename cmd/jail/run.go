@@ -12,7 +12,6 @@ import (
 	"github.com/jail/jail/cmd/jail/internal/reportfile"
 	"github.com/jail/jail/cmd/jail/internal/terminal"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 )
 
 func runCommand() *cli.Command {
@@ -30,14 +29,8 @@ func runCommand() *cli.Command {
 
 func (o *options) run(args []string) error {
 	o.cmd.Args = args
-	if o.profile != "" {
-		profile, err := profiles.Load(o.profile)
-		if err != nil {
-			return err
-		}
-		if err := o.adopt(profile); err != nil {
-			return err
-		}
+	if err := o.addProfile(); err != nil {
+		return err
 	}
 	if len(o.cmd.Args) == 0 {
 		return errors.New("no program to run: try `jail run -- echo hello`")

@@ -286,16 +286,23 @@ func (p *Profile) addBind(d *document, kind grant) func(string) error {
 	}
 }
 
-func (p *Profile) addTmpfs(text string) (err error) {
-	target, size, sized := strings.Cut(text, ":")
-	tmpfs := nsjail.Tmpfs{Target: target}
-	if !path.IsAbs(target) {
-		return errors.New("write PATH or PATH:SIZE, where PATH starts with /")
-	} else if sized {
-		tmpfs.Size, err = units.Size(size)
-	}
+func (p *Profile) addTmpfs(text string) error {
+	tmpfs, err := ParseTmpfs(text)
 	p.tmpfs = append(p.tmpfs, tmpfs)
 	return err
+}
+
+// ParseTmpfs reads PATH or PATH:SIZE, as the key tmpfs and the flag --tmpfs take it.
+func ParseTmpfs(text string) (tmpfs nsjail.Tmpfs, err error) {
+	target, size, sized := strings.Cut(text, ":")
+	if !path.IsAbs(target) {
+		return tmpfs, errors.New("write PATH or PATH:SIZE, where PATH starts with /")
+	}
+	tmpfs.Target = target
+	if sized {
+		tmpfs.Size, err = units.Size(size)
+	}
+	return tmpfs, err
 }
 
 func (p *Profile) addHost(host string) error {

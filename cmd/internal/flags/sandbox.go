@@ -13,6 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
@@ -62,7 +63,7 @@ func (o sandbox) flags(defaultTimeout, defaultMemory string) []cli.Flag {
 
 		Value(access, "env", "set `NAME=VALUE`; NAME alone passes the host's value", o.addEnv),
 		Value(access, "net", "`MODE` none or host (default: none)", Parsed(&o.config.HostNetwork, hostNetwork)),
-		Value(access, "allow-host", "let HTTP and HTTPS reach `HOST[:PORT]`, such as example.org or *.example.org", o.addHost),
+		Value(access, "allow-host", "let HTTP and HTTPS reach `HOST[:PORT]`, such as example.org or *.example.org", Append(&o.config.AllowHosts)),
 		Value(access, "publish", "forward `[ADDR:]PORT:PORT` from the host (default address: 127.0.0.1)", o.addPort),
 		Value(access, "seccomp", "`POLICY` default, strict, or a file of Docker/OCI JSON or BPF", Parsed(&o.config.Seccomp, filter)),
 		Switch(access, "allow-sensitive", "allow granting /, /etc, a whole home or credentials", &o.config.AllowSensitive),
@@ -122,16 +123,13 @@ func (o sandbox) addBind(writable bool) Setter {
 	}
 }
 
-func (o sandbox) addTmpfs(spec string) (err error) {
-	target, size, sized := strings.Cut(spec, ":")
-	tmpfs := nsjail.Tmpfs{Target: target}
-	if !path.IsAbs(target) {
-		return errors.New("write PATH or PATH:SIZE, where PATH starts with /")
-	} else if sized {
-		tmpfs.Size, err = units.Size(size)
+func (o sandbox) addTmpfs(spec string) error {
+	tmpfs, err := toolchain.ParseTmpfs(spec)
+	if err != nil {
+		return err
 	}
 	o.config.Tmpfs = append(o.config.Tmpfs, tmpfs)
-	return err
+	return nil
 }
 
 // relativeToBox makes a name relative to /box, so that it may be given as the program sees it.
@@ -185,11 +183,6 @@ func (o sandbox) addEnv(entry string) error {
 	return nil
 }
 
-func (o sandbox) addHost(host string) error {
-	o.config.AllowHosts = append(o.config.AllowHosts, host)
-	return nil
-}
-
 func (o sandbox) addPort(spec string) error {
 	i := strings.LastIndex(spec, ":")
 	outside, inside := spec[:max(i, 0)], spec[i+1:]
@@ -197,12 +190,12 @@ func (o sandbox) addPort(spec string) error {
 	if address, number, err := net.SplitHostPort(outside); err == nil {
 		port.Address, outside = address, number
 	}
-	host, errHost := strconv.ParseUint(outside, 10, 16)
-	sandbox, errSandbox := strconv.ParseUint(inside, 10, 16)
-	if errHost != nil || errSandbox != nil || host == 0 || sandbox == 0 {
+	hostPort, errHost := strconv.ParseUint(outside, 10, 16)
+	sandboxPort, errSandbox := strconv.ParseUint(inside, 10, 16)
+	if errHost != nil || errSandbox != nil || hostPort == 0 || sandboxPort == 0 {
 		return errors.New("write the host's port and the sandbox's, such as 8080:80 or 0.0.0.0:8080:80")
 	}
-	port.Host, port.Sandbox = uint16(host), uint16(sandbox)
+	port.Host, port.Sandbox = uint16(hostPort), uint16(sandboxPort)
 	o.config.Publish = append(o.config.Publish, port)
 	return nil
 }

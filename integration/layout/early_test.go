@@ -23,9 +23,10 @@ var worksUninitialised = []string{
 	"sync", "sync/atomic", "syscall", "unsafe", "golang.org/x/sys/unix", module + "internal/fspath", module + "mount",
 }
 
-// earlyPackages returns all of ours whose code runs in the init.
+// earlyPackages returns all of ours whose code runs before it is initialised: in the
+// init or, for package launch, in the CLI's head start.
 func earlyPackages(t *testing.T) []goPackage {
-	return listPackages(t, early+"/...", module+"internal/fspath")
+	return listPackages(t, early+"/...", module+"internal/fspath", module+"internal/sandbox/launch")
 }
 
 func parse(t *testing.T, p goPackage) (files []*ast.File) {
@@ -119,7 +120,7 @@ func TestEarlyCodeNeedsNoInitialiser(t *testing.T) {
 			position[fields[1]] = len(position) + 1
 		}
 	}
-	for _, p := range append(earlyPackages(t), listPackages(t, module+"internal/sandbox/launch")...) {
+	for _, p := range earlyPackages(t) {
 		if position[p.ImportPath] != 0 && p.ImportPath != takeover {
 			t.Errorf("%s has an initialiser, which will not have run when it is used", p.ImportPath)
 		}

@@ -18,7 +18,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // layers lists directories from the top down. A package belongs to the longest
 // that holds it, and imports only from its own layer and those below.
 var layers = [][]string{
-	{"integration", "tools"},
+	{"api", "integration", "tools"},
 	{"cmd"},
 	{"judge"},
 	{"runner"},

@@ -124,6 +124,15 @@ func TestTestlibInteractor(t *testing.T) {
 	expect(t, judged(t, 1, "--interactor", interactor, "--checker", checker, cases("", "echo ok", "echo no").dir(t), shell(t, evalInput))[0], "AC WA", "differ")
 }
 
+func TestARubyCheckersCrashIsAJudgeError(t *testing.T) {
+	harness.Need(t, "ruby")
+	problem, solution := cases("", "").dir(t), shell(t, "echo ok")
+	for _, code := range []string{`raise "bug"`, `require "json"; JSON.parse("{")`, `require "absent"`, "def ("} {
+		expect(t, judged(t, 125, "--checker", source(t, "a.rb", code), problem, solution)[0], "JE", "the checker failed")
+	}
+	expect(t, judged(t, 1, "--checker", source(t, "a.rb", `abort "no"`), problem, solution)[0], "WA", "no")
+}
+
 func TestScriptedCheckersCrashIsAJudgeError(t *testing.T) {
 	harness.Need(t, "node")
 	problem, solution := cases("", "").dir(t), shell(t, "echo ok")

@@ -81,17 +81,7 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	l.Memory, l.Stack, l.Output = cmp.Or(l.Memory, own.Memory), cmp.Or(l.Stack, own.Stack), cmp.Or(l.Output, own.Output)
 	l.CPUs, l.Pids, l.OpenFiles = cmp.Or(l.CPUs, own.CPUs), cmp.Or(l.Pids, own.Pids), cmp.Or(l.OpenFiles, own.OpenFiles)
 
-	args, env := s.args, s.env
-	// This runs for every test of a judge, so skip the work where there is no placeholder.
-	if s.mentions("{") {
-		args, env = s.expand(cmd.Limits, in)
-	}
-	cmd.Args, cmd.Env = slices.Concat(args, cmd.Args), slices.Concat(env, s.hostEnv, cmd.Env)
-	return cmd
-}
-
-func (s *Step) expand(limits nsjail.Limits, in Inputs) (args, env []string) {
-	values := limitValues(limits)
+	values := limitValues(cmd.Limits)
 	maps.Copy(values, s.tools)
 	if in.Entry != "" {
 		values["entry"] = in.Entry
@@ -104,13 +94,14 @@ func (s *Step) expand(limits nsjail.Limits, in Inputs) (args, env []string) {
 		values["stem"] = in.Stem
 	}
 	lists := map[string][]string{"{sources}": in.Sources, "{compiler_flags}": in.CompilerFlags, "{missing}": in.Missing}
-	return expand(s.args, values, lists), expand(s.env, values, nil)
+	cmd.Args = slices.Concat(expand(s.args, values, lists), cmd.Args)
+	cmd.Env = slices.Concat(expand(s.env, values, nil), s.hostEnv, cmd.Env)
+	return cmd
 }
 
 // NeedsEntry reports whether the command has to be told the main file.
-func (s *Step) NeedsEntry() bool { return s.mentions("{entry}") || s.mentions("{stem}") }
-
-func (s *Step) mentions(part string) bool {
-	has := func(text string) bool { return strings.Contains(text, part) }
-	return slices.ContainsFunc(s.args, has) || slices.ContainsFunc(s.env, has)
+func (s *Step) NeedsEntry() bool {
+	return slices.ContainsFunc(slices.Concat(s.args, s.env), func(text string) bool {
+		return strings.Contains(text, "{entry}") || strings.Contains(text, "{stem}")
+	})
 }

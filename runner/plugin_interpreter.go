@@ -167,7 +167,8 @@ func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
 		return withCallStatus(result, cutShort, failure)
 	}
 	unanswered := cutShort != "" || failure == errChannelClosed
-	if unanswered || in.plan.waitForExit {
+	// Outside a pool, and with a writer, the caller waits for the exit anyway.
+	if unanswered || in.plan.idleTime == 0 || in.plan.cmd.Stdout != nil {
 		if _, err := in.process.Wait(); err != nil {
 			return reply, err
 		}

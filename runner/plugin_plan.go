@@ -37,9 +37,6 @@ type pluginPlan struct {
 
 	// How long an interpreter may take to get ready, and then wait for its call.
 	startTime, idleTime time.Duration
-	// waitForExit makes a call return only once its interpreter is gone. It is set
-	// where the caller would wait for that anyway.
-	waitForExit bool
 }
 
 // PluginLimits returns the limits that are in force for a plugin call when l is given.
@@ -55,7 +52,6 @@ func planPlugin(options PluginOptions, idleTime time.Duration) (*pluginPlan, err
 	plan := &pluginPlan{
 		config: options.Config, limits: limits, functions: maps.Clone(options.Functions),
 		startTime: max(limits.WallTime, pluginStartTime), idleTime: idleTime,
-		waitForExit: idleTime == 0 || options.Output != nil,
 		cmd: nsjail.Cmd{
 			Args: slices.Clone(options.Program), Env: slices.Clone(options.Env), Dir: options.Dir, In: slices.Clone(options.In),
 			Stdout: options.Output, Stderr: options.Output, Limits: limits,

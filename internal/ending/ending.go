@@ -3,8 +3,8 @@
 package ending
 
 import (
+	"cmp"
 	"fmt"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -37,14 +37,7 @@ func Describe(run nsjail.Result, limits nsjail.Limits) string {
 	case nsjail.ForbiddenSyscall:
 		return "forbidden system call " + run.Syscall
 	case nsjail.Signaled:
-		return signalName(run.Signal)
+		return cmp.Or(unix.SignalName(run.Signal), fmt.Sprintf("signal %d", run.Signal))
 	}
 	return fmt.Sprint("exit code ", run.ExitCode)
-}
-
-func signalName(signal syscall.Signal) string {
-	if name := unix.SignalName(signal); name != "" {
-		return name
-	}
-	return fmt.Sprintf("signal %d", signal)
 }

@@ -25,19 +25,14 @@ func Survey(ctx context.Context, base nsjail.Config, list []*Profile) []Installa
 	for i, p := range list {
 		slots <- struct{}{}
 		group.Go(func() {
-			all[i] = p.installation(ctx, base)
-			<-slots
+			defer func() { <-slots }()
+			found, err := p.Resolve()
+			if err == nil {
+				all[i].Version, err = found.Version(ctx, base)
+			}
+			all[i].Err = err
 		})
 	}
 	group.Wait()
 	return all
-}
-
-func (p *Profile) installation(ctx context.Context, base nsjail.Config) Installation {
-	found, err := p.Resolve()
-	if err != nil {
-		return Installation{Err: err}
-	}
-	version, err := found.Version(ctx, base)
-	return Installation{Version: version, Err: err}
 }

@@ -49,7 +49,7 @@ func newSetup(o Options) (*setup, error) {
 			s.cmd.Env = slices.Concat(own.Env, s.cmd.Env)
 		}
 		searchPath = extendPath(searchPath, own.Env)
-		if isTextLanguage(profile) && s.languages[profile.Name] == nil {
+		if profile.Extensions != nil && !profile.Binary && s.languages[profile.Name] == nil {
 			s.languages[profile.Name] = profile
 		}
 	}
@@ -79,8 +79,6 @@ func extendPath(searchPath, env []string) []string {
 	return searchPath
 }
 
-func isTextLanguage(p *toolchain.Profile) bool { return p.Extensions != nil && !p.Binary }
-
 // chooseProfiles returns the operator's profile, if any, and then the languages.
 func chooseProfiles(o Options) (chosen []*toolchain.Profile, err error) {
 	if o.Profile != "" {
@@ -92,10 +90,12 @@ func chooseProfiles(o Options) (chosen []*toolchain.Profile, err error) {
 	}
 	named, err := languages.Choose(o.Languages)
 	for _, profile := range named {
-		switch {
-		case o.Languages != nil && profile.Binary:
+		if o.Languages != nil && profile.Binary {
 			return nil, fmt.Errorf("--lang: the profile %s is no language with source text", profile.Name)
-		case o.Languages != nil || !profile.Binary && (o.Profile == "" || profile.Name != chosen[0].Name):
+		}
+		// The operator's profile replaces a default language of the same name.
+		replaced := o.Languages == nil && o.Profile != "" && profile.Name == chosen[0].Name
+		if !profile.Binary && !replaced {
 			chosen = append(chosen, profile)
 		}
 	}

@@ -109,9 +109,8 @@ func TestEarlyVariablesNeedNoCall(t *testing.T) {
 	}
 }
 
-// The init and the CLI's head start run before other packages are initialised.
-// That is sound only while nothing that they use has an initialiser of its own.
-func TestEarlyCodeNeedsNoInitialiser(t *testing.T) {
+// initPositions returns the place of each package among those that jail initialises, from 1.
+func initPositions(t *testing.T) map[string]int {
 	cmd := harness.Command(t, "--version")
 	cmd.Env = []string{"GODEBUG=inittrace=1"}
 	position := map[string]int{}
@@ -120,11 +119,22 @@ func TestEarlyCodeNeedsNoInitialiser(t *testing.T) {
 			position[fields[1]] = len(position) + 1
 		}
 	}
+	return position
+}
+
+// The init and the CLI's head start run before other packages are initialised.
+// That is sound only while nothing that they use has an initialiser of its own.
+func TestEarlyCodeNeedsNoInitialiser(t *testing.T) {
+	position := initPositions(t)
 	for _, p := range earlyPackages(t) {
 		if position[p.ImportPath] != 0 && p.ImportPath != takeover {
 			t.Errorf("%s has an initialiser, which will not have run when it is used", p.ImportPath)
 		}
 	}
+}
+
+func TestEarlyCodeIsInitialisedFirst(t *testing.T) {
+	position := initPositions(t)
 	for _, order := range [][2]string{{takeover, "os"}, {module + "cmd/jail/internal/headstart", "github.com/urfave/cli/v2"}} {
 		if first, second := position[order[0]], position[order[1]]; first == 0 || first > second {
 			t.Errorf("%s is initialised at position %d, and %s at %d", order[0], first, order[1], second)

@@ -110,7 +110,7 @@ func TestC14FiguresDoNotPassThroughAPool(t *testing.T) {
 		cmd := harness.Shell(script)
 		cmd.Limits = nsjail.Limits{Pids: 4, CPUTime: 500 * time.Millisecond}
 		if harness.InVM() {
-			cmd.Limits.CPUTime *= 6
+			cmd.Limits.CPUTime *= 20 // writing the file alone can take over three seconds
 		}
 		result, err := pool.Run(t.Context(), cmd)
 		harness.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/jail/jail/internal/jsonenc"
+	"github.com/jail/jail/judge"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -17,50 +18,59 @@ import (
 // [nsjail.Report].
 type objectFunc func(nsjail.Result) any
 
-// writeResult writes what jsonenc.Write would for object(result), one member at a
-// time. Escaping can make a program's output six times larger, and encoding/json
-// would hold several copies of that, outside any limit.
+// writeResult writes what jsonenc.Write would for object(result).
 func writeResult(to io.Writer, result nsjail.Result, object objectFunc) error {
 	outputs := map[string][]byte{"stdout": result.Stdout, "stderr": result.Stderr}
 	result.Stdout, result.Stderr = nil, nil // or the object would hold a copy
+	return writeObject(to, object(result), outputs)
+}
+
+// writeObject writes a struct as jsonenc.Write would, but in pieces, and with outputs
+// in place of the members that have their keys. encoding/json would hold several
+// copies of the whole, outside any limit, and escaping can make a program's output six
+// times larger. Of the options in a tag, it knows only omitempty.
+func writeObject(to io.Writer, object any, outputs map[string][]byte) error {
 	w := bufio.NewWriter(to)
 	separator := "{"
-	for _, m := range membersOf(object(result)) {
-		w.WriteString(separator + `"` + m.key + `":`)
-		separator = ","
-		if output, ok := outputs[m.key]; ok {
-			writeOutput(w, m.key, output)
+	value := reflect.ValueOf(object)
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		key, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
+		member := value.FieldByIndex(field.Index)
+		empty := member.IsZero() || member.Kind() == reflect.Slice && member.Len() == 0
+		if field.Anonymous || optional && empty {
 			continue
 		}
-		encoded, err := jsonenc.Marshal(m.value)
-		if err != nil {
+		w.WriteString(separator + `"` + key + `":`)
+		separator = ","
+		if output, ok := outputs[key]; ok {
+			writeOutput(w, key, output)
+		} else if err := writeValue(w, member.Interface()); err != nil {
 			return err
 		}
-		w.Write(encoded)
 	}
 	w.WriteString("}\n")
 	return w.Flush() // which reports any write that failed
 }
 
-type member struct {
-	key   string
-	value any
-}
-
-// membersOf lists a struct's JSON members in order. Of the options in a tag, it
-// knows only omitempty.
-func membersOf(object any) (members []member) {
-	value := reflect.ValueOf(object)
-	for _, field := range reflect.VisibleFields(value.Type()) {
-		key, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
-		v := value.FieldByIndex(field.Index)
-		empty := v.IsZero() || v.Kind() == reflect.Slice && v.Len() == 0
-		if field.Anonymous || optional && empty {
-			continue
-		}
-		members = append(members, member{key, v.Interface()})
+// writeValue writes a solution's tests one at a time, and any other value at once.
+func writeValue(w *bufio.Writer, value any) error {
+	tests, ok := value.([]judge.TestResult)
+	if !ok {
+		encoded, err := jsonenc.Marshal(value)
+		w.Write(encoded)
+		return err
 	}
-	return members
+	w.WriteString("[")
+	for i := range tests {
+		if i > 0 {
+			w.WriteString(",")
+		}
+		if err := writeValue(w, &tests[i]); err != nil {
+			return err
+		}
+	}
+	w.WriteString("]")
+	return nil
 }
 
 // writeOutput writes a stream's output as a string. If it is not UTF-8, a second

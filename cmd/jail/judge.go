@@ -176,7 +176,7 @@ func (j *judging) judgeSolution(ctx context.Context, prepared *judge.Judge, name
 	}
 	j.updateStatus(result, result.Verdict == judge.Accepted)
 	if j.json {
-		return writeJudged(os.Stdout, result)
+		return writeObject(os.Stdout, result, nil)
 	}
 	return j.board.Table(result, prepared.Limits())
 }
@@ -197,7 +197,7 @@ func (j *judging) review(ctx context.Context, prepared *judge.Judge) error {
 		j.updateStatus(result, result.Unexpected == "")
 		judged = judged || result.Verdict != judge.Skipped
 		if j.json {
-			return writeJudged(os.Stdout, result)
+			return writeObject(os.Stdout, result, nil)
 		}
 		results = append(results, result)
 		return nil

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,25 +68,25 @@ func (j *Judge) command(c *checker, t *problem.Test, output []byte) (nsjail.Cmd,
 	return cmd, nil
 }
 
-func (j *Judge) check(ctx context.Context, t *problem.Test, output []byte) (ruling, error) {
+func (j *Judge) check(ctx context.Context, t *problem.Test, output []byte) (*ruling, error) {
 	cmd, err := j.command(j.checker, t, output)
 	if err != nil {
-		return ruling{}, err
+		return nil, err
 	}
 	return j.checker.rule(finished(j.checker.Run(ctx, cmd)))
 }
 
 // rule turns the way that a checker ended into its ruling. A checker that failed
 // is a fault of the problem.
-func (c *checker) rule(run nsjail.Result, err error) (ruling, error) {
+func (c *checker) rule(run nsjail.Result, err error) (*ruling, error) {
 	ran := run.Status != "" && run.Status != nsjail.Canceled
 	if err != nil && (ran || errors.Is(err, nsjail.ErrNotExecutable) || errors.Is(err, nsjail.ErrNotFound)) {
-		return ruling{}, problemError{fmt.Errorf("the %s failed: %w", c.role, err)}
+		return nil, problemError{fmt.Errorf("the %s failed: %w", c.role, err)}
 	} else if err != nil {
-		return ruling{}, err
+		return nil, err
 	}
 	if run.Status != nsjail.OK && run.Status != nsjail.NonzeroExit {
-		return ruling{}, c.failure(run, "")
+		return nil, c.failure(run, "")
 	} else if c.testlib {
 		return c.ruleTestlib(run)
 	}
@@ -96,42 +97,38 @@ func (c *checker) failure(run nsjail.Result, remark string) error {
 	return problemError{errors.New(withDetail("the "+c.role+" failed: "+ending.Describe(run, c.limits)+remark, lastLine(c.program, run.Stderr)))}
 }
 
-func (c *checker) ruleTestlib(run nsjail.Result) (ruling, error) {
+func (c *checker) ruleTestlib(run nsjail.Result) (*ruling, error) {
 	switch code := run.ExitCode; {
 	case code == testlibPoints || bytes.HasPrefix(run.Stderr, []byte("partially correct")):
-		return ruling{}, problemError{fmt.Errorf("the %s gave partial points, which are not supported for testlib: %s", c.role, brief(run.Stderr))}
+		return nil, problemError{fmt.Errorf("the %s gave partial points, which are not supported for testlib: %s", c.role, brief(run.Stderr))}
 	case toolchain.Crashed(toolchain.ProfileOf(c.program), code, run.Stderr):
 		// Many runtimes end a crash with the exit code of a wrong answer.
-		return ruling{}, c.failure(run, "")
+		return nil, c.failure(run, "")
 	case code == 0, code == testlibWrong, code == testlibFormat, code == testlibDirt, code == testlibEOF:
-		return ruling{accepted: code == 0, message: brief(run.Stderr)}, nil
+		return &ruling{accepted: code == 0, message: brief(run.Stderr)}, nil
 	}
-	return ruling{}, c.failure(run, "")
+	return nil, c.failure(run, "")
 }
 
-func (c *checker) ruleKattis(run nsjail.Result) (r ruling, err error) {
+func (c *checker) ruleKattis(run nsjail.Result) (*ruling, error) {
 	if run.ExitCode != kattisAccept && run.ExitCode != kattisReject {
-		return r, c.failure(run, ", not 42 or 43")
+		return nil, c.failure(run, ", not 42 or 43")
 	}
 	feedback := map[string][]byte{}
 	for _, f := range run.Files {
 		feedback[f.Name] = bytes.TrimSpace(f.Data)
 	}
 	if _, again := feedback[feedbackDir+"nextpass.in"]; again {
-		return r, problemError{errors.New("the validator wrote nextpass.in: multi-pass validation is not supported")}
+		return nil, problemError{errors.New("the validator wrote nextpass.in: multi-pass validation is not supported")}
 	}
-	r.accepted = run.ExitCode == kattisAccept
-	for _, text := range [][]byte{feedback[feedbackDir+"judgemessage.txt"], feedback[feedbackDir+"teammessage.txt"], run.Stderr} {
-		if r.message == "" {
-			r.message = brief(text)
-		}
-	}
+	r := &ruling{accepted: run.ExitCode == kattisAccept}
+	r.message = cmp.Or(brief(feedback[feedbackDir+"judgemessage.txt"]), brief(feedback[feedbackDir+"teammessage.txt"]), brief(run.Stderr))
 	for name, to := range map[string]**float64{"score.txt": &r.score, "score_multiplier.txt": &r.multiplier} {
 		// Validators commonly open every feedback file, and write to some.
 		if text := feedback[feedbackDir+name]; len(text) > 0 && r.accepted {
 			value, ok := units.Decimal(text)
 			if !ok {
-				return r, problemError{fmt.Errorf("the validator wrote %q to %s, which is no number", brief(text), name)}
+				return nil, problemError{fmt.Errorf("the validator wrote %q to %s, which is no number", brief(text), name)}
 			}
 			*to = &value
 		}

@@ -25,14 +25,6 @@ type side struct {
 	err   error
 }
 
-func newSides() (solution, interactor *side, err error) {
-	solution, interactor = &side{}, &side{}
-	if solution.stdin, interactor.stdout, err = nsjail.Pipe(); err == nil {
-		interactor.stdin, solution.stdout, err = nsjail.Pipe()
-	}
-	return solution, interactor, err
-}
-
 func (p *side) start(ctx context.Context, program program, cmd nsjail.Cmd) error {
 	ctx, p.kill = context.WithCancel(ctx)
 	cmd.Stdin, cmd.Stdout = p.stdin, p.stdout
@@ -81,10 +73,13 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 	// converse applies its wall time from when the solution has ended.
 	interactorCmd.Limits.WallTime = nsjail.Unlimited
 
-	solution, interactor, err := newSides()
+	solution, interactor := &side{}, &side{}
 	defer solution.close()
 	defer interactor.close()
-	if err != nil {
+	if solution.stdin, interactor.stdout, err = nsjail.Pipe(); err != nil {
+		return evidence{err: err}
+	}
+	if interactor.stdin, solution.stdout, err = nsjail.Pipe(); err != nil {
 		return evidence{err: err}
 	}
 	if err := interactor.start(ctx, j.interactor, interactorCmd); err != nil {
@@ -103,8 +98,7 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 		e.err = problemError{errors.New("the interactor left no output file")}
 		return e
 	}
-	checked, err := j.check(ctx, t, interactor.run.Files[0].Data)
-	e.checker, e.err = &checked, err
+	e.checker, e.err = j.check(ctx, t, interactor.run.Files[0].Data)
 	return e
 }
 
@@ -116,23 +110,23 @@ func (j *Judge) converse(solution, interactor *side) evidence {
 		solution.hangUp()
 		r, err := j.awaitRuling(interactor)
 		_, solutionErr := finished(solution.run, solution.err)
-		return evidence{err: errors.Join(err, solutionErr), interactor: &r}
+		return evidence{err: errors.Join(err, solutionErr), interactor: r}
 	case <-interactor.ended:
 	}
 	r, err := j.interactor.rule(finished(interactor.run, interactor.err))
 	if err != nil || !r.accepted {
 		solution.kill() // nothing that it does from here on can matter
 		<-solution.ended
-		return evidence{err: errors.Join(err, solution.err), interactor: &r, interactorFirst: true}
+		return evidence{err: errors.Join(err, solution.err), interactor: r, interactorFirst: true}
 	}
 	interactor.hangUp()
 	<-solution.ended
 	_, err = finished(solution.run, solution.err)
-	return evidence{err: err, interactor: &r, interactorFirst: true}
+	return evidence{err: err, interactor: r, interactorFirst: true}
 }
 
 // awaitRuling gives the interactor its wall time to end in.
-func (j *Judge) awaitRuling(interactor *side) (ruling, error) {
+func (j *Judge) awaitRuling(interactor *side) (*ruling, error) {
 	var timeout <-chan time.Time
 	if limit := j.interactor.limits.WallTime; limit != nsjail.Unlimited {
 		timeout = time.After(limit)
@@ -141,6 +135,6 @@ func (j *Judge) awaitRuling(interactor *side) (ruling, error) {
 	case <-interactor.ended:
 		return j.interactor.rule(finished(interactor.run, interactor.err))
 	case <-timeout:
-		return ruling{}, problemError{fmt.Errorf("the %s was still running %v after the solution had ended", j.interactor.role, j.interactor.limits.WallTime)}
+		return nil, problemError{fmt.Errorf("the %s was still running %v after the solution had ended", j.interactor.role, j.interactor.limits.WallTime)}
 	}
 }

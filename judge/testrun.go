@@ -124,8 +124,7 @@ func (j *Judge) runAndCheck(ctx context.Context, solution *runner.Program, cmd n
 	run, err := j.runOnInput(ctx, solution, cmd, t)
 	e := evidence{err: err, solution: outcome(solution, run, cmd.Limits)}
 	if e.acceptedSoFar() {
-		checked, err := j.check(ctx, t, run.Stdout)
-		e.checker, e.err = &checked, err
+		e.checker, e.err = j.check(ctx, t, run.Stdout)
 	}
 	return e
 }

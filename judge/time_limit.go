@@ -26,14 +26,14 @@ func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 		if !slices.ContainsFunc(s.Expectations, problem.Expectation.MustBeFast) {
 			continue
 		}
-		counts := func(t TestResult) bool {
-			return slices.ContainsFunc(s.Expectations, func(want problem.Expectation) bool { return want.MustBeFast() && want.Covers(t.Name) })
+		mustBeFast := func(test string) bool {
+			return slices.ContainsFunc(s.Expectations, func(want problem.Expectation) bool { return want.MustBeFast() && want.Covers(test) })
 		}
 		// A solution that must be fast on some tests only stops after the last of those.
-		left := j.problem.LastIndex(func(t problem.Test) bool { return counts(TestResult{Name: t.Name}) }) + 1
+		left := j.problem.LastIndex(func(t problem.Test) bool { return mustBeFast(t.Name) }) + 1
 		stop := func(t TestResult) bool {
 			left--
-			return left == 0 || t.Verdict == TimeLimit && counts(t)
+			return left == 0 || t.Verdict == TimeLimit && mustBeFast(t.Name)
 		}
 		result, err := j.runExample(ctx, s, plan{limits: j.limitsFor(trialTime), stop: stop})
 		if err != nil {
@@ -41,10 +41,10 @@ func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 		}
 		j.trialResults[s.Name] = result
 		for _, t := range result.Tests {
-			if counts(t) && t.Verdict == TimeLimit {
+			if mustBeFast(t.Name) && t.Verdict == TimeLimit {
 				j.setupFailure = Result{Verdict: JudgeError, Message: fmt.Sprintf("no time limit can be derived: on %s, submissions/%s is %s", t.Name, s.Name, t.Message)}
 				return 0, nil
-			} else if counts(t) {
+			} else if mustBeFast(t.Name) {
 				slowest = max(slowest, t.CPUTimeMS)
 			}
 		}
@@ -52,7 +52,7 @@ func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 	if slowest < 0 {
 		return 0, nil
 	}
-	timing := j.problem.Timing
-	steps := math.Ceil(slowest * timing.Multiplier / milliseconds(max(timing.Resolution, time.Millisecond)))
-	return time.Duration(max(steps, 1)) * max(timing.Resolution, time.Millisecond), nil
+	step := max(j.problem.Timing.Resolution, time.Millisecond)
+	steps := math.Ceil(slowest * j.problem.Timing.Multiplier / milliseconds(step))
+	return time.Duration(max(steps, 1)) * step, nil
 }

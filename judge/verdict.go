@@ -53,7 +53,7 @@ func (e evidence) acceptedSoFar() bool {
 // lastRuling returns the ruling that gives an accepted test its message and score.
 func (e evidence) lastRuling() *ruling { return cmp.Or(e.checker, e.interactor, &ruling{}) }
 
-// rejects is false of nil.
+// rejects is false if there is no ruling.
 func (r *ruling) rejects() bool { return r != nil && !r.accepted }
 
 func (r *ruling) reason() string { return cmp.Or(r.message, "the checker rejected the output") }

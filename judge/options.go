@@ -96,8 +96,8 @@ func (j *Judge) validate() error {
 	case p.Interactive && len(o.Checker.Files) > 0 && !hasInteractor:
 		return errors.New("the problem's interactive validator leaves no output for a checker")
 	}
-	for _, t := range p.Tests() {
-		if t.Answer.Missing && !hasInteractor {
+	for i := range p.Count() {
+		if t := p.Test(i); t.Answer.Missing && !hasInteractor {
 			return fmt.Errorf("problem %s: the input %s has no answer", p.Path, t.Input.Path)
 		}
 	}
@@ -111,8 +111,8 @@ func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
 	l.Output = cmp.Or(l.Output, j.problem.Limits.Output)
 	if l.Output == 0 {
 		l.Output = defaultOutput
-		for _, t := range j.problem.Tests() {
-			l.Output = max(l.Output, 2*t.Answer.Size)
+		for i := range j.problem.Count() {
+			l.Output = max(l.Output, 2*j.problem.Test(i).Answer.Size)
 		}
 	}
 	if l.Stack == 0 && l.Memory > 1<<30 {

@@ -36,7 +36,8 @@ func TestPairs(t *testing.T) {
 	} {
 		p, err := load(strings.Fields(files)...)
 		var got []string
-		for _, test := range p.Tests() {
+		for i := range p.Count() {
+			test := p.Test(i)
 			got = append(got, test.Name+"="+test.Answer.Path)
 		}
 		if err != nil || strings.Join(got, " ") != want {
@@ -99,7 +100,8 @@ func TestSettingsAreInherited(t *testing.T) {
 		"data/secret/a-b.in", "data/secret/a-b.ans", "data/secret/a-b.yaml:output_validator_args: [case_sensitive]\nargs: [x, 1]",
 		"data/secret/a.in", "data/secret/a.ans", "data/secret/a.files/f.in", "data/sample/s.in", "data/sample/s.ans", "data/invalid_input/x.in")
 	var got []string
-	for _, test := range p.Tests() {
+	for i := range p.Count() {
+		test := p.Test(i)
 		got = append(got, fmt.Sprint(test.Name, test.Args, test.ValidatorArgs, len(test.Extras)))
 	}
 	if want := "[sample/s[] [] 0 secret/a[] [float_tolerance 0.5] 1 secret/a-b[x 1] [case_sensitive] 0]"; err != nil || fmt.Sprint(got) != want {
@@ -170,7 +172,8 @@ func TestALargeProblemKeepsLittleOfEachTest(t *testing.T) {
 		if each := (live()-before)/count - len(prefix+"00000.in"+prefix+"00000.ans"); each > 32 {
 			t.Errorf("%s: %d bytes are kept for each test, beside its paths", settings, each)
 		}
-		for i, test := range p.Tests() {
+		for i := range p.Count() {
+			test := p.Test(i)
 			if want := fmt.Sprintf("%s%05d", prefix, i); test.Input.Path != want+".in" || test.Answer.Path != want+".ans" {
 				t.Fatalf("test %d is %+v", i, test)
 			}

@@ -106,6 +106,7 @@ func (p *Problem) Submissions() (all []Submission, err error) {
 	return all, nil
 }
 
+// loadSubmissions is given the original problem's annotate, since that has the tests' catalog.
 func (p *Problem) loadSubmissions(annotate func(*Submission, mapping)) (all []Submission, err error) {
 	dirs, err := p.list(p.submissions.path)
 	if err != nil {

@@ -1,7 +1,6 @@
 package problem
 
 import (
-	"iter"
 	"path"
 
 	"github.com/jail/jail/judge/internal/compare"
@@ -62,17 +61,6 @@ func (p *Problem) Test(i int) Test {
 		t.Name, t.Settings, t.Group, t.Extras = path.Join(s.dir, stem(input)), s.settings, s.group, s.extras
 	}
 	return t
-}
-
-// Tests returns all tests in order, with their indexes.
-func (p *Problem) Tests() iter.Seq2[int, Test] {
-	return func(yield func(int, Test) bool) {
-		for i := range p.Count() {
-			if !yield(i, p.Test(i)) {
-				return
-			}
-		}
-	}
 }
 
 // LastIndex returns the index of the last test that matches, or -1.

@@ -25,38 +25,38 @@ type side struct {
 	err   error
 }
 
-func (p *side) start(ctx context.Context, program program, cmd nsjail.Cmd) error {
-	ctx, p.kill = context.WithCancel(ctx)
-	cmd.Stdin, cmd.Stdout = p.stdin, p.stdout
+func (s *side) start(ctx context.Context, program program, cmd nsjail.Cmd) error {
+	ctx, s.kill = context.WithCancel(ctx)
+	cmd.Stdin, cmd.Stdout = s.stdin, s.stdout
 	process, err := program.Start(ctx, cmd)
 	if err != nil {
 		return err
 	}
-	p.ended = make(chan struct{})
+	s.ended = make(chan struct{})
 	go func() {
-		p.run, p.err = process.Wait()
-		close(p.ended)
+		s.run, s.err = process.Wait()
+		close(s.ended)
 	}()
 	return nil
 }
 
 // hangUp lets the other side read end-of-file, and write without blocking.
-func (p *side) hangUp() {
-	p.stdout.Close()
+func (s *side) hangUp() {
+	s.stdout.Close()
 	// The program shared this open file, and may have made it non-blocking.
-	_ = syscall.SetNonblock(int(p.stdin.Fd()), false)
-	go io.Copy(io.Discard, p.stdin.File) //nolint:errcheck // it ends when the pipe is closed
+	_ = syscall.SetNonblock(int(s.stdin.Fd()), false)
+	go io.Copy(io.Discard, s.stdin.File) //nolint:errcheck // it ends when the pipe is closed
 }
 
-func (p *side) close() {
-	if p.kill != nil {
-		p.kill()
+func (s *side) close() {
+	if s.kill != nil {
+		s.kill()
 	}
-	if p.ended != nil {
-		<-p.ended
+	if s.ended != nil {
+		<-s.ended
 	}
-	p.stdin.Close()
-	p.stdout.Close()
+	s.stdin.Close()
+	s.stdout.Close()
 }
 
 // interact runs a solution against the interactor, and then asks the checker, if

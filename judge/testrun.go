@@ -26,7 +26,7 @@ type program interface {
 // where any other error ends the judging.
 type problemError struct{ cause error }
 
-func (f problemError) Error() string { return f.cause.Error() }
+func (e problemError) Error() string { return e.cause.Error() }
 
 var errCanceled = errors.New("the run was canceled")
 
@@ -85,8 +85,8 @@ func (j *Judge) runOnInput(ctx context.Context, solution *runner.Program, cmd ns
 // inputReader is a reader whose errors are the problem's fault.
 type inputReader struct{ io.Reader }
 
-func (b inputReader) Read(p []byte) (int, error) {
-	n, err := b.Reader.Read(p)
+func (r inputReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
 	if err != nil && err != io.EOF {
 		err = problemError{fmt.Errorf("read the input: %w", err)}
 	}

@@ -99,12 +99,12 @@ type limitedReaderAt struct {
 	errExceeded error
 }
 
-func (m *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
-	if m.errExceeded != nil {
-		m.left -= int64(len(p))
-		if m.left < 0 {
-			return 0, m.errExceeded
+func (l *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
+	if l.errExceeded != nil {
+		l.left -= int64(len(p))
+		if l.left < 0 {
+			return 0, l.errExceeded
 		}
 	}
-	return m.ReaderAt.ReadAt(p, offset)
+	return l.ReaderAt.ReadAt(p, offset)
 }

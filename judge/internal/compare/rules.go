@@ -57,8 +57,8 @@ func (r Rules) equal(want, got *splitter) bool {
 	}
 	if r.Numeric && want.whole() {
 		if a, isNumber := units.Decimal(want.piece); isNumber {
-			s, ok := units.Decimal(got.piece)
-			return ok && got.whole() && math.Abs(s-a) <= max(r.Absolute, r.Relative*math.Abs(a))
+			b, ok := units.Decimal(got.piece)
+			return ok && got.whole() && math.Abs(b-a) <= max(r.Absolute, r.Relative*math.Abs(a))
 		}
 	}
 	if r.CaseSensitive || len(want.piece) != len(got.piece) {

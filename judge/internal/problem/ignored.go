@@ -28,7 +28,7 @@ type Ignored struct {
 }
 
 // add records a file that belongs to no test, if it may be meant as one.
-func (s *Ignored) add(e entry) {
+func (ig *Ignored) add(e entry) {
 	name := strings.ToLower(e.path)
 	ext := strings.TrimPrefix(path.Ext(name), ".")
 	words := strings.FieldsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' })
@@ -36,9 +36,9 @@ func (s *Ignored) add(e entry) {
 		slices.ContainsFunc(words, func(word string) bool { return listed(otherWords, word) }) {
 		return
 	}
-	s.Count++
-	if len(s.First) < maxIgnoredNamed {
-		s.First = append(s.First, e.path)
+	ig.Count++
+	if len(ig.First) < maxIgnoredNamed {
+		ig.First = append(ig.First, e.path)
 	}
 }
 

@@ -9,12 +9,12 @@ import (
 
 // loadPackage reads a Kattis package.
 func (p *Problem) loadPackage(top listing, settings entry) error {
-	t := p.readMapping(settings)
+	m := p.readMapping(settings)
 	version := "legacy"
-	t.text("problem_format_version", &version, "legacy", "legacy-icpc", "2023-07-draft", "2023-07", "2025-09-draft", "2025-09")
+	m.text("problem_format_version", &version, "legacy", "legacy-icpc", "2023-07-draft", "2023-07", "2025-09-draft", "2025-09")
 	p.Modern = !strings.HasPrefix(version, "legacy")
-	scoring := p.readType(t)
-	p.readLimits(t.mapping("limits"))
+	scoring := p.readType(m)
+	p.readLimits(m.mapping("limits"))
 
 	var flags []string
 	validator, custom := top.find("output_validator", "output_validators")
@@ -25,15 +25,15 @@ func (p *Problem) loadPackage(top listing, settings entry) error {
 		}
 	}
 	if p.Modern {
-		p.readModern(t)
+		p.readModern(m)
 		if p.Interactive && !custom {
-			t.fail("type", "is interactive, but there is no output_validator folder")
+			m.fail("type", "is interactive, but there is no output_validator folder")
 		}
 	} else {
-		t.words("validator_flags", &flags)
-		p.readLegacy(t, validator)
+		m.words("validator_flags", &flags)
+		p.readLegacy(m, validator)
 	}
-	if err := t.done("name", "uuid", "version", "author", "credits", "source", "source_url", "license", "rights_owner",
+	if err := m.done("name", "uuid", "version", "author", "credits", "source", "source_url", "license", "rights_owner",
 		"embargo_until", "keywords", "allow_file_writing"); err != nil {
 		return err
 	}
@@ -50,9 +50,9 @@ func (p *Problem) loadPackage(top listing, settings entry) error {
 	return p.loadData(top, flags, scoring)
 }
 
-func (p *Problem) readType(t mapping) (scoring bool) {
+func (p *Problem) readType(m mapping) (scoring bool) {
 	var types []string
-	t.words("type", &types)
+	m.words("type", &types)
 	for _, word := range types {
 		switch word {
 		case "pass-fail":
@@ -61,48 +61,48 @@ func (p *Problem) readType(t mapping) (scoring bool) {
 		case "interactive":
 			p.Interactive = true
 		case "multi-pass", "submit-answer":
-			t.refuse("the problem type " + word)
+			m.refuse("the problem type " + word)
 		default:
-			t.fail("type", "is %q, and must be pass-fail, scoring or interactive", word)
+			m.fail("type", "is %q, and must be pass-fail, scoring or interactive", word)
 		}
 	}
 	return scoring
 }
 
-func (p *Problem) readLimits(t mapping) {
+func (p *Problem) readLimits(m mapping) {
 	const mib = 1 << 20
-	amount(t, "time_limit", &p.Limits.CPUTime, time.Second)
-	amount(t, "memory", &p.Limits.Memory, mib)
-	amount(t, "output", &p.Limits.Output, mib)
-	amount(t, "code", &p.CodeLimit, 1<<10)
-	amount(t, "compilation_time", &p.CompileLimits.WallTime, time.Second)
-	amount(t, "compilation_memory", &p.CompileLimits.Memory, mib)
-	amount(t, "validation_time", &p.ValidatorLimits.CPUTime, time.Second)
-	amount(t, "validation_memory", &p.ValidatorLimits.Memory, mib)
-	amount(t, "validation_output", &p.ValidatorLimits.Output, mib)
-	// t shares its error with the parent mapping, whose done returns it.
+	amount(m, "time_limit", &p.Limits.CPUTime, time.Second)
+	amount(m, "memory", &p.Limits.Memory, mib)
+	amount(m, "output", &p.Limits.Output, mib)
+	amount(m, "code", &p.CodeLimit, 1<<10)
+	amount(m, "compilation_time", &p.CompileLimits.WallTime, time.Second)
+	amount(m, "compilation_memory", &p.CompileLimits.Memory, mib)
+	amount(m, "validation_time", &p.ValidatorLimits.CPUTime, time.Second)
+	amount(m, "validation_memory", &p.ValidatorLimits.Memory, mib)
+	amount(m, "validation_output", &p.ValidatorLimits.Output, mib)
+	// m shares its error with the parent mapping, whose done returns it.
 	if !p.Modern {
-		amount(t, "time_multiplier", &p.Timing.Multiplier, 1)
-		_ = t.done("time_safety_margin")
+		amount(m, "time_multiplier", &p.Timing.Multiplier, 1)
+		_ = m.done("time_safety_margin")
 		return
 	}
 	p.Timing.Multiplier, p.Timing.Margin = 2, 1.5
-	amount(t, "time_resolution", &p.Timing.Resolution, time.Second)
-	multipliers := t.mapping("time_multipliers")
+	amount(m, "time_resolution", &p.Timing.Resolution, time.Second)
+	multipliers := m.mapping("time_multipliers")
 	amount(multipliers, "ac_to_time_limit", &p.Timing.Multiplier, 1)
 	amount(multipliers, "time_limit_to_tle", &p.Timing.Margin, 1)
 	_ = multipliers.done()
-	_ = t.done("validation_passes")
+	_ = m.done("validation_passes")
 }
 
-func (p *Problem) readModern(t mapping) {
+func (p *Problem) readModern(m mapping) {
 	languages := []string{"all"}
-	t.words("languages", &languages)
+	m.words("languages", &languages)
 	if !slices.Equal(languages, []string{"all"}) {
-		t.refuse("a restriction of languages")
+		m.refuse("a restriction of languages")
 	}
 	var pairs []string
-	constants := t.mapping("constants")
+	constants := m.mapping("constants")
 	for _, name := range constants.keys() {
 		pairs = append(pairs, "{{"+name+"}}", constants.scalar(name, constants.take(name)))
 	}
@@ -111,28 +111,28 @@ func (p *Problem) readModern(t mapping) {
 	}
 }
 
-func (p *Problem) readLegacy(t mapping, validator entry) {
+func (p *Problem) readLegacy(m mapping, validator entry) {
 	var validation []string
-	t.words("validation", &validation)
+	m.words("validation", &validation)
 	for _, word := range validation {
 		switch word {
 		case "default", "custom", "score":
 		case "interactive":
 			p.Interactive = true
 		case "multi-pass":
-			t.refuse("multi-pass validation")
+			m.refuse("multi-pass validation")
 		default:
-			t.fail("validation", "has %q, and must be default or custom, with interactive or score", word)
+			m.fail("validation", "has %q, and must be default or custom, with interactive or score", word)
 		}
 	}
 	if custom := p.Interactive || slices.Contains(validation, "custom"); custom && validator.path == "" {
-		t.fail("validation", "is custom, but there is no output_validators folder")
+		m.fail("validation", "is custom, but there is no output_validators folder")
 	} else if !custom && validator.path != "" {
-		t.fail("validation", "must be custom for %s to be used", validator.path)
+		m.fail("validation", "must be custom for %s to be used", validator.path)
 	}
 	for _, key := range []string{"grading", "scoring"} {
 		var objective string
-		t.mapping(key).text("objective", &objective, "min", "max")
+		m.mapping(key).text("objective", &objective, "min", "max")
 		p.minimize = p.minimize || objective == "min"
 	}
 }

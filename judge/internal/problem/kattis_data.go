@@ -58,26 +58,26 @@ func (l *dataLoader) withRules(s Settings, file string) (_ *Settings, err error)
 }
 
 // readSettings reads the remaining keys of a group's or a test's YAML file.
-func (l *dataLoader) readSettings(t mapping, inherited *Settings) (*Settings, error) {
-	if t.file == "" {
-		return inherited, *t.err
+func (l *dataLoader) readSettings(m mapping, inherited *Settings) (*Settings, error) {
+	if m.file == "" {
+		return inherited, *m.err
 	}
 	s := *inherited
 	var own []string
-	t.words("args", &s.Args)
-	t.words("output_validator_flags", &own)
-	t.words("output_validator_args", &own)
+	m.words("args", &s.Args)
+	m.words("output_validator_flags", &own)
+	m.words("output_validator_args", &own)
 	if own != nil {
 		s.ValidatorArgs = slices.Concat(l.flags, own)
 	}
-	if t.take("static_validation_score") != nil {
-		t.refuse("static validation")
+	if m.take("static_validation_score") != nil {
+		m.refuse("static validation")
 	}
-	if err := t.done("input_validator_flags", "input_validator_args", "input_visualizer_args", "output_visualizer_args",
+	if err := m.done("input_validator_flags", "input_validator_args", "input_visualizer_args", "output_visualizer_args",
 		"static_validator_args", "full_feedback", "hint", "description"); err != nil {
 		return nil, err
 	}
-	return l.withRules(s, t.file)
+	return l.withRules(s, m.file)
 }
 
 // loadDir adds the tests beneath dir, whose name is empty for data itself.
@@ -87,13 +87,13 @@ func (l *dataLoader) loadDir(dir entry, name string, group *Group, settings *Set
 		return err
 	}
 	file, _ := entries.find("test_group.yaml", "testdata.yaml")
-	t := l.readMapping(file)
+	m := l.readMapping(file)
 	if !l.Modern {
-		l.readLegacyGrading(t, group)
+		l.readLegacyGrading(m, group)
 	} else if group.Name == name && name != "" {
-		l.readModernGrading(t, group)
+		l.readModernGrading(m, group)
 	}
-	if settings, err = l.readSettings(t, settings); err != nil {
+	if settings, err = l.readSettings(m, settings); err != nil {
 		return err
 	}
 	// The format orders by name, so that a comes before a-b although a-b.in sorts before a.in.
@@ -187,21 +187,21 @@ func (l *dataLoader) loadTest(files map[string]entry, group *Group, shared *test
 	return err
 }
 
-func (l *dataLoader) readLegacyGrading(t mapping, g *Group) {
+func (l *dataLoader) readLegacyGrading(m mapping, g *Group) {
 	var onReject, grader string
-	t.text("on_reject", &onReject, "break", "continue")
+	m.text("on_reject", &onReject, "break", "continue")
 	if onReject != "" {
 		g.stops = onReject == "break"
 	}
-	t.text("grading", &grader, "default", "custom")
+	m.text("grading", &grader, "default", "custom")
 	if grader == "custom" {
-		t.refuse("a custom grader")
+		m.refuse("a custom grader")
 	}
-	t.number("accept_score", &g.accept)
-	t.number("reject_score", &g.reject)
-	t.interval("range", &g.bounds)
+	m.number("accept_score", &g.accept)
+	m.number("reject_score", &g.reject)
+	m.interval("range", &g.bounds)
 	var flags []string
-	t.words("grader_flags", &flags)
+	m.words("grader_flags", &flags)
 	if flags != nil {
 		g.aggregation, g.alwaysAccept, g.acceptIfAny = "sum", false, false
 	}
@@ -216,35 +216,35 @@ func (l *dataLoader) readLegacyGrading(t mapping, g *Group) {
 		case "ignore_sample":
 			g.ignoreSample = true
 		default:
-			t.fail("grader_flags", "has the unknown flag %q", flag)
+			m.fail("grader_flags", "has the unknown flag %q", flag)
 		}
 	}
 	if !l.scoring && (g.alwaysAccept || g.acceptIfAny || g.ignoreSample) {
-		t.refuse("a pass-fail problem whose grader_flags excuse failed tests")
+		m.refuse("a pass-fail problem whose grader_flags excuse failed tests")
 	}
 }
 
-func (l *dataLoader) readModernGrading(t mapping, g *Group) {
+func (l *dataLoader) readModernGrading(m mapping, g *Group) {
 	g.grading = grading{aggregation: "pass-fail", bounds: [2]float64{0, math.Inf(1)}}
 	if g.Name == "secret" {
 		g.aggregation, g.bounds[1] = "sum", 100
 	}
-	if t.values["max_score"] == "unbounded" {
-		t.take("max_score")
+	if m.values["max_score"] == "unbounded" {
+		m.take("max_score")
 		g.bounds[1] = math.Inf(1)
 	}
-	t.number("max_score", &g.bounds[1])
-	t.text("score_aggregation", &g.aggregation, "pass-fail", "sum", "min")
-	if l.scoring && g.Name != "sample" && g.aggregation == "pass-fail" && math.IsInf(g.bounds[1], 1) && *t.err == nil {
-		*t.err = fmt.Errorf("data/%s/test_group.yaml must give a max_score", g.Name)
+	m.number("max_score", &g.bounds[1])
+	m.text("score_aggregation", &g.aggregation, "pass-fail", "sum", "min")
+	if l.scoring && g.Name != "sample" && g.aggregation == "pass-fail" && math.IsInf(g.bounds[1], 1) && *m.err == nil {
+		*m.err = fmt.Errorf("data/%s/test_group.yaml must give a max_score", g.Name)
 	}
 	var required []string
-	t.words("require_pass", &required)
+	m.words("require_pass", &required)
 	for _, name := range required {
 		if other := l.groups[name]; other != nil {
 			g.requires = append(g.requires, other)
 		} else if name != "sample" {
-			t.fail("require_pass", "names %q, which is not an earlier group", name)
+			m.fail("require_pass", "names %q, which is not an earlier group", name)
 		}
 	}
 }

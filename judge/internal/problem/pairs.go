@@ -60,15 +60,15 @@ func pairStem(name string) (stem string, r role) {
 	return strings.TrimSuffix(name, path.Ext(name)), r
 }
 
-func classify(e entry) (h pairFile) {
-	h.entry = e
-	h.stem, h.role = pairStem(e.path)
-	if ext := path.Ext(h.stem); h.role == noRole && len(ext) > 1 && !strings.ContainsAny(ext[1:2], digits) {
-		return h // read_input.py is no test
+func classify(e entry) (f pairFile) {
+	f.entry = e
+	f.stem, f.role = pairStem(e.path)
+	if ext := path.Ext(f.stem); f.role == noRole && len(ext) > 1 && !strings.ContainsAny(ext[1:2], digits) {
+		return f // read_input.py is no test
 	}
 	var pattern strings.Builder
 	var byWord role
-	for rest := strings.ToLower(h.stem); rest != ""; {
+	for rest := strings.ToLower(f.stem); rest != ""; {
 		n := max(len(rest)-len(strings.TrimLeftFunc(rest, func(r rune) bool { return 'a' <= r && r <= 'z' })), 1)
 		word := rest[:n]
 		if r := roleOf(word); r != noRole {
@@ -77,12 +77,12 @@ func classify(e entry) (h pairFile) {
 		pattern.WriteString(word)
 		rest = rest[n:]
 	}
-	h.pattern = pattern.String()
-	h.role = cmp.Or(h.role, byWord)
-	if h.role == noRole && strings.Trim(e.name(), digits) == "" {
-		h.role = inputRole // Polygon's 01, beside 01.a
+	f.pattern = pattern.String()
+	f.role = cmp.Or(f.role, byWord)
+	if f.role == noRole && strings.Trim(e.name(), digits) == "" {
+		f.role = inputRole // Polygon's 01, beside 01.a
 	}
-	return h
+	return f
 }
 
 func namedLikeChecker(name string) bool {
@@ -105,7 +105,7 @@ type pairing struct {
 	answers []hashedAnswer
 }
 
-func (p *pairing) hash(h pairFile) uint32 { return uint32(maphash.String(p.seed, h.pattern)) }
+func (p *pairing) hash(f pairFile) uint32 { return uint32(maphash.String(p.seed, f.pattern)) }
 
 func (p *pairing) findPairFiles(top listing) error {
 	return p.walkAll(top, func(e entry) error {
@@ -120,10 +120,10 @@ func (p *pairing) findPairFiles(top listing) error {
 		case namedLikeChecker(name):
 			p.LooseChecker = cmp.Or(p.LooseChecker, e.path)
 		default:
-			if h := classify(e); h.role == inputRole {
+			if f := classify(e); f.role == inputRole {
 				p.stored = append(p.stored, storedTest{input: e.ref})
-			} else if h.role != noRole {
-				p.answers = append(p.answers, hashedAnswer{hash: p.hash(h), answer: e.ref})
+			} else if f.role != noRole {
+				p.answers = append(p.answers, hashedAnswer{hash: p.hash(f), answer: e.ref})
 			} else {
 				p.Ignored.add(e)
 			}
@@ -170,10 +170,10 @@ func (p *pairing) pair(top listing) (err error) {
 
 // firstUnpairedAnswer returns the path of an answer that no input has taken, or "".
 func (p *pairing) firstUnpairedAnswer() (first string) {
-	for _, o := range p.answers {
-		name := p.catalog.entry(o.answer).path
+	for _, a := range p.answers {
+		name := p.catalog.entry(a.answer).path
 		// Without a number it is more likely a.out or libfoo.a than a lost test.
-		if !o.paired && strings.ContainsAny(path.Base(name), digits) && (first == "" || name < first) {
+		if !a.paired && strings.ContainsAny(path.Base(name), digits) && (first == "" || name < first) {
 			first = name
 		}
 	}
@@ -184,18 +184,18 @@ func (p *pairing) firstUnpairedAnswer() (first string) {
 func (p *pairing) answerTo(input pairFile) (ref, error) {
 	var candidates []pairFile
 	hash := p.hash(input)
-	i, _ := slices.BinarySearchFunc(p.answers, hash, func(o hashedAnswer, hash uint32) int { return cmp.Compare(o.hash, hash) })
+	i, _ := slices.BinarySearchFunc(p.answers, hash, func(a hashedAnswer, hash uint32) int { return cmp.Compare(a.hash, hash) })
 	for ; i < len(p.answers) && p.answers[i].hash == hash; i++ {
-		if h := classify(p.catalog.entry(p.answers[i].answer)); h.pattern == input.pattern {
-			candidates = append(candidates, h)
+		if f := classify(p.catalog.entry(p.answers[i].answer)); f.pattern == input.pattern {
+			candidates = append(candidates, f)
 			p.answers[i].paired = true
 		}
 	}
-	rank := func(h pairFile) role {
-		if h.stem == input.stem {
-			return h.role + answerRole
+	rank := func(f pairFile) role {
+		if f.stem == input.stem {
+			return f.role + answerRole
 		}
-		return h.role
+		return f.role
 	}
 	slices.SortFunc(candidates, func(a, b pairFile) int { return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.path, b.path)) })
 	if len(candidates) == 0 {

@@ -145,23 +145,23 @@ func (p *Problem) annotate(s *Submission, settings mapping) {
 		if !matchesOrParent(glob, s.Name) {
 			continue
 		}
-		t := mapping{settings.file, "", map[string]any{glob: settings.values[glob]}, settings.err}.mapping(glob)
-		t.text("language", &s.Language)
+		m := mapping{settings.file, "", map[string]any{glob: settings.values[glob]}, settings.err}.mapping(glob)
+		m.text("language", &s.Language)
 		if s.Language == "python3" {
 			s.Language = "python" // the format's other codes are the profiles' names too
 		}
-		t.text("entrypoint", &s.Entry)
-		t.take("authors")
-		t.take("model_solution")
+		m.text("entrypoint", &s.Entry)
+		m.take("authors")
+		m.take("model_solution")
 		if glob == dir && hasDefault {
-			s.Expectations[0] = readExpectation(t, s.Expectations[0])
+			s.Expectations[0] = readExpectation(m, s.Expectations[0])
 		} else {
-			s.Expectations = append(s.Expectations, readExpectation(t, Expectation{}))
+			s.Expectations = append(s.Expectations, readExpectation(m, Expectation{}))
 		}
-		for _, tests := range t.keys() {
-			e, part := Expectation{Tests: tests}, t.mapping(tests)
+		for _, tests := range m.keys() {
+			e, part := Expectation{Tests: tests}, m.mapping(tests)
 			if p.LastIndex(func(t Test) bool { return e.Covers(t.Name) }) < 0 {
-				t.fail(tests, "is neither a key of the format nor the name of any test")
+				m.fail(tests, "is neither a key of the format nor the name of any test")
 			}
 			s.Expectations = append(s.Expectations, readExpectation(part, e))
 			_ = part.done() // settings shares the error
@@ -169,20 +169,20 @@ func (p *Problem) annotate(s *Submission, settings mapping) {
 	}
 }
 
-func readExpectation(t mapping, e Expectation) Expectation {
-	t.words("permitted", &e.Permitted)
-	t.words("required", &e.Required)
+func readExpectation(m mapping, e Expectation) Expectation {
+	m.words("permitted", &e.Permitted)
+	m.words("required", &e.Required)
 	for _, verdict := range slices.Concat(e.Permitted, e.Required) {
 		if !slices.Contains([]string{"AC", "WA", "TLE", "RTE", "MLE", "OLE", "CE"}, verdict) {
-			t.fail("permitted", "and required take AC, WA, TLE and RTE, not %q", verdict)
+			m.fail("permitted", "and required take AC, WA, TLE and RTE, not %q", verdict)
 		}
 	}
-	t.text("message", &e.Message)
-	t.text("use_for_time_limit", &e.timing, "true", "false", "lower", "upper")
-	if t.values["score"] != nil {
+	m.text("message", &e.Message)
+	m.text("use_for_time_limit", &e.timing, "true", "false", "lower", "upper")
+	if m.values["score"] != nil {
 		e.Score = &[2]float64{math.Inf(-1), math.Inf(1)}
 	}
-	t.interval("score", cmp.Or(e.Score, new([2]float64)))
+	m.interval("score", cmp.Or(e.Score, new([2]float64)))
 	return e
 }
 

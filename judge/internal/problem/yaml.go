@@ -28,12 +28,12 @@ type mapping struct {
 }
 
 func (p *Problem) readMapping(e entry) mapping {
-	t := mapping{file: e.path, err: new(error)}
+	m := mapping{file: e.path, err: new(error)}
 	if e.path == "" {
-		return t
+		return m
 	} else if e.size > maxYAML {
-		t.fail("", "is larger than %d KiB", maxYAML>>10)
-		return t
+		m.fail("", "is larger than %d KiB", maxYAML>>10)
+		return m
 	}
 	data, err := p.Bytes(e.data())
 	text := string(data)
@@ -44,15 +44,15 @@ func (p *Problem) readMapping(e entry) mapping {
 		err = checkShape(text)
 	}
 	if err == nil {
-		err = yaml.Unmarshal([]byte(text), &t.values)
+		err = yaml.Unmarshal([]byte(text), &m.values)
 	}
 	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
 		err = fmt.Errorf("line %d: %s", located.GetToken().Position.Line, located.GetMessage())
 	}
 	if err != nil {
-		*t.err = fmt.Errorf("%s: %w", e.path, err)
+		*m.err = fmt.Errorf("%s: %w", e.path, err)
 	}
-	return t
+	return m
 }
 
 // checkShape refuses deep nesting, which takes the parser quadratic memory, and
@@ -80,119 +80,119 @@ func checkShape(text string) error {
 	return nil
 }
 
-func (t mapping) fail(key, format string, args ...any) {
-	if *t.err == nil {
-		*t.err = fmt.Errorf("%s: %s", t.file, strings.TrimSpace(t.prefix+key+" "+fmt.Sprintf(format, args...)))
+func (m mapping) fail(key, format string, args ...any) {
+	if *m.err == nil {
+		*m.err = fmt.Errorf("%s: %s", m.file, strings.TrimSpace(m.prefix+key+" "+fmt.Sprintf(format, args...)))
 	}
 }
 
-func (t mapping) refuse(feature string) {
-	if *t.err == nil {
-		*t.err = unsupported(t.file, feature)
+func (m mapping) refuse(feature string) {
+	if *m.err == nil {
+		*m.err = unsupported(m.file, feature)
 	}
 }
 
 // take returns a key's value, or nil, and marks the key as known.
-func (t mapping) take(key string) any {
-	value := t.values[key]
-	delete(t.values, key)
+func (m mapping) take(key string) any {
+	value := m.values[key]
+	delete(m.values, key)
 	return value
 }
 
-func (t mapping) keys() []string { return slices.Sorted(maps.Keys(t.values)) }
+func (m mapping) keys() []string { return slices.Sorted(maps.Keys(m.values)) }
 
 // done returns the first error. A key that was neither taken nor listed as ignored
 // is an error, since a misspelt limit would change verdicts silently.
-func (t mapping) done(ignored ...string) error {
-	for _, key := range t.keys() {
+func (m mapping) done(ignored ...string) error {
+	for _, key := range m.keys() {
 		if !slices.Contains(ignored, key) {
-			t.fail(key, "is not a key of this version of the format")
+			m.fail(key, "is not a key of this version of the format")
 		}
 	}
-	return *t.err
+	return *m.err
 }
 
-func (t mapping) mapping(key string) mapping {
-	value := t.take(key)
+func (m mapping) mapping(key string) mapping {
+	value := m.take(key)
 	values, ok := value.(map[string]any)
 	if !ok && value != nil {
-		t.fail(key, "must hold keys and values")
+		m.fail(key, "must hold keys and values")
 	}
 	// An alias shares its map with the anchor.
-	return mapping{t.file, t.prefix + key + ".", maps.Clone(values), t.err}
+	return mapping{m.file, m.prefix + key + ".", maps.Clone(values), m.err}
 }
 
-func (t mapping) scalar(key string, value any) string {
+func (m mapping) scalar(key string, value any) string {
 	switch value.(type) {
 	case []any, map[string]any, nil:
-		t.fail(key, "must be a word or a number")
+		m.fail(key, "must be a word or a number")
 		return ""
 	}
 	return fmt.Sprint(value)
 }
 
 // text reads a scalar, which must be one of choices if there are any.
-func (t mapping) text(key string, to *string, choices ...string) {
-	if value := t.take(key); value != nil {
-		*to = t.scalar(key, value)
+func (m mapping) text(key string, to *string, choices ...string) {
+	if value := m.take(key); value != nil {
+		*to = m.scalar(key, value)
 		if len(choices) > 0 && !slices.Contains(choices, *to) {
-			t.fail(key, "is %q, and must be one of %s", *to, strings.Join(choices, ", "))
+			m.fail(key, "is %q, and must be one of %s", *to, strings.Join(choices, ", "))
 		}
 	}
 }
 
 // words reads a list, or a string of words.
-func (t mapping) words(key string, to *[]string) {
-	switch value := t.take(key).(type) {
+func (m mapping) words(key string, to *[]string) {
+	switch value := m.take(key).(type) {
 	case nil:
 	case []any:
 		*to = make([]string, len(value))
 		for i, item := range value {
-			(*to)[i] = t.scalar(key, item)
+			(*to)[i] = m.scalar(key, item)
 		}
 	default:
-		*to = strings.Fields(t.scalar(key, value))
+		*to = strings.Fields(m.scalar(key, value))
 	}
 }
 
-func (t mapping) parse(key, text string) float64 {
+func (m mapping) parse(key, text string) float64 {
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(value) {
-		t.fail(key, "is %q, and must be a number", text)
+		m.fail(key, "is %q, and must be a number", text)
 	}
 	return value
 }
 
-func (t mapping) number(key string, to *float64) {
-	if value := t.take(key); value != nil {
-		*to = t.parse(key, t.scalar(key, value))
+func (m mapping) number(key string, to *float64) {
+	if value := m.take(key); value != nil {
+		*to = m.parse(key, m.scalar(key, value))
 		if math.IsInf(*to, 0) {
-			t.fail(key, "must be finite")
+			m.fail(key, "must be finite")
 		}
 	}
 }
 
 // interval reads two numbers, or one that stands for both.
-func (t mapping) interval(key string, to *[2]float64) {
+func (m mapping) interval(key string, to *[2]float64) {
 	var ends []string
-	t.words(key, &ends)
+	m.words(key, &ends)
 	if len(ends) > 2 {
-		t.fail(key, "must be one or two numbers")
+		m.fail(key, "must be one or two numbers")
 	} else if len(ends) > 0 {
-		*to = [2]float64{t.parse(key, ends[0]), t.parse(key, ends[len(ends)-1])}
+		*to = [2]float64{m.parse(key, ends[0]), m.parse(key, ends[len(ends)-1])}
 	}
 }
 
 // amount reads a positive number of units.
-func amount[T ~int64 | ~float64](t mapping, key string, to *T, unit T) {
-	if t.values[key] == nil {
-		t.take(key)
+func amount[T ~int64 | ~float64](m mapping, key string, to *T, unit T) {
+	if m.values[key] == nil {
+		m.take(key)
 		return
 	}
 	var value float64
-	t.number(key, &value)
+	m.number(key, &value)
 	*to = T(value * float64(unit))
 	if value > 1e6 || *to <= 0 {
-		t.fail(key, "is %v, and must be above 0 and at most a million", value)
+		m.fail(key, "is %v, and must be above 0 and at most a million", value)
 	}
 }

@@ -17,8 +17,15 @@ func (Setter) String() string          { return "" }
 
 // Value is a flag that takes a value.
 func Value(category, name, usage string, set Setter) cli.Flag {
-	return &cli.GenericFlag{Category: category, Name: name, Usage: usage, Value: set}
+	return ValueFlag{&cli.GenericFlag{Category: category, Name: name, Usage: usage, Value: set}}
 }
+
+// A ValueFlag is what Value returns.
+type ValueFlag struct{ *cli.GenericFlag }
+
+// Names replaces urfave/cli's, which runs a regular expression and is called for
+// each pair of flags. That would slow down a cold run by 2 to 3%.
+func (f ValueFlag) Names() []string { return []string{f.Name} }
 
 // Switch is a flag that takes no value.
 func Switch(category, name, usage string, to *bool) cli.Flag {

@@ -33,15 +33,13 @@ status 'version' jail --version
 #> help: exit 0
 #> version: exit 0
 
-# Job control keeps SIGINT and SIGQUIT from being ignored in the background.
-set -m
+# A signal may be ignored here: in the background, or under nohup.
 for signal in HUP INT QUIT TERM; do
-	jail run sh -c 'echo started; exec sleep 30' </dev/null >"$signal" &
+	env --default-signal jail run sh -c 'echo started; exec sleep 30' </dev/null >"$signal" &
 	await grep started "$signal"
 	kill -s "$signal" $!
 	status "jail gets SIG$signal" wait $!
 done
-set +m
 #> jail gets SIGHUP: exit 129
 #> jail gets SIGINT: exit 130
 #> jail gets SIGQUIT: exit 131

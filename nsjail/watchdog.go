@@ -20,6 +20,8 @@ const (
 	// Listening for OOM events on v1 costs too much for the shortest runs, whose
 	// verdict comes from the counter alone.
 	oomWatchDelay = 20 * time.Millisecond
+	// After an OOM event, the waits between reads of the counter double from this.
+	firstOOMBackoff = 100 * time.Microsecond
 	// How long a killed program may take to go before its init is killed too.
 	killTimeout = 5 * time.Second
 )
@@ -194,9 +196,10 @@ func (w *watchdog) checkOOM(now time.Duration) error {
 			w.oom = never
 			return err
 		}
-		w.oomBackoff = time.Second
+		// An event may have come just before we began to listen.
+		w.oomBackoff = firstOOMBackoff
 	} else if slot.Revents != 0 {
-		w.oomBackoff = 100 * time.Microsecond
+		w.oomBackoff = firstOOMBackoff
 	}
 	figures, err := w.instance.leaf.Figures()
 	w.oom = never

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/sandbox/grants"
 	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/internal/toolchain"
@@ -22,7 +23,7 @@ import (
 
 const (
 	maxSourceFiles = 10_000
-	maxSourceSize  = 256 << 20
+	maxSourceSize  = defaults.MaxSource
 )
 
 // ErrBadSource means that a [Source] was refused as it stands, and nothing ran: its

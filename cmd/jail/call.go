@@ -19,6 +19,7 @@ import (
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/hostprogram"
 	"github.com/jail/jail/cmd/jail/internal/reportfile"
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -29,7 +30,7 @@ const exitPluginFailed = 1
 
 // maxPluginInput bounds the reading of a plugin or its context. The runner would
 // refuse a larger one.
-const maxPluginInput = 16 << 20
+const maxPluginInput = defaults.MaxPluginFrame
 
 type callOptions struct {
 	options

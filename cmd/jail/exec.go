@@ -15,6 +15,7 @@ import (
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/reportfile"
 	"github.com/jail/jail/cmd/jail/internal/sources"
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/execresult"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
@@ -24,7 +25,7 @@ import (
 )
 
 // maxPipedSource bounds the reading of stdin. The runner refuses a larger source.
-const maxPipedSource = 256 << 20
+const maxPipedSource = defaults.MaxSource
 
 type execOptions struct {
 	options

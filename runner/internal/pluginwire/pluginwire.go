@@ -14,14 +14,15 @@ import (
 	"io"
 	"unicode/utf8"
 
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/jsonenc"
 )
 
 // The bounds of a channel, the same in both directions.
 const (
-	MaxSize  = 16 << 20 // bytes in a frame's JSON
-	MaxDepth = 128      // arrays and objects within one another
-	MaxCount = 10_000   // frames from the plugin
+	MaxSize  = defaults.MaxPluginFrame // bytes in a frame's JSON
+	MaxDepth = 128                     // arrays and objects within one another
+	MaxCount = 10_000                  // frames from the plugin
 
 	maxKind = 16 // bytes in the word that gives the kind
 )

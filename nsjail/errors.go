@@ -21,6 +21,9 @@ var (
 	ErrSensitive = grants.ErrSensitive
 	// ErrClosed means that the Sandbox or Pool has been closed.
 	ErrClosed = errors.New("the sandbox is closed")
+	// ErrOverloaded means that the host lacked the CPU time or the memory for a run
+	// that had kept to its limits. The program is not to blame, and may be run again.
+	ErrOverloaded = errors.New("the host is overloaded")
 )
 
 // A HostError says that this host cannot apply one of the sandbox's guards.

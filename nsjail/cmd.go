@@ -48,6 +48,10 @@ type Cmd struct {
 	// an error only if the status is OK.
 	Out []File
 
+	// Peer is a running program that this one talks to, as through a [Pipe]. While
+	// it waits for a CPU, so does this one: see [Limits.CPUWait]. Nil is none.
+	Peer *Process
+
 	// Limits bounds the run. The zero value has a default for each.
 	Limits Limits
 }

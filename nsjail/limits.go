@@ -17,6 +17,12 @@ const Unlimited = -1
 type Limits struct {
 	// WallTime is the time on the clock. Zero means 60 seconds.
 	WallTime time.Duration
+	// CPUWait is how long the program may wait for a CPU, or for the caller to take
+	// its output, without that counting toward WallTime. What counts is then its
+	// CPU time and its sleep, so that the status does not depend on the host's load.
+	// A run that lasts WallTime and CPUWait together ends with [ErrOverloaded].
+	// Zero means that WallTime is a hard limit, as it also is without a cgroup.
+	CPUWait time.Duration
 	// CPUTime is the time on all CPUs. Zero means no limit but WallTime.
 	CPUTime time.Duration
 	// Memory is in bytes, at least 1 MiB, and includes the files that the program
@@ -64,6 +70,7 @@ func (l Limits) check() error {
 	}
 	return cmp.Or(
 		checkRange("wall time limit", l.WallTime, 1, maxTime),
+		checkRange("allowance for CPU wait", l.CPUWait, 1, maxTime),
 		checkRange("CPU time limit", l.CPUTime, 1, maxTime),
 		checkRange("memory limit in bytes", l.Memory, minMemory, 1<<62),
 		checkRange("stack limit in bytes", l.Stack, minStack, 1<<62),

@@ -1,6 +1,7 @@
 package nsjail
 
 import (
+	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -51,14 +52,21 @@ func (p *Process) measure(done *wire.Done) (ending, error) {
 }
 
 // setStatus adds what the supervisor saw to e, and gives the result its status.
-func (p *Process) setStatus(e ending, delivered bool) {
+// A run that the host spoiled gets an error instead.
+func (p *Process) setStatus(e ending, delivered bool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	e.stoppedFor, e.overflowed = p.cause, p.overflow
 	e.outputLost = !delivered
 	e.contextEnded = p.ctx.Err() != nil || p.ownerCtx.Err() != nil
+	e.waitedOut = p.wait != nil && p.elapsed() >= p.deadline
+	p.result.CPUWait = min(p.wait.waited(p.result.WallTime), max(p.result.WallTime-p.result.CPUTime, 0))
 	p.result.Status = verdict(p.result, p.cmd.limits, e)
+	if p.result.Status == overloaded {
+		return fmt.Errorf("%w: the program waited for a CPU, or for its output to be taken, longer than the %v allowed", ErrOverloaded, p.cmd.limits.CPUWait)
+	}
 	if p.result.Status != ForbiddenSyscall {
 		p.result.Syscall = ""
 	}
+	return nil
 }

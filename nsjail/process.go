@@ -27,7 +27,8 @@ type Process struct {
 	cmd      *checkedCmd
 	owner    owner
 	instance *instance
-	started  int64 // as wire.Now counts
+	started  int64         // as wire.Now counts
+	deadline time.Duration // the most that it may last on the clock, or never
 
 	streams        stream.Set
 	stdout, stderr *stream.Output
@@ -42,6 +43,7 @@ type Process struct {
 	overflow      bool   // an output passed its limit
 	killInitTimer *time.Timer
 	terminal      int
+	wait          *waitMeter // nil if the wall time limit is hard
 
 	done   chan struct{}
 	result Result
@@ -86,9 +88,13 @@ func (p *Process) start(confirm bool) (err error) {
 	if request.Env, err = p.startProxy(); err != nil {
 		return err
 	}
+	if p.wait, err = p.newWaitMeter(); err != nil {
+		return err
+	}
 	p.started = wire.Now()
-	if limits.WallTime > 0 {
-		request.Deadline = p.started + int64(limits.WallTime+grace)
+	p.deadline = p.hardDeadline()
+	if p.deadline != never {
+		request.Deadline = p.started + int64(p.deadline+grace)
 	}
 	if err := inst.send(request, p.streams.Files()...); err != nil {
 		return err
@@ -106,6 +112,19 @@ func (p *Process) start(confirm bool) (err error) {
 	return nil
 }
 
+func (p *Process) hardDeadline() time.Duration {
+	switch limits := p.cmd.limits; {
+	case limits.WallTime == Unlimited:
+		return never
+	case p.wait == nil:
+		return limits.WallTime
+	case limits.CPUWait == Unlimited:
+		return never
+	default:
+		return limits.WallTime + limits.CPUWait
+	}
+}
+
 // supervise watches the program to its end and releases the instance.
 func (p *Process) supervise() {
 	defer close(p.done)
@@ -121,7 +140,9 @@ func (p *Process) supervise() {
 	}
 	delivered := p.deliver()
 	if err == nil {
-		p.setStatus(facts, delivered)
+		err = p.setStatus(facts, delivered)
+	}
+	if err == nil {
 		p.result.Files, err = p.instance.copyOut(p.cmd.Out, p.result.Status == OK)
 	} else {
 		p.result = Result{}
@@ -158,8 +179,8 @@ func (p *Process) deliver() bool {
 		return true
 	}
 	var deadline <-chan time.Time
-	if limit := p.cmd.limits.WallTime; limit > 0 {
-		deadline = time.After(limit - p.elapsed())
+	if p.deadline != never {
+		deadline = time.After(p.deadline - p.elapsed())
 	}
 	select {
 	case <-delivered:
@@ -229,6 +250,10 @@ func (p *Process) Usage() (Usage, error) {
 	if leaf == nil {
 		return usage, nil
 	}
+	if err := p.sampleWait(usage.WallTime); err != nil {
+		return Usage{}, err
+	}
+	usage.CPUWait = p.wait.waited(usage.WallTime)
 	used, err := leaf.Figures()
 	usage.CPUTime = max(used.CPUTime, 0)
 	if err == nil && p.instance.parent.Lacks("memory") == nil {

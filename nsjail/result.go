@@ -42,6 +42,9 @@ type Result struct {
 	// its threads and children. They are zero only beside an error.
 	CPUTime, WallTime time.Duration
 	PeakMemory        int64
+	// CPUWait estimates how much of WallTime did not count toward its limit. It is
+	// zero without [Limits.CPUWait].
+	CPUWait time.Duration
 	// PidsLimitHit is false unless a fork or a thread was refused.
 	PidsLimitHit bool
 
@@ -109,6 +112,8 @@ func unlessText(output []byte) []byte {
 type Usage struct {
 	// CPUTime and WallTime count from zero at its start.
 	CPUTime, WallTime time.Duration
+	// CPUWait is as in a [Result].
+	CPUWait time.Duration
 	// Memory is what it holds now, in bytes, less the cache of files on disk. It
 	// and CPUTime are zero where [Config.BestEffort] went without a cgroup.
 	Memory int64

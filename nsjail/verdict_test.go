@@ -26,7 +26,9 @@ func TestVerdictPrecedence(t *testing.T) {
 		{"its own SIGKILL", killed, ending{}, Signaled},
 
 		{"only a child ran out of memory", Result{}, ending{oomKilled: true}, MemoryLimit},
-		{"memory before all else", overBoth, ending{true, ForbiddenSyscall, true, true, true, true}, MemoryLimit},
+		{"memory before all else", overBoth, ending{
+			oomKilled: true, stoppedFor: ForbiddenSyscall, killedByCLI: true, overflowed: true, waitedOut: true, outputLost: true, contextEnded: true,
+		}, MemoryLimit},
 
 		{"a forbidden call, then an exit", Result{}, ending{stoppedFor: ForbiddenSyscall}, ForbiddenSyscall},
 		{"stopped for CPU time as it exited", Result{}, ending{stoppedFor: CPUTimeLimit, overflowed: true}, CPUTimeLimit},
@@ -42,6 +44,12 @@ func TestVerdictPrecedence(t *testing.T) {
 		{"CPU time before wall time", overBoth, ending{}, CPUTimeLimit},
 		{"an exit past the CPU time", Result{CPUTime: cpu + 1}, ending{}, CPUTimeLimit},
 		{"an exit past the wall time", Result{ExitCode: 1, WallTime: wall + 1}, ending{outputLost: true, contextEnded: true}, WallTimeLimit},
+
+		{"late only by waiting", Result{WallTime: 2 * wall, CPUWait: wall}, ending{}, OK},
+		{"late even without waiting", Result{WallTime: 2*wall + 1, CPUWait: wall}, ending{waitedOut: true}, WallTimeLimit},
+		{"killed by the init at the hard deadline", killed, ending{waitedOut: true}, overloaded},
+		{"a crash at the hard deadline", crashed, ending{stoppedFor: overloaded, waitedOut: true}, Signaled},
+		{"a writer blocked until the hard deadline", Result{}, ending{outputLost: true, waitedOut: true}, overloaded},
 
 		{"a blocked writer", crashed, ending{outputLost: true}, WallTimeLimit},
 		{"a blocked writer and a cancel", crashed, ending{outputLost: true, contextEnded: true}, Canceled},

@@ -45,15 +45,15 @@ const (
 
 // watch returns once the program and all that it started are gone.
 func (p *Process) watch() (*wire.Done, error) {
-	w := watchdog{Process: p, wall: never, cpu: never, oom: never, fds: make([]unix.PollFd, outputSlots, outputSlots+2)}
+	w := watchdog{Process: p, wall: p.deadline, cpu: never, oom: never, fds: make([]unix.PollFd, outputSlots, outputSlots+2)}
 	w.fds[initSlot] = readable(p.instance.init.Conn.FD)
 	w.fds[listenerSlot] = readable(p.instance.listener)
 	w.fds[oomSlot] = readable(-1)
 	for _, o := range p.streams.Captured() {
 		w.fds = append(w.fds, readable(o.FD()))
 	}
-	if limit := p.cmd.limits.WallTime; limit > 0 {
-		w.wall = limit
+	if p.wait != nil {
+		w.wall = min(w.wall, p.wait.meanGap/2)
 	}
 	if p.instance.leaf != nil {
 		w.oom = oomWatchDelay
@@ -118,14 +118,40 @@ func (w *watchdog) loop() error {
 			}
 		}
 		now := w.elapsed()
-		if now >= w.wall {
-			w.wall = never
-			w.stop(WallTimeLimit)
-		}
-		if err := errors.Join(w.checkSyscall(), w.checkCPU(now), w.checkOOM(now)); err != nil {
+		if err := errors.Join(w.checkWall(now), w.checkSyscall(), w.checkCPU(now), w.checkOOM(now)); err != nil {
 			return err
 		}
 	}
+}
+
+// checkWall enforces the wall time limit, and takes the samples that tell how
+// much of the time was waiting.
+func (w *watchdog) checkWall(now time.Duration) error {
+	if now < w.wall {
+		return nil
+	}
+	w.wall = never
+	if w.wait == nil {
+		w.stop(WallTimeLimit)
+		return nil
+	}
+	w.mu.Lock()
+	err := w.sampleWait(now)
+	counted, nextSample := now-w.wait.waited(now), w.wait.due
+	w.mu.Unlock()
+	switch limit := w.cmd.limits.WallTime; {
+	case err != nil:
+		return err
+	case overrun.Passed(counted, limit):
+		w.stop(WallTimeLimit)
+	case now >= w.deadline:
+		w.stop(overloaded)
+	case limit == Unlimited:
+		w.wall = nextSample
+	default:
+		w.wall = min(nextSample, now+max(limit-counted, minSampleGap), w.deadline)
+	}
+	return nil
 }
 
 // notification is the kernel's struct seccomp_notif.

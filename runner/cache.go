@@ -107,7 +107,7 @@ func (r *Runner) addLayer(ctx context.Context, l *language, missing []string) er
 	config.Binds = []nsjail.Bind{l.cacheGrant()}
 	var output bytes.Buffer
 	cmd := nsjail.Cmd{Stdout: &output, Stderr: &output, Out: []nsjail.File{{Name: "layer", Host: draft}}}
-	cmd = l.steps.Fill.Cmd(cmd, toolchain.Inputs{Missing: missing})
+	cmd = allowWaiting(l.steps.Fill.Cmd(cmd, toolchain.Inputs{Missing: missing}))
 	result, err := r.runCold(ctx, l.steps.Fill.Config(config), cmd)
 	switch {
 	case result.Status == nsjail.Canceled:

@@ -2,12 +2,14 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/ending"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
@@ -69,7 +71,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	inputs.CompilerFlags = append(l.applicableFlags(r.options.CompilerFlags), source.CompilerFlags...)
 	cmd := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
 	if l.cacheDir != "" {
-		if err := r.fillCache(ctx, l, l.steps.Missing.Cmd(cmd, inputs)); err != nil {
+		if err := r.fillCache(ctx, l, allowWaiting(l.steps.Missing.Cmd(cmd, inputs))); err != nil {
 			return nil, err
 		}
 	}
@@ -78,7 +80,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	for _, name := range l.steps.Out {
 		cmd.Out = append(cmd.Out, nsjail.File{Name: name})
 	}
-	cmd = l.steps.Compile.Cmd(cmd, inputs)
+	cmd = allowWaiting(l.steps.Compile.Cmd(cmd, inputs))
 	result, err := l.compilers.run(ctx, cmd)
 	if err == nil {
 		err = p.checkRunnable(result.Files)
@@ -95,6 +97,13 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	}
 	p.files, p.output = slices.Concat(project.others, result.Files), output.Bytes()
 	return p, nil
+}
+
+// allowWaiting limits a compiler by its CPU time and its sleep, so that a busy host
+// causes no compile error.
+func allowWaiting(cmd nsjail.Cmd) nsjail.Cmd {
+	cmd.Limits.CPUWait = cmp.Or(cmd.Limits.CPUWait, defaults.CPUWait(cmd.Limits.WithDefaults().WallTime))
+	return cmd
 }
 
 // applicableFlags returns those of the Runner's flags that suit the language. It

@@ -1,6 +1,8 @@
-// Package defaults holds the sizes that the library applies without exporting
-// them, and that the CLI must know too.
+// Package defaults holds the values that the library applies without exporting
+// them, and that the commands must know too.
 package defaults
+
+import "time"
 
 // Sizes in bytes.
 const (
@@ -10,3 +12,10 @@ const (
 	MaxSource      = 256 << 20 // of all the files of a source
 	MaxPluginFrame = 16 << 20  // of one message to or from a plugin
 )
+
+// CPUWait returns how long a program with this wall time limit may wait for a CPU
+// before the host counts as overloaded. An unlimited wall time gets a minute.
+func CPUWait(wallTime time.Duration) time.Duration {
+	const longest = 365 * 24 * time.Hour // ten times as much is still a valid limit
+	return 10*min(max(wallTime, 0), longest) + time.Minute
+}

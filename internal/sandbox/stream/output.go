@@ -37,6 +37,7 @@ func (s *Set) Output(w io.Writer) (*Output, error) {
 // newOutput takes over the file descriptor from.
 func (s *Set) newOutput(from int, w io.Writer, isPipe bool) (*Output, error) {
 	o := &Output{set: s, fd: from, left: s.Limit}
+	s.outputFDs = append(s.outputFDs, from)
 	if s.Limit < 0 {
 		o.left = math.MaxInt64 - 1
 	}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -39,8 +40,9 @@ type Set struct {
 	delivered     chan struct{}
 	isClosed      atomic.Bool
 
-	mu  sync.Mutex
-	err error
+	mu        sync.Mutex
+	err       error
+	outputFDs []int // our open ends of the program's outputs
 }
 
 // Files returns the program's file descriptors.
@@ -132,7 +134,7 @@ func (s *Set) relay(writes bool, work func() error, fds ...int) (err error) {
 				s.err = errors.Join(s.err, err)
 				s.mu.Unlock()
 			}
-			rawfs.CloseAll(fds)
+			s.closeRelayFDs(fds)
 			s.releaseEnded()
 			if writes {
 				s.outputDone()
@@ -140,6 +142,26 @@ func (s *Set) relay(writes bool, work func() error, fds ...int) (err error) {
 		}()
 	})
 	return nil
+}
+
+// closeRelayFDs closes a relay's file descriptors once Backlogged cannot look at them.
+func (s *Set) closeRelayFDs(fds []int) {
+	s.mu.Lock()
+	s.outputFDs = slices.DeleteFunc(s.outputFDs, func(fd int) bool { return slices.Contains(fds, fd) })
+	s.mu.Unlock()
+	rawfs.CloseAll(fds)
+}
+
+// Backlogged reports whether the program may be blocked until we take its output.
+// Half full is enough, since writes of odd sizes leave gaps in a pipe's pages.
+func (s *Set) Backlogged() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.outputFDs, func(fd int) bool {
+		unread, unreadErr := unix.IoctlGetUint32(fd, unix.TIOCINQ)
+		size, sizeErr := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0) // This fails for a terminal.
+		return unreadErr == nil && sizeErr == nil && int(unread) >= size/2
+	})
 }
 
 func (s *Set) releaseEnded() {

@@ -1,0 +1,149 @@
+package nsjail
+
+// This file measures how long a program waits for a CPU.
+//
+// At any moment a program runs, sleeps or waits. The cgroup counts its running
+// exactly, and samples of its threads' states estimate its sleeping. What is left
+// of the time on the clock is waiting.
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const (
+	samplesPerLimit = 50
+	minSampleGap    = 2 * time.Millisecond
+	maxSampleGap    = 250 * time.Millisecond
+)
+
+// A waitMeter holds the samples of one run. The Process's mutex guards it.
+type waitMeter struct {
+	meanGap   time.Duration
+	last, due time.Duration // when the last sample was taken and the next is due
+	asleep    time.Duration
+	// The CPU time of the program, and what its peer has used since the program started.
+	ran, peerRan time.Duration
+	peerBefore   time.Duration
+	rate         float64 // the program's own CPU rate, where that is below 1
+}
+
+// newWaitMeter returns nil if the run has no allowance for waiting, or no cgroup
+// to measure it by.
+func (p *Process) newWaitMeter() (*waitMeter, error) {
+	limits, inst := p.cmd.limits, p.instance
+	if limits.CPUWait == 0 || !inst.countsCPUTime() {
+		return nil, nil
+	}
+	m := &waitMeter{meanGap: maxSampleGap, rate: 1}
+	if limits.WallTime > 0 {
+		m.meanGap = min(max(limits.WallTime/samplesPerLimit, minSampleGap), maxSampleGap)
+	}
+	if inst.limits.CPUs > 0 {
+		m.rate = min(inst.limits.CPUs, 1)
+	}
+	m.schedule(0)
+	peer, err := p.cmd.Peer.peerActivity()
+	m.peerBefore = peer.cpuTime
+	return m, err
+}
+
+// schedule varies the gaps, so that a program cannot time its sleeps to fall between samples.
+func (m *waitMeter) schedule(now time.Duration) {
+	m.last = now
+	m.due = now + m.meanGap/2 + rand.N(m.meanGap) //nolint:gosec // the generator is seeded by the kernel
+}
+
+// unsampled returns the time since the last sample. It leaves out any delay of the
+// next one, during which the supervisor itself had no CPU.
+func (m *waitMeter) unsampled(now time.Duration) time.Duration {
+	return max(min(now, m.due)-m.last, 0)
+}
+
+// add records a sample, which stands for the time since the one before.
+func (m *waitMeter) add(now time.Duration, own, peer activity) {
+	if !own.ready && !peer.ready {
+		m.asleep += m.unsampled(now)
+	}
+	m.ran = own.cpuTime
+	m.peerRan = max(m.peerRan, peer.cpuTime-m.peerBefore) // A peer that has ended reports nothing.
+	m.schedule(now)
+}
+
+// waited returns how much of the time up to now was waiting. Being held back by
+// its own CPU rate is not. A nil meter returns zero.
+func (m *waitMeter) waited(now time.Duration) time.Duration {
+	if m == nil {
+		return 0
+	}
+	ran := time.Duration(float64(m.ran)/m.rate) + m.peerRan
+	return max(now-ran-m.asleep-m.unsampled(now), 0)
+}
+
+// An activity is one sample of a program.
+type activity struct {
+	cpuTime time.Duration
+	// ready is false if the program is asleep for reasons of its own.
+	ready bool
+}
+
+// sampleWait takes a sample, unless the last one is very recent. The caller holds p.mu.
+func (p *Process) sampleWait(now time.Duration) error {
+	if p.wait == nil || now-p.wait.last < minSampleGap/2 {
+		return nil
+	}
+	own, err := p.activity()
+	if err != nil {
+		return err
+	}
+	peer, err := p.cmd.Peer.peerActivity()
+	if err != nil {
+		return err
+	}
+	p.wait.add(now, own, peer)
+	return nil
+}
+
+// activity samples a running program. The caller holds p.mu.
+func (p *Process) activity() (activity, error) {
+	leaf := p.instance.leaf
+	tasks, err := leaf.Tasks()
+	if err != nil {
+		return activity{}, err
+	}
+	// The init starts the program and reports its end, so its waiting is the program's.
+	tasks = append(tasks, strconv.Itoa(p.instance.init.PID))
+	ready := p.streams.Backlogged() || slices.ContainsFunc(tasks, isRunnable)
+	figures, err := leaf.Figures()
+	return activity{cpuTime: figures.CPUTime, ready: ready}, err
+}
+
+// peerActivity samples another run's peer. It is zero for one that is nil, has
+// ended or has no cgroup to measure it by.
+func (p *Process) peerActivity() (activity, error) {
+	if p == nil {
+		return activity{}, nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ended || !p.instance.countsCPUTime() {
+		return activity{}, nil
+	}
+	return p.activity()
+}
+
+func (inst *instance) countsCPUTime() bool {
+	return inst.leaf != nil && inst.parent.Lacks("cpu_time") == nil
+}
+
+// isRunnable reports whether a thread is on a CPU or in the queue for one. That
+// includes a thread that the CPU quota of a container holds back.
+func isRunnable(task string) bool {
+	stat, _ := os.ReadFile("/proc/" + task + "/stat") // The thread may have ended.
+	// The state follows the thread's name, which may hold any byte.
+	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" R"))
+}

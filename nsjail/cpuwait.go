@@ -8,22 +8,17 @@ package nsjail
 
 import (
 	"bytes"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
 	"time"
-)
 
-const (
-	samplesPerLimit = 50
-	minSampleGap    = 2 * time.Millisecond
-	maxSampleGap    = 250 * time.Millisecond
+	"github.com/jail/jail/internal/overrun"
 )
 
 // A waitMeter holds the samples of one run. The Process's mutex guards it.
 type waitMeter struct {
-	meanGap   time.Duration
+	limit     time.Duration // the wall time limit
 	last, due time.Duration // when the last sample was taken and the next is due
 	asleep    time.Duration
 	// The CPU time of the program, and what its peer has used since the program started.
@@ -39,10 +34,7 @@ func (p *Process) newWaitMeter() (*waitMeter, error) {
 	if limits.CPUWait == 0 || !inst.countsCPUTime() {
 		return nil, nil
 	}
-	m := &waitMeter{meanGap: maxSampleGap, rate: 1}
-	if limits.WallTime > 0 {
-		m.meanGap = min(max(limits.WallTime/samplesPerLimit, minSampleGap), maxSampleGap)
-	}
+	m := &waitMeter{limit: limits.WallTime, rate: 1}
 	if inst.limits.CPUs > 0 {
 		m.rate = min(inst.limits.CPUs, 1)
 	}
@@ -52,10 +44,9 @@ func (p *Process) newWaitMeter() (*waitMeter, error) {
 	return m, err
 }
 
-// schedule varies the gaps, so that a program cannot time its sleeps to fall between samples.
 func (m *waitMeter) schedule(now time.Duration) {
 	m.last = now
-	m.due = now + m.meanGap/2 + rand.N(m.meanGap) //nolint:gosec // the generator is seeded by the kernel
+	m.due = now + overrun.NextSample(m.limit)
 }
 
 // unsampled returns the time since the last sample. It leaves out any delay of the
@@ -93,7 +84,7 @@ type activity struct {
 
 // sampleWait takes a sample, unless the last one is very recent. The caller holds p.mu.
 func (p *Process) sampleWait(now time.Duration) error {
-	if p.wait == nil || now-p.wait.last < minSampleGap/2 {
+	if p.wait == nil || now-p.wait.last < overrun.MinSampleGap/2 {
 		return nil
 	}
 	own, err := p.activity()

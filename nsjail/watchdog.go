@@ -53,7 +53,7 @@ func (p *Process) watch() (*wire.Done, error) {
 		w.fds = append(w.fds, readable(o.FD()))
 	}
 	if p.wait != nil {
-		w.wall = min(w.wall, p.wait.meanGap/2)
+		w.wall = min(w.wall, p.wait.due)
 	}
 	if p.instance.leaf != nil {
 		w.oom = oomWatchDelay
@@ -149,7 +149,7 @@ func (w *watchdog) checkWall(now time.Duration) error {
 	case limit == Unlimited:
 		w.wall = nextSample
 	default:
-		w.wall = min(nextSample, now+max(limit-counted, minSampleGap), w.deadline)
+		w.wall = min(nextSample, now+max(limit-counted, overrun.MinSampleGap), w.deadline)
 	}
 	return nil
 }

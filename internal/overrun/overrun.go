@@ -5,6 +5,7 @@ package overrun
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"strconv"
@@ -26,6 +27,21 @@ const shortestCPUWait = 500 * time.Microsecond
 // left, by running on every CPU at once.
 func NextCPUCheck(left time.Duration) time.Duration {
 	return max(left/time.Duration(hostCPUs()), shortestCPUWait)
+}
+
+// MinSampleGap is the least that [NextSample] returns on average.
+const MinSampleGap = 2 * time.Millisecond
+
+// NextSample returns how soon to look again whether a program with this wall time
+// limit is waiting for a CPU. The gaps vary, so that a program cannot time its sleeps
+// to fall between samples.
+func NextSample(limit time.Duration) time.Duration {
+	const samplesPerLimit, maxGap = 50, 250 * time.Millisecond
+	mean := maxGap
+	if limit > 0 {
+		mean = min(max(limit/samplesPerLimit, MinSampleGap), maxGap)
+	}
+	return mean/2 + rand.N(mean) //nolint:gosec // the generator is seeded by the kernel
 }
 
 // hostCPUs counts the CPUs that a program could move to, which may be more than ours.

@@ -47,15 +47,15 @@ type ruling struct {
 	score, multiplier *float64
 }
 
-// command returns the command that runs c on a test. For testlib, output is the
-// content of the file that a checker reads and an interactor writes.
-func (j *Judge) command(c *checker, t *problem.Test, output []byte) (nsjail.Cmd, error) {
+// command returns the command that runs c on a test that has the given limits. For
+// testlib, output is the content of the file that a checker reads and an interactor writes.
+func (j *Judge) command(c *checker, t *problem.Test, limits nsjail.Limits, output []byte) (nsjail.Cmd, error) {
 	input, inputErr := j.problem.Bytes(t.Input)
 	answer, answerErr := j.problem.Bytes(t.Answer)
 	if err := errors.Join(inputErr, answerErr); err != nil {
 		return nsjail.Cmd{}, problemError{err}
 	}
-	cmd := nsjail.Cmd{Limits: c.limits, In: []nsjail.File{{Name: inputFile, Data: input}, {Name: answerFile, Data: answer}}}
+	cmd := nsjail.Cmd{Limits: j.limitsBeside(c, limits), In: []nsjail.File{{Name: inputFile, Data: input}, {Name: answerFile, Data: answer}}}
 	if c.testlib {
 		cmd.Args = []string{inputFile, outputFile, answerFile}
 		cmd.In = append(cmd.In, nsjail.File{Name: outputFile, Data: output})
@@ -68,8 +68,8 @@ func (j *Judge) command(c *checker, t *problem.Test, output []byte) (nsjail.Cmd,
 	return cmd, nil
 }
 
-func (j *Judge) check(ctx context.Context, t *problem.Test, output []byte) (*ruling, error) {
-	cmd, err := j.command(j.checker, t, output)
+func (j *Judge) check(ctx context.Context, t *problem.Test, limits nsjail.Limits, output []byte) (*ruling, error) {
+	cmd, err := j.command(j.checker, t, limits, output)
 	if err != nil {
 		return nil, err
 	}

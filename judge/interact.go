@@ -62,7 +62,7 @@ func (s *side) close() {
 // interact runs a solution against the interactor, and then asks the checker, if
 // there is one, about the file that the interactor wrote.
 func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
-	interactorCmd, err := j.command(j.interactor, t, nil)
+	interactorCmd, err := j.command(j.interactor, t, cmd.Limits, nil)
 	if err != nil {
 		return evidence{err: err}
 	}
@@ -98,7 +98,7 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 		e.err = problemError{errors.New("the interactor left no output file")}
 		return e
 	}
-	e.checker, e.err = j.check(ctx, t, interactor.run.Files[0].Data)
+	e.checker, e.err = j.check(ctx, t, cmd.Limits, interactor.run.Files[0].Data)
 	return e
 }
 

@@ -18,7 +18,7 @@ const maxAhead = 256
 func (j *Judge) runTests(ctx context.Context, solution *runner.Program, limits nsjail.Limits) iter.Seq2[TestResult, error] {
 	run := func(ctx context.Context, i int) (TestResult, error) {
 		test := j.problem.Test(i)
-		result, err := j.runTest(ctx, solution, &test, limits)
+		result, err := j.runOnOwnCPU(ctx, solution, &test, limits)
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		} else if err != nil {

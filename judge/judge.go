@@ -35,6 +35,8 @@ type Judge struct {
 	problem *problem.Problem
 	options Options
 	limits  nsjail.Limits
+	// freeCPUs holds those of Options.JobCPUs that no test has. It is nil without any.
+	freeCPUs chan string
 
 	checker, interactor *checker
 	closers             []func() error
@@ -50,8 +52,8 @@ type Judge struct {
 // limit has to be derived. With neither it starts no sandbox. The caller must
 // Close the Judge, which leaves r and p open.
 func New(ctx context.Context, r *runner.Runner, p *Problem, options Options) (*Judge, error) {
-	options.Jobs = cmp.Or(options.Jobs, 1)
-	j := &Judge{runner: r, problem: p.p, options: options}
+	options.Jobs = cmp.Or(options.Jobs, min(len(options.JobCPUs), maxJobs), 1)
+	j := &Judge{runner: r, problem: p.p, options: options, freeCPUs: queueOf(options.JobCPUs)}
 	if err := j.validate(); err != nil {
 		return nil, err
 	}

@@ -32,6 +32,9 @@ type Options struct {
 	// and a second, and more if Jobs outnumber the CPUs. Zero Stack means Memory.
 	// The limits in a language's profile do not apply.
 	Limits nsjail.Limits
+	// Env holds NAME=VALUE entries for the solutions, and for neither compilers nor
+	// checkers. Nil adds none.
+	Env []string
 	// Tolerance accepts numbers within this absolute or relative error. Zero leaves
 	// the comparison as the problem has it.
 	Tolerance float64
@@ -54,8 +57,13 @@ type Options struct {
 	CheckerCompileLimits nsjail.Limits
 
 	// Jobs is how many tests of a solution run at once, given a runner with as
-	// much Concurrency. Zero means 1.
+	// much Concurrency. Zero means one for each of JobCPUs, or 1.
 	Jobs int
+	// JobCPUs gives each running test one of these CPUs to itself, for its solution
+	// and for a checker or interactor with no CPUSet of its own. There must be as many
+	// as Jobs, or more, which concurrent calls of [Judge.Run] then use. Nil leaves the
+	// tests to share Limits.CPUSet.
+	JobCPUs []int
 	// FailFast ends a solution's result with its first failed test. False runs all.
 	FailFast bool
 	// OmitTests leaves [Result.Tests] empty in what [Judge.Run] returns, for a caller
@@ -95,6 +103,9 @@ func (j *Judge) validate() error {
 		return fmt.Errorf("problem %s: %s %w", p.Path, p.LooseChecker, ErrLooseChecker)
 	case p.Interactive && len(o.Checker.Files) > 0 && !hasInteractor:
 		return errors.New("the problem's interactive validator leaves no output for a checker")
+	}
+	if err := o.checkJobCPUs(); err != nil {
+		return err
 	}
 	for i := range p.Count() {
 		if t := p.Test(i); t.Answer.Missing && !hasInteractor {

@@ -53,7 +53,7 @@ func (j *Judge) gatherEvidence(ctx context.Context, solution *runner.Program, t 
 	if err != nil {
 		return evidence{err: problemError{err}}
 	}
-	cmd := nsjail.Cmd{Args: t.Args, In: extras, Limits: limits}
+	cmd := nsjail.Cmd{Args: t.Args, Env: j.options.Env, In: extras, Limits: limits}
 	switch {
 	case j.interactor != nil:
 		return j.interact(ctx, solution, cmd, t)
@@ -124,7 +124,7 @@ func (j *Judge) runAndCheck(ctx context.Context, solution *runner.Program, cmd n
 	run, err := j.runOnInput(ctx, solution, cmd, t)
 	e := evidence{err: err, solution: outcome(solution, run, cmd.Limits)}
 	if e.acceptedSoFar() {
-		e.checker, e.err = j.check(ctx, t, run.Stdout)
+		e.checker, e.err = j.check(ctx, t, cmd.Limits, run.Stdout)
 	}
 	return e
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/execresult"
 	"github.com/jail/jail/internal/toolchain"
-	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
@@ -58,8 +57,8 @@ func (o *execOptions) flags() []cli.Flag {
 		}),
 		flags.Value(source, "entry", "the main `FILE` among several (default: such as main.py)", flags.Text(&o.source.Entry)),
 		flags.Value(source, "compiler-flag", "give the compiler one more `ARG`, such as -DDEBUG", flags.Append(&o.source.CompilerFlags)),
-		flags.Value(source, "compile-timeout", "the compiler's wall `TIME` (default: 30s)", flags.Parsed(&o.compileLimits.WallTime, units.Duration)),
-		flags.Value(source, "compile-memory", "the compiler's `SIZE` of memory (default: 1g)", flags.Parsed(&o.compileLimits.Memory, units.Memory)),
+		flags.CompileTimeout(source, "30s", &o.compileLimits),
+		flags.CompileMemory(source, "1g", &o.compileLimits),
 	)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,9 @@ import (
 	"github.com/jail/jail/cmd/jail/internal/terminal"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
+	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
+	"github.com/jail/jail/seccomp"
 )
 
 const exitRejected = 1
@@ -29,6 +32,8 @@ type judging struct {
 	entry         string
 	json          bool
 	compilerFlags []string
+	compileLimits nsjail.Limits
+	seccomp       seccomp.Filter
 
 	board  *scoreboard.Board
 	status exitStatus
@@ -58,6 +63,8 @@ func (j *judging) flags() []cli.Flag {
 		flags.Value(limits, "timeout", "wall `TIME` for each test (default: twice the CPU time and a second)", flags.Parsed(&o.Limits.WallTime, units.Duration)),
 		flags.Value(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", flags.Parsed(&o.Limits.Memory, units.Memory)),
 		flags.Value(limits, "output", "`SIZE` of the output (default: the problem's, or 64m)", flags.Parsed(&o.Limits.Output, units.Size)),
+		flags.CompileTimeout(limits, "the problem's, or 30s", &j.compileLimits),
+		flags.CompileMemory(limits, "the problem's, or 1g", &j.compileLimits),
 
 		flags.Value(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", flags.Parsed(&o.Tolerance, parseTolerance)),
 		flags.Value(checking, "checker", "a testlib checker's source `FILE`", flags.Parsed(&o.Checker, sources.Testlib)),
@@ -67,7 +74,10 @@ func (j *judging) flags() []cli.Flag {
 		flags.Value(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", flags.Text(&j.language)),
 		flags.Value(running, "entry", "the main `FILE` within a solution's directory (default: such as main.py)", flags.Text(&j.entry)),
 		flags.Value(running, "compiler-flag", "give each solution's compiler one more `ARG`, such as -DONLINE_JUDGE", flags.Append(&j.compilerFlags)),
-		flags.Value(running, "jobs", "run `COUNT` tests at once (default: 1)", flags.Parsed(&o.Jobs, parseJobs)),
+		flags.Value(running, "jobs", "run `COUNT` tests at once (default: one for each CPU of --cpuset, or 1)", flags.Parsed(&o.Jobs, parseJobs)),
+		flags.Value(running, "cpuset", "give each job a CPU of its own from a `LIST` such as 2-5", j.setCPUs),
+		flags.Env(running, &o.Env),
+		flags.Seccomp(running, &j.seccomp),
 		flags.Switch(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
 		flags.Switch(running, "json", "print one object a line, a solution each", &j.json),
 		flags.CgroupParent(running, &o.CheckerConfig.CgroupParent),
@@ -109,11 +119,7 @@ func (j *judging) run(args []string) error {
 	j.board.WallTime = j.options.Limits.WallTime != 0
 	j.options.Progress = j.board.Progress
 
-	// With one sandbox more than there are jobs, no test waits for a reset.
-	r := runner.New(runner.Options{
-		Config: j.options.CheckerConfig, CompileLimits: problem.CompileLimits(), CompilerFlags: j.compilerFlags,
-		Concurrency: max(j.options.Jobs, 1) + 1,
-	})
+	r := j.newRunner(problem)
 	err = errors.Join(j.judgeAll(ctx, r, problem, args[1:]), r.Close())
 	j.board.Clear()
 	if signal, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
@@ -126,6 +132,19 @@ func (j *judging) run(args []string) error {
 	return j.status
 }
 
+// newRunner returns the runner of the solutions. Their filter and their compilers'
+// limits do not reach the checkers, which the judge runs apart.
+func (j *judging) newRunner(problem *judge.Problem) *runner.Runner {
+	config := j.options.CheckerConfig
+	config.Seccomp = j.seccomp
+	limits, stated := j.compileLimits, problem.CompileLimits()
+	limits.WallTime = cmp.Or(limits.WallTime, stated.WallTime)
+	limits.Memory = cmp.Or(limits.Memory, stated.Memory)
+	jobs := cmp.Or(j.options.Jobs, len(j.options.JobCPUs), 1)
+	// With one sandbox more than there are jobs, no test waits for a reset.
+	return runner.New(runner.Options{Config: config, CompileLimits: limits, CompilerFlags: j.compilerFlags, Concurrency: jobs + 1})
+}
+
 // columns is zero where the output should be plain.
 func (j *judging) columns() int {
 	if j.json || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || !term.IsTerminal(syscall.Stdout) {
@@ -136,6 +155,9 @@ func (j *judging) columns() int {
 
 func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, problem *judge.Problem, solutions []string) (err error) {
 	j.board.Status("preparing the problem")
+	if err := j.checkCPUs(ctx); err != nil {
+		return err
+	}
 	prepared, err := judge.New(ctx, r, problem, j.options)
 	if errors.Is(err, judge.ErrLooseChecker) {
 		return fmt.Errorf("%w: name it with --checker FILE, or compare tokens with --no-checker", err)

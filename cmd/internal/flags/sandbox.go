@@ -61,17 +61,49 @@ func (o sandbox) flags(defaultTimeout, defaultMemory string) []cli.Flag {
 		Value(files, "rootfs", "use `DIR` in place of the host's system directories", Text(&o.config.RootFS)),
 		Value(files, "workdir", "start in `PATH` (default: /box)", Text(&o.cmd.Dir)),
 
-		Value(access, "env", "set `NAME=VALUE`; NAME alone passes the host's value", o.addEnv),
+		Env(access, &o.cmd.Env),
 		Value(access, "net", "`MODE` none or host (default: none)", Parsed(&o.config.HostNetwork, hostNetwork)),
 		Value(access, "allow-host", "let HTTP and HTTPS reach `HOST[:PORT]`, such as example.org or *.example.org", Append(&o.config.AllowHosts)),
 		Value(access, "publish", "forward `[ADDR:]PORT:PORT` from the host (default address: 127.0.0.1)", o.addPort),
-		Value(access, "seccomp", "`POLICY` default, strict, or a file of Docker/OCI JSON or BPF", Parsed(&o.config.Seccomp, filter)),
+		Seccomp(access, &o.config.Seccomp),
 		Switch(access, "allow-sensitive", "allow granting /, /etc, a whole home or credentials", &o.config.AllowSensitive),
 
 		Label(host, "tag the run with `KEY=VALUE`, for ps, kill and prune", &o.config.Labels),
 		CgroupParent(host, &o.config.CgroupParent),
 		Switch(host, "best-effort", "run although a limit cannot be enforced", &o.config.BestEffort),
 	}
+}
+
+// Env is --env.
+func Env(category string, to *[]string) cli.Flag {
+	return Value(category, "env", "set `NAME=VALUE`; NAME alone passes the host's value", func(entry string) error {
+		name, _, assigned := strings.Cut(entry, "=")
+		if name == "" {
+			return errors.New("write NAME=VALUE, or NAME")
+		}
+		if assigned {
+			*to = append(*to, entry)
+		} else if value, set := os.LookupEnv(name); set {
+			*to = append(*to, name+"="+value)
+		}
+		return nil
+	})
+}
+
+// Seccomp is --seccomp.
+func Seccomp(category string, to *seccomp.Filter) cli.Flag {
+	return Value(category, "seccomp", "`POLICY` default, strict, or a file of Docker/OCI JSON or BPF", Parsed(to, filter))
+}
+
+// CompileTimeout is --compile-timeout. It takes the default only to show it in the help.
+func CompileTimeout(category, byDefault string, to *nsjail.Limits) cli.Flag {
+	usage := "the compiler's `TIME`, less any wait for a CPU (default: " + byDefault + ")"
+	return Value(category, "compile-timeout", usage, Parsed(&to.WallTime, units.Duration))
+}
+
+// CompileMemory is --compile-memory. It takes the default only to show it in the help.
+func CompileMemory(category, byDefault string, to *nsjail.Limits) cli.Flag {
+	return Value(category, "compile-memory", "the compiler's `SIZE` of memory (default: "+byDefault+")", Parsed(&to.Memory, units.Memory))
 }
 
 func hostNetwork(mode string) (bool, error) {
@@ -167,19 +199,6 @@ func (o sandbox) addOut(spec string) error {
 		return errors.New("write NAME or NAME:HOST")
 	}
 	o.cmd.Out = append(o.cmd.Out, nsjail.File{Name: name, Host: host})
-	return nil
-}
-
-func (o sandbox) addEnv(entry string) error {
-	name, _, assigned := strings.Cut(entry, "=")
-	if name == "" {
-		return errors.New("write NAME=VALUE, or NAME")
-	}
-	if assigned {
-		o.cmd.Env = append(o.cmd.Env, entry)
-	} else if value, set := os.LookupEnv(name); set {
-		o.cmd.Env = append(o.cmd.Env, name+"="+value)
-	}
 	return nil
 }
 

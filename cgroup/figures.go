@@ -81,6 +81,7 @@ type Figures struct {
 	// and negative if the kernel keeps no peak.
 	PeakMemory int64
 	// OOMKilled is false unless the kernel has killed a process for lack of memory.
+	// [Leaf.MemoryLimitHit] tells whether the leaf's own limit was the cause.
 	OOMKilled bool
 	// PidsLimitHit is false unless a fork or a thread was refused.
 	PidsLimitHit bool
@@ -105,22 +106,24 @@ func (l *Leaf) Figures() (_ Figures, err error) {
 
 // Memory returns the bytes that the leaf holds now: those that are its own, and
 // the cache of files on disk, which the kernel drops before it kills.
-func (l *Leaf) Memory() (own, cache int64, err error) {
-	file := "memory.usage_in_bytes"
-	if l.unified {
-		file = "memory.current"
+func (l *Leaf) Memory() (own, cache int64, err error) { return memoryAt(l.dir(memory), l.unified) }
+
+// memoryAt is Memory for any cgroup, with its descendants.
+func memoryAt(dir int, unified bool) (own, cache int64, err error) {
+	file, prefix := "memory.usage_in_bytes", "total_"
+	if unified {
+		file, prefix = "memory.current", ""
 	}
-	current, err := readAt(l.dir(memory), file)
+	total, err := numberAt(dir, file, "")
 	if err != nil {
 		return 0, 0, err
 	}
-	stat, err := readAt(l.dir(memory), "memory.stat")
+	stat, err := readAt(dir, "memory.stat")
 	if err != nil {
 		return 0, 0, err
 	}
-	total, errTotal := field(current, "")
-	active, errActive := field(stat, "active_file ")
-	inactive, errInactive := field(stat, "inactive_file ")
+	active, errActive := field(stat, prefix+"active_file ")
+	inactive, errInactive := field(stat, prefix+"inactive_file ")
 	cache = min(active+inactive, total)
-	return total - cache, cache, errors.Join(errTotal, errActive, errInactive)
+	return total - cache, cache, errors.Join(errActive, errInactive)
 }

@@ -66,6 +66,15 @@ func writeFile(name, value string) error   { return writeAt(unix.AT_FDCWD, name,
 
 func exists(name string) bool { return unix.Access(name, unix.F_OK) == nil }
 
+// numberAt returns a [field] of a file.
+func numberAt(dir int, name, key string) (int64, error) {
+	content, err := readAt(dir, name)
+	if err != nil {
+		return 0, err
+	}
+	return field(content, key)
+}
+
 // field returns the number that follows key at the start of a line. An empty
 // key takes the first line. A missing figure is an error, never a zero.
 func field(content, key string) (int64, error) {

@@ -2,7 +2,6 @@ package cgroup
 
 import (
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -19,7 +18,8 @@ type Leaf struct {
 	name, tags    string
 	dirs          [controllers]*leafDir // nil where it has none; co-mounted controllers share one
 	counters      [counterCount]int
-	refusedBefore int64 // the count of refused forks when this run began
+	refusedBefore int64      // the count of refused forks when this run began
+	oomEvents     *oomEvents // nil until WatchOOM
 	limits        Limits
 	limitsUnknown bool // its control files may differ from limits
 }
@@ -205,6 +205,7 @@ func (l *Leaf) Canceled() bool {
 // Close releases the leaf's file descriptors.
 func (l *Leaf) Close() {
 	closeDistinct(l.counters[:])
+	l.oomEvents.close()
 	for d := range l.distinctDirs {
 		closeDistinct([]int{d.tasks, d.fd})
 	}
@@ -217,22 +218,4 @@ func (l *Leaf) Remove() (err error) {
 		err = errors.Join(err, removeDir(d.parent, d.name))
 	}
 	return err
-}
-
-// WatchOOM returns a file descriptor that becomes readable shortly before the kernel
-// may kill for lack of memory, or -1 on v2, where it kills the whole leaf by
-// itself. The caller closes it.
-func (l *Leaf) WatchOOM() (int, error) {
-	if l.unified || l.limits.Memory == 0 {
-		return -1, nil
-	}
-	event, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	if err != nil {
-		return -1, err
-	}
-	if err := writeAt(l.dir(memory), "cgroup.event_control", fmt.Sprint(event, l.counters[oomKills])); err != nil {
-		unix.Close(event)
-		return -1, err
-	}
-	return event, nil
 }

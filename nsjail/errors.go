@@ -1,8 +1,10 @@
 package nsjail
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +23,9 @@ var (
 	ErrSensitive = grants.ErrSensitive
 	// ErrClosed means that the Sandbox or Pool has been closed.
 	ErrClosed = errors.New("the sandbox is closed")
+	// ErrBroken means that a sandbox's init has died or failed. A Sandbox then runs
+	// nothing more, and should be closed. A Pool replaces the sandbox by itself.
+	ErrBroken = errors.New("the sandbox is broken")
 	// ErrOverloaded means that the host lacked the CPU time or the memory for a run
 	// that had kept to its limits. The program is not to blame, and may be run again.
 	ErrOverloaded = errors.New("the host is overloaded")
@@ -53,6 +58,33 @@ func (e notExecutableError) Unwrap() []error { return []error{ErrNotExecutable, 
 
 // NotExecutableFile lets jaild tell a client's broken program from a broken toolchain.
 func (e notExecutableError) NotExecutableFile() string { return e.cause.File }
+
+// cleanupErrors keeps the failures to clean up, for Close. It holds the first and
+// counts the rest, since a pool may live for ever. It is safe for concurrent use.
+type cleanupErrors struct {
+	mu    sync.Mutex
+	first error
+	count int
+}
+
+func (c *cleanupErrors) add(err error) {
+	if err == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.first = cmp.Or(c.first, err)
+	c.count++
+}
+
+func (c *cleanupErrors) err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.count > 1 {
+		return fmt.Errorf("%w (and %d more failures to clean up)", c.first, c.count-1)
+	}
+	return c.first
+}
 
 func cgroupError(err error) error {
 	if unusable, ok := errors.AsType[*cgroup.UnusableError](err); ok {

@@ -16,6 +16,7 @@ type factory struct {
 	*checkedConfig
 	parent    *cgroup.Parent // nil under BestEffort, if there is none
 	parentErr error          // why parent is nil
+	cleanup   cleanupErrors
 }
 
 // openFactory also returns the first instance, prepared for a command with limits.
@@ -57,7 +58,7 @@ func (f *factory) firstInstance(ctx context.Context, early *launch.Init, limits 
 		// alone in it. Try again without the init.
 		f.parentErr = nil
 		if inst != nil {
-			_ = inst.close() // Only removing a leaf can fail, and it has none.
+			inst.close()
 		}
 	}
 	if err := f.findParent(); err != nil {
@@ -82,7 +83,7 @@ func (f *factory) close() error {
 	if f.parent == nil {
 		return nil
 	}
-	return f.parent.Close()
+	return errors.Join(f.cleanup.err(), f.parent.Close())
 }
 
 func startInit(labels []string) (*launch.Init, error) {

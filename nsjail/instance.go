@@ -16,7 +16,7 @@ import (
 	"github.com/jail/jail/internal/sandbox/stream"
 )
 
-var errInitDied = errors.New("the sandbox's init was killed")
+var errInitDied = fmt.Errorf("%w: its init was killed", ErrBroken)
 
 // An instance is one running sandbox as the supervisor sees it: an init, and the
 // child process that waits there for the next program. One goroutine uses it at a time.
@@ -63,7 +63,7 @@ func (f *factory) setUpInstance(ctx context.Context, init *launch.Init, limits L
 	}
 	if err == nil {
 		inst.limits, _, _ = limits.enforceable(f.parent, f.parentErr)
-		err = inst.prepare(false)
+		err = inst.prepare(wire.Prepare{})
 	}
 	if err == nil {
 		err = inst.publish()
@@ -73,7 +73,8 @@ func (f *factory) setUpInstance(ctx context.Context, init *launch.Init, limits L
 		err = ctx.Err()
 	}
 	if err != nil {
-		return nil, errors.Join(err, inst.close())
+		inst.close()
+		return nil, err
 	}
 	return inst, nil
 }
@@ -124,12 +125,10 @@ func (inst *instance) setUp() (err error) {
 	return inst.send(setup, append(trees, theirs)...)
 }
 
-// prepare gets a child waiting in a new leaf with inst.limits. With reset, the
-// init first clears away what earlier programs left.
-func (inst *instance) prepare(reset bool) (err error) {
+// prepare gets a child waiting in a new leaf with inst.limits.
+func (inst *instance) prepare(request wire.Prepare) (err error) {
 	var leaf *cgroup.Leaf
 	var entrances []int
-	request := &wire.Prepare{Reset: reset}
 	if inst.parent != nil {
 		if inst.leaf != nil && inst.leaf.Fits(inst.limits) {
 			leaf, err = inst.leaf.Successor(inst.limits)
@@ -141,9 +140,9 @@ func (inst *instance) prepare(reset bool) (err error) {
 		}
 		entrances, request.Unified = leaf.Entrances()
 	}
-	err = inst.send(request, entrances...)
+	err = inst.send(&request, entrances...)
 	// The init kills a child that still waits in the old leaf.
-	err = errors.Join(err, inst.removeLeaf())
+	inst.removeLeaf()
 	inst.leaf = leaf
 	if err != nil {
 		return err
@@ -162,9 +161,9 @@ func (inst *instance) prepare(reset bool) (err error) {
 
 // applyLimits leaves a child waiting under the given limits, and returns those that
 // BestEffort goes without.
-func (inst *instance) applyLimits(limits Limits) (unenforced []string, err error) {
-	if inst.broken != nil {
-		return nil, inst.broken
+func (inst *instance) applyLimits(limits Limits, command *wire.Exec) (unenforced []string, err error) {
+	if err := inst.checkUsable(); err != nil {
+		return nil, err
 	}
 	enforced, unenforced, cause := limits.enforceable(inst.parent, inst.parentErr)
 	if cause != nil && !inst.BestEffort {
@@ -172,8 +171,9 @@ func (inst *instance) applyLimits(limits Limits) (unenforced []string, err error
 	}
 	last := inst.limits
 	inst.limits = enforced
-	if inst.child < 0 || inst.leaf != nil && !inst.leaf.Fits(enforced) {
-		err = inst.prepare(false)
+	vfork := execMayExhaust(command, enforced.Memory)
+	if vfork || inst.child < 0 || inst.leaf != nil && !inst.leaf.Fits(enforced) {
+		err = inst.prepare(wire.Prepare{Vfork: vfork})
 	} else if inst.leaf != nil {
 		if err = inst.leaf.Limit(enforced); err != nil {
 			err = cgroupError(err)
@@ -186,15 +186,25 @@ func (inst *instance) applyLimits(limits Limits) (unenforced []string, err error
 }
 
 // removeLeaf forgets the child and removes its leaf, whose processes must have
-// ended or been killed.
-func (inst *instance) removeLeaf() error {
+// ended or been killed. A failure is no fault of the next command, so it is kept for Close.
+func (inst *instance) removeLeaf() {
 	closeFD(&inst.child)
-	leaf := inst.leaf
-	if leaf == nil {
-		return nil
+	if inst.leaf != nil {
+		inst.cleanup.add(inst.leaf.Remove())
+		inst.leaf = nil
 	}
-	inst.leaf = nil
-	return leaf.Remove()
+}
+
+// checkUsable returns an ErrBroken if an earlier call has found the instance broken.
+// It does not wrap the cause, which could be an ErrOverloaded that invites another try.
+func (inst *instance) checkUsable() error {
+	switch {
+	case inst.broken == nil:
+		return nil
+	case errors.Is(inst.broken, errInitDied):
+		return errInitDied
+	}
+	return fmt.Errorf("%w: %s", ErrBroken, inst.broken.Error())
 }
 
 // alive reports whether the init and its waiting child are both still there.
@@ -232,7 +242,7 @@ func receive[M wire.Message](inst *instance) (m M, files []int, err error) {
 	case expected:
 		return m, files, nil
 	case errors.Is(err, io.EOF):
-		err = errInitDied
+		err = initDeathError()
 	case err != nil:
 		err = fmt.Errorf("wait for the sandbox's init: %w", err)
 	default:
@@ -245,7 +255,7 @@ func receive[M wire.Message](inst *instance) (m M, files []int, err error) {
 }
 
 // close returns once no process, mount or cgroup of the instance is left.
-func (inst *instance) close() error {
+func (inst *instance) close() {
 	inst.init.Kill()
 	defer inst.closeNetwork()
 	inst.fdCache.Close()
@@ -258,7 +268,7 @@ func (inst *instance) close() error {
 	} else {
 		inst.init.Close()
 	}
-	return inst.removeLeaf()
+	inst.removeLeaf()
 }
 
 func closeFD(fd *int) {

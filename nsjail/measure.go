@@ -32,6 +32,12 @@ func (p *Process) measure(done *wire.Done) (ending, error) {
 	if err != nil {
 		return ending{}, err
 	}
+	if figures.OOMKilled {
+		if err := checkOwnOOM(leaf); err != nil {
+			return ending{}, err
+		}
+	}
+	outOfMemory := figures.OOMKilled || p.execOOM
 	r.PidsLimitHit = figures.PidsLimitHit
 	if figures.CPUTime >= 0 {
 		r.CPUTime = figures.CPUTime
@@ -39,7 +45,7 @@ func (p *Process) measure(done *wire.Done) (ending, error) {
 	if figures.PeakMemory >= 0 {
 		r.PeakMemory = figures.PeakMemory
 	}
-	if figures.PeakMemory > smallPeak && !figures.OOMKilled {
+	if figures.PeakMemory > smallPeak && !outOfMemory {
 		// The cache of files on disk is left out, since it depends on what was cached
 		// before the run. The peak is never less than the largest process's own.
 		_, cache, err := leaf.Memory()
@@ -48,7 +54,7 @@ func (p *Process) measure(done *wire.Done) (ending, error) {
 		}
 		r.PeakMemory = max(r.PeakMemory-cache, min(r.PeakMemory, done.MaxRSS))
 	}
-	return ending{oomKilled: figures.OOMKilled, killedByCLI: r.Signal == unix.SIGKILL && leaf.Canceled()}, nil
+	return ending{oomKilled: outOfMemory, killedByCLI: r.Signal == unix.SIGKILL && leaf.Canceled()}, nil
 }
 
 // setStatus adds what the supervisor saw to e, and gives the result its status.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/jail/jail/internal/sandbox/early/wire"
 )
 
 const (
@@ -31,9 +33,6 @@ type Pool struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	close  func() error
-
-	mu         sync.Mutex
-	cleanupErr error // the first failure to clean up, for Close
 }
 
 // NewPool starts size sandboxes, which is how many commands can run at once. A
@@ -73,16 +72,17 @@ func (p *Pool) Run(ctx context.Context, cmd Cmd) (Result, error) { return runCmd
 // Start returns once the program runs. The context covers the whole run.
 func (p *Pool) Start(ctx context.Context, cmd Cmd) (*Process, error) { return startCmd(ctx, p, cmd) }
 
-// Close cancels running commands and returns once nothing of the pool is left.
-// Further calls do nothing.
+// Close cancels running commands and returns once nothing of the pool is left. Its
+// error includes any failure to clean up after an earlier run. Further calls
+// do nothing.
 func (p *Pool) Close() error { return p.close() }
 
 func (p *Pool) drain() error {
 	p.cancel()
 	for range cap(p.idle) {
-		p.discard(<-p.idle)
+		discard(<-p.idle)
 	}
-	return errors.Join(p.cleanupErr, p.factory.close())
+	return p.factory.close()
 }
 
 func (p *Pool) newInstance(ctx context.Context) (*instance, error) {
@@ -93,7 +93,7 @@ func (p *Pool) acquire(ctx context.Context) (*instance, context.Context, error) 
 	allIdle := cap(p.idle) > 1 && len(p.idle) == cap(p.idle)
 	inst, err := takeInstance(ctx, p.ctx, p.idle)
 	if err == nil && (inst == nil || !inst.alive()) {
-		p.discard(inst)
+		discard(inst)
 		if inst, err = p.newInstance(ctx); err != nil {
 			p.idle <- nil
 		}
@@ -108,8 +108,8 @@ func (p *Pool) acquire(ctx context.Context) (*instance, context.Context, error) 
 // The pool's size bounds how many resets can be pending.
 func (p *Pool) release(inst *instance) {
 	reset := func() {
-		if p.ctx.Err() != nil || inst.broken != nil || inst.prepare(true) != nil {
-			p.discard(inst)
+		if p.ctx.Err() != nil || inst.broken != nil || inst.prepare(wire.Prepare{Reset: true}) != nil {
+			discard(inst)
 			inst, _ = p.newInstance(p.ctx) // After a failure, acquire tries again.
 		}
 		p.idle <- inst
@@ -121,14 +121,8 @@ func (p *Pool) release(inst *instance) {
 	}
 }
 
-func (p *Pool) discard(inst *instance) {
-	if inst == nil {
-		return
-	}
-	err := inst.close()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.cleanupErr == nil {
-		p.cleanupErr = err
+func discard(inst *instance) {
+	if inst != nil {
+		inst.close()
 	}
 }

@@ -29,6 +29,7 @@ type Process struct {
 	instance *instance
 	started  int64         // as wire.Now counts
 	deadline time.Duration // the most that it may last on the clock, or never
+	execOOM  bool          // execve failed at the memory limit
 
 	streams        stream.Set
 	stdout, stderr *stream.Output
@@ -69,14 +70,14 @@ func startProcess(ctx context.Context, from owner, c *checkedCmd, confirm bool) 
 
 func (p *Process) start(confirm bool) (err error) {
 	inst, limits := p.instance, p.cmd.limits
-	request := &wire.Exec{Args: p.cmd.Args, Dir: p.cmd.Dir, Terminal: p.cmd.Terminal != nil, Confirm: confirm}
+	request := &wire.Exec{Args: p.cmd.Args, Env: p.cmd.Env, Dir: p.cmd.Dir, Terminal: p.cmd.Terminal != nil, Confirm: confirm}
 	if request.Stack, err = rlimit("stack limit", limits.Stack, limits.defaultStack(), inst.maxStack); err != nil {
 		return err
 	}
 	if request.OpenFiles, err = rlimit("open file limit", int64(limits.OpenFiles), defaultOpenFiles, inst.maxOpenFiles); err != nil {
 		return err
 	}
-	if p.result.Unenforced, err = inst.applyLimits(limits); err != nil {
+	if p.result.Unenforced, err = inst.applyLimits(limits, request); err != nil {
 		return err
 	}
 	if err := inst.copyIn(p.cmd.In); err != nil {
@@ -103,7 +104,7 @@ func (p *Process) start(confirm bool) (err error) {
 	cancel := func() { p.stop(Canceled) }
 	p.stopCancelHooks = [2]func() bool{context.AfterFunc(p.ctx, cancel), context.AfterFunc(p.ownerCtx, cancel)}
 	if confirm {
-		if _, _, err := receive[*wire.Started](inst); err != nil {
+		if _, _, err := receive[*wire.Started](inst); err != nil && !p.noteExecOOM(err) {
 			p.end()
 			return err
 		}

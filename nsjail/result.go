@@ -21,7 +21,7 @@ const (
 	Signaled         Status = "signaled"          // a signal ended it, and no limit did
 	WallTimeLimit    Status = "wall_time_limit"   // it ran past Limits.WallTime
 	CPUTimeLimit     Status = "cpu_time_limit"    // it used more than Limits.CPUTime
-	MemoryLimit      Status = "memory_limit"      // the kernel killed it, or a child, for lack of memory
+	MemoryLimit      Status = "memory_limit"      // the kernel killed it, or a child, at Limits.Memory
 	OutputLimit      Status = "output_limit"      // it wrote more than Limits.Output to a stream
 	ForbiddenSyscall Status = "forbidden_syscall" // it made a call that the filter forbids
 	Canceled         Status = "canceled"          // by the context, by Close or by `jail kill`

@@ -2,7 +2,6 @@ package nsjail
 
 import (
 	"context"
-	"errors"
 	"sync"
 )
 
@@ -11,6 +10,8 @@ import (
 //
 // It is safe for concurrent use: commands and copies take turns. For commands
 // that run side by side, use a [Pool].
+//
+// If its init dies, commands and CopyIn fail with [ErrBroken]. CopyOut still works.
 type Sandbox struct {
 	idle   chan *instance // holds the instance while nobody uses it
 	ctx    context.Context
@@ -33,7 +34,8 @@ func newSandbox(ctx context.Context, config Config, first Limits) (*Sandbox, err
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(func() error {
 		s.cancel()
-		return errors.Join((<-s.idle).close(), f.close())
+		(<-s.idle).close()
+		return f.close()
 	})
 	s.idle <- inst
 	return s, nil
@@ -47,7 +49,15 @@ func (s *Sandbox) Start(ctx context.Context, cmd Cmd) (*Process, error) { return
 
 // CopyIn copies files into /box, as [Cmd.In] does.
 func (s *Sandbox) CopyIn(ctx context.Context, files ...File) error {
-	return s.withFiles(ctx, files, (*instance).copyIn)
+	return s.withFiles(ctx, files, func(inst *instance, files []File) error {
+		if inst.broken == nil && !inst.alive() {
+			inst.broken = errInitDied
+		}
+		if err := inst.checkUsable(); err != nil {
+			return err
+		}
+		return inst.copyIn(files)
+	})
 }
 
 // CopyOut copies files out of /box, as [Cmd.Out] does, and returns those that
@@ -74,7 +84,8 @@ func (s *Sandbox) withFiles(ctx context.Context, files []File, use func(*instanc
 }
 
 // Close cancels a running command and returns once nothing of the sandbox is
-// left. Further calls do nothing.
+// left. Its error includes any failure to clean up after an earlier command.
+// Further calls do nothing.
 func (s *Sandbox) Close() error { return s.close() }
 
 func (s *Sandbox) acquire(ctx context.Context) (*instance, context.Context, error) {

@@ -12,7 +12,7 @@ const overloaded Status = "overloaded"
 
 // An ending is what is known about the end of a run, beyond its Result's figures.
 type ending struct {
-	oomKilled    bool   // the kernel killed one of its processes for lack of memory
+	oomKilled    bool   // it ran out of memory under its own limit
 	stoppedFor   Status // why the watchdog sent SIGKILL; empty if it did not
 	killedByCLI  bool   // `jail kill` ended it
 	overflowed   bool   // an output passed its limit

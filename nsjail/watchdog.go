@@ -45,6 +45,9 @@ const (
 
 // watch returns once the program and all that it started are gone.
 func (p *Process) watch() (*wire.Done, error) {
+	if p.execOOM {
+		return killedNow(), nil
+	}
 	w := watchdog{Process: p, wall: p.deadline, cpu: never, oom: never, fds: make([]unix.PollFd, outputSlots, outputSlots+2)}
 	w.fds[initSlot] = readable(p.instance.init.Conn.FD)
 	w.fds[listenerSlot] = readable(p.instance.listener)
@@ -76,8 +79,8 @@ func (p *Process) watch() (*wire.Done, error) {
 	if p.instance.broken != nil {
 		p.awaitInitExit()
 	}
-	if errors.Is(err, errInitDied) && p.wasStopped() {
-		return &wire.Done{WaitStatus: uint32(unix.SIGKILL), Ended: wire.Now()}, nil
+	if err != nil && (p.noteExecOOM(err) || errors.Is(err, errInitDied) && p.wasStopped()) {
+		return killedNow(), nil
 	}
 	return done, err
 }
@@ -261,8 +264,8 @@ func (p *Process) stop(cause Status) {
 	})
 }
 
-// wasStopped reports whether a limit explains the death of the init. The kernel
-// kills it too for a child that runs out of memory before execve is done.
+// wasStopped reports whether a limit, or the kernel's lack of memory, had ended the
+// program by the time that its init died.
 func (p *Process) wasStopped() bool {
 	if p.instance.leaf != nil {
 		if figures, _ := p.instance.leaf.Figures(); figures.OOMKilled {

@@ -152,7 +152,7 @@ func (s *server) prepare(m *wire.Prepare, leaf []int) (err error) {
 		}
 	}
 	s.collectGarbage()
-	if s.child, err = s.spawner.spawn(leaf, m.Unified); err != nil {
+	if s.child, err = s.spawner.spawn(leaf, m); err != nil {
 		return err
 	}
 	boxDir, err := openDir(mount.Box)

@@ -47,6 +47,7 @@ type spawner struct {
 	thread     rawtask.Sequence // load the filter, report, wait for work
 	report     *rawtask.Step
 	idle       *rawtask.Step
+	lastClone  *rawtask.Step
 	abort      rawtask.Sequence // a child that fails: report and exit
 	signals    rawtask.Sequence // where a child starts if the init ignores signals
 }
@@ -126,12 +127,12 @@ func forbidNewPrivileges() error {
 
 // spawn returns a child that waits in the leaf. The pivot must be over: a clone
 // that overlaps with it can keep the old root.
-func (s *spawner) spawn(leaf []int, unified bool) (*child, error) {
-	if !unified {
-		return s.clone(leaf, -1)
+func (s *spawner) spawn(leaf []int, m *wire.Prepare) (*child, error) {
+	if !m.Unified {
+		return s.clone(leaf, -1, m.Vfork)
 	}
 	if !s.noClone3 {
-		c, err := s.clone(nil, leaf[0])
+		c, err := s.clone(nil, leaf[0], m.Vfork)
 		if f, ok := errors.AsType[*wire.Failure](err); !ok || unix.Errno(f.Errno) != unix.ENOSYS {
 			return c, err
 		}
@@ -142,12 +143,12 @@ func (s *spawner) spawn(leaf []int, unified bool) (*child, error) {
 		return nil, wire.Fail(wire.Cgroup, "open the leaf's cgroup.procs", err)
 	}
 	defer unix.Close(procs)
-	return s.clone([]int{procs}, -1)
+	return s.clone([]int{procs}, -1, m.Vfork)
 }
 
 // clone makes a child that is born in the cgroup into, unless that is -1, and
 // that writes itself into each of the files join.
-func (s *spawner) clone(join []int, into int) (_ *child, err error) {
+func (s *spawner) clone(join []int, into int, vfork bool) (_ *child, err error) {
 	c := &child{setUp: rawtask.Sequence{Key: s.key, OnError: s.abort.First()}}
 	// Each child has its own eventfd. On a shared one, a signal meant for a child
 	// that has died would release the next.
@@ -162,13 +163,16 @@ func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 	}
 
 	request := rawtask.Sequence{Key: s.key, OnError: s.report}
-	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
+	flags := uintptr(unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID)
+	if vfork {
+		flags |= unix.CLONE_VFORK
+	}
 	pidfd := new(int32)
 	pidfdAt, childTIDAt := rawtask.Pin(&request, pidfd), c.childTID.Address(&request)
 	fault := wire.Namespaces
 	if into >= 0 {
 		fault = wire.Cgroup
-		args := &cloneArgs{flags: flags | unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD),
+		args := &cloneArgs{flags: uint64(flags) | unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD),
 			pidfd: uint64(pidfdAt), childTID: uint64(childTIDAt), cgroup: uint64(into)}
 		request.Add("start a process in the leaf", unix.SYS_CLONE3, rawtask.Pin(&request, args), unsafe.Sizeof(*args))
 	} else {
@@ -177,7 +181,10 @@ func (s *spawner) clone(join []int, into int) (_ *child, err error) {
 	}
 	request.First().Fork(first)
 	request.First().Then(s.idle)
-	s.idle.Then(request.First()) // This also keeps the step reachable until the next request.
+	s.idle.Then(request.First())
+	// The thread may still be returning from the last clone, and writes to its step.
+	defer runtime.KeepAlive(s.lastClone)
+	s.lastClone = request.First()
 
 	if err = s.work.signal(); err == nil {
 		err = s.done.wait()

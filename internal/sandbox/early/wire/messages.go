@@ -53,6 +53,10 @@ type Setup struct {
 type Prepare struct {
 	Reset   bool // remove what the last run left: new scratch space, and a network proved unused
 	Unified bool
+	// Vfork is for a child that may run out of memory in execve. Killing it then would kill
+	// the init, whose memory it shares. The kernel spares a child of vfork, and fails the call.
+	// It is not the default, since a thread that waits in vfork adds to the load average.
+	Vfork bool
 }
 
 // Ready carries the child's pidfd and /box. The first also carries the seccomp
@@ -163,7 +167,7 @@ func (m *Setup) code(c *codec) {
 	c.flags(&m.OwnUID, &m.HostNetwork, &m.Sockets)
 }
 
-func (m *Prepare) code(c *codec) { c.flags(&m.Reset, &m.Unified) }
+func (m *Prepare) code(c *codec) { c.flags(&m.Reset, &m.Unified, &m.Vfork) }
 
 func (m *Socket) code(c *codec) { c.flags(&m.IPv6) }
 

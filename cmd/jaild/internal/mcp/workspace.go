@@ -59,7 +59,10 @@ func (ws *workspaces) use(ctx context.Context, in workspaceInput, work func(*nsj
 	defer ws.release(in.name(), w)
 	err = work(w.Sandbox)
 	if errors.Is(err, nsjail.ErrClosed) {
-		err = errors.New("the workspace was reset while this call waited for its turn")
+		err = errors.New("the workspace was reset or died while this call waited for its turn, and its files are gone")
+	} else if errors.Is(err, nsjail.ErrBroken) {
+		ws.dropBroken(in.name(), w)
+		err = fmt.Errorf("the workspace has died, and its files are gone (%w); the next call gets a new one", err)
 	} else if err != nil && made {
 		err = fmt.Errorf("%w (the workspace is new: it had not been used, was reset or had expired)", err)
 	}
@@ -120,6 +123,19 @@ func (ws *workspaces) release(name string, w *workspace) {
 		}
 	})
 	w.expiry = timer
+}
+
+// dropBroken makes way for a new workspace, unless another call has done so.
+func (ws *workspaces) dropBroken(name string, w *workspace) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.live[name] != w {
+		return
+	}
+	slog.Warn("a workspace has died", "workspace", name)
+	if err := ws.drop(name); err != nil {
+		slog.Error("cannot clean up a dead workspace", "workspace", name, "error", err)
+	}
 }
 
 // drop closes a workspace, if there is one of that name. The caller holds ws.mu.

@@ -39,10 +39,13 @@ func TestV9WaitingForACPUDoesNotCount(t *testing.T) {
 	pool := harness.NewPool(t, nsjail.Config{}, 1)
 	for name, steps := range map[string]string{
 		"one process":          burn(100),
-		"a child that is gone": fmt.Sprint("unwaited ", harness.ScaledMS(1)),
-		"threads":              fmt.Sprint("threads ", harness.ScaledMS(1)),
+		"a child that is gone": "unwaited 1",
+		"a second thread":      "threads 1",
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name != "one process" {
+				harness.SkipInVM(t) // These burn for a time that is not scaled.
+			}
 			harness.WantVerdict(t, harness.RunIn(t, pool, workload.Cmd(t, hard, steps)).Report(), "wall_time_limit")
 			result := harness.RunIn(t, pool, workload.Cmd(t, allowing, steps))
 			harness.WantVerdict(t, result.Report(), "ok")

@@ -28,7 +28,8 @@ type PluginOptions struct {
 	// is the default sandbox.
 	Config nsjail.Config
 	// Limits bounds each call. Zero Memory means 128 MiB and zero WallTime 5
-	// seconds. Both times count from when the interpreter is given the source.
+	// seconds. The times count from when the interpreter is given the source. The
+	// interpreter's start may wait for a CPU as long as CPUWait too.
 	Limits nsjail.Limits
 	// Env, Dir and In are as in [nsjail.Cmd], and so are their zero values. In is
 	// copied when an interpreter starts, which in a pool is ahead of its call.
@@ -67,7 +68,7 @@ type Reply struct {
 //
 // The times are the call's own, and the memory includes the interpreter's. A
 // value counts as exit code 0, and any other answer as 1. The status is empty if
-// no interpreter ran.
+// no interpreter ran, or if the host spoiled the run.
 func (r Reply) Result() nsjail.Result {
 	if r.result == nil {
 		return nsjail.Result{}

@@ -1,8 +1,8 @@
 package runner
 
 // An interpreter starts before its call, so the sandbox's time limits cannot be
-// the call's. They are set wider, as a backstop, and this file enforces the call's
-// own by the rules of package overrun.
+// the call's. They are set wider, as a backstop, and plugin_limits.go enforces the
+// call's own.
 //
 // Whatever ends an interpreter cancels its context. That kills the process and
 // interrupts every read and write on its pipes. The first cause decides the status.
@@ -40,9 +40,9 @@ type interpreter struct {
 	gone    chan struct{} // closed when all that it started has ended
 	ready   time.Time     // zero until it has sent its ready frame
 
-	// The call's wall time and CPU time count from these.
-	begun     time.Time
-	cpuBefore time.Duration
+	// The call's times count from these.
+	begun  time.Time
+	before nsjail.Usage
 }
 
 type startFunc func(context.Context, nsjail.Cmd) (*nsjail.Process, error)
@@ -56,10 +56,10 @@ func startInterpreter(ctx context.Context, start startFunc, plan *pluginPlan) (*
 		in.cancel(err)
 		return nil, Reply{}, err
 	}
-	defer time.AfterFunc(plan.startTime, func() { in.stop(nsjail.WallTimeLimit) }).Stop()
+	defer in.limitWallTime(plan.startTime)()
 	if err := in.awaitReady(); err != nil {
 		reply, err := in.finish(nil, err)
-		if time.Since(in.begun) >= plan.startTime {
+		if context.Cause(in.ctx) == stopReason(nsjail.WallTimeLimit) {
 			err = fmt.Errorf("%w, after %v", err, plan.startTime)
 		}
 		if stderr := bytes.TrimSpace(reply.Stderr); len(stderr) > 0 {
@@ -112,10 +112,11 @@ func (in *interpreter) discard() {
 // call makes the interpreter's one call, and ends it.
 func (in *interpreter) call(ctx context.Context, request []byte) (Reply, error) {
 	limits := in.plan.limits
-	in.begun, in.cpuBefore = time.Now(), in.cpuTime()
+	in.before = in.usage()
+	in.begun = time.Now()
 	defer context.AfterFunc(ctx, func() { in.stop(nsjail.Canceled) })()
 	if limits.WallTime > 0 {
-		defer time.AfterFunc(limits.WallTime, func() { in.stop(nsjail.WallTimeLimit) }).Stop()
+		defer in.limitWallTime(limits.WallTime)()
 	}
 	if limits.CPUTime > 0 {
 		go in.watchCPU()
@@ -125,31 +126,13 @@ func (in *interpreter) call(ctx context.Context, request []byte) (Reply, error) 
 	return in.finish(in.exchangeFrames(ctx, request))
 }
 
-// cpuTime is zero where it cannot be read; the backstop still holds then.
-func (in *interpreter) cpuTime() time.Duration {
-	usage, _ := in.process.Usage()
-	return usage.CPUTime
-}
-
-// watchCPU stops the interpreter once the call has passed its CPU time limit.
-func (in *interpreter) watchCPU() {
-	limit := in.plan.limits.CPUTime
-	for used := time.Duration(0); used <= limit; used = in.cpuTime() - in.cpuBefore {
-		select {
-		case <-in.ctx.Done():
-			return
-		case <-time.After(overrun.NextCPUCheck(limit - used)):
-		}
-	}
-	in.stop(nsjail.CPUTimeLimit)
-}
-
 // finish ends the interpreter after an exchange of frames that gave value or failure.
 func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
 	if failure == errChannelClosed {
 		<-in.gone // it exits by itself, or a limit ends it
 	}
-	wallTime, cpuTime := time.Since(in.begun), in.cpuTime()
+	wallTime := time.Since(in.begun)
+	usage, usageErr := in.process.Usage()
 	if in.plan.cmd.Stdout != nil {
 		// After a cancellation, a slow writer would get only a moment for the last output.
 		_ = in.process.Signal(syscall.SIGKILL) // fails only if it has ended already
@@ -157,18 +140,25 @@ func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
 	}
 	in.cancel(errInterpreterGone)
 	stdout, stderr, overflowed := in.pipes.close()
-	cutShort := in.cutShortBy(cpuTime-in.cpuBefore, wallTime, overflowed)
-
 	reply := Reply{Stdout: stdout, Stderr: stderr}
+	_, thrown := errors.AsType[*PluginError](failure)
+	answered := failure == nil || thrown
+	if cause := context.Cause(in.ctx); errors.Is(cause, nsjail.ErrOverloaded) && !answered {
+		<-in.gone
+		return reply, cause
+	}
+	cutShort := in.cutShortBy(usage.CPUTime-in.before.CPUTime, wallTime, overflowed, answered)
+
 	reply.result = func() nsjail.Result {
 		result, _ := in.process.Wait()
 		result.WallTime = wallTime
-		result.CPUTime = max(cmp.Or(cpuTime, result.CPUTime)-in.cpuBefore, 0)
+		result.CPUTime = max(cmp.Or(usage.CPUTime, result.CPUTime)-in.before.CPUTime, 0)
+		result.CPUWait = min(max(cmp.Or(usage.CPUWait, result.CPUWait)-in.before.CPUWait, 0), wallTime)
 		return withCallStatus(result, cutShort, failure)
 	}
 	unanswered := cutShort != "" || failure == errChannelClosed
 	// Outside a pool, and with a writer, the caller waits for the exit anyway.
-	if unanswered || in.plan.idleTime == 0 || in.plan.cmd.Stdout != nil {
+	if unanswered || usageErr != nil || in.plan.idleTime == 0 || in.plan.cmd.Stdout != nil {
 		if _, err := in.process.Wait(); err != nil {
 			return reply, err
 		}
@@ -184,8 +174,14 @@ func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
 
 // cutShortBy returns the limit or the cancellation that ended the call on the
 // host's side. It is empty if there was none.
-func (in *interpreter) cutShortBy(cpuTime, wallTime time.Duration, overflowed bool) nsjail.Status {
-	cause := context.Cause(in.ctx)
+func (in *interpreter) cutShortBy(cpuTime, wallTime time.Duration, overflowed, answered bool) nsjail.Status {
+	limits, cause := in.plan.limits, context.Cause(in.ctx)
+	// On a busy host an answer can lie in the pipe while this process has no CPU to
+	// read it. Unless the wall time limit is hard, it counts however late it is read.
+	hard := limits.CPUWait == 0
+	if !hard && answered && (cause == stopReason(nsjail.WallTimeLimit) || errors.Is(cause, nsjail.ErrOverloaded)) {
+		cause = errInterpreterGone
+	}
 	reason, stopped := errors.AsType[stopReason](cause)
 	switch {
 	case stopped:
@@ -195,9 +191,9 @@ func (in *interpreter) cutShortBy(cpuTime, wallTime time.Duration, overflowed bo
 	case overflowed:
 		return nsjail.OutputLimit
 	case in.ready.IsZero(): // the start does not count as the call's time
-	case overrun.Passed(cpuTime, in.plan.limits.CPUTime):
+	case overrun.Passed(cpuTime, limits.CPUTime):
 		return nsjail.CPUTimeLimit
-	case overrun.Passed(wallTime, in.plan.limits.WallTime):
+	case hard && overrun.Passed(wallTime, limits.WallTime):
 		return nsjail.WallTimeLimit
 	}
 	return ""

@@ -61,6 +61,9 @@ func planPlugin(options PluginOptions, idleTime time.Duration) (*pluginPlan, err
 	if limits.WallTime > 0 {
 		plan.cmd.Limits.WallTime += plan.startTime + idleTime
 	}
+	if limits.CPUWait > 0 {
+		plan.cmd.Limits.CPUWait *= 2 // once for the start and once for the call
+	}
 	if limits.CPUTime > 0 {
 		plan.cmd.Limits.CPUTime += plan.startTime
 	}

@@ -74,8 +74,8 @@ func newPluginPool(options PluginOptions, size int, idleTime time.Duration) (*Pl
 // become the plugin's globals.
 //
 // The plugin is at fault for a [*PluginError], a [*NoAnswerError] and
-// [ErrChannel], and the caller for [ErrBadCall]. If ctx ends during the call, the
-// status is Canceled.
+// [ErrChannel], the caller for [ErrBadCall], and the host for
+// [nsjail.ErrOverloaded]. If ctx ends during the call, the status is Canceled.
 func (p *PluginPool) Call(ctx context.Context, source []byte, globals any) (Reply, error) {
 	request, err := encodeStartFrame(source, globals, p.plan.functions)
 	if err != nil {

@@ -1,0 +1,64 @@
+package plugins_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
+)
+
+// burn is a Python plugin that uses that much CPU time, and then gives 1.
+func burn(d time.Duration) string {
+	return fmt.Sprintf("import time\nend = time.process_time() + %v\nwhile time.process_time() < end: pass\n1", d.Seconds())
+}
+
+// crowdedPool returns a pool whose one call gets a tenth of a CPU, and 400 ms.
+func crowdedPool(t *testing.T, cpuWait time.Duration) *runner.PluginPool {
+	limits := nsjail.Limits{WallTime: harness.Scaled(400), CPUWait: cpuWait, CPUSet: harness.Crowd(t, 0)}
+	pool := newPool(t, runner.PluginOptions{Language: py, Limits: limits}, 1)
+	harness.Crowd(t, 9)
+	return pool
+}
+
+func TestV9ACallDoesNotCountWaitingForACPU(t *testing.T) {
+	work := burn(harness.Scaled(100))
+	t.Run("with no allowance the limit is hard", func(t *testing.T) {
+		wantStatus(t, crowdedPool(t, 0), work, nsjail.WallTimeLimit)
+	})
+	t.Run("within the allowance", func(t *testing.T) {
+		result := wantValue(t, crowdedPool(t, time.Minute), work, nil, "1").Result()
+		if limit := harness.Scaled(400); result.Status != nsjail.OK || result.WallTime <= limit || result.WallTime-result.CPUWait > limit {
+			t.Errorf("got %q after %v, of which it waited %v", result.Status, result.WallTime, result.CPUWait)
+		}
+	})
+	t.Run("a sleeper", func(t *testing.T) {
+		result := wantStatus(t, crowdedPool(t, time.Minute), "import time; time.sleep(600)", nsjail.WallTimeLimit)
+		if result.WallTime > harness.Scaled(5000) {
+			t.Errorf("it ended only after %v", result.WallTime)
+		}
+	})
+	t.Run("past the allowance", func(t *testing.T) {
+		reply, err := crowdedPool(t, 50*time.Millisecond).Call(t.Context(), []byte("while True: pass"), nil)
+		wantHostFault(t, reply, err)
+	})
+}
+
+func wantHostFault(t *testing.T, reply runner.Reply, err error) {
+	t.Helper()
+	_, blamed := errors.AsType[*runner.NoAnswerError](err)
+	if status := reply.Result().Status; !errors.Is(err, nsjail.ErrOverloaded) || blamed || status != "" || reply.Value != nil {
+		t.Errorf("got %s, %q and %v, want no value, no status and ErrOverloaded", reply.Value, status, err)
+	}
+}
+
+func TestV9ACallsOwnCPUTimeCountsAsWallTime(t *testing.T) {
+	limits := nsjail.Limits{WallTime: harness.Scaled(200), CPUWait: time.Minute}
+	result := wantStatus(t, newPool(t, runner.PluginOptions{Language: py, Limits: limits}, 1), "while True: pass", nsjail.WallTimeLimit)
+	if result.CPUTime > 5*limits.WallTime {
+		t.Errorf("it ran for %v", result.CPUTime)
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/seccomp"
 )
@@ -177,7 +178,9 @@ func (r *Resolved) Version(ctx context.Context, base nsjail.Config) (string, err
 	if r.version == nil {
 		return "", nil
 	}
-	result, err := nsjail.Run(ctx, r.version.Config(base), r.version.Cmd(nsjail.Cmd{}, Inputs{}))
+	cmd := r.version.Cmd(nsjail.Cmd{}, Inputs{})
+	cmd.Limits.CPUWait = defaults.CPUWait(cmd.Limits.WallTime)
+	result, err := nsjail.Run(ctx, r.version.Config(base), cmd)
 	if err != nil {
 		return "", err
 	}

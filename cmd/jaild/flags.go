@@ -63,6 +63,7 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 		flags.Value(queueFlags, "nats-credentials", "a NATS credentials `FILE`", flags.Text(&f.NATSCredentials)),
 
 		limitFlag(hostFlags, "concurrency", "the `COUNT` of jobs that run at once (default: the number of CPUs)", &f.Engine.Concurrency, units.Count, "", "1"),
+		limitFlag(hostFlags, "max-cpu-wait", "the most `TIME` that a run may wait for a CPU (default: ten times its wall time and a minute)", &rules.MaxCPUWait, units.Duration, "", "10ms"),
 		flags.Value(hostFlags, "lang", "offer the language `NAME`; repeatable (default: the built-in ones that are installed)", flags.Append(&f.Engine.Languages)),
 		limitFlag(hostFlags, "disk", "the `SIZE` of a program's working directory", &config.Disk, units.Size, "64m", "1m"),
 		limitFlag(hostFlags, "drain", "the `TIME` that jobs get to finish after SIGTERM", &f.drain, units.Duration, "60s", "10ms"),

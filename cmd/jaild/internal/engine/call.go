@@ -53,7 +53,7 @@ func (r *Call) Run(ctx context.Context, e *Engine) (result any, status string, e
 func (r *Call) call(ctx context.Context, e *Engine) (runner.Reply, error) {
 	limits, _ := e.Rules().Resolve(r.Limits, callDefaults.withWallTimeFor(r.Limits.CPUTimeMS))
 	usual, _ := e.Rules().Resolve(Limits{}, callDefaults)
-	options := runner.PluginOptions{Language: r.Language, Config: e.options.Config, Limits: limits.Sandbox()}
+	options := runner.PluginOptions{Language: r.Language, Config: e.options.Config, Limits: e.Rules().Sandbox(limits)}
 	var globals any
 	if len(r.Context) > 0 && r.Context[0] == '{' {
 		globals = r.Context

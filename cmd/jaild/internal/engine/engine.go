@@ -56,6 +56,7 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 		return nil, err
 	}
 	options.CompileLimits.Output = maxCompilerOutput
+	options.CompileLimits.CPUWait = options.Rules.MaxCPUWait
 	newRunner := func(config nsjail.Config) *runner.Runner {
 		return runner.New(runner.Options{Config: config, CompileLimits: options.CompileLimits, Concurrency: options.Concurrency})
 	}

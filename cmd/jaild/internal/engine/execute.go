@@ -28,7 +28,7 @@ func (r *Execute) convert(rules Rules, languages Languages) (source runner.Sourc
 	source, errSource := r.Source.convert(languages)
 	stdin, errStdin := textOrBase64("stdin", r.Stdin, r.StdinBase64)
 	limits, errLimits := rules.Resolve(r.Limits, executeDefaults.withWallTimeFor(r.Limits.CPUTimeMS))
-	cmd = nsjail.Cmd{Args: r.Args, Stdout: r.Stdout, Stderr: r.Stderr, Limits: limits.Sandbox()}
+	cmd = nsjail.Cmd{Args: r.Args, Stdout: r.Stdout, Stderr: r.Stderr, Limits: rules.Sandbox(limits)}
 	if len(stdin) > 0 {
 		cmd.Stdin = bytes.NewReader(stdin)
 	}

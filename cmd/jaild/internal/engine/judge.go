@@ -57,8 +57,8 @@ func (r *Judge) convert(rules Rules, languages Languages) (source runner.Source,
 	checker, errChecker := r.Checker.convertOptional("checker", languages)
 	interactor, errInteractor := r.Interactor.convertOptional("interactor", languages)
 	options = judge.Options{
-		Limits: limits.Sandbox(), Tolerance: r.Tolerance, FailFast: r.FailFast,
-		Checker: checker, Interactor: interactor, CheckerLimits: rules.Max.Sandbox(), // they come from the client too
+		Limits: rules.Sandbox(limits), Tolerance: r.Tolerance, FailFast: r.FailFast,
+		Checker: checker, Interactor: interactor, CheckerLimits: rules.Sandbox(rules.Max), // they come from the client too
 	}
 	for _, t := range r.Tests {
 		input, errInput := testData("input", t.Input, t.InputBase64)

@@ -183,7 +183,7 @@ func TestJudgeNormalisesTextButNotBase64(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantEqual(t, tests, []judge.Test{{Name: "text", Input: []byte("a\nb\n"), Answer: []byte("c\n")}, {Input: []byte("a\r\n"), Answer: []byte("b")}})
-	wantEqual(t, []any{options.FailFast, options.Tolerance, options.CheckerLimits}, []any{true, 0.5, testRules.Max.Sandbox()})
+	wantEqual(t, []any{options.FailFast, options.Tolerance, options.CheckerLimits}, []any{true, 0.5, testRules.Sandbox(testRules.Max)})
 }
 
 func TestDefaultLimits(t *testing.T) {
@@ -197,7 +197,8 @@ func TestDefaultLimits(t *testing.T) {
 	} {
 		t.Run(limits, func(t *testing.T) {
 			with := func(seconds times, output int64) nsjail.Limits {
-				return nsjail.Limits{WallTime: time.Duration(seconds.wall) * time.Second, CPUTime: time.Duration(seconds.cpu) * time.Second, Memory: 256 << 20, Output: output, Pids: 128}
+				wall := time.Duration(seconds.wall) * time.Second
+				return nsjail.Limits{WallTime: wall, CPUWait: 10*wall + time.Minute, CPUTime: time.Duration(seconds.cpu) * time.Second, Memory: 256 << 20, Output: output, Pids: 128}
 			}
 			_, cmd, err := request[Execute](t, `"limits": `+limits).convert(testRules, testLanguages)
 			wantRefusal(t, err, "")

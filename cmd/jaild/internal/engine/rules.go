@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/nsjail"
 )
@@ -35,6 +36,9 @@ const (
 type Rules struct {
 	// Max holds the highest limits. Every field is required.
 	Max Limits
+	// MaxCPUWait is every run's [nsjail.Limits.CPUWait]. Zero is the usual allowance
+	// for the run's wall time.
+	MaxCPUWait time.Duration
 	// MaxTests bounds a [Judge] request. It is required.
 	MaxTests int
 	// AllowHosts is what a program that asks for the network may reach. Nil refuses it.
@@ -44,19 +48,19 @@ type Rules struct {
 }
 
 // Resolve refuses limits that are out of range, and fills in those that are zero
-// from defaults, lowered to the operator's maximum.
-func (rules Rules) Resolve(l, defaults Limits) (Limits, error) {
+// from usual, lowered to the operator's maximum.
+func (rules Rules) Resolve(l, usual Limits) (Limits, error) {
 	for _, f := range []struct {
 		name                string
 		value               *int64
 		byDefault, min, max int64
 	}{
-		{"timeout_ms", &l.TimeoutMS, defaults.TimeoutMS, 1, rules.Max.TimeoutMS},
-		{"cpu_time_ms", &l.CPUTimeMS, defaults.CPUTimeMS, 1, rules.Max.CPUTimeMS},
-		{"memory_bytes", &l.MemoryBytes, defaults.MemoryBytes, MinMemory, rules.Max.MemoryBytes},
-		{"stack_bytes", &l.StackBytes, defaults.StackBytes, MinStack, rules.Max.StackBytes},
-		{"output_bytes", &l.OutputBytes, defaults.OutputBytes, 1, rules.Max.OutputBytes},
-		{"pids", &l.Pids, defaults.Pids, 1, rules.Max.Pids},
+		{"timeout_ms", &l.TimeoutMS, usual.TimeoutMS, 1, rules.Max.TimeoutMS},
+		{"cpu_time_ms", &l.CPUTimeMS, usual.CPUTimeMS, 1, rules.Max.CPUTimeMS},
+		{"memory_bytes", &l.MemoryBytes, usual.MemoryBytes, MinMemory, rules.Max.MemoryBytes},
+		{"stack_bytes", &l.StackBytes, usual.StackBytes, MinStack, rules.Max.StackBytes},
+		{"output_bytes", &l.OutputBytes, usual.OutputBytes, 1, rules.Max.OutputBytes},
+		{"pids", &l.Pids, usual.Pids, 1, rules.Max.Pids},
 	} {
 		if *f.value != 0 && (*f.value < f.min || *f.value > f.max) {
 			return l, Invalidf("limits.%s is %d, and must be between %d and %d", f.name, *f.value, f.min, f.max)
@@ -73,10 +77,12 @@ func (rules Rules) checkNetwork(wanted bool) error {
 	return nil
 }
 
-// Sandbox converts resolved limits to those of a sandbox.
-func (l Limits) Sandbox() nsjail.Limits {
+// Sandbox converts resolved limits to those of a sandbox, in which waiting for a CPU
+// does not count as wall time.
+func (rules Rules) Sandbox(l Limits) nsjail.Limits {
+	wallTime := time.Duration(l.TimeoutMS) * time.Millisecond
 	return nsjail.Limits{
-		WallTime: time.Duration(l.TimeoutMS) * time.Millisecond, CPUTime: time.Duration(l.CPUTimeMS) * time.Millisecond,
+		WallTime: wallTime, CPUWait: cmp.Or(rules.MaxCPUWait, defaults.CPUWait(wallTime)), CPUTime: time.Duration(l.CPUTimeMS) * time.Millisecond,
 		Memory: l.MemoryBytes, Stack: l.StackBytes, Output: l.OutputBytes, Pids: int(l.Pids),
 	}
 }

@@ -72,8 +72,8 @@ func TestDefaultsFillInZeroLimits(t *testing.T) {
 }
 
 func TestLimitsKeepTheirUnitsInTheSandbox(t *testing.T) {
-	want := nsjail.Limits{WallTime: time.Millisecond, CPUTime: 2 * time.Millisecond, Memory: 3, Stack: 4, Output: 5, Pids: 6}
-	if got := (Limits{1, 2, 3, 4, 5, 6}).Sandbox(); got != want {
+	want := nsjail.Limits{WallTime: time.Millisecond, CPUTime: 2 * time.Millisecond, Memory: 3, Stack: 4, Output: 5, Pids: 6, CPUWait: 7}
+	if got := (Rules{MaxCPUWait: 7}).Sandbox(Limits{1, 2, 3, 4, 5, 6}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -5,29 +5,44 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/internal/jsonenc"
 )
 
-const eventStream = "text/event-stream"
+const (
+	eventStream = "text/event-stream"
+	// maxEventOutput bounds the output in one event, which the client has to take
+	// within its timeout.
+	maxEventOutput = 64 << 10
+)
 
 // events sends server-sent events. The answer begins with the first, so that an
 // error before it still has its HTTP status.
+//
+// A program never waits for the client: what it prints is held until it can be sent,
+// within its output limit. The sandbox would not count such waiting as the program's
+// time, so a slow client could keep a slot far beyond the wall time limit.
 type events struct {
-	c      *requestContext
-	cancel func()
+	c       *requestContext
+	cancel  func()
+	broken  atomic.Bool   // the client has gone, or was too slow
+	printed chan struct{} // has a value if there may be new output
 
-	mu    sync.Mutex
-	ended bool
+	mu    sync.Mutex // guards ended, the outputs, and c.memory while the program runs
+	ended bool       // no more output is taken
 }
 
 func (e *events) send(name string, value any) {
+	if e.broken.Load() {
+		return
+	}
 	data, err := jsonenc.Line(value)
-	if e.ended || err != nil {
+	if err != nil {
 		return
 	}
 	if e.c.status == 0 {
@@ -35,7 +50,7 @@ func (e *events) send(name string, value any) {
 		e.c.writeHeader(http.StatusOK, eventStream)
 	}
 	if err := e.c.write(fmt.Appendf(nil, "event: %s\ndata: %s\n", name, data)); err != nil {
-		e.ended = true
+		e.broken.Store(true)
 		e.cancel()
 	}
 }
@@ -44,37 +59,100 @@ func (e *events) send(name string, value any) {
 // result object has for it.
 type output struct {
 	*events
-	name    string
-	partial []byte // the first bytes of a character whose rest has not come yet
+	name   string
+	unsent []byte
 }
 
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	data := append(o.partial, p...)
-	whole := len(data)
-	for i := max(0, whole-utf8.UTFMax+1); i < whole; i++ {
-		if !utf8.FullRune(data[i:]) {
-			whole = i
-		}
-	}
-	o.emit(data[:whole])
-	o.partial = slices.Clone(data[whole:])
 	if o.ended {
 		return 0, io.ErrClosedPipe
+	}
+	o.c.streamed.Store(true)
+	o.c.memory.add(int64(len(p)))
+	o.unsent = append(o.unsent, p...)
+	select {
+	case o.printed <- struct{}{}:
+	default:
 	}
 	return len(p), nil
 }
 
-func (o *output) emit(data []byte) {
+// take removes the output for one event. It leaves the first bytes of a character
+// whose rest may still come.
+func (o *output) take() []byte {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	n := min(len(o.unsent), maxEventOutput)
+	if !o.ended || n < len(o.unsent) {
+		n = wholeCharacters(o.unsent[:n])
+	}
+	data := o.unsent[:n]
+	o.unsent = o.unsent[n:]
+	if len(o.unsent) == 0 {
+		o.unsent = nil // lets the array be collected
+	}
+	o.c.memory.add(-int64(n))
+	return data
+}
+
+// wholeCharacters returns the length of data without an unfinished last character.
+func wholeCharacters(data []byte) int {
+	for i := max(0, len(data)-utf8.UTFMax+1); i < len(data); i++ {
+		if !utf8.FullRune(data[i:]) {
+			return i
+		}
+	}
+	return len(data)
+}
+
+// sendNext sends one event. It reports whether there was any output for it.
+func (o *output) sendNext() bool {
+	data := o.take()
 	if len(data) == 0 {
-		return
+		return false
 	}
 	event := map[string]any{o.name: string(data)}
 	if !utf8.Valid(data) {
 		event[o.name+"_base64"] = data
 	}
 	o.send(o.name, event)
+	return true
+}
+
+// sendAll sends the output that is held. The streams take turns.
+func sendAll(stdout, stderr *output) {
+	for more := true; more; {
+		sentStdout, sentStderr := stdout.sendNext(), stderr.sendNext()
+		more = sentStdout || sentStderr
+	}
+}
+
+// run runs a program on this machine, and returns once all its output is sent.
+func (e *events) run(request *engine.Execute) (any, error) {
+	stdout, stderr := &output{events: e, name: "stdout"}, &output{events: e, name: "stderr"}
+	request.Stdout, request.Stderr = stdout, stderr
+	var sender sync.WaitGroup
+	sender.Go(func() {
+		for range e.printed {
+			sendAll(stdout, stderr)
+		}
+		sendAll(stdout, stderr)
+	})
+	result, err := e.c.runForClient(request)
+	e.endOutput()
+	// The client gets as long for all that is left as it would for a whole answer.
+	defer time.AfterFunc(e.c.options.ClientTimeout, func() { e.broken.Store(true) }).Stop()
+	sender.Wait()
+	return result, err
+}
+
+func (e *events) endOutput() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.ended = true
+	close(e.printed)
 }
 
 // stream answers with events. It can send output as it comes only if this machine runs
@@ -83,20 +161,13 @@ func (c *requestContext) stream(request *engine.Execute) (err error) {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	c.ctx = ctx
-	e := &events{c: c, cancel: cancel}
-	stdout, stderr := &output{events: e, name: "stdout"}, &output{events: e, name: "stderr"}
+	e := &events{c: c, cancel: cancel, printed: make(chan struct{}, 1)}
 	var result any
 	if c.engine != nil && request.Check(c.engine.Rules(), c.engine.Languages()) == nil {
-		request.Stdout, request.Stderr = stdout, stderr
-		result, err = c.runForClient(request)
+		result, err = e.run(request)
 	} else {
 		result, err = c.awaitResult(request)
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	defer func() { e.ended = true }() // a late Write must not use the ResponseWriter after the handler returns
-	stdout.emit(stdout.partial)
-	stderr.emit(stderr.partial)
 	if err == nil {
 		e.send("result", result)
 	} else if c.status != 0 {

@@ -2,7 +2,10 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"time"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/judge0"
@@ -41,20 +44,35 @@ func (s *service) runHere(ctx context.Context, j job, admit func() error) (any, 
 		return nil, err
 	}
 	result, status, err := j.Run(ctx, s.engine)
-	if ctx.Err() != nil {
+	kind, language := j.Labels()
+	switch {
+	case ctx.Err() != nil:
 		status, err = string(nsjail.Canceled), ctx.Err()
-	} else if err != nil {
+	case errors.Is(err, nsjail.ErrOverloaded):
+		status = "overloaded"
+		slog.Warn("the host spoiled a run", "kind", kind, "language", language, "error", err)
+	case err != nil:
 		status, err = "error", engine.Classify(err)
 	}
-	kind, language := j.Labels()
 	s.metrics.jobs.WithLabelValues(kind, language, status).Inc()
 	return result, err
 }
 
 // runForClient is runHere for a client that waits. It starts no job while the memory
-// budget is exceeded.
+// budget is exceeded. A run that the host spoils is repeated as the queue would
+// repeat it, unless the client has been given some of its output.
 func (c *requestContext) runForClient(j job) (any, error) {
-	return c.runHere(c.ctx, j, c.memory.check)
+	for runs := 1; ; runs++ {
+		result, err := c.runHere(c.ctx, j, c.memory.check)
+		if !errors.Is(err, nsjail.ErrOverloaded) || runs == queue.MaxRuns || c.streamed.Load() {
+			return result, err
+		}
+		select {
+		case <-time.After(queue.RetryDelay):
+		case <-c.ctx.Done():
+			return nil, c.ctx.Err()
+		}
+	}
 }
 
 // sharesQueue reports whether other machines may take jobs. If none can, a request

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
+	"github.com/jail/jail/nsjail"
 )
 
 //go:embed openapi.yaml
@@ -61,6 +62,8 @@ func (c *requestContext) awaitResult(j job) (any, error) {
 		return nil, err
 	case record.State == queue.Refused:
 		return nil, engine.Invalid(record.Message)
+	case record.Overloaded:
+		return nil, nsjail.ErrOverloaded
 	case record.State != queue.Done:
 		return nil, errors.New(record.Message)
 	}

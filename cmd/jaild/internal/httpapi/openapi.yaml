@@ -108,7 +108,8 @@ components:
     Error:
       description: >-
         400 not JSON; 401 no token; 403 foreign origin or host; 404 no such job; 408 too slow; 413 too large;
-        422 a value is refused; 500 the service failed; 503 the service is full, try again.
+        422 a value is refused; 500 the service failed; 503 the service is full or its host is short of
+        CPU time or memory: try again after Retry-After.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Error:
@@ -134,7 +135,7 @@ components:
       type: object
       description: Each limit is for all processes together. Zero means the default. A value above the operator's ceiling is refused.
       properties:
-        timeout_ms: {type: integer, minimum: 0, description: Wall time.}
+        timeout_ms: {type: integer, minimum: 0, description: "Wall time, not counting time spent waiting for a CPU."}
         cpu_time_ms: {type: integer, minimum: 0}
         memory_bytes: {type: integer, minimum: 0}
         stack_bytes: {type: integer, minimum: 0}
@@ -178,7 +179,7 @@ components:
         signal: {type: [string, "null"]}
         syscall: {type: string, description: The forbidden call.}
         cpu_time_ms: {type: number}
-        wall_time_ms: {type: number}
+        wall_time_ms: {type: number, description: "It includes waiting for a CPU, so it can be above timeout_ms."}
         peak_memory_bytes: {type: integer}
         stdout: {type: string}
         stdout_base64: {type: string, contentEncoding: base64, description: "The exact bytes, if they are not UTF-8."}
@@ -275,7 +276,7 @@ components:
         id: {type: string}
         state:
           type: string
-          description: A job that is done has a result. One that is refused (the request's fault) or failed (the service's) has an error.
+          description: A job that is done has a result. One that is refused (the request's fault) or failed (the service's or its host's) has an error.
           enum: [queued, running, done, refused, failed, canceled]
         created_at: {type: string, format: date-time}
         finished_at: {type: string, format: date-time}

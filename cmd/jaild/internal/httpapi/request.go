@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 	"github.com/jail/jail/internal/jsonenc"
+	"github.com/jail/jail/nsjail"
 )
 
 // A requestContext is what a handler works with: one request, its answer, and the
@@ -24,6 +26,8 @@ type requestContext struct {
 	ctx    context.Context
 	memory reservation
 	status int // zero until the answer has begun
+	// streamed is set once a program has printed something that goes out as an event.
+	streamed atomic.Bool
 }
 
 // reply answers with JSON.
@@ -89,6 +93,8 @@ func (c *requestContext) clientError(err error) *httpError {
 		return &httpError{http.StatusUnprocessableEntity, err.Error()}
 	case errors.Is(err, queue.ErrFull):
 		return &httpError{http.StatusServiceUnavailable, err.Error()}
+	case errors.Is(err, nsjail.ErrOverloaded):
+		return &httpError{http.StatusServiceUnavailable, queue.OverloadedMessage}
 	case errors.Is(err, queue.ErrNotFound):
 		return &httpError{http.StatusNotFound, err.Error()}
 	case errors.Is(err, queue.ErrNewer):

@@ -13,6 +13,7 @@ import (
 	"github.com/jail/jail/cmd/jaild/internal/judge0"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 	"github.com/jail/jail/internal/jsonenc"
+	"github.com/jail/jail/nsjail"
 )
 
 // A query holds the URL parameters of the routes for submissions.
@@ -102,11 +103,14 @@ func (c *requestContext) createSubmission() error {
 // a worker would.
 func (c *requestContext) runSubmissionHere(v *judge0.View) error {
 	outcome, err := c.runForClient(&v.Submission)
-	if _, refused := errors.AsType[engine.Invalid](err); refused {
+	switch _, refused := errors.AsType[engine.Invalid](err); {
+	case refused:
 		v.Record.State, v.Record.Message = queue.Refused, err.Error()
-	} else if err != nil {
+	case errors.Is(err, nsjail.ErrOverloaded):
+		v.Record.Fail(err)
+	case err != nil:
 		return err
-	} else {
+	default:
 		v.Record.State, v.Outcome = queue.Done, outcome.(judge0.Outcome)
 	}
 	v.Record.FinishedAt = time.Now().UTC()

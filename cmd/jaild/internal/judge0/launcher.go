@@ -51,10 +51,10 @@ func buildMultiFile(ctx context.Context, rules engine.Rules, program *runner.Pro
 	if name != "" {
 		result, err := program.Run(ctx, nsjail.Cmd{
 			Args: []string{name}, In: cmd.In, Out: []nsjail.File{{Name: "."}},
-			Stdout: &output, Stderr: &output, Limits: rules.Max.Sandbox(),
+			Stdout: &output, Stderr: &output, Limits: rules.Sandbox(rules.Max),
 		})
 		switch {
-		case result.Status == "": // it did not start
+		case result.Status == "": // it did not start, or the host spoiled the run
 			return nil, err
 		case err != nil:
 			fmt.Fprintf(&output, "\njail: %v\n", err)

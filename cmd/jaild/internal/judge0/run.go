@@ -63,7 +63,7 @@ func (s *Submission) command(rules engine.Rules) (nsjail.Cmd, error) {
 	}
 	limits, errLimits := rules.Resolve(limits, rules.Max)
 	args, errArgs := splitArgs(s.CommandLineArguments)
-	return nsjail.Cmd{Args: args, Limits: limits.Sandbox()}, cmp.Or(errLimits, errArgs)
+	return nsjail.Cmd{Args: args, Limits: rules.Sandbox(limits)}, cmp.Or(errLimits, errArgs)
 }
 
 // compile returns the program and what its compiler printed. For the ids that use

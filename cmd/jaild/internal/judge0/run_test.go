@@ -22,7 +22,7 @@ func TestLimitsAreConverted(t *testing.T) {
 		`"max_file_size": 0`:                            func(l *nsjail.Limits) { l.Output = 4 << 20 },
 	} {
 		t.Run(members, func(t *testing.T) {
-			want := nsjail.Limits{WallTime: 10 * time.Second, CPUTime: 6 * time.Second, Memory: 128000 << 10, Stack: 64000 << 10, Output: 1 << 20, Pids: 60}
+			want := nsjail.Limits{WallTime: 10 * time.Second, CPUWait: 160 * time.Second, CPUTime: 6 * time.Second, Memory: 128000 << 10, Stack: 64000 << 10, Output: 1 << 20, Pids: 60}
 			change(&want)
 			cmd, err := submission(t, members).command(testRules)
 			must(t, err)

@@ -3,12 +3,14 @@ package queue
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jail/jail/internal/jsonenc"
+	"github.com/jail/jail/nsjail"
 )
 
 // A State is how far a job has come.
@@ -42,6 +44,20 @@ type Record struct {
 	// Result is zero unless the job is Done, and Message is empty if it is.
 	Result  Payload `json:"result,omitzero"`
 	Message string  `json:"message,omitempty"`
+	// Overloaded is true if the job is Failed because the host spoiled its last run.
+	Overloaded bool `json:"overloaded,omitempty"`
+}
+
+// OverloadedMessage is what a client is told in place of an [nsjail.ErrOverloaded].
+const OverloadedMessage = "the host is short of CPU time or memory, which is no fault of the submitted code: try again later"
+
+// Fail marks a job that has used up its runs. The cause's own text is kept from
+// clients, since it can describe the host.
+func (r *Record) Fail(cause error) {
+	r.State, r.Message = Failed, fmt.Sprintf("the job failed %d times; the worker's log has the cause", MaxRuns)
+	if errors.Is(cause, nsjail.ErrOverloaded) {
+		r.Overloaded, r.Message = true, OverloadedMessage
+	}
 }
 
 // NewRecord gives a new job its id. Whoever knows the id can read the job, so it is random.
@@ -100,9 +116,14 @@ func (q *Queue) Request(ctx context.Context, id string) (Payload, error) {
 	return stored.Request, err
 }
 
-// setState moves a job to a state unless it is in a final one, and returns the
-// record as it then is. It starts again if another process changes the record first.
+// setState is update for the fields that go with a state.
 func (q *Queue) setState(ctx context.Context, id string, state State, result Payload, message string) (Record, error) {
+	return q.update(ctx, id, func(r *Record) { r.State, r.Result, r.Message = state, result, message })
+}
+
+// update changes a job's record unless it is final, and returns the record as it
+// then is. It starts again if another process changes the record first.
+func (q *Queue) update(ctx context.Context, id string, change func(*Record)) (Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	for {
@@ -111,8 +132,8 @@ func (q *Queue) setState(ctx context.Context, id string, state State, result Pay
 		if err != nil || record.State.Final() {
 			return record, err
 		}
-		record.State, record.Result, record.Message = state, result, message
-		if state.Final() {
+		change(&record)
+		if record.State.Final() {
 			record.FinishedAt = time.Now().UTC()
 		}
 		err = q.write(ctx, id, record, revision)

@@ -17,11 +17,12 @@ const (
 	lease     = 10 * time.Second
 	heartbeat = time.Second
 
-	// A job is run at most maxRuns times. Later deliveries only mark it as failed, and
-	// there are many of them because that write can fail too.
-	maxRuns       = 3
+	// MaxRuns is how often a job is run at most, and RetryDelay the pause between two runs.
+	MaxRuns    = 3
+	RetryDelay = time.Second
+	// Deliveries after the last run only mark a job as failed. There are many of them
+	// because that write can fail too.
 	maxDeliveries = 20
-	retryDelay    = time.Second
 )
 
 // A Handler does the jobs.
@@ -103,7 +104,7 @@ func (w *Worker) fetchJobs(consumer jetstream.Consumer, language string, descrip
 		case w.taking.Err() == nil && !errors.Is(err, nats.ErrTimeout) && !errors.Is(err, context.DeadlineExceeded):
 			slog.Warn("cannot take a job", "language", language, "error", err)
 			select {
-			case <-time.After(retryDelay):
+			case <-time.After(RetryDelay):
 				// The consumer may have been deleted. If this fails, so does the next fetch.
 				_, _ = w.queue.ensureConsumer(w.taking, language, description)
 			case <-w.taking.Done():
@@ -140,10 +141,10 @@ func (w *Worker) handle(ctx context.Context, message jetstream.Msg, id string) {
 	case errors.Is(err, ErrNewer):
 		w.stopTaking()
 		w.handler.Outdated(err)
-		_ = message.NakWithDelay(retryDelay)
+		_ = message.NakWithDelay(RetryDelay)
 	default:
 		slog.Warn("a job goes back to the queue", "id", id, "error", err)
-		_ = message.NakWithDelay(retryDelay)
+		_ = message.NakWithDelay(RetryDelay)
 	}
 }
 
@@ -180,15 +181,15 @@ func (w *Worker) runJob(ctx context.Context, message jetstream.Msg, id string) (
 	if err != nil {
 		return Record{}, err
 	}
-	giveUp := func(cause any) (Record, error) {
+	giveUp := func(cause error) (Record, error) {
 		slog.Error("a job has failed for good", "id", id, "error", cause)
-		return q.setState(uncanceled, id, Failed, Payload{}, fmt.Sprintf("the job failed %d times; the worker's log has the cause", maxRuns))
+		return q.update(uncanceled, id, func(r *Record) { r.Fail(cause) })
 	}
-	if delivery.NumDelivered > maxRuns {
+	if delivery.NumDelivered > MaxRuns {
 		if record, err := q.Record(uncanceled, id); err != nil || record.State.Final() {
 			return record, err
 		}
-		return giveUp("its workers stopped answering")
+		return giveUp(errors.New("its workers stopped answering"))
 	}
 	record, err := q.setState(uncanceled, id, Running, Payload{}, "")
 	if err != nil || record.State.Final() {
@@ -205,7 +206,7 @@ func (w *Worker) runJob(ctx context.Context, message jetstream.Msg, id string) (
 		return q.setState(uncanceled, id, Done, payload, "")
 	case refused:
 		return q.setState(uncanceled, id, Refused, Payload{}, err.Error())
-	case delivery.NumDelivered == maxRuns && !errors.Is(err, ErrNewer):
+	case delivery.NumDelivered == MaxRuns && !errors.Is(err, ErrNewer):
 		return giveUp(err)
 	}
 	// If this fails, the job only shows as running until its next delivery.

@@ -28,7 +28,7 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 		return nil
 	}
 	config := o.CheckerConfig
-	config.Disk = cmp.Or(config.Disk, checkerDisk)
+	config.Disk = cmp.Or(config.Disk, checkerDisk+j.roomForLargestTest())
 	// Checkers get a runner of their own. In the solutions' runner, an interactor
 	// could take the last sandbox and then wait for a solution that has none.
 	checkerRunner := runner.New(runner.Options{Config: config, CompileLimits: o.CheckerCompileLimits, Concurrency: o.Jobs + 1})
@@ -69,6 +69,16 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 		j.checker = validator
 	}
 	return err
+}
+
+// roomForLargestTest returns the most that a test's input, answer and output take in a
+// checker's /box, with the output at twice the answer.
+func (j *Judge) roomForLargestTest() (size int64) {
+	for i := range j.problem.Count() {
+		t := j.problem.Test(i)
+		size = max(size, t.Input.Size+3*t.Answer.Size)
+	}
+	return size
 }
 
 func (j *Judge) checkerLimits() nsjail.Limits {

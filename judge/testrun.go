@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/jail/jail/internal/sandbox/stream"
+	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge/internal/compare"
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
-
-// An input up to this size reaches the solution as a file that it can seek in.
-const maxSeekableInput = 64 << 20
 
 // A program is a compiled solution or checker.
 type program interface {
@@ -40,6 +39,11 @@ func finished(run nsjail.Result, err error) (nsjail.Result, error) {
 
 func (j *Judge) runTest(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) (TestResult, error) {
 	e := j.gatherEvidence(ctx, solution, t, limits)
+	if e.inputPiped && e.err == nil && !e.acceptedSoFar() {
+		// The solution may have failed only because it could not seek in its input or map it.
+		e.err = fmt.Errorf("%w: it had no room for a copy of the input of %s, and the solution failed on a pipe",
+			nsjail.ErrOverloaded, units.FormatSize(t.Input.Size))
+	}
 	if e.acceptedSoFar() {
 		e.solution.points, e.err = j.pointsFor(t, e.lastRuling())
 	}
@@ -63,23 +67,28 @@ func (j *Judge) gatherEvidence(ctx context.Context, solution *runner.Program, t 
 	return j.runAndCompare(ctx, solution, cmd, t)
 }
 
-// runOnInput runs a solution on a test's input.
-func (j *Judge) runOnInput(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (nsjail.Result, error) {
-	if t.Input.Size <= maxSeekableInput {
+// runOnInput runs a solution on a test's input, and returns its part of the evidence
+// with what it wrote.
+func (j *Judge) runOnInput(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (e evidence, stdout []byte) {
+	large := &stream.Sized{Size: t.Input.Size}
+	if t.Input.Size <= stream.SmallInput {
 		input, err := j.problem.Bytes(t.Input)
 		if err != nil {
-			return nsjail.Result{}, problemError{err}
+			return evidence{err: problemError{err}}, nil
 		}
 		cmd.Stdin = bytes.NewReader(input)
-		return finished(solution.Run(ctx, cmd))
+	} else {
+		// The sandbox's copy is the only one in memory.
+		input, err := j.problem.Open(t.Input)
+		if err != nil {
+			return evidence{err: problemError{err}}, nil
+		}
+		defer input.Close()
+		large.Reader = inputReader{input}
+		cmd.Stdin = large
 	}
-	input, err := j.problem.Open(t.Input)
-	if err != nil {
-		return nsjail.Result{}, problemError{err}
-	}
-	defer input.Close()
-	cmd.Stdin = inputReader{input}
-	return finished(solution.Run(ctx, cmd))
+	run, err := finished(solution.Run(ctx, cmd))
+	return evidence{err: err, solution: outcome(solution, run, cmd.Limits), inputPiped: large.Piped}, run.Stdout
 }
 
 // inputReader is a reader whose errors are the problem's fault.
@@ -105,8 +114,7 @@ func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd
 	}
 	comparer := compare.New(answer, rules)
 	cmd.Stdout = comparer
-	run, err := j.runOnInput(ctx, solution, cmd, t)
-	e := evidence{err: err, solution: outcome(solution, run, cmd.Limits)}
+	e, _ := j.runOnInput(ctx, solution, cmd, t)
 	if !e.acceptedSoFar() {
 		return e
 	}
@@ -121,10 +129,9 @@ func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd
 }
 
 func (j *Judge) runAndCheck(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
-	run, err := j.runOnInput(ctx, solution, cmd, t)
-	e := evidence{err: err, solution: outcome(solution, run, cmd.Limits)}
+	e, stdout := j.runOnInput(ctx, solution, cmd, t)
 	if e.acceptedSoFar() {
-		e.checker, e.err = j.check(ctx, t, cmd.Limits, run.Stdout)
+		e.checker, e.err = j.check(ctx, t, cmd.Limits, stdout)
 	}
 	return e
 }

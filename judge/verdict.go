@@ -17,6 +17,8 @@ type evidence struct {
 	interactor, checker *ruling
 	// interactorFirst is true if the interactor ended while the solution still ran.
 	interactorFirst bool
+	// inputPiped is true if the host lacked the memory to give the solution a file as its input.
+	inputPiped bool
 }
 
 // decide gives a test its verdict. The first case that applies wins.

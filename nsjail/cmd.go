@@ -26,9 +26,11 @@ type Cmd struct {
 	// means /box.
 	Dir string
 
-	// Stdin is the program's input. Nil is empty. Unless it is a regular file of at
-	// most 64 MiB, it may be read further than the program reads. A Read that
-	// blocks does not hold up the result.
+	// Stdin is the program's input. Nil is empty. A regular file, bytes.Reader,
+	// bytes.Buffer or strings.Reader is copied into memory, where the program can seek
+	// in it and map it, unless it would take over half of the free memory. All else
+	// comes through a pipe, and may be read further than the program reads. A Read
+	// that blocks does not hold up the result.
 	Stdin io.Reader
 	// Stdout and Stderr receive output as it comes. Nil captures it in the
 	// Result. If both are the same writer or file, they are one stream, in order.

@@ -38,7 +38,7 @@ func (p *Process) connect() error {
 		return err
 	}
 	for i, f := range p.cmd.ExtraFiles {
-		if err := p.streams.Extra(f); err != nil {
+		if err := p.streams.Extra(p.ctx, f); err != nil {
 			return fmt.Errorf("descriptor %d: %w", 3+i, err)
 		}
 	}
@@ -49,7 +49,7 @@ func (p *Process) connectPipes() (err error) {
 	if end, ok := p.cmd.Stdin.(PipeEnd); ok {
 		err = p.streams.Pass(end.File)
 	} else {
-		err = p.streams.Input(p.cmd.Stdin)
+		err = p.streams.Input(p.ctx, p.cmd.Stdin)
 	}
 	if err != nil {
 		return fmt.Errorf("stdin: %w", err)

@@ -170,7 +170,7 @@ const reopenStreams = `cat >/dev/null
 	echo done >&4`
 
 func TestC17StreamsGiveNoAccessToTheirFiles(t *testing.T) {
-	// A large input is piped rather than copied.
+	// A large input is copied in another way.
 	for _, size := range []int64{int64(len(canaryText)), 65 << 20} {
 		// attempt reports what the script got to do to the files.
 		attempt := func(run func(files []*os.File) (stderr string)) (read, changed, truncated, chmodded bool) {

@@ -45,7 +45,7 @@ func TestLibraryStdinLargerThanMemory(t *testing.T) {
 	if harness.InVM() {
 		t.Skip("too much data for an emulated CPU; the native run covers it")
 	}
-	// Up to 64 MiB is copied beforehand, and more is streamed.
+	// Above 64 MiB, the copy is made in another way.
 	data := make([]byte, 64<<20+1)
 	for kind, open := range harness.StdinKinds {
 		for _, size := range []int{len(data) - 1, len(data)} {

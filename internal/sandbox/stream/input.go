@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,75 +14,39 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxSealed is the largest input that is copied before the run. The program
-// then has a file that it can seek in and map, and nothing has to feed it.
-const maxSealed = 64 << 20
-
-// Input gives the program a descriptor that reads r. Nil is empty.
-func (s *Set) Input(r io.Reader) error {
+// Input gives the program a descriptor that reads r. Nil is empty. That is a sealed
+// copy if the size of r is known and there is room, and otherwise a pipe.
+func (s *Set) Input(ctx context.Context, r io.Reader) (err error) {
+	copied := false
 	switch r := r.(type) {
 	case nil:
 		return s.add(s.FDCache.null())
 	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
-		if r.(interface{ Len() int }).Len() <= maxSealed {
-			return s.addSealed(r)
-		}
+		copied, err = s.addCopy(ctx, r, int64(r.(interface{ Len() int }).Len()))
+	case *Sized:
+		copied, err = s.addCopy(ctx, r.Reader, r.Size)
+		r.Piped = !copied
 	case *os.File:
-		info, err := r.Stat()
+		var info fs.FileInfo
+		info, err = r.Stat()
 		switch {
 		case err != nil:
-			return err
 		case info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == unix.Mkdev(1, 3):
-			return s.Input(nil) // the null device
+			return s.Input(ctx, nil) // the null device
 		case info.IsDir():
 			return fmt.Errorf("%q is a folder", r.Name())
-		case info.Mode().IsRegular() && info.Size() > 0 && info.Size() <= maxSealed:
-			return s.addSealedFile(r, info.Size())
+		case info.Mode().IsRegular():
+			copied, err = s.addFileCopy(ctx, r, info.Size())
 		}
+	}
+	if copied || err != nil {
+		return err
 	}
 	pipe, err := s.pipe(false)
 	if err != nil {
 		return err
 	}
 	return s.feed(r, pipe, nil)
-}
-
-func (s *Set) addSealed(r io.Reader) error {
-	fd, err := unix.MemfdCreate("input", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-	if err != nil {
-		return err
-	}
-	s.files = append(s.files, fd)
-	if _, err := io.Copy(&programWriter{set: s, fd: fd}, r); err != nil {
-		return err
-	}
-	if _, err := unix.Seek(fd, 0, io.SeekStart); err != nil {
-		return err
-	}
-	_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
-	return err
-}
-
-// addSealedFile leaves f, once the run is over, just past what the program has read.
-func (s *Set) addSealedFile(f *os.File, size int64) error {
-	start, err := f.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return err
-	}
-	if err := s.addSealed(io.LimitReader(f, size)); err != nil {
-		return err
-	}
-	sealed, err := unix.FcntlInt(uintptr(s.files[len(s.files)-1]), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	s.rewinds = append(s.rewinds, func() {
-		if read, err := unix.Seek(sealed, 0, io.SeekCurrent); err == nil {
-			_, _ = f.Seek(start+min(read, size), io.SeekStart) // the caller may have closed it
-		}
-		unix.Close(sealed)
-	})
-	return nil
 }
 
 // feed relays r to the descriptor to, which it takes over, and then writes last.

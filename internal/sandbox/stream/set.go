@@ -7,6 +7,7 @@
 package stream
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -86,7 +87,7 @@ func (s *Set) add(fd int, err error) error {
 
 // Extra gives the program f if it is a socket or an unnamed pipe, and otherwise
 // a stream from or to it.
-func (s *Set) Extra(f *os.File) error {
+func (s *Set) Extra(ctx context.Context, f *os.File) error {
 	if kind, err := fsType(f); err != nil {
 		return err
 	} else if kind == unix.PIPEFS_MAGIC || kind == unix.SOCKFS_MAGIC {
@@ -97,7 +98,7 @@ func (s *Set) Extra(f *os.File) error {
 		return err
 	}
 	if flags&unix.O_ACCMODE == unix.O_RDONLY {
-		return s.Input(f)
+		return s.Input(ctx, f)
 	}
 	_, err = s.Output(f)
 	return err

@@ -51,7 +51,11 @@ func (p *Problem) Bytes(d Data) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data := bytes.NewBuffer(make([]byte, 0, min(d.Size, 64<<20)+bytes.MinRead))
+	expected := d.Size
+	if p.root == nil { // an archive may lie about a size
+		expected = min(expected, 64<<20)
+	}
+	data := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
 	if _, err := data.ReadFrom(file); err != nil {
 		return nil, fmt.Errorf("read %s: %w", d.Path, err)
 	}

@@ -12,7 +12,7 @@
 // sandbox failed, the context ended, or the request made no sense.
 //
 // A solution sees whatever the runner's Config grants, so a problem that lies within
-// such a grant is refused.
+// such a grant, or within its RootFS, is refused.
 package judge
 
 import (

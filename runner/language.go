@@ -71,11 +71,19 @@ func (r *Runner) language(name string) (*language, error) {
 	return l, nil
 }
 
-// checkHidden refuses secrets that a grant would expose. The compiler's grants count
-// too, because its messages quote what it includes.
+// checkHidden refuses secrets that a grant or the root file system would expose. The
+// compiler's grants count too, because its messages quote what it includes.
 func (l *language) checkHidden(secrets []string) error {
+	if len(secrets) == 0 {
+		return nil
+	}
+	grants, err := rootGrants(l.programs.config.RootFS)
+	if err != nil {
+		return err
+	}
+	grants = slices.Concat(grants, l.programs.config.Binds, l.compilers.config.Binds)
 	for _, secret := range secrets {
-		for _, grant := range slices.Concat(l.programs.config.Binds, l.compilers.config.Binds) {
+		for _, grant := range grants {
 			if fspath.Within(withoutLinks(secret), withoutLinks(grant.Source)) {
 				return fmt.Errorf("%s is in %s, which programs in %s can read: move it elsewhere", secret, grant.Source, l.Name)
 			} else if fspath.Within(withoutLinks(grant.Source), withoutLinks(secret)) {
@@ -84,6 +92,23 @@ func (l *language) checkHidden(secrets []string) error {
 		}
 	}
 	return nil
+}
+
+// rootGrants returns the parts of a root file system that a sandbox sees.
+func rootGrants(rootFS string) (grants []nsjail.Bind, err error) {
+	if rootFS == "" {
+		return nil, nil
+	}
+	plan, err := mount.NewPlan(mount.Spec{RootFS: withoutLinks(rootFS), Disk: 1 << 20})
+	if err != nil {
+		return nil, fmt.Errorf("root file system: %w", err)
+	}
+	for _, entry := range plan {
+		if entry.Kind == mount.KindBind {
+			grants = append(grants, nsjail.Bind{Source: entry.Source})
+		}
+	}
+	return grants, nil
 }
 
 // withoutLinks resolves the links in name. If it cannot, nor can a sandbox reach

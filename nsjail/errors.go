@@ -31,7 +31,8 @@ var (
 	ErrOverloaded = errors.New("the host is overloaded")
 )
 
-// A HostError says that this host cannot apply one of the sandbox's guards.
+// A HostError says that this host cannot apply one of the sandbox's guards, or
+// that a cgroup could not be removed afterwards.
 type HostError struct {
 	// Guard is "namespaces", "mounts", "seccomp" or "cgroup", and never empty.
 	Guard string
@@ -80,10 +81,13 @@ func (c *cleanupErrors) add(err error) {
 func (c *cleanupErrors) err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.count > 1 {
-		return fmt.Errorf("%w (and %d more failures to clean up)", c.first, c.count-1)
+	switch c.count {
+	case 0:
+		return nil
+	case 1:
+		return cgroupError(c.first)
 	}
-	return c.first
+	return cgroupError(fmt.Errorf("%w (and %d more failures to clean up)", c.first, c.count-1))
 }
 
 func cgroupError(err error) error {

@@ -83,7 +83,8 @@ func (f *factory) close() error {
 	if f.parent == nil {
 		return nil
 	}
-	return errors.Join(f.cleanup.err(), f.parent.Close())
+	f.cleanup.add(f.parent.Close())
+	return f.cleanup.err()
 }
 
 func startInit(labels []string) (*launch.Init, error) {

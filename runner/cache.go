@@ -89,7 +89,7 @@ func isCacheName(name string) bool {
 		strings.Trim(name, alphanumeric+"_-./") == "" && !strings.Contains(name, "..")
 }
 
-func (r *Runner) addLayer(ctx context.Context, l *language, missing []string) error {
+func (r *Runner) addLayer(ctx context.Context, l *language, missing []string) (err error) {
 	layers, err := os.ReadDir(l.cacheGrant().Source)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (r *Runner) addLayer(ctx context.Context, l *language, missing []string) er
 	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
-	defer os.RemoveAll(draft)
+	defer func() { err = errors.Join(err, os.RemoveAll(draft)) }()
 
 	config := withoutGrants(r.options.Config)
 	config.Binds = []nsjail.Bind{l.cacheGrant()}

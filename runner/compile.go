@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -85,8 +86,9 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	if err == nil {
 		err = p.checkRunnable(result.Files)
 	}
+	_, hostFailed := errors.AsType[*nsjail.HostError](err)
 	switch {
-	case result.Status == "":
+	case result.Status == "" || hostFailed:
 		return nil, fmt.Errorf("compile: %w", err)
 	case result.Status == nsjail.Canceled:
 		return nil, cancelCause(ctx)

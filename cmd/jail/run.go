@@ -66,7 +66,8 @@ func (o *options) execute(ctx context.Context, object objectFunc) error {
 		run = terminal.Run
 	}
 	result, err := run(ctx, o.config, o.cmd)
-	if result.Status == "" && ctx.Err() != nil {
+	_, hostFailed := errors.AsType[*nsjail.HostError](err)
+	if result.Status == "" && ctx.Err() != nil && !hostFailed {
 		result, err = canceled, nil
 	}
 	if result.Status == "" {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jail/jail/integration/harness"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
 )
 
 func killInit(t *testing.T, tracker *harness.Tracker) {
@@ -64,6 +65,7 @@ func TestPoolReplacesAnInitThatDiesInARun(t *testing.T) {
 }
 
 func TestL4ALeafThatCannotBeRemovedIsReported(t *testing.T) {
+	t.Parallel()
 	for name, open := range map[string]func(nsjail.Config) (harness.Runner, error){
 		"Pool":    func(c nsjail.Config) (harness.Runner, error) { return nsjail.NewPool(c, 1) },
 		"Sandbox": func(c nsjail.Config) (harness.Runner, error) { return nsjail.NewSandbox(t.Context(), c) },
@@ -71,26 +73,55 @@ func TestL4ALeafThatCannotBeRemovedIsReported(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel() // Each waits some seconds for the leaf to become removable.
 			tracker := harness.NewTracker(t)
-			runner, err := open(tracker.Config())
+			owner, err := open(tracker.Config())
 			harness.NoError(t, err)
-			// A cgroup with a child cannot be removed.
-			var obstacle string
-			for _, leaf := range tracker.Cgroups() {
-				if _, err := os.Stat(leaf + "/memory.stat"); err == nil {
-					obstacle = filepath.Join(leaf, "obstacle")
-				}
-			}
-			harness.NoError(t, os.Mkdir(obstacle, 0o755))
+			leaf := blockRemoval(t, tracker)
 			for range 3 {
-				if result, err := runner.Run(t.Context(), harness.Shell(":")); err != nil || result.Status != nsjail.OK {
+				if result, err := owner.Run(t.Context(), harness.Shell(":")); err != nil || result.Status != nsjail.OK {
 					t.Errorf("got %q and %v", result.Status, err)
 				}
 			}
-			leaf := filepath.Dir(obstacle)
-			if err := runner.Close(); !errors.Is(err, unix.EBUSY) || !strings.Contains(err.Error(), filepath.Base(leaf)) {
+			if err := owner.Close(); !errors.Is(err, unix.EBUSY) || !strings.Contains(err.Error(), leaf) {
 				t.Errorf("Close gave %v", err)
 			}
-			harness.NoError(t, errors.Join(os.Remove(obstacle), os.Remove(leaf)))
 		})
 	}
+}
+
+func TestL4ALeafThatCannotBeRemovedIsNoCompileError(t *testing.T) {
+	harness.SkipInVM(t)
+	t.Parallel() // It waits some seconds for the leaf to become removable.
+	tracker, shared := harness.NewTracker(t), t.TempDir()
+	config := tracker.Config()
+	config.Binds = []nsjail.Bind{{Source: shared, Target: "/shared"}}
+	r := runner.New(runner.Options{Config: config, Cold: true})
+	defer r.Close()
+	profile := harness.WriteFile(t, t.TempDir(), "own.toml", `source = { extensions = [".own"], run = ["sh", "out"] }
+		compile = { command = ["sh", "-c", "until [ -e /shared/go ]; do sleep 0.01; done; echo >out"], out = ["out"] }`)
+	compiled := make(chan error, 1)
+	go func() {
+		_, err := r.Compile(t.Context(), runner.Source{Language: profile, Files: []nsjail.File{{Name: "a.own", Data: []byte("x")}}})
+		compiled <- err
+	}()
+	harness.Eventually(t, "the compiler runs", func() bool { return len(tracker.Programs()) > 0 })
+	blockRemoval(t, tracker)
+	harness.WriteFile(t, shared, "go", "")
+	err := <-compiled
+	if _, blamed := errors.AsType[*runner.CompileError](err); blamed || !errors.Is(err, unix.EBUSY) {
+		t.Errorf("got %T: %v", err, err)
+	}
+}
+
+// blockRemoval gives the tracker's one leaf a child until the test ends, and returns the leaf's name.
+func blockRemoval(t *testing.T, tracker *harness.Tracker) (name string) {
+	t.Helper()
+	for _, leaf := range tracker.Cgroups() {
+		if _, err := os.Stat(leaf + "/memory.stat"); err == nil {
+			harness.NoError(t, os.Mkdir(leaf+"/obstacle", 0o755))
+			t.Cleanup(func() { harness.NoError(t, errors.Join(os.Remove(leaf+"/obstacle"), os.Remove(leaf))) })
+			return filepath.Base(leaf)
+		}
+	}
+	t.Fatal("found no leaf")
+	return ""
 }

@@ -8,6 +8,10 @@ import (
 	"runtime"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/defaults"
+	"github.com/jail/jail/internal/hardlimit"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -46,7 +50,7 @@ type Options struct {
 	NoChecker bool
 	// CheckerConfig is the base of the sandboxes for checkers, which the Judge
 	// makes itself if it needs any. The zero value is the default sandbox, with
-	// 2 GiB of Disk for the test's files.
+	// 2 GiB of Disk beside the test's files.
 	CheckerConfig nsjail.Config
 	// CheckerLimits bound each run of a checker, an interactor or the problem's
 	// validator. Zero CPUTime, Memory and Output mean the problem's, or 60 seconds,
@@ -126,8 +130,8 @@ func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
 			l.Output = max(l.Output, 2*j.problem.Test(i).Answer.Size)
 		}
 	}
-	if l.Stack == 0 && l.Memory > 1<<30 {
-		l.Stack = l.Memory // the sandbox's default stack is at most 1 GiB
+	if l.Stack == 0 && l.Memory > defaults.Stack(l.Memory) {
+		l.Stack = min(l.Memory, hardlimit.Of(unix.RLIMIT_STACK))
 	}
 	if l.WallTime == 0 && cpuTime > 0 {
 		l.WallTime = j.wallTime(cpuTime, 2)

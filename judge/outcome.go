@@ -44,6 +44,9 @@ func outcome(solution *runner.Program, run nsjail.Result, limits nsjail.Limits) 
 			}
 		}
 		r.Message = withDetail(r.Message, cause)
+		if note := ending.CutNote(run, limits); note != "" {
+			r.Message += "; " + note
+		}
 	}
 	return r
 }

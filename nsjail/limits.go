@@ -43,12 +43,10 @@ type Limits struct {
 }
 
 const (
-	minMemory        = 1 << 20
-	minStack         = 64 << 10
-	maxDefaultStack  = 1 << 30 // libc reserves as much for every thread
-	defaultOpenFiles = 1024
-	maxTime          = 100 * 365 * 24 * time.Hour
-	maxPids          = 4 << 20
+	minMemory = 1 << 20
+	minStack  = 64 << 10
+	maxTime   = 100 * 365 * 24 * time.Hour
+	maxPids   = 4 << 20
 )
 
 // WithDefaults returns the limits that are in force when l is given. Stack and
@@ -140,11 +138,4 @@ func rlimit(what string, asked, fallback int64, hard uint64) (uint64, error) {
 		return 0, fmt.Errorf("the %s of %d is above this process's hard limit of %d: lower it, or raise that with ulimit", what, asked, hard)
 	}
 	return uint64(asked), nil
-}
-
-func (l Limits) defaultStack() int64 {
-	if l.Memory == Unlimited {
-		return maxDefaultStack
-	}
-	return min(l.Memory, maxDefaultStack)
 }

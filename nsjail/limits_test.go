@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/jail/jail/internal/defaults"
 )
 
 // drawLimit returns a value at or near an edge, and clears valid if it is past one.
@@ -52,7 +54,7 @@ func TestRandomLimitsKeepTheirProperties(t *testing.T) {
 				t.Fatalf("seed %d: limit %d of %+v became %v", seed, i, given, pair[1])
 			}
 		}
-		if stack := l.defaultStack(); stack < minStack || stack > 1<<30 || l.Memory > 0 && stack > l.Memory {
+		if stack := defaults.Stack(l.Memory); stack < minStack || stack > 1<<30 || l.Memory > 0 && stack > l.Memory {
 			t.Fatalf("seed %d: %+v has a default stack of %d", seed, l, stack)
 		}
 		// Without a cgroup, no limit is dropped in silence.

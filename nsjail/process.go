@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/sandbox/early/wire"
 	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/internal/sandbox/stream"
@@ -71,10 +72,10 @@ func startProcess(ctx context.Context, from owner, c *checkedCmd, confirm bool) 
 func (p *Process) start(confirm bool) (err error) {
 	inst, limits := p.instance, p.cmd.limits
 	request := &wire.Exec{Args: p.cmd.Args, Env: p.cmd.Env, Dir: p.cmd.Dir, Terminal: p.cmd.Terminal != nil, Confirm: confirm}
-	if request.Stack, err = rlimit("stack limit", limits.Stack, limits.defaultStack(), inst.maxStack); err != nil {
+	if request.Stack, err = rlimit("stack limit", limits.Stack, defaults.Stack(limits.Memory), inst.maxStack); err != nil {
 		return err
 	}
-	if request.OpenFiles, err = rlimit("open file limit", int64(limits.OpenFiles), defaultOpenFiles, inst.maxOpenFiles); err != nil {
+	if request.OpenFiles, err = rlimit("open file limit", int64(limits.OpenFiles), defaults.OpenFiles, inst.maxOpenFiles); err != nil {
 		return err
 	}
 	if p.result.Unenforced, err = inst.applyLimits(limits, request); err != nil {

@@ -55,7 +55,7 @@ func explain(r nsjail.Result, limits nsjail.Limits) string {
 	if r.PidsLimitHit && r.Status != nsjail.OK {
 		return fmt.Sprintf("a process or thread was refused at the limit of %d; raise it with --pids", limits.Pids)
 	}
-	return ""
+	return ending.CutNote(r, limits)
 }
 
 func exitStatusOf(ctx context.Context, r nsjail.Result) exitStatus {

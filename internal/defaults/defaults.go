@@ -19,3 +19,15 @@ func CPUWait(wallTime time.Duration) time.Duration {
 	const longest = 365 * 24 * time.Hour // ten times as much is still a valid limit
 	return 10*min(max(wallTime, 0), longest) + time.Minute
 }
+
+// OpenFiles is how many file descriptors each process may have.
+const OpenFiles = 1024
+
+// Stack returns the size of the stack under a memory limit, which may be negative for none.
+func Stack(memory int64) int64 {
+	const most = 1 << 30 // libc reserves as much for every thread
+	if memory < 0 {
+		return most
+	}
+	return min(memory, most)
+}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/cgroup"
+	"github.com/jail/jail/internal/ending"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/seccomp"
 )
@@ -57,6 +58,7 @@ func Examine(ctx context.Context, parent string) Report {
 	if !e.failed() {
 		e.try("default run", Fail, "a program runs with every guard and limit on", nsjail.Config{}, nsjail.Limits{}, ":", hasStatus(nsjail.OK))
 	}
+	e.checkHardLimits()
 	return Report{OK: !e.failed(), Checks: append(e.checks, timingNoise()...)}
 }
 
@@ -173,6 +175,19 @@ func (e *examiner) checkLimits(isolated bool) {
 		} else {
 			e.try(trial.name, trial.onFailure, trial.proves, bestEffort, trial.limits, trial.script, trial.good)
 		}
+	}
+}
+
+// checkHardLimits warns of each hard limit that gives a program less than the defaults.
+func (e *examiner) checkHardLimits() {
+	const name = "hard limits"
+	cuts := ending.Cuts(nsjail.Limits{}.WithDefaults())
+	if len(cuts) == 0 {
+		e.add(name, OK, "none cuts a default limit")
+	}
+	for _, cut := range cuts {
+		e.checks = append(e.checks, Check{Name: name, Status: Warn, Detail: "a hard limit cuts " + cut.Text,
+			Fix: "start jail where it is not set; ulimit without -S sets the hard limit too, for good"})
 	}
 }
 

@@ -263,3 +263,21 @@ func (p *Process) Usage() (Usage, error) {
 	}
 	return usage, err
 }
+
+// CPUTime returns that figure of Usage, at a fraction of the cost. The error is
+// [os.ErrProcessDone] once the program has ended, and also, beside the figure, once
+// the kernel has killed a part of it for lack of memory. Wait then says why.
+func (p *Process) CPUTime() (time.Duration, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ended {
+		return 0, os.ErrProcessDone
+	} else if p.instance.leaf == nil {
+		return 0, nil
+	}
+	used, err := p.instance.leaf.Figures()
+	if err == nil && used.OOMKilled {
+		err = os.ErrProcessDone
+	}
+	return max(used.CPUTime, 0), err
+}

@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -40,9 +41,10 @@ type interpreter struct {
 	gone    chan struct{} // closed when all that it started has ended
 	ready   time.Time     // zero until it has sent its ready frame
 
-	// The call's times count from these.
-	begun  time.Time
-	before nsjail.Usage
+	// The call's wall time and CPU time count from these.
+	begun     time.Time
+	cpuBefore time.Duration
+	cpuWait   atomic.Int64 // how long the call has waited for a CPU
 }
 
 type startFunc func(context.Context, nsjail.Cmd) (*nsjail.Process, error)
@@ -112,7 +114,7 @@ func (in *interpreter) discard() {
 // call makes the interpreter's one call, and ends it.
 func (in *interpreter) call(ctx context.Context, request []byte) (Reply, error) {
 	limits := in.plan.limits
-	in.before = in.usage()
+	in.cpuBefore = in.cpuTime()
 	in.begun = time.Now()
 	defer context.AfterFunc(ctx, func() { in.stop(nsjail.Canceled) })()
 	if limits.WallTime > 0 {
@@ -132,7 +134,7 @@ func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
 		<-in.gone // it exits by itself, or a limit ends it
 	}
 	wallTime := time.Since(in.begun)
-	usage, usageErr := in.process.Usage()
+	cpuTime, endedErr := in.process.CPUTime()
 	if in.plan.cmd.Stdout != nil {
 		// After a cancellation, a slow writer would get only a moment for the last output.
 		_ = in.process.Signal(syscall.SIGKILL) // fails only if it has ended already
@@ -147,18 +149,23 @@ func (in *interpreter) finish(value []byte, failure error) (Reply, error) {
 		<-in.gone
 		return reply, cause
 	}
-	cutShort := in.cutShortBy(usage.CPUTime-in.before.CPUTime, wallTime, overflowed, answered)
+	cutShort := in.cutShortBy(cpuTime-in.cpuBefore, wallTime, overflowed, answered)
+	unanswered := cutShort != "" || failure == errChannelClosed
+	// Outside a pool, and with a writer, the caller waits for the exit anyway. An
+	// answer that follows the OOM kill of a child does not count, so that waits too.
+	awaitExit := unanswered || endedErr != nil || in.plan.idleTime == 0 || in.plan.cmd.Stdout != nil
 
 	reply.result = func() nsjail.Result {
 		result, _ := in.process.Wait()
+		if !awaitExit { // A failure of the host after the answer does not undo it.
+			result.Status = cmp.Or(result.Status, nsjail.OK)
+		}
 		result.WallTime = wallTime
-		result.CPUTime = max(cmp.Or(usage.CPUTime, result.CPUTime)-in.before.CPUTime, 0)
-		result.CPUWait = min(max(cmp.Or(usage.CPUWait, result.CPUWait)-in.before.CPUWait, 0), wallTime)
+		result.CPUTime = max(cmp.Or(cpuTime, result.CPUTime)-in.cpuBefore, 0)
+		result.CPUWait = min(time.Duration(in.cpuWait.Load()), wallTime)
 		return withCallStatus(result, cutShort, failure)
 	}
-	unanswered := cutShort != "" || failure == errChannelClosed
-	// Outside a pool, and with a writer, the caller waits for the exit anyway.
-	if unanswered || usageErr != nil || in.plan.idleTime == 0 || in.plan.cmd.Stdout != nil {
+	if awaitExit {
 		if _, err := in.process.Wait(); err != nil {
 			return reply, err
 		}

@@ -11,16 +11,16 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// usage is zero where it cannot be read; the backstop still holds then.
-func (in *interpreter) usage() nsjail.Usage {
-	usage, _ := in.process.Usage()
-	return usage
+// cpuTime is zero where it cannot be read; the backstop still holds then.
+func (in *interpreter) cpuTime() time.Duration {
+	used, _ := in.process.CPUTime()
+	return used
 }
 
 // watchCPU stops the interpreter once the call has passed its CPU time limit.
 func (in *interpreter) watchCPU() {
 	limit := in.plan.limits.CPUTime
-	for used := time.Duration(0); used <= limit; used = in.usage().CPUTime - in.before.CPUTime {
+	for used := time.Duration(0); used <= limit; used = in.cpuTime() - in.cpuBefore {
 		select {
 		case <-in.ctx.Done():
 			return
@@ -38,39 +38,57 @@ func (in *interpreter) limitWallTime(limit time.Duration) (lift func()) {
 		return func() { timer.Stop() }
 	}
 	ctx, cancel := context.WithCancel(in.ctx)
-	begun, waitedBefore := in.begun, in.before.CPUWait
-	// Most calls are over before the first sample, and never need the goroutine.
-	timer := time.AfterFunc(overrun.NextSample(limit), func() { in.watchWall(ctx, limit, begun, waitedBefore) })
+	// Sampling is slow beside a short call, and most are over before it begins.
+	w := wallWatch{in: in, limit: limit, begun: in.begun, isCall: !in.ready.IsZero(), firstGap: overrun.NextSample(limit)}
+	timer := time.AfterFunc(w.firstGap, func() { w.run(ctx) })
 	return func() {
 		timer.Stop()
 		cancel()
 	}
 }
 
-// watchWall enforces a wall time limit toward which waiting for a CPU does not
-// count. It asks for the usage often, because each time refines the estimate of
-// that waiting, and the sandbox samples only as often as its wider limit needs.
-func (in *interpreter) watchWall(ctx context.Context, limit time.Duration, begun time.Time, waitedBefore time.Duration) {
-	allowance := in.plan.limits.CPUWait
-	for {
-		// The clock is read first, so that a delay before the sample is not counted.
-		elapsed := time.Since(begun)
-		usage, err := in.process.Usage()
-		counted := elapsed - max(usage.CPUWait-waitedBefore, 0)
+// A wallWatch enforces a wall time limit toward which waiting for a CPU does not count.
+type wallWatch struct {
+	in     *interpreter
+	limit  time.Duration
+	begun  time.Time
+	isCall bool // false for the interpreter's start
+	// firstGap is when the first sample is due. It counts in full, and any delay of
+	// that sample counts as waiting.
+	firstGap time.Duration
+}
+
+// run asks for the usage often, because each time refines the estimate of the
+// waiting, and the sandbox samples only as often as its wider limit needs.
+func (w wallWatch) run(ctx context.Context) {
+	allowance := w.in.plan.limits.CPUWait
+	var counted, countedBefore time.Duration
+	for sampled := false; ; {
+		if usage, err := w.in.process.Usage(); err == nil {
+			sinceLaunch := usage.WallTime - usage.CPUWait
+			if !sampled {
+				sampled, countedBefore = true, sinceLaunch-w.firstGap
+			}
+			counted = sinceLaunch - countedBefore
+		}
+		elapsed := time.Since(w.begun)
+		if w.isCall {
+			w.in.cpuWait.Store(int64(max(elapsed-counted, 0)))
+		}
 		switch {
 		case ctx.Err() != nil:
 			return
-		case err == nil && overrun.Passed(counted, limit):
-			in.stop(nsjail.WallTimeLimit)
+		case overrun.Passed(counted, w.limit):
+			w.in.stop(nsjail.WallTimeLimit)
 			return
-		case overrun.Passed(elapsed-limit, allowance):
-			in.cancel(fmt.Errorf("%w: the plugin waited for a CPU longer than the %v allowed", nsjail.ErrOverloaded, allowance))
+		case overrun.Passed(elapsed-w.limit, allowance):
+			w.in.cancel(fmt.Errorf("%w: the plugin waited for a CPU longer than the %v allowed", nsjail.ErrOverloaded, allowance))
 			return
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(overrun.NextSample(limit)):
+		case <-time.After(overrun.NextSample(w.limit)):
 		}
 	}
 }

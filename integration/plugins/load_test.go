@@ -62,3 +62,26 @@ func TestV9ACallsOwnCPUTimeCountsAsWallTime(t *testing.T) {
 		t.Errorf("it ran for %v", result.CPUTime)
 	}
 }
+
+func TestV9TheHostsOOMKillIsNoFaultOfAPlugin(t *testing.T) {
+	const (
+		itself = "len(b'x' * (128 << 20))"
+		child  = "import os\nif os.fork() == 0: b'x' * (128 << 20); os._exit(0)\nos.wait()[1]"
+	)
+	tracker := harness.NewTracker(t)
+	tracker.LimitMemory(64 << 20)
+	for _, memory := range []int64{256 << 20, nsjail.Unlimited, 32 << 20} {
+		t.Run(fmt.Sprint(memory), func(t *testing.T) {
+			pool := newPool(t, runner.PluginOptions{Language: py, Config: tracker.Config(), Limits: nsjail.Limits{Memory: memory}}, 1)
+			for _, source := range []string{itself, child} {
+				if memory == 32<<20 { // the control
+					wantStatus(t, pool, source, nsjail.MemoryLimit)
+					continue
+				}
+				reply, err := pool.Call(t.Context(), []byte(source), nil)
+				wantHostFault(t, reply, err)
+			}
+			wantValue(t, pool, "1", nil, "1")
+		})
+	}
+}

@@ -34,8 +34,14 @@ func (tr *Tracker) LimitMemory(bytes int64) {
 // Inside returns a jail command that is itself in the tracker's cgroup, with its inits.
 func (tr *Tracker) Inside(command string, args ...string) *exec.Cmd {
 	tr.t.Helper()
-	const enter = `for dir in $TRACKER_DIRS; do echo $$ >"$dir/cgroup.procs" || exit 99; done; exec "$@"`
-	cmd := exec.CommandContext(tr.t.Context(), "sh", slices.Concat([]string{"-c", enter, "sh", Binary(tr.t, "jail"), command, "--cgroup-parent", "."}, args)...)
-	cmd.Env = append(os.Environ(), "TRACKER_DIRS="+strings.Join(tr.Dirs, " "))
+	cmd := exec.CommandContext(tr.t.Context(), Binary(tr.t, "jail"), slices.Concat([]string{command, "--cgroup-parent", "."}, args)...)
+	tr.Enter(cmd)
 	return cmd
+}
+
+// Enter makes cmd start in the tracker's cgroup.
+func (tr *Tracker) Enter(cmd *exec.Cmd) {
+	const enter = `for dir in $TRACKER_DIRS; do echo $$ >"$dir/cgroup.procs" || exit 99; done; exec "$@"`
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", enter, "sh"}, cmd.Args...)
+	cmd.Env = append(cmd.Environ(), "TRACKER_DIRS="+strings.Join(tr.Dirs, " "))
 }

@@ -20,18 +20,21 @@ type trial struct {
 	cpuMS, wallMS int
 }
 
-func (p trial) native(pairs ...any) object {
-	// The memory limit keeps a call from starting a whole pool of interpreters.
-	limits := object{"cpu_time_ms": p.cpuMS, "timeout_ms": p.wallMS, "memory_bytes": 64 << 20}
-	return with(object{"language": "python", "code": p.code, "limits": limits}, pairs...)
+// trialMemory is not a call's default, for which a whole pool of interpreters would start.
+const trialMemory = 400 << 20
+
+func (p trial) native() object {
+	limits := object{"cpu_time_ms": p.cpuMS, "timeout_ms": p.wallMS, "memory_bytes": trialMemory}
+	return object{"language": "python", "code": p.code, "limits": limits}
 }
 
-func (p trial) judged(pairs ...any) object {
-	return with(p.native(pairs...), "tests", []object{{"answer": ""}})
-}
+func (p trial) judged() object { return with(p.native(), "tests", []object{{"answer": ""}}) }
 
 func (p trial) submission() object {
-	return object{"language_id": 71, "source_code": p.code, "cpu_time_limit": float64(p.cpuMS) / 1000, "wall_time_limit": float64(p.wallMS) / 1000}
+	return object{
+		"language_id": 71, "source_code": p.code, "memory_limit": trialMemory >> 10,
+		"cpu_time_limit": float64(p.cpuMS) / 1000, "wall_time_limit": float64(p.wallMS) / 1000,
+	}
 }
 
 // An ending is the status of an answer, and then pairs of a path and its value.
@@ -115,8 +118,7 @@ func (s setup) serveOnOneCPU(t *testing.T, wallMS int, args ...string) *daemon {
 	cmd := s.command(t, "serve", slices.Concat(usual, args)...)
 	cmd.Path = harness.Need(t, "taskset")
 	cmd.Args = append([]string{"taskset", "-c", harness.Crowd(t, 0)}, cmd.Args...)
-	p := launch(t, cmd)
-	return &daemon{p, p.await(t, `msg=ready address=(\S+)\n`)}
+	return startDaemon(t, cmd)
 }
 
 // spoiled counts the runs that ended through the host's fault.
@@ -209,10 +211,32 @@ func TestV9ASpoiledRunIsRepeatedOnEveryRoute(t *testing.T) {
 	s, off := withSwitch(t)
 	d := s.serveOnOneCPU(t, p.wallMS, "--max-cpu-wait", "50ms")
 	harness.Crowd(t, 2)
+	passOnceSpoiled(t, d, p, off)
+}
+
+func TestV9TheHostsOOMKillIsRepeatedOnEveryRoute(t *testing.T) {
+	harness.Need(t, "python3")
+	const hog = "import os\nif os.path.exists('/switch/on'): hog = b'x' * (300 << 20)"
+	tracker := harness.NewTracker(t)
+	tracker.LimitMemory(160 << 20)
+	s, off := withSwitch(t)
+	// One program runs at a time, so that it is the largest process, which the kernel kills.
+	cmd := s.command(t, "serve", "--cgroup-parent", ".", "--concurrency", "1", "--lang", "bash", "--lang", "python")
+	tracker.Enter(cmd)
+	d := startDaemon(t, cmd)
+	d.post(t, "/v1/execute", object{"language": "python", "code": hog, "limits": object{"memory_bytes": 32 << 20}}).want(t, 200, "status", "memory_limit")
+	passOnceSpoiled(t, d, trial{hog, 30_000, 30_000}, off)
+	d.stop(t)
+	tracker.PruneAll()
+}
+
+// passOnceSpoiled sends p by every route, calls off once as many runs are spoiled, and
+// wants each to end well.
+func passOnceSpoiled(t *testing.T, d *daemon, p trial, off func()) {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	asking.Go(func() { atOnce(t, func(t *testing.T, r route) { r.passed.check(t, r.ask(t, d, p)) }) })
-	harness.Eventually(t, "a run of each route is spoiled", func() bool { return d.spoiled(t) >= len(routes) })
+	harness.Eventually(t, "the runs are spoiled", func() bool { return d.spoiled(t) >= len(routes) })
 	off()
 }
 

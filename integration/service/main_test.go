@@ -149,7 +149,12 @@ func (s setup) command(t *testing.T, verb string, args ...string) *exec.Cmd {
 
 func (s setup) start(t *testing.T, verb string, args ...string) *daemon {
 	t.Helper()
-	p := launch(t, s.command(t, verb, args...))
+	return startDaemon(t, s.command(t, verb, args...))
+}
+
+func startDaemon(t *testing.T, cmd *exec.Cmd) *daemon {
+	t.Helper()
+	p := launch(t, cmd)
 	return &daemon{p, p.await(t, `msg=ready address=(\S+)\n`)}
 }
 

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/cmd/jaild/internal/jsonparts"
 	"github.com/jail/jail/internal/jsonenc"
 )
 
@@ -86,7 +87,7 @@ func (o *output) take() []byte {
 	defer o.mu.Unlock()
 	n := min(len(o.unsent), maxEventOutput)
 	if !o.ended || n < len(o.unsent) {
-		n = wholeCharacters(o.unsent[:n])
+		n = jsonparts.WholeCharacters(o.unsent[:n])
 	}
 	data := o.unsent[:n]
 	o.unsent = o.unsent[n:]
@@ -95,16 +96,6 @@ func (o *output) take() []byte {
 	}
 	o.c.memory.add(-int64(n))
 	return data
-}
-
-// wholeCharacters returns the length of data without an unfinished last character.
-func wholeCharacters(data []byte) int {
-	for i := max(0, len(data)-utf8.UTFMax+1); i < len(data); i++ {
-		if !utf8.FullRune(data[i:]) {
-			return i
-		}
-	}
-	return len(data)
 }
 
 // sendNext sends one event. It reports whether there was any output for it.

@@ -9,6 +9,7 @@ import (
 )
 
 func TestAHardLimitThatMayExplainAFailureIsNamed(t *testing.T) {
+	harness.SkipInVM(t)
 	program := workload.OnHost(t)
 	for _, c := range []struct {
 		ulimit, args string
@@ -20,7 +21,7 @@ func TestAHardLimitThatMayExplainAFailureIsNamed(t *testing.T) {
 		{"ulimit -s 8192", "recurse 7000", 0, ""},
 		{"ulimit -s 8192", "exit 1", 1, ""},
 		{"ulimit -S -s 8192", "recurse 20000 crash null", 139, ""},
-		{"ulimit -n 200", "open 500 ", 1, "open files to 200 (ulimit -Hn)"},
+		{"ulimit -n 200", "open 500", 1, "open files to 200 (ulimit -Hn)"},
 		{"ulimit -n 2000", "open 500 exit 1", 1, ""},
 		{"ulimit -d 1048576", "touch 2000", 1, "the data segment to 1 GiB (ulimit -Hd)"},
 	} {

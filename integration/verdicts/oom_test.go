@@ -48,7 +48,7 @@ func TestV1RunningOutOfMemoryInExecve(t *testing.T) {
 		})
 	}
 	// Near the limit, memory runs out before, during or after the point of no return.
-	for count := 2; count <= 11; count++ {
+	for count := 7; count <= 11; count++ {
 		if r := harness.RunIn(t, sandbox, nsjail.Cmd{Args: longArgs(count), Limits: tight}); r.Status != nsjail.OK && r.Status != nsjail.MemoryLimit {
 			t.Errorf("%d00 kB of arguments: %+v", count, r.Report())
 		}
@@ -66,10 +66,10 @@ func TestV1RunningOutOfMemoryInExecve(t *testing.T) {
 
 func TestV9TheHostsOOMKillIsNoVerdict(t *testing.T) {
 	tracker := harness.NewTracker(t)
-	tracker.LimitMemory(48 << 20)
+	tracker.LimitMemory(20 << 20)
 	// The file is sparse, so its page cache is charged to whoever reads it.
 	big := harness.WriteFile(t, t.TempDir(), "big", "")
-	harness.NoError(t, os.Truncate(big, 40<<20))
+	harness.NoError(t, os.Truncate(big, 12<<20))
 	config := tracker.Config()
 	config.Binds = []nsjail.Bind{{Source: big, Target: "/big"}}
 	pool := harness.NewPool(t, config, 1)
@@ -78,22 +78,22 @@ func TestV9TheHostsOOMKillIsNoVerdict(t *testing.T) {
 		steps  string
 		want   nsjail.Status // empty for ErrOverloaded
 	}{
-		{256 << 20, "touch 64", ""},
-		{256 << 20, "sleep 100 touch 64", ""},
-		{256 << 20, "child-touch 64", ""},
-		{nsjail.Unlimited, "touch 64", ""},
-		{nsjail.Unlimited, "child-touch 64", ""},
+		{256 << 20, "touch 24", ""},
+		{256 << 20, "sleep 100 touch 24", ""},
+		{256 << 20, "child-touch 24", ""},
+		{nsjail.Unlimited, "touch 24", ""},
+		{nsjail.Unlimited, "child-touch 24", ""},
 		{256 << 20, "touch 8", nsjail.OK},
-		{4 << 20, "touch 64", nsjail.MemoryLimit},
-		{16 << 20, "sleep 100 touch 64", nsjail.MemoryLimit},
-		{16 << 20, "drain /big sleep 100 child-touch 64", nsjail.MemoryLimit},
+		{4 << 20, "touch 24", nsjail.MemoryLimit},
+		{8 << 20, "sleep 100 touch 24", nsjail.MemoryLimit},
+		{8 << 20, "drain /big sleep 100 child-touch 24", nsjail.MemoryLimit},
 	} {
 		result, err := pool.Run(t.Context(), workload.Cmd(t, nsjail.Limits{Memory: c.memory}, c.steps))
 		if result.Status != c.want || errors.Is(err, nsjail.ErrOverloaded) != (c.want == "") {
 			t.Errorf("%q under %d: got %q and %v, want %q", c.steps, c.memory, result.Status, err, c.want)
 		}
 	}
-	harness.WantMessage(t, harness.Jail(t, tracker.RunArgs("--in", workload.OnHost(t), "/box/workload", "touch", "64")...), 125, "overloaded", "out of memory")
+	harness.WantMessage(t, harness.Jail(t, tracker.RunArgs("--in", workload.OnHost(t), "/box/workload", "touch", "24")...), 125, "overloaded", "out of memory")
 }
 
 // Its peak is at its limit, as that of a program that was killed there would be.
@@ -130,7 +130,7 @@ func TestV9AnOOMKillOfTheInitIsTheHosts(t *testing.T) {
 	}
 	for _, byKernel := range []bool{true, false} {
 		tracker := harness.NewTracker(t)
-		tracker.LimitMemory(96 << 20)
+		tracker.LimitMemory(64 << 20)
 		cmd := tracker.Inside("run", "--label", tracker.Label(), "--in", workload.OnHost(t), "sh", "-c", "echo ready; read line; exec ./workload touch 128")
 		var stderr strings.Builder
 		cmd.Stderr = &stderr

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/mount"
 )
 
@@ -49,6 +50,9 @@ type Cmd struct {
 	// Out is copied out of /box after it ends. Nil is nothing. A missing file is
 	// an error only if the status is OK.
 	Out []File
+	// Collect chooses files of /box to read after it ends, however it ends. The zero
+	// value chooses none.
+	Collect Collection
 
 	// Peer is a running program that this one talks to, as through a [Pipe]. While
 	// it waits for a CPU, so does this one: see [Limits.CPUWait]. Nil is none.
@@ -71,7 +75,8 @@ var baseEnv = []string{
 type checkedCmd struct {
 	Cmd
 	limits    Limits
-	singleUse bool // the sandbox is closed after this command
+	patterns  transfer.Patterns // of Collect
+	singleUse bool              // the sandbox is closed after this command
 }
 
 func checkCmd(cmd Cmd) (*checkedCmd, error) {
@@ -98,6 +103,9 @@ func checkCmd(cmd Cmd) (*checkedCmd, error) {
 		return nil, err
 	}
 	if c.Out, err = checkFiles(cmd.Out); err != nil {
+		return nil, err
+	}
+	if c.patterns, err = cmd.Collect.parse(); err != nil {
 		return nil, err
 	}
 	return c, c.limits.check()

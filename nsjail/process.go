@@ -132,7 +132,7 @@ func (p *Process) supervise() {
 	defer close(p.done)
 	done, err := p.watch()
 	p.end()
-	if p.cmd.singleUse && len(p.cmd.Out) == 0 {
+	if p.cmd.singleUse && len(p.cmd.Out) == 0 && len(p.cmd.Collect.Patterns) == 0 {
 		// The init takes longer to exit than the rest of this function, so they overlap.
 		p.instance.init.Kill()
 	}
@@ -146,6 +146,7 @@ func (p *Process) supervise() {
 	}
 	if err == nil {
 		p.result.Files, err = p.instance.copyOut(p.cmd.Out, p.result.Status == OK)
+		err = cmp.Or(err, p.collect())
 	} else {
 		p.result = Result{}
 	}

@@ -50,9 +50,13 @@ type Result struct {
 
 	// Stdout and Stderr are what was captured, and nil for a stream with a writer.
 	Stdout, Stderr []byte
-	// Files holds the files of [Cmd.Out] that have no Host, and is nil if there
-	// are none. It can be another command's In.
+	// Files holds the files of [Cmd.Out] that have no Host, and then those of
+	// [Cmd.Collect]. It is nil if there are none. It can be another command's In.
 	Files []File
+	// OmittedFiles names what [Cmd.Collect] chose and Files lacks: links, special and
+	// unreadable files, and whatever is past its bounds. The list has the same bounds
+	// on its names. Nil means none.
+	OmittedFiles []string
 	// RefusedHosts lists the first 100 HOST:PORT pairs that the proxy of
 	// [Config.AllowHosts] refused. Nil means none.
 	RefusedHosts []string

@@ -25,8 +25,9 @@ var (
 	// ErrIn marks an error of copying into /box, for the commands that word their own advice.
 	ErrIn = errors.New("copy in")
 
-	errDeep = fmt.Errorf("folders are nested more than %d deep", maxDepth)
-	errLink = errors.New("is a symbolic link, which jail does not follow")
+	errDeep    = fmt.Errorf("folders are nested more than %d deep", maxDepth)
+	errLink    = errors.New("is a symbolic link, which jail does not follow")
+	errSpecial = errors.New("is not a regular file or a folder")
 )
 
 // A Box is a sandbox's /box, seen from the host.
@@ -74,7 +75,7 @@ func openNode(dir int, untrustedName string) (node, error) {
 	if kind := st.Mode & unix.S_IFMT; kind == unix.S_IFLNK {
 		return node{}, errLink
 	} else if kind != unix.S_IFREG && kind != unix.S_IFDIR {
-		return node{}, errors.New("is not a regular file or a folder")
+		return node{}, errSpecial
 	}
 	// Through the handle, in case another sandbox shares the directory and swaps the name.
 	fd, err := unix.Open(pathOf(handle), unix.O_RDONLY|unix.O_CLOEXEC, 0)

@@ -139,7 +139,7 @@ components:
         cpu_time_ms: {type: integer, minimum: 0}
         memory_bytes: {type: integer, minimum: 0}
         stack_bytes: {type: integer, minimum: 0}
-        output_bytes: {type: integer, minimum: 0, description: For each stream.}
+        output_bytes: {type: integer, minimum: 0, description: "For each stream, and for the files of out together."}
         pids: {type: integer, minimum: 0, description: Processes and threads.}
     File:
       type: object
@@ -164,6 +164,18 @@ components:
       type: object
       properties:
         args: {type: array, maxItems: 256, items: {type: string}}
+        env:
+          type: object
+          maxProperties: 256
+          additionalProperties: {type: string}
+          description: Variables for the program, which replace the language's. The compiler does not get them.
+        out:
+          type: array
+          maxItems: 32
+          items: {type: string}
+          description: >-
+            Files to return from the working directory, however the program ends: names, directories or patterns
+            with *, ?, [a-z] and **. One that starts with ! leaves files out. Together they have limits.output_bytes.
         stdin: {type: string}
         stdin_base64: {type: string, contentEncoding: base64, description: In place of stdin.}
         network: {type: boolean, description: Let the program reach the hosts that the operator allows.}
@@ -194,6 +206,14 @@ components:
       required: [compile_output]
       properties:
         compile_output: {type: string}
+        files:
+          type: array
+          items: {$ref: "#/components/schemas/File"}
+          description: Those that out matched, if the request has it. Each has content if it is UTF-8 with no NUL, or else content_base64.
+        omitted_files:
+          type: array
+          items: {type: string}
+          description: What out matched and files lacks, because it is no regular file or does not fit.
     Test:
       type: object
       description: >-

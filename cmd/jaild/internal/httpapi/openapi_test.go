@@ -12,7 +12,6 @@ import (
 
 	"github.com/jail/jail/cmd/internal/callresult"
 	"github.com/jail/jail/cmd/jaild/internal/engine"
-	"github.com/jail/jail/internal/execresult"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -71,7 +70,7 @@ func TestOpenAPIHasEveryKey(t *testing.T) {
 			Error errorMessage `json:"error"`
 		}{},
 		"Problem": errorMessage{}, "Language": engine.Language{}, "Limits": engine.Limits{}, "File": engine.File{}, "Source": engine.Source{},
-		"Execute": engine.Execute{}, "Result": nsjail.Report{}, "Executed": execresult.Object{},
+		"Execute": engine.Execute{}, "Result": nsjail.Report{}, "Executed": engine.Executed{},
 		"Judge": engine.Judge{}, "Test": engine.Test{}, "Judged": judge.Result{}, "TestResult": judge.TestResult{},
 		"Call": engine.Call{}, "Called": callresult.Object{}, "PluginError": runner.PluginError{}, "Job": jobRequest{}, "JobState": jobState{},
 	}

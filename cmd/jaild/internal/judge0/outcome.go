@@ -57,6 +57,8 @@ type Outcome struct {
 	Time          *float64 `json:"time"`
 	WallTime      *float64 `json:"wall_time"`
 	Memory        *int64   `json:"memory"`
+	// Filesystem is a zip, and nil if the program did not run.
+	Filesystem []byte `json:"post_execution_filesystem,omitempty"`
 }
 
 // cannotExecute is the exit status of a Bash whose exec has failed.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/nsjail"
@@ -19,13 +20,20 @@ func (s *Submission) Run(ctx context.Context, e *engine.Engine) (outcome any, st
 	if err != nil {
 		return nil, "", err
 	}
-	program, compileOutput, err := s.compile(ctx, e, &cmd)
+	files, err := s.files()
+	if err != nil {
+		return nil, "", err
+	}
+	program, compileOutput, err := s.compile(ctx, e, files, &cmd)
 	if failure, ok := errors.AsType[*runner.CompileError](err); ok {
 		return Outcome{StatusID: compilationError, CompileOutput: failure.Output}, string(runner.CompileFailed), nil
 	} else if err != nil {
 		return nil, "", err
 	}
+	box := newFilesystem(e.Rules(), files, program, cmd)
+	cmd.Collect = box.collection
 	var last Outcome
+	var left []nsjail.File
 	var runs, cpuTime, wallTime, memory float64
 	for runs == 0 || runs < s.NumberOfRuns && last.StatusID == accepted {
 		result, err := s.runOnce(ctx, program, cmd)
@@ -35,6 +43,7 @@ func (s *Submission) Run(ctx context.Context, e *engine.Engine) (outcome any, st
 			return nil, "", err
 		}
 		last, status = s.outcomeOf(result), string(result.Status)
+		left = result.Files
 		runs++
 		cpuTime += result.CPUTime.Seconds()
 		wallTime += result.WallTime.Seconds()
@@ -44,7 +53,8 @@ func (s *Submission) Run(ctx context.Context, e *engine.Engine) (outcome any, st
 	last.Time = new(cpuTime / runs)
 	last.WallTime = new(wallTime / runs)
 	last.Memory = new(int64(memory/runs) >> 10)
-	return last, status, nil
+	last.Filesystem, err = box.archive(left)
+	return last, status, err
 }
 
 // command returns the arguments and the limits. It checks the limits again, since a
@@ -66,23 +76,29 @@ func (s *Submission) command(rules engine.Rules) (nsjail.Cmd, error) {
 	return nsjail.Cmd{Args: args, Limits: rules.Sandbox(limits)}, cmp.Or(errLimits, errArgs)
 }
 
+// files returns those of additional_files, and the one that holds the source code.
+func (s *Submission) files() ([]nsjail.File, error) {
+	sourceFile := s.language().SourceFile
+	files, err := unzipFiles(s.AdditionalFiles, sourceFile)
+	if sourceFile != "" {
+		files = append(files, nsjail.File{Name: sourceFile, Data: s.SourceCode, Mode: 0o755})
+	}
+	return files, cmp.Or(err, engine.CheckNames(files))
+}
+
 // compile returns the program and what its compiler printed. For the ids that use
 // the launcher, it adds the files and the launcher's argument to cmd.
-func (s *Submission) compile(ctx context.Context, e *engine.Engine, cmd *nsjail.Cmd) (*runner.Program, []byte, error) {
+func (s *Submission) compile(ctx context.Context, e *engine.Engine, files []nsjail.File, cmd *nsjail.Cmd) (*runner.Program, []byte, error) {
 	language := s.language()
-	files, errFiles := unzipFiles(s.AdditionalFiles, language.SourceFile)
-	flags, errFlags := splitArgs(s.CompilerOptions)
-	if language.SourceFile != "" {
-		files = append(files, nsjail.File{Name: language.SourceFile, Data: s.SourceCode, Mode: 0o755})
-	}
-	if err := cmp.Or(errFiles, errFlags, engine.CheckNames(files)); err != nil {
+	flags, err := splitArgs(s.CompilerOptions)
+	if err != nil {
 		return nil, nil, err
 	}
 	source := runner.Source{Language: language.Profile, Files: files, Entry: language.SourceFile, CompilerFlags: flags}
 	if language.usesLauncher() {
 		source.Files, source.Entry = []nsjail.File{{Name: launcherName, Data: []byte(launcher)}}, ""
 		mode := map[int]string{plainText: "text", executable: "executable", multiFile: "run"}[s.LanguageID]
-		cmd.In = withoutLauncher(files)
+		cmd.In = withoutLauncher(slices.Clone(files))
 		cmd.Args = append([]string{mode}, cmd.Args...)
 	}
 	program, err := e.Compile(ctx, source, s.EnableNetwork)

@@ -60,6 +60,8 @@ func (v *View) resultFields() map[string]any {
 		"time":           seconds(o.Time),
 		"wall_time":      seconds(o.WallTime),
 		"memory":         o.Memory,
+
+		"post_execution_filesystem": o.Filesystem,
 	}
 }
 

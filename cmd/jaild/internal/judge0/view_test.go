@@ -43,7 +43,7 @@ func TestFieldsAreRenderedAsRailsDoes(t *testing.T) {
 "enable_network":false,"enable_per_process_and_thread_memory_limit":false,"enable_per_process_and_thread_time_limit":false,
 "exit_code":0,"exit_signal":null,"expected_output":null,"finished_at":"2025-01-02T03:04:06.678Z","language":{"id":46,"name":"Bash (5.2)"},
 "language_id":46,"max_file_size":1024,"max_processes_and_or_threads":60,"memory":900,"memory_limit":128000,"message":null,"number_of_runs":1,
-"redirect_stderr_to_stdout":false,"source_code":"true","stack_limit":64000,"status":{"id":3,"description":"Accepted"},"status_id":3,
+"post_execution_filesystem":null,"redirect_stderr_to_stdout":false,"source_code":"true","stack_limit":64000,"status":{"id":3,"description":"Accepted"},"status_id":3,
 "stderr":null,"stdin":"","stdout":"<é>","time":"0.012","token":"id","wall_time":"2.0","wall_time_limit":"10.0"}`, "\n", ""))
 }
 

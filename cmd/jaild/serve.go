@@ -19,6 +19,10 @@ import (
 	"github.com/jail/jail/cmd/jaild/internal/httpapi"
 )
 
+// exitTimeout bounds what is left to do after the drain. Sandboxes end with this process,
+// and the queue survives its end at any moment.
+const exitTimeout = 15 * time.Second
+
 func serveCommand() *cli.Command {
 	f := new(serviceFlags)
 	return &cli.Command{
@@ -99,6 +103,7 @@ func (f *serviceFlags) start(run func(stop, abort context.Context, options httpa
 	// The first signal starts the drain. A second one, or the end of --drain, cuts it short.
 	stop, stopNow := context.WithCancel(context.Background())
 	abort, abortNow := context.WithCancel(context.Background())
+	overdue := make(chan struct{})
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
 	go func() {
@@ -109,6 +114,15 @@ func (f *serviceFlags) start(run func(stop, abort context.Context, options httpa
 		case <-time.After(f.drain):
 		}
 		abortNow()
+		time.Sleep(exitTimeout)
+		close(overdue)
 	}()
-	return run(stop, abort, f.Options)
+	ended := make(chan error, 1)
+	go func() { ended <- run(stop, abort, f.Options) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-overdue:
+		return fmt.Errorf("it did not stop within %v of the drain's end, so NATS or a disk may hang; unfinished jobs stay in the queue", exitTimeout)
+	}
 }

@@ -82,9 +82,6 @@ func (s *service) sharesQueue() bool { return s.options.NATS != "" }
 // checkRoom fails unless the queue can take that many jobs. Handlers ask before they
 // read a body where they can, so that a refusal is cheap.
 func (s *service) checkRoom(ctx context.Context, jobs int) error {
-	if !s.queue.Connected() {
-		return errNoQueue
-	}
 	return s.queue.CheckRoom(ctx, jobs)
 }
 

@@ -53,9 +53,17 @@ func newMetrics(s *service) *metrics {
 	}
 }
 
+// health answers 200 while this process can take work. A server cannot with a full
+// store, but a worker can. A full queue is no fault: it empties as fast as jobs run.
 func (c *requestContext) health() error {
-	if !c.queue.Connected() {
-		return errNoQueue
+	ctx, cancel := context.WithTimeout(c.ctx, briefWait)
+	defer cancel()
+	err := c.queue.CheckWritable()
+	if err == nil && c.isServer() {
+		err = c.queue.CheckRoom(ctx, 0)
+	}
+	if err != nil {
+		return err
 	}
 	return c.replyText("ok\n")
 }

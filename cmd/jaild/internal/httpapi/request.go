@@ -91,7 +91,7 @@ func (c *requestContext) clientError(err error) *httpError {
 	switch _, invalid := errors.AsType[engine.Invalid](err); {
 	case invalid:
 		return &httpError{http.StatusUnprocessableEntity, err.Error()}
-	case errors.Is(err, queue.ErrFull):
+	case errors.Is(err, queue.ErrFull), errors.Is(err, queue.ErrUnavailable):
 		return &httpError{http.StatusServiceUnavailable, err.Error()}
 	case errors.Is(err, nsjail.ErrOverloaded):
 		return &httpError{http.StatusServiceUnavailable, queue.OverloadedMessage}

@@ -91,7 +91,7 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 		if stop.Err() != nil && errors.Is(err, context.Canceled) {
 			err = nil // told to stop while starting
 		}
-		if cause := context.Cause(stop); errors.Is(cause, queue.ErrNewer) {
+		if cause := context.Cause(stop); cause != nil && !errors.Is(cause, context.Canceled) {
 			err = errors.Join(cause, err)
 		}
 	}()
@@ -121,6 +121,7 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 	if err := open(s.queue); err != nil {
 		return err
 	}
+	context.AfterFunc(s.queue.Broken(), func() { stopWithError(context.Cause(s.queue.Broken())) })
 	s.metrics = newMetrics(s)
 	if !options.NoWorker {
 		if s.engine, err = engine.New(stop, options.Engine); err != nil {
@@ -134,6 +135,9 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 		// It drains after the HTTP server, whose requests may be waiting for it.
 		defer worker.Drain(abort)
 	}
+	if s.isServer() && s.sharesQueue() {
+		go s.refreshLanguages(stop)
+	}
 	if listener == nil {
 		slog.Info("ready")
 		<-stop.Done()
@@ -141,4 +145,20 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 		return nil
 	}
 	return s.serve(stop, abort, listener, routes)
+}
+
+// isServer reports whether this is [Serve], which alone has the queue's settings.
+func (s *service) isServer() bool { return s.options.Queue != queue.Settings{} }
+
+// refreshLanguages keeps the workers' languages known without a request. During an
+// outage, a request would otherwise be told that its language does not exist.
+func (s *service) refreshLanguages(ctx context.Context) {
+	for ticks := time.Tick(briefWait); ; {
+		s.languages(ctx)
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+	}
 }

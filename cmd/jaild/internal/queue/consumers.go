@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -25,28 +26,55 @@ func subjectToken(language string) string {
 	return out.String()
 }
 
+func jobSubject(language string) string { return subjectPrefix + subjectToken(language) }
+
 // ensureConsumer creates or updates the consumer that all workers with a language share.
-func (q *Queue) ensureConsumer(ctx context.Context, language string, description any) (jetstream.Consumer, error) {
+func (q *Queue) ensureConsumer(ctx context.Context, language string, description any) (consumer jetstream.Consumer, err error) {
 	text, err := json.Marshal(description) // not jsonenc: format 1 has <, > and & escaped here
 	if err != nil {
 		return nil, err
 	}
-	return q.js.CreateOrUpdateConsumer(ctx, streamName, jetstream.ConsumerConfig{
-		Durable: subjectToken(language), FilterSubject: subjectPrefix + subjectToken(language),
-		AckPolicy: jetstream.AckExplicitPolicy, AckWait: lease, MaxDeliver: maxDeliveries, MaxAckPending: -1,
-		Metadata: map[string]string{languageKey: string(text)},
+	config := jetstream.ConsumerConfig{
+		Durable: subjectToken(language), FilterSubject: jobSubject(language),
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: lease, MaxAckPending: -1,
+		MaxDeliver: -1, // past a limit, a job would stay in the queue and never be delivered
+		Metadata:   map[string]string{languageKey: string(text)},
+	}
+	q.monitor.consumers.Store(config.Durable, config)
+	err = q.retryWrite(ctx, func(ctx context.Context) (err error) {
+		consumer, err = q.js.CreateOrUpdateConsumer(ctx, streamName, config)
+		return err
 	})
+	return consumer, err
+}
+
+// restoreConsumers makes the consumers that this process has seen, so that the languages
+// of a NATS that has been emptied are accepted even before their workers are back.
+func (q *Queue) restoreConsumers(ctx context.Context) error {
+	for _, config := range q.monitor.consumers.Range {
+		_, err := q.js.CreateConsumer(ctx, streamName, config.(jetstream.ConsumerConfig))
+		if err != nil && !errors.Is(err, jetstream.ErrConsumerExists) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Languages returns the descriptions that workers have given to [Queue.Work].
 func Languages[Description any](ctx context.Context, q *Queue) (all []Description, err error) {
-	err = q.eachConsumer(ctx, func(info *jetstream.ConsumerInfo) {
+	consumers, err := q.listConsumers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	q.monitor.consumers.Clear()
+	for _, info := range consumers {
 		var description Description
 		if err := json.Unmarshal([]byte(info.Config.Metadata[languageKey]), &description); err == nil {
 			all = append(all, description)
+			q.monitor.consumers.Store(info.Name, info.Config)
 		}
-	})
-	return all, err
+	}
+	return all, nil
 }
 
 // A Load is how busy the workers of all machines are.
@@ -60,22 +88,27 @@ type Load struct {
 
 // Load is JetStream's view of the workers.
 func (q *Queue) Load(ctx context.Context) (load Load, err error) {
-	err = q.eachConsumer(ctx, func(info *jetstream.ConsumerInfo) {
+	consumers, err := q.listConsumers(ctx)
+	for _, info := range consumers {
 		load.Waiting += int(info.NumPending)
 		load.Running += info.NumAckPending
 		load.Idle = max(load.Idle, info.NumWaiting)
-	})
+	}
 	return load, err
 }
 
-func (q *Queue) eachConsumer(ctx context.Context, visit func(*jetstream.ConsumerInfo)) error {
-	stream, err := q.js.Stream(ctx, streamName)
-	if err != nil {
-		return err
-	}
-	consumers := stream.ListConsumers(ctx)
-	for info := range consumers.Info() {
-		visit(info)
-	}
-	return consumers.Err()
+func (q *Queue) listConsumers(ctx context.Context) (all []*jetstream.ConsumerInfo, err error) {
+	err = q.retryRead(ctx, func(ctx context.Context) error {
+		stream, err := q.js.Stream(ctx, streamName)
+		if err != nil {
+			return err
+		}
+		all = nil
+		consumers := stream.ListConsumers(ctx)
+		for info := range consumers.Info() {
+			all = append(all, info)
+		}
+		return consumers.Err()
+	})
+	return all, err
 }

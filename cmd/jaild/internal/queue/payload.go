@@ -4,11 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
 
 	"github.com/google/uuid"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jail/jail/internal/jsonenc"
 )
@@ -34,8 +31,7 @@ func (q *Queue) writePayload(ctx context.Context, value any) (Payload, error) {
 	}
 	// The name is random, so that a second run of a job cannot replace the first's result.
 	p.Object = uuid.NewString()
-	_, err = q.objects.PutBytes(ctx, p.Object, data)
-	return p, asErrFull(err)
+	return p, q.writeObject(ctx, p.Object, data)
 }
 
 // ReadPayload reads a payload into a value.
@@ -43,18 +39,9 @@ func (q *Queue) ReadPayload(ctx context.Context, p Payload, into any) error {
 	if p.Object == "" {
 		return json.Unmarshal(p.Inline, into)
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	object, err := q.objects.Get(ctx, p.Object)
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		return ErrNotFound
-	} else if err != nil {
-		return err
-	}
-	defer object.Close()
 	// A buffer that grew by doubling would take more memory than the caller has counted.
-	data := bytes.NewBuffer(make([]byte, 0, p.Bytes+bytes.MinRead))
-	if _, err := io.Copy(data, object); err != nil {
+	data := bytes.NewBuffer(make([]byte, 0, p.Bytes))
+	if err := q.readObject(ctx, p.Object, data); err != nil {
 		return err
 	}
 	return json.Unmarshal(data.Bytes(), into)

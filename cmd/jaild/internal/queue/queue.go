@@ -5,12 +5,17 @@
 // what is too large for a key goes to an object store. JetStream does the
 // delivery, the retries and the expiry. A job may run more than once, but its
 // record changes only by compare-and-set, so it is answered once.
+//
+// Any request to NATS may go unanswered, and any replica but the leader may lag. So
+// reads and writes go through messages.go, which asks the leader and repeats safely.
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -30,14 +35,16 @@ const (
 	objectStream = "OBJ_" + objectBucket
 )
 
-// storeTimeout bounds one operation on the store.
-const storeTimeout = 30 * time.Second
+var streams = []string{streamName, recordStream, objectStream}
 
 var (
 	// ErrFull means that a job was not accepted, for lack of room.
 	ErrFull = errors.New("queue is full")
 	// ErrNotFound means that a job never existed, or has expired.
 	ErrNotFound = errors.New("there is no such job, or it has expired")
+	// ErrUnavailable means that NATS or its disk is at fault for the moment. The text
+	// of such an error names nothing of the host, so a client may see it.
+	ErrUnavailable = errors.New("the queue is unavailable")
 	// ErrNotSetUp means that no server has called [Queue.Create] yet.
 	ErrNotSetUp = errors.New("no `jaild serve` has set up the queue yet")
 )
@@ -45,14 +52,21 @@ var (
 // A Queue comes from [Connect] or [Embed], and must be closed. After [Queue.Create] or
 // [Queue.Open] it is ready, and safe for concurrent use.
 type Queue struct {
-	js         jetstream.JetStream
-	records    jetstream.KeyValue
-	objects    jetstream.ObjectStore
-	stopServer func()
+	js       jetstream.JetStream
+	records  jetstream.KeyValue
+	objects  jetstream.ObjectStore
+	embedded *embeddedServer // nil after Connect
+	monitor  *monitor
 }
 
-// Connected reports whether NATS can be reached at the moment.
-func (q *Queue) Connected() bool { return q.js.Conn().IsConnected() }
+// Connected reports whether jobs can be read at the moment.
+func (q *Queue) Connected() bool { return q.monitor.readError() == nil }
+
+// CheckWritable returns [ErrUnavailable] during an outage. It sends nothing to NATS.
+func (q *Queue) CheckWritable() error { return cmp.Or(q.monitor.writeError(), q.checkDisk(0)) }
+
+// Broken ends, with the cause, at a fault from which the queue cannot recover.
+func (q *Queue) Broken() context.Context { return q.monitor.broken }
 
 // Length counts the jobs that wait or run.
 func (q *Queue) Length(ctx context.Context) (int, error) {
@@ -63,21 +77,28 @@ func (q *Queue) Length(ctx context.Context) (int, error) {
 	return int(info.State.Msgs), nil
 }
 
-func (q *Queue) streamInfo(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
-	stream, err := q.js.Stream(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return stream.CachedInfo(), nil
+func (q *Queue) streamInfo(ctx context.Context, name string) (info *jetstream.StreamInfo, err error) {
+	err = q.retryRead(ctx, func(ctx context.Context) error {
+		stream, err := q.js.Stream(ctx, name)
+		if err == nil {
+			info = stream.CachedInfo()
+		}
+		return err
+	})
+	return info, err
 }
 
 // CheckRoom returns [ErrFull] unless n more jobs fit. Asking first spares the
-// store a request that [Queue.Submit] would write and then have to delete.
+// store a request that [Queue.Submit] would write and then have to delete. With n of
+// zero, it checks only the storage.
 func (q *Queue) CheckRoom(ctx context.Context, n int) error {
+	if err := q.CheckWritable(); err != nil {
+		return err
+	}
 	info, err := q.streamInfo(ctx, streamName)
 	if err != nil {
 		return err
-	} else if int64(info.State.Msgs)+int64(n) > info.Config.MaxMsgs {
+	} else if n > 0 && int64(info.State.Msgs)+int64(n) > info.Config.MaxMsgs {
 		return ErrFull
 	}
 	return q.checkStorage(ctx)
@@ -99,26 +120,56 @@ func (q *Queue) checkStorage(ctx context.Context) error {
 
 // Submit stores a job. Once it returns nil, the job outlives every process.
 func (q *Queue) Submit(ctx context.Context, record Record, request any) error {
+	if err := q.CheckWritable(); err != nil {
+		return err
+	}
 	// Stopping halfway would leave a record that no worker hears of.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
 	record.State = Queued
-	if err := q.store(ctx, record, request); err != nil {
-		return err
+	err := q.store(ctx, record, request)
+	if err == nil {
+		err = q.publish(ctx, jobSubject(record.Language), record.ID, []byte(record.ID))
 	}
-	_, err := q.js.Publish(ctx, subjectPrefix+subjectToken(record.Language), []byte(record.ID))
 	if err != nil {
-		_ = q.records.Delete(ctx, record.ID) // if this fails, the keys expire by themselves
-		_ = q.records.Delete(ctx, record.ID+requestSuffix)
+		// A write that got no answer may have taken effect. A worker drops a job without a record.
+		q.cleanUp(func(ctx context.Context) error {
+			return errors.Join(q.purge(ctx, recordStream, keyPrefix+record.ID), q.purge(ctx, recordStream, keyPrefix+record.ID+requestSuffix))
+		})
 	}
-	return asErrFull(err)
+	return err
+}
+
+// requeueIfLost queues an unfinished job again if its message is gone, as it can be
+// after a file was damaged or the power failed. Errors are left to the next reader.
+func (q *Queue) requeueIfLost(ctx context.Context, record Record, stored *server.StoredMsg) {
+	if time.Since(stored.Time) < 2*heartbeat { // spares most polls the extra request
+		return
+	}
+	// A job's message is at most storeTimeout younger than its record. Jobs leave in
+	// order, so a lost one shows once all the messages that remain are younger than that.
+	subject := jobSubject(record.Language)
+	oldest, err := q.askLeader(ctx, streamName, server.JSApiMsgGetRequest{NextFor: subject})
+	lost := errors.Is(err, ErrNotFound) || err == nil && oldest.Time.Sub(stored.Time) > storeTimeout
+	if !lost {
+		return
+	}
+	// This write fails if the message is gone only because the job has just finished.
+	record.State = Queued
+	if q.write(ctx, record.ID, record, stored.Sequence) != nil {
+		return
+	}
+	err = q.publish(ctx, subject, fmt.Sprint(record.ID, "/", stored.Sequence), []byte(record.ID))
+	if err == nil {
+		slog.Warn("the queue had lost a job, which is queued again", "id", record.ID)
+	}
 }
 
 // StoreFinished stores a job that ran without the queue, so that it can be read like any other.
 func (q *Queue) StoreFinished(ctx context.Context, record Record, request, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if err := q.checkStorage(ctx); err != nil {
+	if err := cmp.Or(q.CheckWritable(), q.checkStorage(ctx)); err != nil {
 		return err
 	}
 	if record.State == Done {

@@ -217,9 +217,10 @@ func TestAClientThatLeavesCancelsItsJob(t *testing.T) {
 func TestOpenNeedsCreate(t *testing.T) {
 	q := newTestQueue(t)
 	id := submit(t, q, "c", "")
-	opened := &Queue{js: q.js}
+	opened := &Queue{js: q.js, monitor: q.monitor}
 	must(t, opened.Open(t.Context()))
 	wantEqual(t, recordOf(t, opened, id).ID, id)
+	q.monitor.stop() // or it would make the stream again
 	must(t, q.js.DeleteStream(t.Context(), streamName))
 	wantError(t, q.Open(t.Context()), ErrNotSetUp)
 }

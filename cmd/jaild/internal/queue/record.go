@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jail/jail/internal/jsonenc"
@@ -38,6 +39,9 @@ type Record struct {
 	State    State  `json:"state"`
 	// Notify is true if the request has a callback, to be sent once the job is final.
 	Notify bool `json:"notify,omitempty"`
+	// Runs counts the runs that have begun, without those that an orderly stop or an
+	// outage cut short. JetStream's count of deliveries cannot tell them apart.
+	Runs int `json:"runs,omitempty"`
 	// FinishedAt is zero until the state is final.
 	CreatedAt  time.Time `json:"created_at"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
@@ -84,28 +88,29 @@ func (q *Queue) store(ctx context.Context, record Record, request any) error {
 // write succeeds only while the key has that revision. Zero is a new key.
 func (q *Queue) write(ctx context.Context, key string, value any, revision uint64) error {
 	data, err := jsonenc.Line(value)
-	if err == nil {
-		_, err = q.records.Update(ctx, key, data, revision)
+	if err != nil {
+		return err
 	}
-	return asErrFull(err)
+	return q.updateKey(ctx, key, data, revision)
 }
 
-func (q *Queue) read(ctx context.Context, id, suffix string, into any) (revision uint64, err error) {
+func (q *Queue) read(ctx context.Context, id, suffix string, into any) (*server.StoredMsg, error) {
 	if parsed, err := uuid.Parse(id); err != nil || parsed.String() != id {
-		return 0, ErrNotFound
+		return nil, ErrNotFound
 	}
-	entry, err := q.records.Get(ctx, id+suffix)
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return 0, ErrNotFound
-	} else if err != nil {
-		return 0, err
+	stored, err := q.getKey(ctx, id+suffix)
+	if err != nil {
+		return nil, err
 	}
-	return entry.Revision(), decodeRecord(entry.Value(), into)
+	return stored, decodeRecord(stored.Data, into)
 }
 
 // Record returns a job's record. The id need not be trusted.
 func (q *Queue) Record(ctx context.Context, id string) (record Record, err error) {
-	_, err = q.read(ctx, id, "", &record)
+	stored, err := q.read(ctx, id, "", &record)
+	if err == nil && !record.State.Final() {
+		q.requeueIfLost(ctx, record, stored)
+	}
 	return record, err
 }
 
@@ -128,7 +133,7 @@ func (q *Queue) update(ctx context.Context, id string, change func(*Record)) (Re
 	defer cancel()
 	for {
 		var record Record
-		revision, err := q.read(ctx, id, "", &record)
+		stored, err := q.read(ctx, id, "", &record)
 		if err != nil || record.State.Final() {
 			return record, err
 		}
@@ -136,50 +141,9 @@ func (q *Queue) update(ctx context.Context, id string, change func(*Record)) (Re
 		if record.State.Final() {
 			record.FinishedAt = time.Now().UTC()
 		}
-		err = q.write(ctx, id, record, revision)
+		err = q.write(ctx, id, record, stored.Sequence)
 		if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 			return record, err
-		}
-	}
-}
-
-// Await returns a job's record once it is final. If ctx ends first, the job is canceled.
-func (q *Queue) Await(ctx context.Context, id string) (record Record, err error) {
-	defer func() {
-		if err != nil {
-			// If this fails, the job runs although nobody waits for it.
-			_, _ = q.setState(context.WithoutCancel(ctx), id, Canceled, Payload{}, "the client went away")
-		}
-	}()
-	watcher, err := q.records.Watch(ctx, id)
-	if err != nil {
-		return record, err
-	}
-	defer func() {
-		_ = watcher.Stop()
-		go func() {
-			for range watcher.Updates() { // the watcher cannot end until its last update is received
-			}
-		}()
-	}()
-	for {
-		select {
-		case <-ctx.Done():
-			return record, ctx.Err()
-		case entry, open := <-watcher.Updates():
-			if !open {
-				return record, errors.Join(ctx.Err(), errors.New("the connection to NATS is closed"))
-			} else if entry == nil { // marks the end of the values that were there already
-				continue
-			}
-			err := decodeRecord(entry.Value(), &record)
-			if err != nil || record.State.Final() {
-				return record, err
-			}
-		case <-time.After(lease): // a watcher is not told when a key expires
-			if now, err := q.Record(ctx, id); errors.Is(err, ErrNotFound) || now.State.Final() {
-				return now, err
-			}
 		}
 	}
 }

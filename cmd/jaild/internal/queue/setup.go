@@ -22,31 +22,52 @@ type Settings struct {
 	Replicas int
 }
 
-// Create sets up the queue, or changes the settings of the one that is there.
+// Create sets up the queue, or changes the settings of the one that is there. From then
+// on it is set up again whenever NATS has lost it.
 func (q *Queue) Create(ctx context.Context, s Settings) error {
+	if err := q.checkJetStream(ctx); err != nil {
+		return err
+	}
 	if err := q.checkSettings(ctx, s); err != nil {
 		return err
 	}
-	stream, err := q.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{subjectPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
-		MaxMsgs: int64(s.Length), Discard: jetstream.DiscardNew, MaxAge: s.Keep, Replicas: s.Replicas,
-		Metadata: map[string]string{formatKey: strconv.Itoa(format)},
-	})
-	if err == nil {
-		err = checkStream(stream.CachedInfo())
+	for _, name := range streams {
+		if err := q.retryWrite(ctx, func(ctx context.Context) error { return q.createStream(ctx, name, s) }); err != nil {
+			return fmt.Errorf("set up the queue: the stream %s: %w", name, explain(err))
+		}
 	}
-	if err == nil {
-		q.records, err = q.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
+	q.monitor.settings.Store(&s)
+	return q.Open(ctx)
+}
+
+func (q *Queue) createStream(ctx context.Context, name string, s Settings) (err error) {
+	switch name {
+	case streamName:
+		_, err = q.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+			Name: streamName, Subjects: []string{subjectPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
+			MaxMsgs: int64(s.Length), Discard: jetstream.DiscardNew, MaxAge: s.Keep, Replicas: s.Replicas,
+			Metadata: map[string]string{formatKey: strconv.Itoa(format)},
+		})
+	case recordStream:
+		_, err = q.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
 			Bucket: recordBucket, TTL: s.Keep, MaxBytes: s.Storage / 2, Replicas: s.Replicas,
 		})
-	}
-	if err == nil {
-		q.objects, err = q.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
+	case objectStream:
+		_, err = q.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
 			Bucket: objectBucket, TTL: s.Keep, MaxBytes: s.Storage / 2, Replicas: s.Replicas,
 		})
 	}
-	if err != nil {
-		return fmt.Errorf("set up the queue: %w", err)
+	return err
+}
+
+// checkJetStream refuses a NATS without JetStream, which would otherwise be waited for.
+func (q *Queue) checkJetStream(ctx context.Context) error {
+	err := attempt(ctx, func(ctx context.Context) error {
+		_, err := q.js.AccountInfo(ctx)
+		return err
+	})
+	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		return fmt.Errorf("%w: start nats-server with --jetstream, and enable it for this account", err)
 	}
 	return nil
 }
@@ -54,12 +75,12 @@ func (q *Queue) Create(ctx context.Context, s Settings) error {
 // checkSettings refuses a newer queue, and a Storage that would leave no room for
 // the results of the jobs that have been accepted.
 func (q *Queue) checkSettings(ctx context.Context, s Settings) error {
-	for _, name := range []string{streamName, recordStream, objectStream} {
+	for _, name := range streams {
 		info, err := q.streamInfo(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			continue
 		} else if err != nil {
-			return fmt.Errorf("open the queue: %w", err)
+			return fmt.Errorf("open the queue: %w", explain(err))
 		}
 		if found, marked := info.Config.Metadata[formatKey]; marked {
 			if err := checkFormat("the queue", found); err != nil {
@@ -75,20 +96,31 @@ func (q *Queue) checkSettings(ctx context.Context, s Settings) error {
 
 // Open uses the queue that [Queue.Create] has set up, and changes none of its settings.
 func (q *Queue) Open(ctx context.Context) error {
+	if err := q.checkJetStream(ctx); err != nil {
+		return err
+	}
 	info, err := q.streamInfo(ctx, streamName)
 	if err == nil {
 		err = checkStream(info)
 	}
 	if err == nil {
-		q.objects, err = q.js.ObjectStore(ctx, objectBucket)
-	}
-	if err == nil {
-		q.records, err = q.js.KeyValue(ctx, recordBucket)
+		err = q.retryRead(ctx, q.openBuckets)
 	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
 		return ErrNotSetUp
 	} else if err != nil {
-		return fmt.Errorf("open the queue: %w", err)
+		return fmt.Errorf("open the queue: %w", explain(err))
 	}
+	q.monitor.replicated.Store(info.Config.Replicas > 1)
+	q.monitor.start(q.check)
 	return nil
+}
+
+// openBuckets makes handles that hold only names, so they outlast a NATS that is emptied.
+func (q *Queue) openBuckets(ctx context.Context) (err error) {
+	q.objects, err = q.js.ObjectStore(ctx, objectBucket)
+	if err == nil {
+		q.records, err = q.js.KeyValue(ctx, recordBucket)
+	}
+	return err
 }

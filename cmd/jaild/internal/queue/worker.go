@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -20,19 +20,16 @@ const (
 	// MaxRuns is how often a job is run at most, and RetryDelay the pause between two runs.
 	MaxRuns    = 3
 	RetryDelay = time.Second
-	// Deliveries after the last run only mark a job as failed. There are many of them
-	// because that write can fail too.
-	maxDeliveries = 20
 )
 
 // A Handler does the jobs.
 type Handler interface {
 	// Run returns a job's result. After any error but a [Refusal] it is tried again.
 	Run(ctx context.Context, record Record) (result any, err error)
-	// Finished is called at least once for a job that has become final.
+	// Finished is called at least once for a job that has become final. The job has
+	// given up its slot by then, but stays in the queue until Finished returns.
 	Finished(ctx context.Context, record Record)
-	// Outdated is called with an [ErrNewer], after which the worker takes no more
-	// jobs: each job that it sent back would use up one of its tries.
+	// Outdated is called with an [ErrNewer], after which the worker takes no more jobs.
 	Outdated(err error)
 }
 
@@ -44,112 +41,107 @@ func Refuse(err error) error { return Refusal{err} }
 
 // A Worker takes jobs from the queue.
 type Worker struct {
-	queue   *Queue
-	handler Handler
-	slots   chan struct{} // holds one value for each job that runs
-	busy    sync.WaitGroup
+	queue    *Queue
+	handler  Handler
+	sources  []*source
+	arrivals chan arrival
+	slots    chan struct{} // holds one value for each job that runs
+	jobs     sync.Map      // has the id of each job that is being handled
+	busy     sync.WaitGroup
 
-	// stopTaking ends taking, and abort ends both contexts.
-	taking, running   context.Context
-	stopTaking, abort context.CancelFunc
+	// These end in this order. Reporting outlasts running, so that jobs can be handed back.
+	taking, running, reporting       context.Context
+	stopTaking, abort, stopReporting context.CancelFunc
 }
 
 // Work starts a worker, which takes jobs until Drain. languages maps the name of each
 // language that it can run to the description that [Languages] returns for it.
 func (q *Queue) Work(ctx context.Context, languages map[string]any, concurrency int, handler Handler) (*Worker, error) {
-	w := &Worker{queue: q, handler: handler, slots: make(chan struct{}, concurrency)}
-	w.running, w.abort = context.WithCancel(context.Background())
-	w.taking, w.stopTaking = context.WithCancel(w.running)
+	w := &Worker{queue: q, handler: handler, arrivals: make(chan arrival, len(languages)), slots: make(chan struct{}, concurrency)}
 	for name, description := range languages {
 		consumer, err := q.ensureConsumer(ctx, name, description)
-		if err != nil {
-			w.abort()
-			w.busy.Wait()
-			return nil, fmt.Errorf("offer %s to the queue: %w", name, err)
+		for errors.Is(err, ErrUnavailable) && sleep(ctx, RetryDelay) {
+			consumer, err = q.ensureConsumer(ctx, name, description)
 		}
-		w.busy.Go(func() { w.fetchJobs(consumer, name, description) })
+		if err != nil {
+			return nil, fmt.Errorf("offer %s to the queue: %w; if NATS logs that its files are damaged, remove its directory streams/%s/obs/%s, which loses no job, and restart it",
+				name, cmp.Or(ctx.Err(), err), streamName, subjectToken(name))
+		}
+		w.sources = append(w.sources, &source{Consumer: consumer, language: name, description: description})
+	}
+	w.reporting, w.stopReporting = context.WithCancel(context.Background())
+	w.running, w.abort = context.WithCancel(w.reporting)
+	w.taking, w.stopTaking = context.WithCancel(w.running)
+	if len(w.sources) > 0 {
+		w.busy.Go(w.fetchJobs)
 	}
 	return w, nil
 }
 
 // Drain takes no more jobs and waits for those that run. When ctx ends, they are
-// canceled and go back to the queue.
+// canceled and go back to the queue, which does not count as one of their runs.
 func (w *Worker) Drain(ctx context.Context) {
 	w.stopTaking()
-	defer w.abort()
-	defer context.AfterFunc(ctx, w.abort)()
+	defer w.stopReporting()
+	defer context.AfterFunc(ctx, func() {
+		w.abort()
+		time.AfterFunc(lease/2, w.stopReporting)
+	})()
 	w.busy.Wait()
 }
 
-func (w *Worker) acquire(ctx context.Context) bool {
-	select {
-	case w.slots <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// fetchJobs asks for a job only while a slot is free, so that other jobs go to idle
-// workers. It does not hold the slot while it waits, since other languages need it too.
-func (w *Worker) fetchJobs(consumer jetstream.Consumer, language string, description any) {
-	for w.taking.Err() == nil && w.acquire(w.taking) {
-		<-w.slots
-		ctx, cancel := context.WithTimeout(w.taking, lease)
-		message, err := consumer.Next(jetstream.FetchContext(ctx))
-		cancel()
-		switch {
-		case err == nil:
-			w.start(message)
-		case w.taking.Err() == nil && !errors.Is(err, nats.ErrTimeout) && !errors.Is(err, context.DeadlineExceeded):
-			slog.Warn("cannot take a job", "language", language, "error", err)
-			select {
-			case <-time.After(RetryDelay):
-				// The consumer may have been deleted. If this fails, so does the next fetch.
-				_, _ = w.queue.ensureConsumer(w.taking, language, description)
-			case <-w.taking.Done():
-			}
-		}
-	}
-}
-
-// start waits for a slot, and then handles a delivery in the background. Errors of
-// acknowledgements are ignored: if one is lost, the job is delivered again.
+// start handles a delivery in the background, in the slot that the caller has taken.
 func (w *Worker) start(message jetstream.Msg) {
 	id := string(message.Data())
-	ctx, release := w.keepLease(message, id)
-	if !w.acquire(w.running) {
-		_ = message.Nak()
-		release()
+	if _, duplicate := w.jobs.LoadOrStore(id, true); duplicate {
+		// Its lease ran out during an outage. The run that goes on acknowledges it.
+		<-w.slots
 		return
 	}
 	w.busy.Go(func() {
-		w.handle(ctx, message, id)
+		ctx, release := w.keepLease(message, id)
+		record, err := w.runJob(ctx, id)
 		<-w.slots
+		if err == nil {
+			w.handler.Finished(w.running, record)
+		}
 		release()
+		w.jobs.Delete(id)
+		w.acknowledge(message, err)
 	})
 }
 
-func (w *Worker) handle(ctx context.Context, message jetstream.Msg, id string) {
-	record, err := w.runJob(ctx, message, id)
+// acknowledge removes a job from the queue, or returns it after an error. Whenever that
+// fails, the job is delivered again once its lease has run out.
+func (w *Worker) acknowledge(message jetstream.Msg, err error) {
 	switch {
-	case err == nil:
-		w.handler.Finished(w.running, record)
-		_ = message.Ack()
-	case errors.Is(err, ErrNotFound):
-		_ = message.Term()
+	case err == nil || errors.Is(err, ErrNotFound):
+		_ = w.persist(func(ctx context.Context) error { return w.queue.retryWrite(ctx, message.DoubleAck) })
 	case errors.Is(err, ErrNewer):
 		w.stopTaking()
 		w.handler.Outdated(err)
 		_ = message.NakWithDelay(RetryDelay)
+	case w.running.Err() != nil:
+		w.giveBack([]jetstream.Msg{message})
 	default:
-		slog.Warn("a job goes back to the queue", "id", id, "error", err)
+		slog.Warn("a job goes back to the queue", "id", string(message.Data()), "error", explain(err))
 		_ = message.NakWithDelay(RetryDelay)
 	}
 }
 
+// persist repeats a write after each outage, so that no job has to run again for one. A
+// worker that is stopping does not wait.
+func (w *Worker) persist(write func(context.Context) error) error {
+	for {
+		err := write(w.reporting)
+		if !errors.Is(err, ErrUnavailable) || w.queue.CheckWritable() == nil || !w.queue.awaitRecovery(w.taking) {
+			return err
+		}
+	}
+}
+
 // keepLease reports progress until release. The job's context ends then too, or when
-// the job has become final in another process.
+// another process has made the job final or removed it.
 func (w *Worker) keepLease(message jetstream.Msg, id string) (job context.Context, release func()) {
 	ctx, release := context.WithCancel(w.running)
 	job, cancel := context.WithCancel(ctx)
@@ -162,57 +154,81 @@ func (w *Worker) keepLease(message jetstream.Msg, id string) (job context.Contex
 				return
 			case <-ticks:
 			}
-			_ = message.InProgress()
+			_ = message.InProgress() // a lease outlasts many that are lost
 			brief, done := context.WithTimeout(ctx, heartbeat)
-			if record, err := w.queue.Record(brief, id); err == nil && record.State.Final() {
+			var record Record
+			_, err := w.queue.read(brief, id, "", &record)
+			done()
+			if errors.Is(err, ErrNotFound) || err == nil && record.State.Final() {
 				cancel()
 			}
-			done()
 		}
 	}()
 	return job, release
 }
 
-// runJob runs a job unless it is final or out of tries, and returns its final record.
+// update is [Queue.update] that waits for the end of an outage.
+func (w *Worker) update(id string, change func(*Record)) (record Record, err error) {
+	err = w.persist(func(ctx context.Context) (err error) {
+		record, err = w.queue.update(ctx, id, change)
+		return err
+	})
+	return record, err
+}
+
+// runJob runs a job unless it is final or out of runs, and returns its final record.
 // With an error, the job has no final record yet.
-func (w *Worker) runJob(ctx context.Context, message jetstream.Msg, id string) (Record, error) {
-	q, uncanceled := w.queue, context.WithoutCancel(ctx)
-	delivery, err := message.Metadata()
-	if err != nil {
-		return Record{}, err
-	}
-	giveUp := func(cause error) (Record, error) {
-		slog.Error("a job has failed for good", "id", id, "error", cause)
-		return q.update(uncanceled, id, func(r *Record) { r.Fail(cause) })
-	}
-	if delivery.NumDelivered > MaxRuns {
-		if record, err := q.Record(uncanceled, id); err != nil || record.State.Final() {
-			return record, err
-		}
-		return giveUp(errors.New("its workers stopped answering"))
-	}
-	record, err := q.setState(uncanceled, id, Running, Payload{}, "")
+func (w *Worker) runJob(ctx context.Context, id string) (Record, error) {
+	record, err := w.update(id, w.beginRun)
 	if err != nil || record.State.Final() {
 		return record, err
 	}
-	result, err := w.handler.Run(ctx, record)
+	result, runErr := w.handler.Run(ctx, record)
 	var payload Payload
-	if err == nil {
-		payload, err = q.writePayload(uncanceled, result)
+	if runErr == nil {
+		runErr = w.persist(func(ctx context.Context) (err error) {
+			payload, err = w.queue.writePayload(ctx, result)
+			return err
+		})
 	}
-	_, refused := errors.AsType[Refusal](err)
+	_, refused := errors.AsType[Refusal](runErr)
+	blameless := w.running.Err() != nil || errors.Is(runErr, ErrUnavailable) || errors.Is(runErr, ErrNewer) || w.queue.CheckWritable() != nil
+	runs := record.Runs
+	record, err = w.update(id, func(record *Record) {
+		switch {
+		case runErr == nil:
+			record.State, record.Result = Done, payload
+		case refused:
+			record.State, record.Message = Refused, runErr.Error()
+		case errors.Is(runErr, ErrNotFound):
+			record.State, record.Message = Failed, "the job's request has expired, or was lost with a damaged file: send it again"
+		case blameless:
+			record.State, record.Runs = Queued, runs-1
+		case runs < MaxRuns:
+			record.State = Queued
+		default:
+			giveUp(record, runErr)
+		}
+	})
+	if err != nil || record.State.Final() {
+		return record, err
+	}
+	return record, runErr
+}
+
+func (w *Worker) beginRun(record *Record) {
 	switch {
-	case err == nil:
-		return q.setState(uncanceled, id, Done, payload, "")
-	case refused:
-		return q.setState(uncanceled, id, Refused, Payload{}, err.Error())
-	case delivery.NumDelivered == MaxRuns && !errors.Is(err, ErrNewer):
-		return giveUp(err)
+	case record.State == Running && w.queue.monitor.troubledWithin(2*lease):
+		// The outage may be why its lease ran out, so this run takes the last one's place.
+	case record.Runs >= MaxRuns:
+		giveUp(record, errors.New("its workers stopped answering"))
+	default:
+		record.State = Running
+		record.Runs++
 	}
-	// If this fails, the job only shows as running until its next delivery.
-	requeued, _ := q.setState(uncanceled, id, Queued, Payload{}, "")
-	if requeued.State.Final() { // another process has finished or canceled it
-		return requeued, nil
-	}
-	return record, err
+}
+
+func giveUp(record *Record, cause error) {
+	slog.Error("a job has failed for good", "id", record.ID, "error", cause)
+	record.Fail(cause)
 }

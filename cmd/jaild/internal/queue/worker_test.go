@@ -37,7 +37,7 @@ func (w *testWorker) Outdated(err error)                        { w.outdated <- 
 // startWorker starts one with one slot and the language c.
 func startWorker(t *testing.T, q *Queue, run runFunc) *testWorker {
 	t.Helper()
-	w := &testWorker{run: run, finished: make(chan Record, maxDeliveries), outdated: make(chan error, maxDeliveries)}
+	w := &testWorker{run: run, finished: make(chan Record, 20), outdated: make(chan error, 20)}
 	var err error
 	w.Worker, err = q.Work(t.Context(), map[string]any{"c": "about C"}, 1, w)
 	must(t, err)
@@ -51,7 +51,7 @@ func returning(result any, err error) runFunc {
 
 // blocking reports each job on started, and holds it until release is closed.
 func blocking() (run runFunc, started chan string, release chan struct{}) {
-	started, release = make(chan string, maxDeliveries), make(chan struct{})
+	started, release = make(chan string, 20), make(chan struct{})
 	return func(ctx context.Context, record Record) (any, error) {
 		started <- record.ID
 		select {
@@ -149,13 +149,15 @@ func TestRetries(t *testing.T) {
 	}
 }
 
-// loseDeliveries takes a job and gives it back unanswered, as a lease that runs out does.
-func loseDeliveries(t *testing.T, q *Queue, times int) {
+// loseRuns begins a job and gives it back unanswered, as a worker that is killed does.
+func loseRuns(t *testing.T, q *Queue, times int) {
 	t.Helper()
 	consumer, err := q.ensureConsumer(t.Context(), "c", "")
 	must(t, err)
 	for range times {
 		message, err := consumer.Next(jetstream.FetchMaxWait(patience))
+		must(t, err)
+		_, err = q.update(t.Context(), string(message.Data()), (&Worker{queue: q}).beginRun)
 		must(t, err)
 		must(t, message.NakWithDelay(time.Millisecond))
 	}
@@ -167,7 +169,7 @@ func TestAJobIsRedeliveredUntilItsTriesAreUsed(t *testing.T) {
 		t.Run(fmt.Sprint(lost, " lost"), func(t *testing.T) {
 			q := newTestQueue(t)
 			submit(t, q, "c", "")
-			loseDeliveries(t, q, lost)
+			loseRuns(t, q, lost)
 			w := startWorker(t, q, returning("", nil))
 			state := receive(t, w.finished).State
 			wantEqual(t, []any{state, int(w.runs.Load())}, want)

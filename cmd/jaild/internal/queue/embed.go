@@ -1,0 +1,268 @@
+package queue
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+// diskReserve is the free space below which nothing is stored. NATS needs some to
+// remove what has expired, and to open its files.
+const diskReserve = 1 << 20
+
+// An embeddedServer is a NATS server within this process. After one failed write NATS
+// takes no more, so the server is replaced when its disk works again.
+type embeddedServer struct {
+	dir     string
+	lock    *os.File
+	current atomic.Pointer[server.Server]
+}
+
+// Embed runs a NATS server within this process until Close. It opens no
+// port, and keeps its files in dir.
+func Embed(dir string) (q *Queue, err error) {
+	lock, err := lockDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	e := &embeddedServer{dir: dir, lock: lock}
+	defer func() {
+		if err != nil {
+			e.close()
+		}
+	}()
+	if err := e.checkDisk(0); err != nil {
+		return nil, explain(err)
+	}
+	if err := checkDirFormat(dir); err != nil {
+		return nil, err
+	}
+	if err := e.start(); err != nil {
+		return nil, err
+	}
+	q, err = connect("", nats.InProcessServer(e))
+	if err != nil {
+		return nil, err
+	}
+	q.embedded = e
+	return q, nil
+}
+
+// InProcessConn lets the client reconnect to whichever server is the current one.
+func (e *embeddedServer) InProcessConn() (net.Conn, error) { return e.current.Load().InProcessConn() }
+
+func (e *embeddedServer) streamDir(name string) string {
+	return filepath.Join(e.dir, server.JetStreamStoreDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams", name)
+}
+
+func (e *embeddedServer) start() error {
+	if err := e.removeRebuildable(); err != nil {
+		return fmt.Errorf("open the store in %s: %w", e.dir, err)
+	}
+	next, err := server.NewServer(&server.Options{
+		ServerName: "jaild", DontListen: true, NoSigs: true, JetStream: true, StoreDir: e.dir,
+		JetStreamMaxStore: math.MaxInt64 / 2, // Settings.Storage is the bound
+	})
+	if err != nil {
+		return err
+	}
+	var log natsLog
+	next.SetLogger(&log, false, false)
+	next.Start()
+	e.current.Store(next)
+	if fatal := log.fatal.Load(); fatal != nil {
+		return fmt.Errorf("open the store in %s: %s", e.dir, *fatal)
+	} else if !next.ReadyForConnections(time.Minute) {
+		return fmt.Errorf("the store in %s did not open", e.dir)
+	}
+	return e.checkStreamsOpened()
+}
+
+// removeRebuildable removes the files that could keep NATS from opening a stream, and
+// that hold no job.
+func (e *embeddedServer) removeRebuildable() error {
+	// Consumers only know which jobs are with a worker. Without them, every job that
+	// is left is delivered at once.
+	err := os.RemoveAll(filepath.Join(e.streamDir(streamName), "obs"))
+	for _, name := range streams {
+		settings := filepath.Join(e.streamDir(name), server.JetStreamMetaFile)
+		checksum := filepath.Join(e.streamDir(name), server.JetStreamMetaFileSum)
+		const checksumLength = 16
+		var damaged string
+		switch {
+		case isDamaged(settings, json.Valid):
+			damaged = settings
+		case isDamaged(checksum, func(text []byte) bool { return len(text) == checksumLength }):
+			damaged = checksum
+		default:
+			continue
+		}
+		// A stream that is created in the same directory takes over its messages.
+		slog.Warn("a damaged file is made again, and no job is lost", "file", damaged)
+		err = errors.Join(err, os.RemoveAll(settings), os.RemoveAll(checksum))
+	}
+	return err
+}
+
+// isDamaged reports whether a file is invalid, or is missing from a directory that exists.
+func isDamaged(name string, valid func([]byte) bool) bool {
+	text, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return exists(filepath.Dir(name))
+	}
+	return err == nil && !valid(text)
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// checkStreamsOpened fails for a stream that NATS has skipped, and warns of one that it has cut short.
+func (e *embeddedServer) checkStreamsOpened() error {
+	report, err := e.current.Load().Jsz(&server.JSzOptions{Accounts: true, Streams: true})
+	if err != nil {
+		return err
+	}
+	opened := map[string]bool{}
+	for _, account := range report.AccountDetails {
+		for _, stream := range account.Streams {
+			opened[stream.Name] = true
+			if stream.State.Lost != nil {
+				slog.Warn("a damaged file was cut back to its last whole entry: jobs run again if they can, and the rest must be sent again",
+					"directory", filepath.Join(e.streamDir(stream.Name), "msgs"))
+			}
+		}
+	}
+	for _, name := range streams {
+		settings := filepath.Join(e.streamDir(name), server.JetStreamMetaFile)
+		if !opened[name] && exists(settings) {
+			return fmt.Errorf("NATS cannot open %s, and has logged why: if %s is damaged, remove it, which loses no job; otherwise restore the directory, or move it away and lose its jobs",
+				e.streamDir(name), settings)
+		}
+	}
+	return nil
+}
+
+func (e *embeddedServer) stop() {
+	if current := e.current.Load(); current != nil {
+		current.Shutdown()
+		current.WaitForShutdown()
+	}
+}
+
+func (e *embeddedServer) close() {
+	e.stop()
+	e.lock.Close()
+}
+
+// checkDisk returns an outage unless the disk has room for that many more bytes.
+func (e *embeddedServer) checkDisk(size int) error {
+	var disk syscall.Statfs_t
+	if err := syscall.Fstatfs(int(e.lock.Fd()), &disk); err != nil {
+		return e.diskOutage(err)
+	}
+	free := disk.Bavail * uint64(disk.Bsize)
+	if disk.Blocks > 0 && free < uint64(size)+diskReserve { // some file systems report no size at all
+		return e.diskOutage(syscall.ENOSPC)
+	}
+	return nil
+}
+
+func (e *embeddedServer) diskOutage(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return &outage{reason: "its disk is full", readable: true, cause: fmt.Errorf("free some space for %s", e.dir)}
+	}
+	return &outage{reason: "its disk cannot be written", readable: true, cause: fmt.Errorf("repair %s: %w", e.dir, err)}
+}
+
+// repair replaces a server that has stopped writing. It returns an outage while the disk
+// is still at fault. Any other error is for good.
+func (e *embeddedServer) repair() error {
+	if !exists(e.lock.Name()) {
+		return fmt.Errorf("the data in %s has been removed: start jaild again, with an empty queue", e.dir)
+	}
+	if err := e.checkDisk(0); err != nil {
+		return err
+	}
+	if e.works() {
+		return nil
+	}
+	// The free space does not show a quota, a lack of inodes or a disk that is read-only.
+	trial := filepath.Join(e.dir, "trial")
+	err := os.WriteFile(trial, make([]byte, diskReserve/2), 0o600)
+	_ = os.Remove(trial) // the next trial replaces it
+	if err != nil {
+		return e.diskOutage(err)
+	}
+	slog.Warn("the store has failed, and is opened again")
+	e.stop()
+	return e.start()
+}
+
+// works reports whether the server still has its files, and none of its writes has failed.
+func (e *embeddedServer) works() bool {
+	report, err := e.current.Load().Jsz(nil)
+	if err != nil || report.Disabled {
+		return false
+	} else if report.Streams < len(streams) { // they are about to be created
+		return true
+	}
+	for _, name := range streams {
+		if !exists(e.streamDir(name)) {
+			return false
+		}
+	}
+	return e.current.Load().Healthz(nil).Error == ""
+}
+
+// lockDir keeps a second server from corrupting the first's files.
+func lockDir(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("make the data directory: %w", err)
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("lock the data directory: %w", err)
+	}
+	// Children do not inherit an fcntl lock, so none can keep it after this process crashes.
+	if err := syscall.FcntlFlock(lock.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
+		lock.Close()
+		if err == syscall.EAGAIN {
+			return nil, fmt.Errorf("another jaild keeps its data in %s: choose another directory with --data", dir)
+		}
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	return lock, nil
+}
+
+// natsLog passes on what goes wrong in the embedded server.
+type natsLog struct{ fatal atomic.Pointer[string] }
+
+func (*natsLog) Noticef(string, ...any) {}
+func (*natsLog) Debugf(string, ...any)  {}
+func (*natsLog) Tracef(string, ...any)  {}
+
+func (*natsLog) Warnf(format string, args ...any) {
+	slog.Warn("store", "message", fmt.Sprintf(format, args...))
+}
+
+func (*natsLog) Errorf(format string, args ...any) {
+	slog.Error("store", "message", fmt.Sprintf(format, args...))
+}
+
+func (l *natsLog) Fatalf(format string, args ...any) {
+	l.fatal.Store(new(fmt.Sprintf(format, args...)))
+}

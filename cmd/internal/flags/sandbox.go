@@ -76,7 +76,11 @@ func (o sandbox) flags(defaultTimeout, defaultMemory string) []cli.Flag {
 
 // Env is --env.
 func Env(category string, to *[]string) cli.Flag {
-	return Value(category, "env", "set `NAME=VALUE`; NAME alone passes the host's value", func(entry string) error {
+	return Value(category, "env", "set `NAME=VALUE`; NAME alone passes the host's value", addEnv(to))
+}
+
+func addEnv(to *[]string) Setter {
+	return func(entry string) error {
 		name, _, assigned := strings.Cut(entry, "=")
 		if name == "" {
 			return errors.New("write NAME=VALUE, or NAME")
@@ -87,7 +91,7 @@ func Env(category string, to *[]string) cli.Flag {
 			*to = append(*to, name+"="+value)
 		}
 		return nil
-	})
+	}
 }
 
 // Seccomp is --seccomp.

@@ -29,7 +29,7 @@ func TestSpecs(t *testing.T) {
 		{o.addBind(true), []string{"/a:/b"}, nil},
 		{o.addIn, []string{"d/a.c", "d/a.c", "12:30.log", "b:/box/x/y", "c:sub/", ".:/box"}, []string{"", "a:", "other/a.c"}},
 		{o.addOut, []string{"a.out", "/box/b:12:30"}, []string{"", "a:", ":a"}},
-		{o.addEnv, []string{"A=b=c", "EMPTY=", "PASSED", "JAIL_TEST_UNSET"}, []string{"", "=a"}},
+		{addEnv(&o.cmd.Env), []string{"A=b=c", "EMPTY=", "PASSED", "JAIL_TEST_UNSET"}, []string{"", "=a"}},
 		{o.addTmpfs, []string{"/t", "/u:1m", "/v:unlimited"}, []string{"t", ""}},
 		{o.addPort, []string{"8080:80", "0.0.0.0:1:2", "[::1]:1:65535"}, []string{"", "80", ":80", "0:80", "80:65536", "::1:1:2"}},
 		{newSandbox().addTmpfs, nil, []string{"/t:", "/t:0", "/t:big"}},

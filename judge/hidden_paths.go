@@ -2,6 +2,7 @@ package judge
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -70,7 +71,7 @@ func (j *Judge) checkNotMounted() error {
 func (j *Judge) checkNoTestsWithin(solution runner.Source) error {
 	for _, dir := range hostPaths(solution.Files) {
 		within := func(hidden string) bool { return fspath.Within(hidden, dir) }
-		leaks := slices.ContainsFunc(j.checkerPaths(), within)
+		leaks := slices.ContainsFunc(j.checkerPaths(), within) && !j.isNamedAsChecker(solution)
 		if root := j.problem.Path; root != "" && !leaks {
 			leaks = within(root) || fspath.Within(dir, root) && j.problem.LastIndex(func(t problem.Test) bool {
 				return within(filepath.Join(root, t.Input.Path)) || within(filepath.Join(root, t.Answer.Path))
@@ -81,4 +82,16 @@ func (j *Judge) checkNoTestsWithin(solution runner.Source) error {
 		}
 	}
 	return nil
+}
+
+// isNamedAsChecker reports whether the caller gave one file as both the solution and a
+// testlib program. A link to such a program does not count: a contestant may have made it.
+func (j *Judge) isNamedAsChecker(solution runner.Source) bool {
+	if len(solution.Files) != 1 {
+		return false
+	}
+	name := solution.Files[0].Host
+	info, err := os.Stat(name)
+	named := func(f nsjail.File) bool { return f.Host == name }
+	return err == nil && !info.IsDir() && slices.ContainsFunc(slices.Concat(j.options.Checker.Files, j.options.Interactor.Files), named)
 }

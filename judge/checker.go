@@ -83,7 +83,7 @@ func (c *checker) rule(run nsjail.Result, err error) (*ruling, error) {
 	if err != nil && (ran || errors.Is(err, nsjail.ErrNotExecutable) || errors.Is(err, nsjail.ErrNotFound)) {
 		return nil, problemError{fmt.Errorf("the %s failed: %w", c.role, err)}
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the %s: %w", c.role, err)
 	}
 	if run.Status != nsjail.OK && run.Status != nsjail.NonzeroExit {
 		return nil, c.failure(run, "")

@@ -87,9 +87,9 @@ func (j *Judge) checkerLimits() nsjail.Limits {
 	l.Memory = cmp.Or(l.Memory, stated.Memory, checkerMemory)
 	l.Output = cmp.Or(l.Output, stated.Output)
 	if l.WallTime == 0 && l.CPUTime > 0 {
-		l.WallTime = j.wallTime(l.CPUTime, 1)
+		l.WallTime = l.CPUTime + time.Second
 	}
-	return l.WithDefaults()
+	return j.withCPUWait(l.WithDefaults())
 }
 
 func hasFile(files []nsjail.File, name string) bool {
@@ -117,7 +117,7 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files [
 	limits.Memory = cmp.Or(limits.Memory, checkerMemory)
 	// The shell starts it, since that also runs a script that has no #! line.
 	run, err := finished(pool.Run(ctx, nsjail.Cmd{
-		Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}}, Limits: limits,
+		Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}}, Limits: j.withCPUWait(limits),
 	}))
 	if err != nil {
 		return nil, err

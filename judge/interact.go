@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"syscall"
 	"time"
 
 	"github.com/jail/jail/judge/internal/problem"
@@ -13,51 +11,12 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// A side is the solution or the interactor. The judge keeps a side's ends of both
-// pipes open until it has seen that side end. So the other side cannot react to the
-// end before the judge knows which ended first, and neither gets SIGPIPE.
-type side struct {
-	stdin, stdout nsjail.PipeEnd
-
-	kill  context.CancelFunc
-	ended chan struct{}
-	run   nsjail.Result
-	err   error
-}
-
-func (s *side) start(ctx context.Context, program program, cmd nsjail.Cmd) error {
-	ctx, s.kill = context.WithCancel(ctx)
-	cmd.Stdin, cmd.Stdout = s.stdin, s.stdout
-	process, err := program.Start(ctx, cmd)
-	if err != nil {
-		return err
-	}
-	s.ended = make(chan struct{})
-	go func() {
-		s.run, s.err = process.Wait()
-		close(s.ended)
-	}()
-	return nil
-}
-
-// hangUp lets the other side read end-of-file, and write without blocking.
-func (s *side) hangUp() {
-	s.stdout.Close()
-	// The program shared this open file, and may have made it non-blocking.
-	_ = syscall.SetNonblock(int(s.stdin.Fd()), false)
-	go io.Copy(io.Discard, s.stdin.File) //nolint:errcheck // it ends when the pipe is closed
-}
-
-func (s *side) close() {
-	if s.kill != nil {
-		s.kill()
-	}
-	if s.ended != nil {
-		<-s.ended
-	}
-	s.stdin.Close()
-	s.stdout.Close()
-}
+const (
+	// failureGrace bounds each wait for an interactor once the solution has failed.
+	failureGrace = time.Second
+	// An interactor that sleeps this long is taken to be waiting for the solution.
+	idleTime = 20 * time.Millisecond
+)
 
 // interact runs a solution against the interactor, and then asks the checker, if
 // there is one, about the file that the interactor wrote.
@@ -70,7 +29,7 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 		interactorCmd.Out = []nsjail.File{{Name: outputFile}}
 	}
 	// The interactor must not time out while it waits for a slow solution, so
-	// converse applies its wall time from when the solution has ended.
+	// awaitRuling applies its wall time from when the solution has ended.
 	interactorCmd.Limits.WallTime = nsjail.Unlimited
 
 	solution, interactor := &side{}, &side{}
@@ -86,6 +45,7 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 		_, err = j.interactor.rule(nsjail.Result{}, err)
 		return evidence{err: err}
 	}
+	cmd.Peer = interactor.process
 	if err := solution.start(ctx, program, cmd); err != nil {
 		return evidence{err: err}
 	}
@@ -107,10 +67,12 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 func (j *Judge) converse(solution, interactor *side) evidence {
 	select {
 	case <-solution.ended:
-		solution.hangUp()
-		r, err := j.awaitRuling(interactor)
-		_, solutionErr := finished(solution.run, solution.err)
-		return evidence{err: errors.Join(err, solutionErr), interactor: r}
+		if _, err := finished(solution.run, solution.err); err != nil {
+			return evidence{err: err}
+		} else if solution.run.Status != nsjail.OK {
+			return j.awaitLastWord(solution, interactor)
+		}
+		return j.awaitRuling(solution, interactor)
 	case <-interactor.ended:
 	}
 	r, err := j.interactor.rule(finished(interactor.run, interactor.err))
@@ -125,16 +87,36 @@ func (j *Judge) converse(solution, interactor *side) evidence {
 	return evidence{err: err, interactor: r, interactorFirst: true}
 }
 
-// awaitRuling gives the interactor its wall time to end in.
-func (j *Judge) awaitRuling(interactor *side) (*ruling, error) {
-	var timeout <-chan time.Time
-	if limit := j.interactor.limits.WallTime; limit != nsjail.Unlimited {
-		timeout = time.After(limit)
+// awaitRuling gives the interactor its wall time to end in, after a solution that ended well.
+func (j *Judge) awaitRuling(solution, interactor *side) evidence {
+	solution.hangUp()
+	limit := j.interactor.limits.WallTime
+	ended, err := interactor.await(limit, nsjail.Unlimited)
+	if err != nil {
+		return evidence{err: fmt.Errorf("the %s: %w", j.interactor.role, err)}
+	} else if !ended {
+		return evidence{err: problemError{fmt.Errorf("the %s was still running %v after the solution had ended", j.interactor.role, limit)}}
 	}
-	select {
-	case <-interactor.ended:
-		return j.interactor.rule(finished(interactor.run, interactor.err))
-	case <-timeout:
-		return nil, problemError{fmt.Errorf("the %s was still running %v after the solution had ended", j.interactor.role, j.interactor.limits.WallTime)}
+	r, err := j.interactor.rule(finished(interactor.run, interactor.err))
+	return evidence{err: err, interactor: r}
+}
+
+// awaitLastWord waits briefly for the interactor after a solution that failed. That
+// failure is the verdict, unless the interactor rejects what came before it or fails too.
+func (j *Judge) awaitLastWord(solution, interactor *side) evidence {
+	// The interactor first catches up, unaware of the end. Otherwise the scheduler would
+	// choose the verdict of a solution that gives a wrong answer and then crashes.
+	first, err := interactor.await(failureGrace, idleTime)
+	ended, hungUpAt := first, interactor.lastSeen
+	if err == nil && !ended {
+		solution.hangUp()
+		ended, err = interactor.await(failureGrace, nsjail.Unlimited)
 	}
+	if err != nil {
+		return evidence{err: fmt.Errorf("the %s: %w", j.interactor.role, err)}
+	} else if !ended || interactor.run.Status == nsjail.CPUTimeLimit {
+		return evidence{} // It would have gone on, which a broken conversation may explain.
+	}
+	r, err := j.interactor.rule(finished(interactor.run, interactor.err))
+	return evidence{err: err, interactor: r, interactorFirst: first || interactor.run.WallTime <= hungUpAt}
 }

@@ -11,6 +11,10 @@
 // What the solution or the problem did is a [Result]. An error means that a
 // sandbox failed, the context ended, or the request made no sense.
 //
+// Time spent waiting for a CPU is held against no solution, checker or compiler. If
+// the host has too little CPU time or memory to finish one, the error wraps
+// [nsjail.ErrOverloaded], and the call may be made again.
+//
 // A solution sees whatever the runner's Config grants, so a problem that lies within
 // such a grant, or within its RootFS, is refused.
 package judge

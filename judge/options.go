@@ -33,7 +33,8 @@ type Options struct {
 	// Limits bound each test. Zero CPUTime means the problem's, or one derived from
 	// its example solutions, or 2 seconds. Zero Memory and Output mean the
 	// problem's, or 256 MiB and at least 64 MiB. Zero WallTime means twice CPUTime
-	// and a second, and more if Jobs outnumber the CPUs. Zero Stack means Memory.
+	// and a second. Zero CPUWait means ten times WallTime and a minute, for each of
+	// the Jobs that share a CPU. Zero Stack means Memory.
 	// The limits in a language's profile do not apply.
 	Limits nsjail.Limits
 	// Env holds NAME=VALUE entries for the solutions, and for neither compilers nor
@@ -55,7 +56,7 @@ type Options struct {
 	// CheckerLimits bound each run of a checker, an interactor or the problem's
 	// validator. Zero CPUTime, Memory and Output mean the problem's, or 60 seconds,
 	// 2 GiB and 64 MiB. Zero WallTime means CPUTime and a second; an interactor's
-	// counts from when the solution has ended.
+	// counts from when the solution has ended. Zero CPUWait is as in Limits.
 	CheckerLimits nsjail.Limits
 	// CheckerCompileLimits bound their compilers. Zero fields are the language's own.
 	CheckerCompileLimits nsjail.Limits
@@ -134,14 +135,22 @@ func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
 		l.Stack = min(l.Memory, hardlimit.Of(unix.RLIMIT_STACK))
 	}
 	if l.WallTime == 0 && cpuTime > 0 {
-		l.WallTime = j.wallTime(cpuTime, 2)
+		l.WallTime = 2*cpuTime + time.Second
 	}
-	return l.WithDefaults()
+	return j.withCPUWait(l.WithDefaults())
 }
 
-// wallTime allows a multiple of cpuTime and a second. That is stretched by the
-// tests that may share a CPU, so that waiting for one does not become a verdict.
-func (j *Judge) wallTime(cpuTime time.Duration, factor int) time.Duration {
-	sharing := (j.options.Jobs-1)/runtime.GOMAXPROCS(0) + 1
-	return (time.Duration(factor)*cpuTime + time.Second) * time.Duration(sharing)
+// withCPUWait gives l the usual allowance for waiting, unless it has one. That is
+// multiplied by the tests that may share a CPU.
+func (j *Judge) withCPUWait(l nsjail.Limits) nsjail.Limits {
+	const longest = 365 * 24 * time.Hour // Stretching stops here, before it can overflow.
+	if l.CPUWait != 0 {
+		return l
+	}
+	l.CPUWait = defaults.CPUWait(l.WallTime)
+	if j.freeCPUs == nil {
+		sharing := time.Duration((j.options.Jobs-1)/runtime.GOMAXPROCS(0) + 1)
+		l.CPUWait = min(l.CPUWait, longest/sharing) * sharing
+	}
+	return l
 }

@@ -20,6 +20,7 @@ func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 
 // its output is yet to be checked.
 func outcome(solution *runner.Program, run nsjail.Result, limits nsjail.Limits) TestResult {
 	r := TestResult{CPUTimeMS: milliseconds(run.CPUTime), WallTimeMS: milliseconds(run.WallTime), PeakMemoryBytes: run.PeakMemory}
+	r.countedWallTime = run.WallTime - run.CPUWait
 	switch run.Status {
 	case nsjail.OK:
 		r.Verdict = Accepted

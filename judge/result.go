@@ -1,5 +1,7 @@
 package judge
 
+import "time"
+
 // A Verdict is how a test or a solution fared.
 type Verdict string
 
@@ -12,7 +14,7 @@ const (
 	OutputLimit  Verdict = "OLE"
 	RuntimeError Verdict = "RE" // a signal, an exit code other than 0, or a forbidden call
 	CompileError Verdict = "CE"
-	JudgeError   Verdict = "JE"      // a fault of the problem or its checker
+	JudgeError   Verdict = "JE"      // a fault of the problem or its checker; from [Judge.Review], also of the host
 	Skipped      Verdict = "skipped" // from [Judge.Review] only: the language is not installed
 )
 
@@ -46,6 +48,7 @@ type TestResult struct {
 	Name    string  `json:"name"`
 	Verdict Verdict `json:"verdict"`
 	// The figures are the solution's own, and zero if it was not started.
+	// WallTimeMS includes any wait for a CPU, which its limit does not.
 	CPUTimeMS       float64 `json:"cpu_time_ms"`
 	WallTimeMS      float64 `json:"wall_time_ms"`
 	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
@@ -56,6 +59,8 @@ type TestResult struct {
 	Got      *Excerpt `json:"-"`
 
 	points float64
+	// countedWallTime leaves out the wait for a CPU, as the limit does.
+	countedWallTime time.Duration
 }
 
 // An Excerpt is a token with a little of its line.

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jail/jail/internal/ending"
+	"github.com/jail/jail/internal/overrun"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
@@ -46,6 +48,9 @@ func (j *Judge) examples() ([]problem.Submission, error) {
 // Review judges the solutions in the problem's submissions directory, and hands over
 // each result as it comes. [Result.Unexpected] marks those that differ from what
 // their directory promises. An error from report ends it.
+//
+// A solution that an overloaded host keeps from being judged is reported as a
+// JudgeError. Review goes on to the rest, and then returns [nsjail.ErrOverloaded].
 func (j *Judge) Review(ctx context.Context, report func(Result) error) error {
 	examples, err := j.examples()
 	if err != nil {
@@ -53,8 +58,13 @@ func (j *Judge) Review(ctx context.Context, report func(Result) error) error {
 	} else if len(examples) == 0 {
 		return errors.New("the problem has no solutions of its own, in submissions/accepted and the like: name one to judge")
 	}
+	var overloaded error
 	for _, s := range examples {
 		result, err := j.review(ctx, s)
+		if errors.Is(err, nsjail.ErrOverloaded) {
+			overloaded = cmp.Or(overloaded, err)
+			result, err = Result{Solution: s.Name, Verdict: JudgeError, Message: err.Error(), Tests: []TestResult{}}, nil
+		}
 		if err == nil {
 			err = report(result)
 		}
@@ -62,7 +72,7 @@ func (j *Judge) Review(ctx context.Context, report func(Result) error) error {
 			return err
 		}
 	}
-	return nil
+	return overloaded
 }
 
 func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result, err error) {
@@ -72,13 +82,13 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 	if j.options.Limits.CPUTime == 0 && slices.ContainsFunc(s.Expectations, problem.Expectation.MustBeSlow) {
 		limits = j.limitsFor(time.Duration(float64(limits.CPUTime) * max(j.problem.Timing.Margin, 1)))
 	}
-	cpuMS, wallMS := milliseconds(j.limits.CPUTime), milliseconds(j.limits.WallTime)
+	cpuMS := milliseconds(j.limits.CPUTime)
 	overLimit := func(t TestResult) bool { return cpuMS > 0 && t.CPUTimeMS > cpuMS }
 	// The run that set the time limit is used again, if it is what a new run would give.
 	result, tried := j.trialResults[s.Name]
 	result.Tests = slices.Clone(result.Tests) // the caller may change them
 	if !tried || j.options.FailFast || len(result.Tests) < j.problem.Count() ||
-		slices.ContainsFunc(result.Tests, func(t TestResult) bool { return overLimit(t) || wallMS > 0 && t.WallTimeMS > wallMS }) {
+		slices.ContainsFunc(result.Tests, func(t TestResult) bool { return overLimit(t) || overrun.Passed(t.countedWallTime, j.limits.WallTime) }) {
 		stop := func(t TestResult) bool { return j.failsFast(t) || j.options.FailFast && overLimit(t) }
 		if result, err = j.runExample(ctx, s, plan{limits: limits, stop: stop}); err != nil {
 			return result, err

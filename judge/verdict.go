@@ -3,6 +3,8 @@ package judge
 import (
 	"cmp"
 	"errors"
+
+	"github.com/jail/jail/nsjail"
 )
 
 // evidence is all that a test's verdict is decided from.
@@ -15,7 +17,7 @@ type evidence struct {
 	// interactor and checker are nil if they have not ruled. A difference between
 	// tokens counts as a checker's rejection.
 	interactor, checker *ruling
-	// interactorFirst is true if the interactor ended while the solution still ran.
+	// interactorFirst is true if the interactor ended without learning of the solution's end.
 	interactorFirst bool
 	// inputPiped is true if the host lacked the memory to give the solution a file as its input.
 	inputPiped bool
@@ -26,6 +28,9 @@ func (e evidence) decide() (TestResult, error) {
 	result := e.solution
 	cause, problemAtFault := errors.AsType[problemError](e.err)
 	switch {
+	case errors.Is(e.err, nsjail.ErrOverloaded):
+		// Whatever else went wrong may have followed from that.
+		return TestResult{}, e.err
 	case problemAtFault:
 		result.Verdict, result.Message = JudgeError, cause.Error()
 	case e.err != nil:

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+
+	"github.com/jail/jail/nsjail"
 )
 
 func TestVerdictPrecedence(t *testing.T) {
@@ -14,6 +16,7 @@ func TestVerdictPrecedence(t *testing.T) {
 
 		broken  = problemError{errors.New("broken")}
 		sandbox = errors.New("no sandbox")
+		busy    = errors.Join(sandbox, nsjail.ErrOverloaded)
 	)
 	yes := func(message string) *ruling { return &ruling{accepted: true, message: message} }
 	no := func(message string) *ruling { return &ruling{message: message} }
@@ -47,6 +50,7 @@ func TestVerdictPrecedence(t *testing.T) {
 		{"the problem's fault is found when wrapped", evidence{err: fmt.Errorf("stdin: %w", broken), solution: ok}, JudgeError, "broken"},
 		{"the problem's fault beats the host's", evidence{err: errors.Join(sandbox, broken), solution: ok}, JudgeError, "broken"},
 
+		{"an overloaded host beats the problem's fault", evidence{err: errors.Join(broken, busy), solution: slow}, "", ""},
 		{"the host's fault is no acceptance", evidence{err: sandbox, solution: ok, checker: yes("c")}, "", ""},
 		{"the host's fault is no crash", evidence{err: sandbox, solution: crashed}, "", ""},
 		{"the host's fault is no rejection", evidence{err: sandbox, solution: ok, interactor: no("i"), interactorFirst: true}, "", ""},

@@ -48,7 +48,7 @@ func judgeCommand() *cli.Command {
 		Description: "PROBLEM is a directory or a zip: a Kattis package, or pairs of files such as 1.in and 1.out.\n" +
 			"A SOLUTION is a source file or a directory. With none, those under the problem's submissions/ are judged.\n\n" +
 			"Verdicts: AC accepted, WA wrong answer, TLE time limit, MLE memory limit, OLE output limit,\n" +
-			"RE run-time error, CE compile error or unusable source, JE a fault of the problem or its checker.\n\n" +
+			"RE run-time error, CE compile error or unusable source, JE a fault of the problem, its checker or the host.\n\n" +
 			"Exit status: 0 if every solution is accepted, or as expected; 1 if not; 125 for JE or misuse.\n\n" +
 			"Example: jail judge --cpu-time 1s tests/ alice.py bob.cpp",
 		Flags: j.flags(),
@@ -60,9 +60,10 @@ func (j *judging) flags() []cli.Flag {
 	o := &j.options
 	return []cli.Flag{
 		flags.Value(limits, "cpu-time", "CPU `TIME` for each test (default: the problem's, or 2s)", flags.Parsed(&o.Limits.CPUTime, units.Duration)),
-		flags.Value(limits, "timeout", "wall `TIME` for each test (default: twice the CPU time and a second)", flags.Parsed(&o.Limits.WallTime, units.Duration)),
+		flags.Value(limits, "timeout", "wall `TIME` for each test, less any wait for a CPU (default: twice the CPU time and a second)", flags.Parsed(&o.Limits.WallTime, units.Duration)),
 		flags.Value(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", flags.Parsed(&o.Limits.Memory, units.Memory)),
 		flags.Value(limits, "output", "`SIZE` of the output (default: the problem's, or 64m)", flags.Parsed(&o.Limits.Output, units.Size)),
+		flags.Value(limits, "cpu-wait", "the `TIME` that a program may wait for a CPU before the host counts as overloaded (default: ten times its wall time and a minute)", j.setCPUWait),
 		flags.CompileTimeout(limits, "the problem's, or 30s", &j.compileLimits),
 		flags.CompileMemory(limits, "the problem's, or 1g", &j.compileLimits),
 
@@ -161,6 +162,8 @@ func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, problem *judge
 	prepared, err := judge.New(ctx, r, problem, j.options)
 	if errors.Is(err, judge.ErrLooseChecker) {
 		return fmt.Errorf("%w: name it with --checker FILE, or compare tokens with --no-checker", err)
+	} else if errors.Is(err, nsjail.ErrOverloaded) && len(solutions) > 0 {
+		return j.printUnjudged(solutions, err)
 	} else if err != nil {
 		return err
 	}
@@ -196,11 +199,25 @@ func (j *judging) judgeSolution(ctx context.Context, prepared *judge.Judge, name
 	if severalMains(result, j.language) {
 		say("%s: it has several main functions; %s", name, eachFileAdvice(name))
 	}
+	return j.print(result, prepared.Limits())
+}
+
+func (j *judging) print(result judge.Result, limits nsjail.Limits) error {
 	j.updateStatus(result, result.Verdict == judge.Accepted)
 	if j.json {
 		return writeObject(os.Stdout, result, nil)
 	}
-	return j.board.Table(result, prepared.Limits())
+	return j.board.Table(result, limits)
+}
+
+// printUnjudged gives each solution a JE, where the host was too busy to prepare the problem.
+func (j *judging) printUnjudged(solutions []string, cause error) error {
+	for _, name := range solutions {
+		if err := j.print(hostFault(name, cause), nsjail.Limits{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // solution applies --entry to directories only, so that they can be judged beside files.
@@ -224,6 +241,9 @@ func (j *judging) review(ctx context.Context, prepared *judge.Judge) error {
 		results = append(results, result)
 		return nil
 	})
+	if errors.Is(err, nsjail.ErrOverloaded) {
+		err = nil // Each solution that it concerns has a JE that says so.
+	}
 	if err == nil && !j.json {
 		err = j.board.Grid(results, prepared.Limits())
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/jail/jail/internal/shellquote"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge"
+	"github.com/jail/jail/nsjail"
 )
 
 // loadProblem opens the first argument, and says what may be amiss with it.
@@ -59,9 +60,13 @@ func argsSwapped(args []string) bool {
 	return err == nil
 }
 
-// asVerdict returns CE for a solution whose source is unusable. If a flag would make
-// it usable, the error names that flag. Any other error is returned as it is.
+// asVerdict returns CE for a solution whose source is unusable, and JE if the host was
+// overloaded. If a flag would make the source usable, the error names that flag. Any
+// other error is returned as it is.
 func asVerdict(name string, err error) (judge.Result, error) {
+	if errors.Is(err, nsjail.ErrOverloaded) {
+		return hostFault(name, err), nil
+	}
 	if unclear, ok := errors.AsType[*toolchain.UnclearError](err); ok {
 		advice := flagsFor(unclear)
 		if flags.IsDir(name) && unclear.Entry {
@@ -73,6 +78,11 @@ func asVerdict(name string, err error) (judge.Result, error) {
 		return judge.Result{Solution: name, Verdict: judge.CompileError, Message: message}, nil
 	}
 	return judge.Result{}, err
+}
+
+func hostFault(name string, cause error) judge.Result {
+	message := cause.Error() + "; judge it again when the host is less busy"
+	return judge.Result{Solution: name, Verdict: judge.JudgeError, Message: message, Tests: []judge.TestResult{}}
 }
 
 // severalMains reports whether a directory of separate solutions was compiled as one program.

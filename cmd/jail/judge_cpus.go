@@ -7,8 +7,19 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )
+
+// setCPUWait is --cpu-wait, which holds for every program that judging runs.
+func (j *judging) setCPUWait(text string) error {
+	wait, err := units.Duration(text)
+	o := &j.options
+	for _, limits := range []*nsjail.Limits{&o.Limits, &j.compileLimits, &o.CheckerLimits, &o.CheckerCompileLimits} {
+		limits.CPUWait = wait
+	}
+	return err
+}
 
 // setCPUs is --cpuset. Compilers run while no test does, so they get the whole list.
 func (j *judging) setCPUs(list string) (err error) {

@@ -18,10 +18,14 @@ const (
 	maxExcerpts = 3
 )
 
-// Table shows one solution, with a row for each test.
+// Table shows one solution, with a row for each test. The limits are zero if
+// they are not known.
 func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
 	b.Clear()
-	b.line("%s\n  %s", b.paint(bold, escape(r.Solution)), b.paint(faint, b.describeLimits(limits)))
+	b.line("%s", b.paint(bold, escape(r.Solution)))
+	if limits != (nsjail.Limits{}) {
+		b.line("  %s", b.paint(faint, b.describeLimits(limits)))
+	}
 	if len(r.Tests) == 0 && r.CompileOutput != "" {
 		b.compileOutput(r.CompileOutput)
 	}

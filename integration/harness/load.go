@@ -14,16 +14,37 @@ import (
 // CPU's number. They die with the test's process.
 func Crowd(t *testing.T, n int) (cpu string) {
 	t.Helper()
-	var allowed unix.CPUSet
-	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
-		t.Fatal(err)
+	cpus := AllowedCPUs(t)
+	cpu = strconv.Itoa(cpus[len(cpus)-1])
+	crowd(t, cpu, n)
+	return cpu
+}
+
+// CrowdEveryCPU is Crowd for each CPU. It returns the number of busy processes.
+func CrowdEveryCPU(t *testing.T, n int) (total int) {
+	t.Helper()
+	cpus := AllowedCPUs(t)
+	for _, cpu := range cpus {
+		crowd(t, strconv.Itoa(cpu), n)
 	}
-	for i, left := 0, allowed.Count(); left > 0; i++ {
-		if allowed.IsSet(i) {
-			cpu = strconv.Itoa(i)
-			left--
+	return n * len(cpus)
+}
+
+// AllowedCPUs returns the numbers of the CPUs that this process may use.
+func AllowedCPUs(t *testing.T) (cpus []int) {
+	t.Helper()
+	var allowed unix.CPUSet
+	NoError(t, unix.SchedGetaffinity(0, &allowed))
+	for cpu := 0; len(cpus) < allowed.Count(); cpu++ {
+		if allowed.IsSet(cpu) {
+			cpus = append(cpus, cpu)
 		}
 	}
+	return cpus
+}
+
+func crowd(t *testing.T, cpu string, n int) {
+	t.Helper()
 	join := crowdCgroup(t, n)
 	for range n {
 		busy := exec.Command("taskset", "-c", cpu, "sh", "-c", "while kill -0 $PPID; do :; done")
@@ -38,7 +59,6 @@ func Crowd(t *testing.T, n int) (cpu string) {
 		})
 		join(busy.Process.Pid)
 	}
-	return cpu
 }
 
 // crowdCgroup gives a crowd the weight of n runs. On cgroup v2, the test's own

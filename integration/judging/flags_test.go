@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jail/jail/integration/harness"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/nsjail"
@@ -22,17 +20,11 @@ const printCPUs = `sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status`
 
 // twoCPUs returns two CPUs that this process may use, and their list.
 func twoCPUs(t *testing.T) (cpus []int, list string) {
-	var allowed unix.CPUSet
-	harness.NoError(t, unix.SchedGetaffinity(0, &allowed))
-	if allowed.Count() < 2 {
+	cpus = harness.AllowedCPUs(t)
+	if len(cpus) < 2 {
 		t.Skip("this host has only one CPU")
 	}
-	for cpu := 0; len(cpus) < 2; cpu++ {
-		if allowed.IsSet(cpu) {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus, fmt.Sprintf("%d,%d", cpus[0], cpus[1])
+	return cpus[:2], fmt.Sprintf("%d,%d", cpus[0], cpus[1])
 }
 
 // A stay is the time that a test's solution spent on a CPU.
@@ -74,7 +66,7 @@ func TestEachJobHasACPUOfItsOwn(t *testing.T) {
 
 func TestBadCPUsAreRefusedBeforeAnyTest(t *testing.T) {
 	problem, solution := cases("", "").dir(t), shell(t, "echo ok")
-	cpu := harness.Crowd(t, 0)
+	cpu := strconv.Itoa(harness.AllowedCPUs(t)[0])
 	for _, list := range []string{"", ",", "all", "1-0", "-1", "0-", "0-99999999999"} {
 		refused(t, "such as 0-1,4", "--cpuset="+list, problem, solution)
 	}

@@ -64,7 +64,7 @@ func crowd(t *testing.T, cpu string, n int) {
 // crowdCgroup gives a crowd the weight of n runs. On cgroup v2, the test's own
 // cgroup would get one run's share however many processes it held.
 func crowdCgroup(t *testing.T, n int) (join func(pid int)) {
-	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err != nil {
+	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err != nil || n == 0 {
 		return func(int) {}
 	}
 	dir := NewTracker(t).Parent

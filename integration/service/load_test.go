@@ -215,6 +215,7 @@ func TestV9ASpoiledRunIsRepeatedOnEveryRoute(t *testing.T) {
 }
 
 func TestV9TheHostsOOMKillIsRepeatedOnEveryRoute(t *testing.T) {
+	harness.SkipInVM(t)
 	harness.Need(t, "python3")
 	const hog = "import os\nif os.path.exists('/switch/on'): hog = b'x' * (300 << 20)"
 	tracker := harness.NewTracker(t)

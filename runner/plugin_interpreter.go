@@ -61,6 +61,9 @@ func startInterpreter(ctx context.Context, start startFunc, plan *pluginPlan) (*
 	defer in.limitWallTime(plan.startTime)()
 	if err := in.awaitReady(); err != nil {
 		reply, err := in.finish(nil, err)
+		if status := reply.Result().Status; plan.slowStartIsHostsFault() && (status == nsjail.WallTimeLimit || status == nsjail.CPUTimeLimit) {
+			reply.result, err = nil, fmt.Errorf("%w: the interpreter ran out of time", nsjail.ErrOverloaded)
+		}
 		if context.Cause(in.ctx) == stopReason(nsjail.WallTimeLimit) {
 			err = fmt.Errorf("%w, after %v", err, plan.startTime)
 		}

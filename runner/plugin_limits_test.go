@@ -15,6 +15,7 @@ func TestV9AnInterpretersStartDoesNotCountWaitingForACPU(t *testing.T) {
 	cpu := harness.Crowd(t, 9)
 	for name, c := range map[string]struct {
 		script     string
+		shim       []byte // makes it a language's interpreter
 		cpuWait    time.Duration
 		status     nsjail.Status
 		overloaded bool
@@ -22,12 +23,13 @@ func TestV9AnInterpretersStartDoesNotCountWaitingForACPU(t *testing.T) {
 		"a hard limit":         {script: slow, status: nsjail.WallTimeLimit},
 		"within the allowance": {script: slow, cpuWait: time.Minute},
 		"past the allowance":   {script: slow, cpuWait: 10 * time.Millisecond, overloaded: true},
+		"a stalled language":   {script: "sleep 600", shim: pythonShim, cpuWait: time.Minute, overloaded: true},
 		"a sleeper":            {script: "sleep 600", cpuWait: time.Minute, status: nsjail.WallTimeLimit},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan, err := planPlugin(PluginOptions{Program: []string{"bash", "-c", c.script}, Limits: nsjail.Limits{CPUWait: c.cpuWait, CPUSet: cpu}}, 0)
 			harness.NoError(t, err)
-			plan.startTime = 400 * time.Millisecond
+			plan.startTime, plan.shim = 400*time.Millisecond, c.shim
 			sandbox, err := nsjail.NewSandbox(t.Context(), plan.config)
 			harness.NoError(t, err)
 			defer sandbox.Close()

@@ -80,6 +80,11 @@ func planPlugin(options PluginOptions, idleTime time.Duration) (*pluginPlan, err
 	return plan, plan.addLanguage(options.Language)
 }
 
+// slowStartIsHostsFault reports whether a start that runs out of time is the host's
+// fault. None of a plugin's source has run by then, and a host that is short of
+// memory can keep an interpreter reading its own files over and over.
+func (p *pluginPlan) slowStartIsHostsFault() bool { return p.shim != nil && p.limits.CPUWait != 0 }
+
 func (p *pluginPlan) addLanguage(name string) error {
 	switch name {
 	case "javascript":

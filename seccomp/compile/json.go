@@ -12,10 +12,12 @@ import (
 // MaxSize is the size in bytes of the largest policy that [JSON] takes.
 const MaxSize = 1 << 20
 
-// A document is the linux.seccomp object of the OCI runtime specification, with Docker's additions.
+// A document is the linux.seccomp object of the OCI runtime specification, with the
+// additions of Docker and Podman.
 type document struct {
 	DefaultAction   string  `json:"defaultAction"`
 	DefaultErrnoRet *uint   `json:"defaultErrnoRet"`
+	DefaultErrno    string  `json:"defaultErrno"`
 	Syscalls        []entry `json:"syscalls"`
 	ListenerPath    string  `json:"listenerPath"`
 
@@ -34,6 +36,7 @@ type entry struct {
 	Names    []string   `json:"names"`
 	Action   string     `json:"action"`
 	ErrnoRet *uint      `json:"errnoRet"`
+	Errno    string     `json:"errno"`
 	Args     []argument `json:"args"`
 	Includes selector   `json:"includes"`
 	Excludes selector   `json:"excludes"`

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,7 +20,7 @@ const (
 	maxConditions = 512
 )
 
-// JSON compiles a Docker or OCI seccomp policy for arch, "amd64" or "arm64".
+// JSON compiles a Docker, Podman or OCI seccomp policy for arch, "amd64" or "arm64".
 //
 // Docker's includes and excludes are evaluated for a process without capabilities on the running
 // kernel. A rule that could not take effect as written is an error, and so is an unknown key.
@@ -46,10 +47,11 @@ func (doc document) resolve(abi *syscalls.ABI) (p ruleset.Policy, err error) {
 	if doc.ListenerPath != "" {
 		return p, errors.New("listenerPath is not supported: jail itself listens for forbidden calls")
 	}
-	if p.Default, err = parseAction(doc.DefaultAction, doc.DefaultErrnoRet); err != nil {
+	if p.Default, err = parseAction(doc.DefaultAction, doc.DefaultErrno, doc.DefaultErrnoRet); err != nil {
 		return p, fmt.Errorf("defaultAction: %w", err)
 	}
 	conditions := 0
+	needsCapability := map[string]bool{}
 	for i, e := range doc.Syscalls {
 		source := fmt.Sprintf("syscalls[%d]", i)
 		rules, err := e.resolve(abi, source)
@@ -57,11 +59,19 @@ func (doc document) resolve(abi *syscalls.ABI) (p ruleset.Policy, err error) {
 			return p, fmt.Errorf("%s: %w", source, err)
 		}
 		p.Rules = append(p.Rules, rules...)
+		for _, r := range rules {
+			if len(e.Excludes.Caps) > 0 && len(r.When) == 0 && r.Action != ruleset.Allow {
+				needsCapability[r.Call] = true
+			}
+		}
 		conditions += len(rules) * len(e.Args)
 		if len(p.Rules) > maxRules || conditions > maxConditions {
 			return p, fmt.Errorf("%s: more than %d rules or %d conditions, counting each name", source, maxRules, maxConditions)
 		}
 	}
+	// Podman's profile allows setns to all, and then refuses it to those without a
+	// capability. libseccomp would keep whichever rule came first; we keep the refusal.
+	p.Rules = slices.DeleteFunc(p.Rules, func(r ruleset.Rule) bool { return r.Action == ruleset.Allow && needsCapability[r.Call] })
 	return p, p.Check()
 }
 
@@ -72,7 +82,7 @@ func (e entry) resolve(abi *syscalls.ABI, source string) ([]ruleset.Rule, error)
 	if e.Name != "" {
 		e.Names = []string{e.Name}
 	}
-	action, err := parseAction(e.Action, e.ErrnoRet)
+	action, err := parseAction(e.Action, e.Errno, e.ErrnoRet)
 	if err != nil {
 		return nil, err
 	}
@@ -109,8 +119,36 @@ func existsElsewhere(name string) bool {
 	return syscalls.Known(name) || slices.Contains(recent, name) || !strings.Contains(name, "\x00") && libseccompKnows(name)
 }
 
-func parseAction(name string, errno *uint) (ruleset.Action, error) {
-	const maxErrno = 4095
+const maxErrno = 4095
+
+// parseErrno reads Podman's spelling of an errno: a name, or a number in a string.
+// Both architectures number them alike.
+func parseErrno(text string) (uint, error) {
+	if number, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return uint(number), nil
+	}
+	// ErrnoName knows only one name for each number.
+	synonyms := map[string]unix.Errno{
+		"EWOULDBLOCK": unix.EWOULDBLOCK, "EDEADLOCK": unix.EDEADLOCK, "ENOTSUP": unix.ENOTSUP, "EOPNOTSUPP": unix.EOPNOTSUPP,
+		"EUCLEAN": unix.EUCLEAN, "EBADMSG": unix.EBADMSG,
+	}
+	for errno := unix.Errno(1); errno < maxErrno; errno++ {
+		if unix.ErrnoName(errno) == text || synonyms[text] == errno {
+			return uint(errno), nil
+		}
+	}
+	return 0, fmt.Errorf("unknown errno %q: use a name such as EPERM, or a number", text)
+}
+
+// parseAction lets errnoText take the place of errno, as Podman does.
+func parseAction(name, errnoText string, errno *uint) (ruleset.Action, error) {
+	if errnoText != "" {
+		number, err := parseErrno(errnoText)
+		if err != nil {
+			return 0, err
+		}
+		errno = &number
+	}
 	if errno != nil && name != "SCMP_ACT_ERRNO" && name != "SCMP_ACT_TRACE" {
 		return 0, fmt.Errorf("the action %q takes no errno", name)
 	}

@@ -73,6 +73,7 @@ func (f *factory) setUpInstance(ctx context.Context, init *launch.Init, limits L
 		err = ctx.Err()
 	}
 	if err != nil {
+		err = init.ExplainFailure(err)
 		inst.close()
 		return nil, err
 	}
@@ -148,6 +149,9 @@ func (inst *instance) prepare(request wire.Prepare) (err error) {
 		return err
 	}
 	inst.fdCache.Fill()
+	if err := inst.init.AwaitTakeover(); err != nil {
+		return err
+	}
 	_, files, err := receive[*wire.Ready](inst)
 	if err != nil {
 		return err

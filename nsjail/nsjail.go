@@ -14,7 +14,8 @@
 //
 // Each sandbox has an init, which is your own binary started again. Importing
 // this package is enough: its initialiser takes over there, ahead of nearly
-// all others, and main never runs.
+// all others, and main never runs. Where it could not, as with -buildmode=c-shared,
+// c-archive or plugin, starting a sandbox fails with [errors.ErrUnsupported].
 //
 // Each run has a cgroup beneath your own. A cgroup v2 cannot hold both
 // processes and limited children, so a process that is alone in its cgroup moves

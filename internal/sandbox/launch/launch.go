@@ -31,6 +31,7 @@ type Init struct {
 	*rawtask.Task
 	Conn  *wire.Conn
 	steps *rawtask.Sequence
+	ours  bool // it is known to run our code
 }
 
 var spare atomic.Pointer[Init]
@@ -98,6 +99,9 @@ func Start(labels []string) (init *Init, err error) {
 }
 
 func clone(labels []string) (*Init, error) {
+	if err := checkExecutable(); err != nil {
+		return nil, err
+	}
 	conn, theirs, err := wire.Pair()
 	if err != nil {
 		return nil, err
@@ -138,7 +142,7 @@ func initSteps(socket int, labels []string) *rawtask.Sequence {
 		s.Add("keep capabilities", unix.SYS_PRCTL, unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, capability)
 	}
 	s.Add("execute this binary again", unix.SYS_EXECVE, s.String("/proc/self/exe"),
-		s.Strings(append([]string{wire.InitName}, labels...)), s.Strings(environment[:])).Then(s.OnError)
+		s.Strings(append([]string{takeover.Name}, labels...)), s.Strings(environment[:])).Then(s.OnError)
 	return s
 }
 

@@ -25,6 +25,7 @@ import (
 
 // Main runs the init, and never returns.
 func Main() {
+	setThreadName(wire.InitName) // The supervisor knows from this that the init is ours.
 	s := server{conn: wire.NewConn(wire.InitFD), lastPID: -1}
 	_ = s.conn.Send(wire.Fail(wire.Internal, "the sandbox's init", s.serve())) // If this fails, the supervisor is gone.
 	unix.Exit(0)
@@ -77,7 +78,6 @@ func (s *server) setUp(m *wire.Setup, trees []int) error {
 	if m.Sockets {
 		s.watchdog.sockets = wire.NewConn(trees[len(trees)-1])
 	}
-	setThreadName(wire.InitName)
 	unix.Umask(0o022)
 	if err := unix.Sethostname([]byte(mount.Hostname)); err != nil {
 		return wire.Fail(wire.Namespaces, "set the host name", err)

@@ -16,6 +16,24 @@ func Readlink(dir int, name string) (string, error) {
 	return string(buf[:max(n, 0)]), err
 }
 
+// ReadFile returns a file's content.
+func ReadFile(dir int, name string) (string, error) {
+	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	var content []byte
+	for {
+		content = slices.Grow(content, 512)
+		n, err := unix.Read(fd, content[len(content):cap(content)])
+		if err != nil || n == 0 {
+			return string(content), err
+		}
+		content = content[:len(content)+n]
+	}
+}
+
 // List returns the sorted names in a directory.
 func List(dir int, name string) (names []string, err error) {
 	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)

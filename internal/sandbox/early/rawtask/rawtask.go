@@ -130,10 +130,13 @@ func (c *ChildTID) Address(s *Sequence) uintptr {
 	return Pin(s, &c.word)
 }
 
+// Cleared reports whether the task has called execve or has ended.
+func (c *ChildTID) Cleared() bool { return c.word.Load() == 0 }
+
 // Await returns when the task has called execve or has ended.
 func (c *ChildTID) Await() {
 	const futexWait = 0
-	for c.word.Load() != 0 {
+	for !c.Cleared() {
 		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&c.word)), futexWait, 1, 0, 0, 0)
 	}
 }

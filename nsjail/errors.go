@@ -110,7 +110,7 @@ func initError(f *wire.Failure) error {
 	case wire.Mounts, wire.ProcMount, wire.GrantSource:
 		return namespaceError("mounts", f, mountFix(f))
 	case wire.Seccomp:
-		return &HostError{Guard: "seccomp", Err: f, Fix: seccompFix(errno)}
+		return &HostError{Guard: "seccomp", Err: f, Fix: seccompFix()}
 	case wire.Cgroup:
 		return &HostError{Guard: "cgroup", Err: f, Fix: "start jail from a cgroup inside the subtree that holds the parent"}
 	}

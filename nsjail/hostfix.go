@@ -74,11 +74,8 @@ func mountFix(f *wire.Failure) string {
 	return ""
 }
 
-func seccompFix(errno unix.Errno) string {
-	switch {
-	case errno == unix.EBUSY:
-		return "a filter around jail already has a listener, and the kernel allows only one: run jail outside it"
-	case underSeccomp():
+func seccompFix() string {
+	if underSeccomp() {
 		return containerFix
 	}
 	return kernelFix + ", built with CONFIG_SECCOMP_FILTER"

@@ -26,7 +26,7 @@ type instance struct {
 	programUID     int // on the host; -1 if it is the caller's
 	maxStack       uint64
 	maxOpenFiles   uint64
-	listener       int // the seccomp listener
+	listener       int // the seccomp listener; -1 if the kernel allows us none
 	fdCache        stream.FDCache
 	boxDir         int           // /box
 	sockets        *socketSource // nil without network grants
@@ -156,7 +156,7 @@ func (inst *instance) prepare(request wire.Prepare) (err error) {
 	if err != nil {
 		return err
 	}
-	for i, fd := range []*int{&inst.child, &inst.boxDir, &inst.listener, &inst.fdCache.Dev}[:len(files)] {
+	for i, fd := range []*int{&inst.child, &inst.boxDir, &inst.fdCache.Dev, &inst.listener}[:len(files)] {
 		closeFD(fd)
 		*fd = files[i]
 	}

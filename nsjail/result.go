@@ -35,7 +35,8 @@ type Result struct {
 	ExitCode int
 	// Signal is zero if the program exited.
 	Signal syscall.Signal
-	// Syscall names the call with ForbiddenSyscall, and is empty otherwise.
+	// Syscall names the call with ForbiddenSyscall, and is empty otherwise. It is
+	// also empty on a host that leaves jail no seccomp listener, such as some WSL2.
 	Syscall string
 
 	// CPUTime, WallTime and PeakMemory (in bytes) are the program's own, with all

@@ -76,6 +76,9 @@ func (p *Process) watch() (*wire.Done, error) {
 		p.instance.broken = err
 		p.instance.init.Kill()
 	}
+	if err == nil && done.Forbidden {
+		p.stop(ForbiddenSyscall)
+	}
 	if p.instance.broken != nil {
 		p.awaitInitExit()
 	}

@@ -48,6 +48,9 @@ func explain(r nsjail.Result, limits nsjail.Limits) string {
 	}
 	switch r.Status {
 	case nsjail.ForbiddenSyscall:
+		if r.Syscall == "" {
+			return "the program made a forbidden system call (`jail doctor` says why it has no name); --seccomp chooses the policy"
+		}
 		return fmt.Sprintf("the program made the forbidden system call %s; --seccomp chooses the policy", r.Syscall)
 	case nsjail.Canceled:
 		return "the run was canceled"

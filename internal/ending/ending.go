@@ -5,6 +5,7 @@ package ending
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -35,7 +36,7 @@ func Describe(run nsjail.Result, limits nsjail.Limits) string {
 	}
 	switch run.Status {
 	case nsjail.ForbiddenSyscall:
-		return "forbidden system call " + run.Syscall
+		return strings.TrimSpace("forbidden system call " + run.Syscall)
 	case nsjail.Signaled:
 		return cmp.Or(unix.SignalName(run.Signal), fmt.Sprintf("signal %d", run.Signal))
 	}

@@ -135,9 +135,23 @@ func (e *examiner) checkIsolation() bool {
 		`[ "$PPID" = 1 ] && [ -O /box ] && [ ! -e /proc/1 ]`, hasStatus(nsjail.OK))
 	e.try(names[1], Fail, "the root is read-only and /box is writable", bestEffort, nsjail.Limits{},
 		`[ ! -w /usr ] && echo > /box/file`, hasStatus(nsjail.OK))
-	e.try(names[2], Fail, "a forbidden call ends the run and is named", nsjail.Config{BestEffort: true, Seccomp: seccomp.Strict()}, nsjail.Limits{},
-		`: & wait`, func(r nsjail.Result) bool { return r.Syscall != "" })
+	e.checkFilter(names[2])
 	return true
+}
+
+func (e *examiner) checkFilter(name string) {
+	const unnamed = "a forbidden call kills its process, but is not named: a filter around jail has " +
+		"the only seccomp listener, as on WSL2 with mirrored networking"
+	switch result, err := e.shell(nsjail.Config{BestEffort: true, Seccomp: seccomp.Strict()}, nsjail.Limits{}, ": & wait"); {
+	case err != nil:
+		e.fail(name, Fail, err)
+	case result.Syscall != "":
+		e.add(name, OK, "a forbidden call ends the run and is named")
+	case result.Signal == unix.SIGSYS:
+		e.add(name, Warn, unnamed)
+	default:
+		e.add(name, Fail, fmt.Sprintf("expected that a forbidden call ends the run, but the trial ended as %s", result.Status))
+	}
 }
 
 func (e *examiner) checkLimits(isolated bool) {

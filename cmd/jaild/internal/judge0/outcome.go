@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
 
@@ -82,7 +83,7 @@ func (s *Submission) outcomeOf(r nsjail.Result) Outcome {
 	case r.Status == nsjail.OutputLimit:
 		o.StatusID, o.Message = errorSIGXFSZ, "Output limit exceeded"
 	case r.Status == nsjail.ForbiddenSyscall:
-		o.Message = "Forbidden system call " + r.Syscall
+		o.Message = strings.TrimSpace("Forbidden system call " + r.Syscall)
 	case r.Status == nsjail.Signaled:
 		bySignal := map[syscall.Signal]int{syscall.SIGSEGV: errorSIGSEGV, syscall.SIGXFSZ: errorSIGXFSZ, syscall.SIGFPE: errorSIGFPE, syscall.SIGABRT: errorSIGABRT}
 		o.StatusID, o.Message = cmp.Or(bySignal[r.Signal], errorOther), fmt.Sprint("Caught fatal signal ", int(r.Signal))

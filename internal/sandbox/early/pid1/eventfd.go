@@ -2,6 +2,7 @@ package pid1
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -26,11 +27,20 @@ func (e eventFD) signal() error {
 	return err
 }
 
-func (e eventFD) wait() error {
-	var count [8]byte
+// wait reports false if one of the tasks that it depends on has died without a signal.
+func (e eventFD) wait(tasks ...*rawtask.ChildTID) (signaled bool, err error) {
+	const checkEveryMS = 20
 	for {
-		if _, err := unix.Read(int(e), count[:]); !errors.Is(err, unix.EINTR) {
-			return err
+		// This comes first, since a task that fails signals and then exits.
+		died := slices.ContainsFunc(tasks, (*rawtask.ChildTID).Cleared)
+		switch n, err := unix.Poll([]unix.PollFd{{Fd: int32(e), Events: unix.POLLIN}}, checkEveryMS); {
+		case errors.Is(err, unix.EINTR):
+		case n > 0:
+			var count [8]byte
+			_, err = unix.Read(int(e), count[:])
+			return true, err
+		case err != nil || died:
+			return false, err
 		}
 	}
 }

@@ -42,6 +42,8 @@ type server struct {
 	child    *child // waits for a program
 	lastPID  int    // /proc/sys/kernel/ns_last_pid, if the kernel has it
 	sendOnce []int  // file descriptors for the first Ready
+
+	unhiddenProc int // a /proc that shows the program's processes; only without a listener
 }
 
 // serve answers the supervisor until something fails or it goes away.
@@ -82,7 +84,7 @@ func (s *server) setUp(m *wire.Setup, trees []int) error {
 	if err := unix.Sethostname([]byte(mount.Hostname)); err != nil {
 		return wire.Fail(wire.Namespaces, "set the host name", err)
 	}
-	proc, err := rootfs.NewProc()
+	proc, err := rootfs.NewUnhiddenProc()
 	if err != nil {
 		return wire.Fail(wire.ProcMount, "", err)
 	}
@@ -120,7 +122,15 @@ func (s *server) setUp(m *wire.Setup, trees []int) error {
 	}
 	slowRuntimeMonitor(proc)
 	dev, err := openDir("/dev")
-	s.sendOnce = []int{s.spawner.listener, dev}
+	if err != nil {
+		return err
+	}
+	if s.spawner.listener >= 0 {
+		s.sendOnce = []int{dev, s.spawner.listener}
+		return nil
+	}
+	s.sendOnce = []int{dev}
+	s.unhiddenProc, err = unix.FcntlInt(uintptr(proc), unix.F_DUPFD_CLOEXEC, 0)
 	return err
 }
 

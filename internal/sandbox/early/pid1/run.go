@@ -115,7 +115,12 @@ func (s *server) reap() (done wire.Done) {
 	for {
 		var status unix.WaitStatus
 		var usage unix.Rusage
-		pid, err := unix.Wait4(-1, &status, options, &usage)
+		next, forbidden := s.nextToReap(options)
+		if forbidden {
+			done.Forbidden = true
+			killAll()
+		}
+		pid, err := unix.Wait4(next, &status, options, &usage)
 		switch {
 		case errors.Is(err, unix.EINTR):
 			continue

@@ -36,7 +36,7 @@ type cloneArgs struct {
 // which inherit it at no cost. It is no thread of Go's, whose runtime makes
 // calls that a filter may forbid; it runs prepared steps, whose calls carry the key.
 type spawner struct {
-	listener int
+	listener int // -1 if the kernel allows us none; see nolistener.go
 	key      uint64
 	ownUID   bool
 	noClone3 bool
@@ -87,26 +87,47 @@ func newSpawner(m *wire.Setup) (_ *spawner, err error) {
 		}
 	}
 
-	s.thread = rawtask.Sequence{Key: s.key, OnError: s.abort.First()}
-	program := &unix.SockFprog{Len: uint16(len(m.Filter) / unix.SizeofSockFilter), Filter: (*unix.SockFilter)(unsafe.Pointer(&m.Filter[0]))}
 	// Without SPEC_ALLOW, kernels before 5.16 slow down every filtered program.
-	load := s.thread.Add("load the seccomp filter", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
-		unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, rawtask.Pin(&s.thread, program))
+	const flags = unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+	filter := unsafe.Slice((*unix.SockFilter)(unsafe.Pointer(&m.Filter[0])), len(m.Filter)/unix.SizeofSockFilter)
+	s.listener, err = s.start(filter, flags|unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	if hasErrno(err, unix.EBUSY) { // A filter around jail has the only listener.
+		s.task.Await()
+		s.listener = -1
+		killInsteadOfNotifying(filter)
+		_, err = s.start(filter, flags)
+	}
+	return s, err
+}
+
+// start starts the thread, and returns what loading the filter has returned there.
+func (s *spawner) start(filter []unix.SockFilter, flags uintptr) (result int, err error) {
+	s.thread = rawtask.Sequence{Key: s.key, OnError: s.abort.First()}
+	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	load := s.thread.Add("load the seccomp filter", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, rawtask.Pin(&s.thread, program))
 	s.report = s.done.addSignal(&s.thread)
 	s.idle = s.work.addWait(&s.thread)
 
 	const thread = unix.CLONE_THREAD | unix.CLONE_SIGHAND | unix.CLONE_FILES | unix.CLONE_FS
 	if s.task, err = rawtask.Clone(thread, load); err != nil {
-		return nil, wire.Fail(wire.Internal, "start the spawner", err)
+		return -1, wire.Fail(wire.Internal, "start the spawner", err)
 	}
-	if err := s.done.wait(); err != nil {
-		return nil, err
+	signaled, err := s.done.wait(&s.task.ChildTID)
+	if err != nil {
+		return -1, err
+	}
+	if !signaled {
+		return -1, &wire.Failure{Fault: wire.Seccomp, Text: "the thread that loads the seccomp filter was killed"}
 	}
 	if step, errno := s.thread.Failed(); errno != 0 {
-		return nil, wire.Fail(wire.Seccomp, step, errno)
+		return -1, wire.Fail(wire.Seccomp, step, errno)
 	}
-	s.listener = load.Result()
-	return s, nil
+	return load.Result(), nil
+}
+
+func hasErrno(err error, errno unix.Errno) bool {
+	f, ok := errors.AsType[*wire.Failure](err)
+	return ok && unix.Errno(f.Errno) == errno
 }
 
 // forbidNewPrivileges makes sure that no execve on this thread or its descendants
@@ -133,7 +154,7 @@ func (s *spawner) spawn(leaf []int, m *wire.Prepare) (*child, error) {
 	}
 	if !s.noClone3 {
 		c, err := s.clone(nil, leaf[0], m.Vfork)
-		if f, ok := errors.AsType[*wire.Failure](err); !ok || unix.Errno(f.Errno) != unix.ENOSYS {
+		if !hasErrno(err, unix.ENOSYS) {
 			return c, err
 		}
 		s.noClone3 = true // Container engines' filters answer clone3 with ENOSYS.
@@ -187,7 +208,7 @@ func (s *spawner) clone(join []int, into int, vfork bool) (_ *child, err error) 
 	s.lastClone = request.First()
 
 	if err = s.work.signal(); err == nil {
-		err = s.done.wait()
+		err = s.awaitSetUp(c, pidfd)
 	}
 	runtime.KeepAlive(&request)
 	if step, errno := request.Failed(); errno != 0 {
@@ -205,6 +226,22 @@ func (s *spawner) clone(join []int, into int, vfork bool) (_ *child, err error) 
 	}
 	c.pid, c.pidfd = pid.Result(), int(*pidfd)
 	return c, nil
+}
+
+// awaitSetUp waits until the child is ready, or it or the spawner has failed or died.
+func (s *spawner) awaitSetUp(c *child, pidfd *int32) error {
+	signaled, err := s.done.wait(&c.childTID, &s.task.ChildTID)
+	if signaled || err != nil {
+		return err
+	}
+	if !c.childTID.Cleared() {
+		return errors.New("the thread that starts programs was killed")
+	}
+	death, err := rawtask.AwaitDeath(unix.P_PIDFD, int(*pidfd), 0)
+	if err != nil {
+		return err
+	}
+	return errors.New("the process for the program " + death.String() + " while it was being set up")
 }
 
 const joinLeaf = "join the leaf"

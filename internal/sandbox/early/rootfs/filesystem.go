@@ -32,7 +32,12 @@ func newFS(fstype string, attrs int, options ...string) (int, error) {
 // NewProc returns a detached, writable /proc of the caller's pid namespace, in
 // which a process sees only those that it could trace. The host's /proc must
 // still be mounted, with nothing covering any part of it.
-func NewProc() (int, error) {
+func NewProc() (int, error) { return newProc("ptraceable") }
+
+// NewUnhiddenProc returns a detached /proc that shows every process, for the init's own use.
+func NewUnhiddenProc() (int, error) { return newProc("off") }
+
+func newProc(hidepid string) (int, error) {
 	// The kernel insists on the access-time flags of the /proc that is there.
 	var host unix.Statfs_t
 	if err := unix.Statfs("/proc", &host); err != nil {
@@ -47,7 +52,7 @@ func NewProc() (int, error) {
 	if host.Flags&unix.ST_NODIRATIME != 0 {
 		attrs |= unix.MOUNT_ATTR_NODIRATIME
 	}
-	fd, err := newFS("proc", attrs, "hidepid", "ptraceable")
+	fd, err := newFS("proc", attrs, "hidepid", hidepid)
 	if err != nil {
 		return -1, fspath.Error("mount", "/proc", err)
 	}

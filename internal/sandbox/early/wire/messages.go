@@ -59,8 +59,8 @@ type Prepare struct {
 	Vfork bool
 }
 
-// Ready carries the child's pidfd and /box. The first also carries the seccomp
-// listener and /dev.
+// Ready carries the child's pidfd and /box. The first also carries /dev and, if
+// the kernel has allowed one, the seccomp listener.
 type Ready struct{}
 
 // Exec starts the program. It carries the program's descriptors, in order.
@@ -82,6 +82,7 @@ type Done struct {
 	Ended      int64 // on CLOCK_MONOTONIC
 	CPUTime    int64 // of the processes that were waited for, in nanoseconds
 	MaxRSS     int64 // of the largest of them, in bytes
+	Forbidden  bool  // a filter that has no listener has killed one of them
 }
 
 // Socket asks, on a connection of its own and at any time, for a TCP socket in
@@ -190,6 +191,7 @@ func (m *Done) code(c *codec) {
 	number(c, &m.Ended)
 	number(c, &m.CPUTime)
 	number(c, &m.MaxRSS)
+	c.flags(&m.Forbidden)
 }
 
 func (m *Failure) code(c *codec) {

@@ -14,7 +14,8 @@ import (
 const (
 	containerFix = "a seccomp filter around jail refuses this; in a container, use --security-opt seccomp=unconfined"
 	kernelFix    = "use Linux 5.15 or newer"
-	apparmorFix  = "AppArmor restricts user namespaces: install the profile that `jail doctor` prints"
+	apparmorFix  = "AppArmor restricts user namespaces: install the profile that `jail doctor` prints; " +
+		"for a container, install it on the host and use --security-opt apparmor=jail"
 )
 
 // An apparmorError is a refusal by AppArmor's restriction of user namespaces.
@@ -103,10 +104,16 @@ func apparmorLabel() string {
 
 func apparmorConfines() bool { return strings.HasSuffix(apparmorLabel(), "(enforce)") }
 
-// apparmorRestricts is true on Ubuntu since 24.04, where a program that has no
-// profile can create a user namespace and cannot use it.
+// apparmorRestricts is true on Ubuntu since 24.04, where a program that has neither a
+// profile nor CAP_SYS_ADMIN can create a user namespace and cannot use it.
 func apparmorRestricts() bool {
-	return os.Geteuid() != 0 && sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1" && !strings.HasSuffix(apparmorLabel(), ")")
+	return sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1" && !strings.HasSuffix(apparmorLabel(), ")") && !hasSysAdmin()
+}
+
+func hasSysAdmin() bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0
 }
 
 func underSeccomp() bool {

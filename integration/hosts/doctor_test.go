@@ -47,14 +47,20 @@ func TestDoctorOnlyWarnsOfCpuset(t *testing.T) {
 	}
 }
 
+// simulateUbuntu returns a script that makes Ubuntu's sysctl appear.
+func simulateUbuntu(t *testing.T) string {
+	t.Helper()
+	dir := publicDir(t)
+	// The second /proc keeps jail from taking these mounts for a masked /proc.
+	return "mkdir -p " + dir + "/proc; mount -t proc proc " + dir + "/proc; mount -t tmpfs tmpfs /proc/sys/kernel\n" +
+		"echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns\n"
+}
+
 // The guest's kernel lacks Ubuntu's restriction. A file stands in for its sysctl,
 // and a filter refuses a call that it would refuse.
 func TestAppArmorRestriction(t *testing.T) {
 	needVM(t, false)
-	dir := publicDir(t)
-	// The second /proc keeps jail from taking these mounts for a masked /proc.
-	ubuntu := "mkdir -p " + dir + "/proc; mount -t proc proc " + dir + "/proc; mount -t tmpfs tmpfs /proc/sys/kernel\n" +
-		"echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns\n"
+	ubuntu := simulateUbuntu(t)
 	restricted := func(t *testing.T, via []string) host {
 		h := userHost(t)
 		h.setUp, h.via = ubuntu, slices.Concat(via, h.via)

@@ -78,7 +78,7 @@ func (e *examiner) fail(name string, status Status, err error) {
 		check.Fix = unusable.Fix
 	}
 	if _, ok := errors.AsType[apparmorError](err); ok {
-		check.Detail += " (AppArmor restricts user namespaces)"
+		check.Detail += " (AppArmor restricts user namespaces; for a container, apply the fix on the host and use --security-opt apparmor=jail)"
 		check.Fix = apparmorFix()
 	}
 	e.checks = append(e.checks, check)

@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -109,15 +110,22 @@ func TestEarlyVariablesNeedNoCall(t *testing.T) {
 	}
 }
 
-// initPositions returns the place of each package among those that jail initialises, from 1.
-func initPositions(t *testing.T) map[string]int {
-	cmd := harness.Command(t, "--version")
-	cmd.Env = []string{"GODEBUG=inittrace=1"}
-	position := map[string]int{}
+// initOrder returns the packages that cmd initialises.
+func initOrder(t *testing.T, cmd *exec.Cmd) (packages []string) {
+	cmd.Env = append(cmd.Env, "GODEBUG=inittrace=1")
 	for line := range strings.Lines(harness.Finish(t, cmd).Stderr) {
 		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == "init" {
-			position[fields[1]] = len(position) + 1
+			packages = append(packages, fields[1])
 		}
+	}
+	return packages
+}
+
+// initPositions returns the place of each package among those that jail initialises, from 1.
+func initPositions(t *testing.T) map[string]int {
+	position := map[string]int{}
+	for i, name := range initOrder(t, harness.Command(t, "--version")) {
+		position[name] = i + 1
 	}
 	return position
 }

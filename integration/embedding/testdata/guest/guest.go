@@ -12,6 +12,9 @@ import (
 
 // Run prints what came of each way to start a sandbox.
 func Run() {
+	if os.Getpid() == 1 {
+		os.Exit(1) // The host runs again in an init, and must not start yet another.
+	}
 	ctx, config := context.Background(), nsjail.Config{Labels: map[string]string{"test": "embedding"}}
 	echo := nsjail.Cmd{Args: []string{"sh", "-c", "echo hi from $PPID"}}
 	report(nsjail.Run(ctx, config, echo))

@@ -62,6 +62,7 @@ func load(t *testing.T, dir string) *judge.Problem {
 func judgeOnce(t *testing.T, problem *judge.Problem, options judge.Options, solution string) (judge.Result, error) {
 	r := runner.New(runner.Options{})
 	defer r.Close()
+	options.Limits.CPUTime = time.Minute // An emulated CPU can need seconds for its first Bash.
 	j, err := judge.New(t.Context(), r, problem, options)
 	if err != nil {
 		return judge.Result{}, err

@@ -25,12 +25,14 @@ func TestV9FiveCompilersShareOneCPU(t *testing.T) {
 	harness.Need(t, "g++")
 	problem := problemWith(t, nil)
 	solution := harness.WriteFile(t, t.TempDir(), "ok.cpp", "#include <cstdio>\n#include <vector>\nint main() { std::puts(\"ok\"); }\n")
-	began := time.Now()
-	want(t, atOnce(t, 1, func(int) *exec.Cmd { return harness.Command(t, "judge", "--json", problem, solution) })[0], judge.Accepted, "")
-	timeout := 2 * time.Since(began)
+	alone := harness.Command(t, "judge", "--json", problem, solution)
+	all, _ := results(t, alone)
+	want(t, all[0], judge.Accepted, "")
+	// This includes the compiler's CPU time, which a busy machine changes little.
+	timeout := 3 * (alone.ProcessState.UserTime() + alone.ProcessState.SystemTime())
 
 	cpu := harness.Crowd(t, 3)
-	began = time.Now()
+	began := time.Now()
 	for _, result := range atOnce(t, 5, func(int) *exec.Cmd {
 		return pinned(t, cpu, "--json", "--compile-timeout", timeout.String(), problem, solution)
 	}) {

@@ -62,8 +62,7 @@ func withDetail(message, detail string) string {
 // lastLine returns the last line of a program's stderr above any stack trace,
 // which is where runtimes name an exception.
 func lastLine(of program, stderr []byte) string {
-	text := bytes.TrimSpace(toolchain.CutStackTrace(toolchain.ProfileOf(of), stderr))
-	return brief(text[bytes.LastIndexByte(text, '\n')+1:])
+	return brief(toolchain.LastLine(toolchain.ProfileOf(of), stderr))
 }
 
 // brief shortens a program's output to fit in a message.

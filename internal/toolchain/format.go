@@ -115,6 +115,11 @@ func (p *Profile) keys(d *document) table {
 			"missing": p.setCommand(d, &p.missing),
 			"fill":    p.setCommand(d, &p.fill),
 		},
+		"judge0": table{
+			"ids":         p.Judge0.setIDs,
+			"name":        anyText(&p.Judge0.Name),
+			"source_file": p.Judge0.setSourceFile,
+		},
 		"workspace": table{
 			"share_env":    optional(&p.shareEnv, boolean),
 			"import_paths": table{"*": variables(&p.importPaths, relativeDirs)},
@@ -209,7 +214,7 @@ func (p *Profile) check(d *document) error {
 	if len(p.Entries) == 0 && p.Extensions != nil {
 		p.Entries = []string{"main" + p.Extensions[0]}
 	}
-	return nil
+	return p.settleJudge0(d)
 }
 
 func (p *Profile) setCommand(d *document, to *[]string) field {

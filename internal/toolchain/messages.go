@@ -7,6 +7,7 @@ package toolchain
 // out_of_memory, which a language has to ask for.
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 )
@@ -19,6 +20,13 @@ func matchesAny(patterns []string, text []byte) bool {
 // MeansOutOfMemory reports whether line is one with which the language's runtime
 // ends a program that has run out of memory.
 func (p *Profile) MeansOutOfMemory(line string) bool { return matchesAny(p.outOfMemory, []byte(line)) }
+
+// LastLine returns the last line of stderr above any stack trace, which is where
+// runtimes name an exception. The language may be nil.
+func LastLine(language *Profile, stderr []byte) []byte {
+	text := bytes.TrimSpace(CutStackTrace(language, stderr))
+	return bytes.TrimSpace(text[bytes.LastIndexByte(text, '\n')+1:])
+}
 
 // CutStackTrace returns stderr up to the start of the first stack trace. The
 // language is nil for a program that has none.

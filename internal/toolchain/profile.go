@@ -41,6 +41,8 @@ type Profile struct {
 	Binary bool
 	// PassEnv names the host's variables that the program gets. Nil is none.
 	PassEnv []string
+	// Judge0 has only the ids that its own file gives it. See also [UsualJudge0].
+	Judge0 Judge0
 
 	spec
 	claimed []string // the extensions, if they were declared under this profile's name

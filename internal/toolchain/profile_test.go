@@ -180,6 +180,10 @@ several_mains = ["two mains"]
 share_env = true
 import_paths = { MODULES = ["lib", "."] }
 import_env = { QUIET = 1 }
+[judge0]
+ids = [75, 1000]
+name = "Old C"
+source_file = "prog.c"
 `
 
 func TestVersion1Additions(t *testing.T) {
@@ -189,6 +193,7 @@ func TestVersion1Additions(t *testing.T) {
 	equal(t, []bool{Crashed(p, 3, []byte("oops")), Crashed(p, 1, []byte("oops"))}, []bool{true, false})
 	equal(t, []bool{p.TakesMacros(), p.SharesEnv(), SeveralMains("c", "two mains")}, []bool{false, true, true})
 	equal(t, IncludeFlags(".c"), []string{"-i", "."})
+	equal(t, p.Judge0, Judge0{IDs: []int{75, 1000}, Name: "Old C", SourceFile: "prog.c"})
 	paths, env := p.Imports()
 	equal(t, []any{paths["MODULES"], env["QUIET"]}, []any{[]string{"lib", "."}, "1"})
 }

@@ -64,7 +64,8 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 
 		limitFlag(hostFlags, "concurrency", "the `COUNT` of jobs that run at once (default: the number of CPUs)", &f.Engine.Concurrency, units.Count, "", "1"),
 		limitFlag(hostFlags, "max-cpu-wait", "the most `TIME` that a run may wait for a CPU (default: ten times its wall time and a minute)", &rules.MaxCPUWait, units.Duration, "", "10ms"),
-		flags.Value(hostFlags, "lang", "offer the language `NAME`; repeatable (default: the built-in ones that are installed)", flags.Append(&f.Engine.Languages)),
+		flags.Value(hostFlags, "lang", "offer the language `NAME`; repeatable (default: the built-in ones that are installed)", flags.Append(&f.Engine.Languages.Only)),
+		flags.Value(hostFlags, "add-lang", "offer the language `NAME` beside the others; repeatable", flags.Append(&f.Engine.Languages.Added)),
 		limitFlag(hostFlags, "disk", "the `SIZE` of a program's working directory", &config.Disk, units.Size, "64m", "1m"),
 		limitFlag(hostFlags, "drain", "the `TIME` that jobs get to finish after SIGTERM", &f.drain, units.Duration, "60s", "10ms"),
 		flags.CgroupParent(hostFlags, &config.CgroupParent),
@@ -85,6 +86,11 @@ func compilerFlags(category string, limits *nsjail.Limits) []cli.Flag {
 func (f *serviceFlags) serverFlags() []cli.Flag {
 	return []cli.Flag{
 		limitFlag(httpFlags, "max-body", "the largest `SIZE` of a request", &f.MaxBody, units.Size, "8m", "1k"),
+		flags.Value(httpFlags, "allow-origin", "let web pages of `ORIGIN` use the service, or with a token * for all; repeatable", func(text string) error {
+			origin, err := httpapi.ParseOrigin(text)
+			f.Origins = append(f.Origins, origin)
+			return err
+		}),
 		flags.Value(queueFlags, "data", "keep the queue in `DIR` (default: ~/.local/state/jaild)", flags.Text(&f.Data)),
 		limitFlag(queueFlags, "queue", "the highest `COUNT` of jobs in the queue", &f.Queue.Length, units.Count, "100", "1"),
 		limitFlag(queueFlags, "keep", "the `TIME` after which a job and its result expire", &f.Queue.Keep, units.Duration, "24h", "1s"),

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/jail/jail/cmd/jaild/internal/languages"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -28,8 +29,8 @@ type Options struct {
 	CompileLimits nsjail.Limits
 	// Concurrency is how many requests run at once. It is required.
 	Concurrency int
-	// Languages are those that requests may name. Nil is the built-in ones that are installed.
-	Languages []string
+	// Languages are those that requests may name.
+	Languages languages.Choice
 }
 
 // An Engine is safe for concurrent use.
@@ -51,7 +52,7 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	if _, err := nsjail.Run(ctx, online, nsjail.Cmd{Args: []string{"true"}}); err != nil {
 		return nil, fmt.Errorf("try a sandbox: %w", err)
 	}
-	languages, err := findLanguages(ctx, options.Languages, options.Config)
+	found, err := findLanguages(ctx, options.Languages, options.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 		return runner.New(runner.Options{Config: config, CompileLimits: options.CompileLimits, Concurrency: options.Concurrency})
 	}
 	return &Engine{
-		options: options, languages: languages, offline: newRunner(options.Config), online: newRunner(online),
+		options: options, languages: found, offline: newRunner(options.Config), online: newRunner(online),
 		slots: make(chan struct{}, options.Concurrency), plugins: map[string]*runner.PluginPool{},
 	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,9 @@ type Language struct {
 	Version    string   `json:"version"`
 	Extensions []string `json:"extensions"`
 	Compiled   bool     `json:"compiled"`
+	// Judge0 holds the ids that an operator's profile claims. Those that go with a
+	// profile's name are not among them.
+	Judge0 toolchain.Judge0 `json:"judge0,omitzero"`
 }
 
 // Languages is a list, sorted by name.
@@ -49,17 +53,24 @@ func (all Languages) require(name string) (Language, error) {
 	return language, nil
 }
 
-func findLanguages(ctx context.Context, named []string, config nsjail.Config) (Languages, error) {
-	named = slices.Compact(slices.Sorted(slices.Values(named)))
-	chosen, err := languages.Choose(named)
+func findLanguages(ctx context.Context, choice languages.Choice, config nsjail.Config) (Languages, error) {
+	chosen, err := choice.Profiles()
 	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(chosen, func(a, b *toolchain.Profile) int { return strings.Compare(a.Name, b.Name) })
+	for _, name := range choice.Named() { // a run loads its profile by the request's name
+		if !slices.ContainsFunc(chosen, func(p *toolchain.Profile) bool { return p.Name == name }) {
+			return nil, fmt.Errorf("--lang takes a name here, as does --add-lang: put %s into ~/.config/jail/profiles, and write --lang %s", name, strings.TrimSuffix(filepath.Base(name), ".toml"))
+		}
+	}
+	chosen = slices.CompactFunc(chosen, func(a, b *toolchain.Profile) bool { return a.Name == b.Name })
+	if err := checkJudge0IDs(chosen); err != nil {
 		return nil, err
 	}
 	toolchains := make([]*toolchain.Resolved, len(chosen))
 	for i, p := range chosen {
-		if named != nil && named[i] != p.Name { // a run loads its profile by the request's name
-			return nil, fmt.Errorf("--lang takes a name here: put %s into ~/.config/jail/profiles, and write --lang %s", named[i], p.Name)
-		} else if toolchains[i], err = p.Resolve(); err != nil {
+		if toolchains[i], err = p.Resolve(); err != nil {
 			return nil, err
 		}
 	}
@@ -72,8 +83,28 @@ func findLanguages(ctx context.Context, named []string, config nsjail.Config) (L
 				slog.Warn("a toolchain does not tell its version", "language", p.Name, "error", err)
 			}
 			found[i] = Language{Name: p.Name, Description: p.Description, Version: version, Extensions: p.Extensions, Compiled: p.Compiled()}
+			if p.File != "" && p.Judge0.IDs != nil {
+				found[i].Judge0 = p.Judge0
+			}
 		})
 	}
 	asking.Wait()
 	return found, nil
+}
+
+// checkJudge0IDs refuses an id that two of the operator's profiles claim.
+func checkJudge0IDs(chosen []*toolchain.Profile) error {
+	claimedBy := map[int]string{}
+	for _, p := range chosen {
+		if p.File == "" {
+			continue
+		}
+		for _, id := range p.Judge0.IDs {
+			if other := claimedBy[id]; other != "" && other != p.File {
+				return fmt.Errorf("both %s and %s have %d in judge0.ids", other, p.File, id)
+			}
+			claimedBy[id] = p.File
+		}
+	}
+	return nil
 }

@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"strings"
 
 	"github.com/jail/jail/cmd/jaild/internal/queue"
@@ -14,7 +12,17 @@ import (
 
 // guardAndHandle calls a route's handler if the request may be served.
 func (c *requestContext) guardAndHandle(route route) error {
-	if c.loopback {
+	originAllowed := c.shareWithOrigin()
+	if isPreflight(c.r) {
+		if !originAllowed {
+			return errForeignOrigin
+		}
+		c.answerPreflight()
+		return nil
+	}
+	// A page cannot send a token that it does not know, so with one, a proxy may pass on
+	// any Host and Origin.
+	if c.options.Token == "" && !originAllowed {
 		if err := checkOrigin(c.r); err != nil {
 			return err
 		}
@@ -32,20 +40,6 @@ func (c *requestContext) guardAndHandle(route route) error {
 		}
 	}
 	return route.handle(c)
-}
-
-// checkOrigin keeps a web page in a local browser from using a service on the
-// loopback, whether by a cross-origin request or by DNS rebinding.
-func checkOrigin(r *http.Request) error {
-	host := (&url.URL{Host: r.Host}).Hostname()
-	if address, _ := netip.ParseAddr(host); !address.IsLoopback() && !strings.EqualFold(host, "localhost") {
-		return &httpError{http.StatusForbidden, "the Host header must be localhost or a loopback address"}
-	}
-	origin, fetchSite := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
-	if origin != "" && origin != "http://"+r.Host || fetchSite != "" && fetchSite != "same-origin" && fetchSite != "none" {
-		return &httpError{http.StatusForbidden, "cross-origin requests are refused"}
-	}
-	return nil
 }
 
 func (c *requestContext) hasToken() bool {

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/judge0"
 )
 
@@ -37,13 +38,18 @@ type languageDetails struct {
 	SourceFile string `json:"source_file,omitempty"`
 }
 
+// clientLanguages returns the languages as the client of Judge0's API is to see them.
+func (c *requestContext) clientLanguages() engine.Languages {
+	return judge0.ForClient(c.languages(c.ctx), c.r.Header)
+}
+
 func (c *requestContext) judge0Languages() error {
-	return c.reply(http.StatusOK, judge0.Languages(c.languages(c.ctx)))
+	return c.reply(http.StatusOK, judge0.Languages(c.clientLanguages()))
 }
 
 func (c *requestContext) allLanguages() error {
 	all := []languageDetails{}
-	for _, l := range judge0.Languages(c.languages(c.ctx)) {
+	for _, l := range judge0.Languages(c.clientLanguages()) {
 		all = append(all, languageDetails{Language: l})
 	}
 	return c.reply(http.StatusOK, all)
@@ -51,7 +57,7 @@ func (c *requestContext) allLanguages() error {
 
 func (c *requestContext) showLanguage() error {
 	id, _ := strconv.Atoi(c.r.PathValue("id"))
-	l, ok := judge0.Find(judge0.Languages(c.languages(c.ctx)), id)
+	l, ok := judge0.Find(c.clientLanguages(), id)
 	if !ok {
 		return &httpError{http.StatusNotFound, "there is no such language"}
 	}

@@ -131,6 +131,13 @@ components:
         version: {type: string, description: Empty if the toolchain reports none.}
         extensions: {type: array, items: {type: string}}
         compiled: {type: boolean}
+        judge0:
+          type: object
+          description: The language ids of Judge0's API that the operator's profile claims, if any.
+          properties:
+            ids: {type: array, items: {type: integer}}
+            name: {type: string}
+            source_file: {type: string}
     Limits:
       type: object
       description: Each limit is for all processes together. Zero means the default. A value above the operator's ceiling is refused.

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -31,8 +32,10 @@ func (s *service) listen() (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w; write an address such as 127.0.0.1:2358", err)
 	}
-	s.loopback = address.IP.IsLoopback()
-	if !s.loopback && s.options.Token == "" {
+	if slices.Contains(s.options.Origins, AnyOrigin) && s.options.Token == "" {
+		return nil, errors.New("--allow-origin * lets every site run programs here, so it needs a token: set JAILD_TOKEN, or name each origin")
+	}
+	if !address.IP.IsLoopback() && s.options.Token == "" {
 		return nil, fmt.Errorf("%s is not a loopback address, so it needs a token: set JAILD_TOKEN or --token-file", s.options.Listen)
 	}
 	listener, err := net.ListenTCP("tcp", address)

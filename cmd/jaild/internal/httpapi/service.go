@@ -33,6 +33,8 @@ type Options struct {
 	Listen string
 	// Token is what clients must send. It may be empty only on a loopback address.
 	Token string
+	// Origins are those of the web pages that may use the service, from [ParseOrigin].
+	Origins []string
 	// ClientTimeout bounds the reading of a request, each write and an idle connection.
 	ClientTimeout time.Duration
 
@@ -50,7 +52,6 @@ type service struct {
 	queue   *queue.Queue
 	metrics *metrics
 
-	loopback      bool          // whether it listens on a loopback address
 	postSlots     chan struct{} // holds one value for each POST in progress
 	memory        budget
 	stopWithError context.CancelCauseFunc

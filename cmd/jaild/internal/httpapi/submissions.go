@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -16,39 +15,6 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// A query holds the URL parameters of the routes for submissions.
-type query struct {
-	fields              judge0.Fields
-	base64Encoded, wait bool
-}
-
-func (c *requestContext) query() (query, error) {
-	values := c.r.URL.Query()
-	fields, err := judge0.ParseFields(values.Get("fields"))
-	if err != nil {
-		return query{}, badRequest("%v", err)
-	}
-	return query{fields, values.Get("base64_encoded") == "true", values.Get("wait") == "true"}, nil
-}
-
-// params reads JSON or a form. curl labels JSON as a form unless it is told otherwise.
-func (c *requestContext) params() (params judge0.Params, err error) {
-	body, err := c.body()
-	if err != nil {
-		return nil, err
-	}
-	isForm := strings.HasPrefix(c.r.Header.Get("Content-Type"), "application/x-www-form-urlencoded")
-	if !isForm || bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
-		err = c.decode(body, &params, false)
-		return params, err
-	}
-	params, err = judge0.FormParams(string(body))
-	if err != nil {
-		return nil, badRequest("the body is not a form: %.200v", err)
-	}
-	return params, nil
-}
-
 func newSubmissionRecord(s *judge0.Submission) queue.Record {
 	record := queue.NewRecord(s.Labels())
 	record.Notify = s.HasCallback()
@@ -56,18 +22,14 @@ func newSubmissionRecord(s *judge0.Submission) queue.Record {
 }
 
 func (c *requestContext) createSubmission() error {
-	q, err := c.query()
+	q, params, err := c.query()
 	if err == nil && !q.wait {
 		err = c.checkRoom(c.ctx, 1)
 	}
 	if err != nil {
 		return err
 	}
-	params, err := c.params()
-	if err != nil {
-		return err
-	}
-	languages := c.languages(c.ctx)
+	languages := c.clientLanguages()
 	submission, fieldErrors := judge0.Parse(params, q.base64Encoded, c.options.Engine.Rules, languages)
 	if fieldErrors != nil {
 		return c.reply(http.StatusUnprocessableEntity, fieldErrors)
@@ -136,7 +98,7 @@ func (c *requestContext) renderStored(token string, q query) (map[string]any, er
 		if err := c.readPayload(request, &view.Submission); err != nil {
 			return nil, err
 		}
-		view.Languages = c.languages(c.ctx)
+		view.Languages = c.clientLanguages()
 	}
 	object, err := view.Render(q.fields, q.base64Encoded)
 	if err != nil {
@@ -146,7 +108,7 @@ func (c *requestContext) renderStored(token string, q query) (map[string]any, er
 }
 
 func (c *requestContext) showSubmission() error {
-	q, err := c.query()
+	q, _, err := c.query()
 	if err != nil {
 		return err
 	}
@@ -167,23 +129,25 @@ func checkBatch(size int) error {
 }
 
 func (c *requestContext) createBatch() error {
-	base64Encoded := c.r.URL.Query().Get("base64_encoded") == "true"
-	var batch struct {
-		Submissions []judge0.Params `json:"submissions"`
-	}
-	if err := c.readJSON(&batch, false); err != nil {
+	params, err := c.params()
+	if err != nil {
 		return err
 	}
-	if err := checkBatch(len(batch.Submissions)); err != nil {
+	batch, err := params.Batch()
+	if err != nil {
+		return engine.Invalid(err.Error())
+	}
+	base64Encoded := isBase64Encoded(params)
+	if err := checkBatch(len(batch)); err != nil {
 		return err
 	}
-	if err := c.checkRoom(c.ctx, len(batch.Submissions)); err != nil {
+	if err := c.checkRoom(c.ctx, len(batch)); err != nil {
 		return err
 	}
-	languages := c.languages(c.ctx)
+	languages := c.clientLanguages()
 	status := http.StatusUnprocessableEntity // until one is accepted
-	answers := make([]any, len(batch.Submissions))
-	for i, params := range batch.Submissions {
+	answers := make([]any, len(batch))
+	for i, params := range batch {
 		submission, fieldErrors := judge0.Parse(params, base64Encoded, c.options.Engine.Rules, languages)
 		if fieldErrors != nil {
 			answers[i] = fieldErrors
@@ -202,8 +166,8 @@ func (c *requestContext) createBatch() error {
 }
 
 func (c *requestContext) showBatch() error {
-	tokens := strings.FieldsFunc(cmp.Or(c.r.Header.Get("Tokens"), c.r.URL.Query().Get("tokens")), func(r rune) bool { return r == ',' || r == ' ' })
-	q, err := c.query()
+	q, params, err := c.query()
+	tokens := strings.FieldsFunc(cmp.Or(c.r.Header.Get("Tokens"), params.String("tokens")), func(r rune) bool { return r == ',' || r == ' ' })
 	if err = cmp.Or(err, checkBatch(len(tokens))); err != nil {
 		return err
 	}

@@ -5,9 +5,12 @@ package judge0
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/internal/toolchain"
 )
 
 // Version is that of the API. Clients choose language ids by it.
@@ -29,53 +32,57 @@ type Language struct {
 	SourceFile string `json:"-"`
 }
 
-// catalog includes profiles that are not built in, so that an operator who adds
-// one by that name gets the usual id.
-var catalog = []Language{
+var launcherIDs = []Language{
 	{plainText, "Plain Text", "bash", "text.txt"},
 	{executable, "Executable", "bash", "a.out"},
-	{46, "Bash", "bash", "script.sh"},
-	{48, "C", "c", "main.c"}, {49, "C", "c", "main.c"}, {50, "C", "c", "main.c"},
-	{51, "C#", "csharp", "Main.cs"},
-	{52, "C++", "cpp", "main.cpp"}, {53, "C++", "cpp", "main.cpp"}, {54, "C++", "cpp", "main.cpp"},
-	{60, "Go", "go", "main.go"},
-	{62, "Java", "java", "Main.java"},
-	{63, "JavaScript", "javascript", "script.js"},
-	{64, "Lua", "lua", "script.lua"},
-	{68, "PHP", "php", "script.php"},
-	{70, "Python", "python2", "script.py"},
-	{71, "Python", "python", "script.py"},
-	{72, "Ruby", "ruby", "script.rb"},
-	{73, "Rust", "rust", "main.rs"},
-	{74, "TypeScript", "typescript", "script.ts"},
-	{75, "C", "clang", "main.c"}, {76, "C++", "clang-cpp", "main.cpp"},
-	{78, "Kotlin", "kotlin", "Main.kt"},
-	{82, "SQL", "sqlite", "script.sql"},
-	{85, "Perl", "perl", "script.pl"},
 	{multiFile, "Multi-file program", "bash", ""},
 }
 
-// Languages returns the ids that the engine's languages can run. Each name ends in
-// its toolchain's version.
+// usualIDs returns what each id means unless an operator's profile claims it.
+var usualIDs = sync.OnceValue(func() map[int]Language {
+	byID := map[int]Language{}
+	for _, l := range launcherIDs {
+		byID[l.ID] = l
+	}
+	for profile, usual := range toolchain.UsualJudge0() {
+		for _, id := range usual.IDs {
+			byID[id] = Language{id, usual.Name, profile, usual.SourceFile}
+		}
+	}
+	return byID
+})
+
+// Find returns the language that runs an id, if the engine has it. Its name ends in
+// the toolchain's version.
+func Find(languages engine.Languages, id int) (Language, bool) {
+	l := usualIDs()[id]
+	if i := slices.IndexFunc(languages, func(own engine.Language) bool { return slices.Contains(own.Judge0.IDs, id) }); i >= 0 {
+		own := languages[i]
+		l = Language{id, own.Judge0.Name, own.Name, own.Judge0.SourceFile}
+	}
+	profile, ok := languages.Find(l.Profile)
+	if !ok {
+		return Language{}, false
+	}
+	if profile.Version != "" && !l.usesLauncher() {
+		l.Name += " (" + profile.Version + ")"
+	}
+	return l, true
+}
+
+// Languages returns the ids that the engine's languages can run, by name.
 func Languages(languages engine.Languages) []Language {
+	ids := slices.Collect(maps.Keys(usualIDs()))
+	for _, own := range languages {
+		ids = append(ids, own.Judge0.IDs...)
+	}
+	slices.Sort(ids)
 	found := []Language{}
-	for _, l := range catalog {
-		if profile, ok := languages.Find(l.Profile); ok {
-			if profile.Version != "" && !l.usesLauncher() {
-				l.Name += " (" + profile.Version + ")"
-			}
+	for _, id := range slices.Compact(ids) {
+		if l, ok := Find(languages, id); ok {
 			found = append(found, l)
 		}
 	}
 	slices.SortStableFunc(found, func(a, b Language) int { return cmp.Compare(a.Name, b.Name) })
 	return found
-}
-
-// Find looks up an id.
-func Find(languages []Language, id int) (Language, bool) {
-	i := slices.IndexFunc(languages, func(l Language) bool { return l.ID == id })
-	if i < 0 {
-		return Language{}, false
-	}
-	return languages[i], true
 }

@@ -92,6 +92,9 @@ func (s *Submission) outcomeOf(r nsjail.Result) Outcome {
 		o.StatusID, o.Message = execFormatError, "Exec format error"
 	case r.Status == nsjail.NonzeroExit:
 		o.StatusID, o.Message = errorNonzero, fmt.Sprint("Exited with error status ", r.ExitCode)
+		if s.LanguageID == sdkDefault && bytes.Contains(s.stderrOf(r), []byte("SyntaxError")) {
+			o.Message += ". The client named no language that this server has, so the source was run as Python"
+		}
 	case r.Status != nsjail.OK:
 		o.StatusID, o.Message = internalError, "The run was "+string(r.Status)
 	case s.ExpectedOutput == nil || bytes.Equal(trimLineEnds(s.ExpectedOutput), trimLineEnds(r.Stdout)):

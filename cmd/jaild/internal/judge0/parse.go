@@ -7,15 +7,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"net/url"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/google/shlex"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
-	"github.com/jail/jail/internal/jsonenc"
 )
 
 // FieldErrors are the messages of a 422 answer, by field.
@@ -23,23 +20,6 @@ type FieldErrors map[string][]string
 
 func (e FieldErrors) add(key, format string, args ...any) {
 	e[key] = append(e[key], fmt.Sprintf(format, args...))
-}
-
-// Params are a request's fields. As in Rails, a number may come as a string and a
-// string as a number, and unknown keys are ignored.
-type Params map[string]json.RawMessage
-
-// FormParams reads a URL-encoded form.
-func FormParams(body string) (Params, error) {
-	form, err := url.ParseQuery(body)
-	params := Params{}
-	for key := range form {
-		if !utf8.ValidString(form.Get(key)) { // JSON would replace the bytes
-			return nil, fmt.Errorf("%.40q is not UTF-8: send other bytes with base64_encoded=true", key)
-		}
-		params[key], _ = jsonenc.Marshal(form.Get(key)) // a string always encodes
-	}
-	return params, err
 }
 
 // A parser collects all that is wrong, since Judge0 reports it at once.
@@ -172,7 +152,9 @@ func Parse(params Params, base64Encoded bool, rules engine.Rules, languages engi
 func (p parser) language(s *Submission, languages engine.Languages) {
 	id := p.trimmedText("language_id")
 	s.LanguageID, _ = strconv.Atoi(id)
-	profile, ok := languages.Find(s.language().Profile)
+	language, ok := Find(languages, s.LanguageID)
+	s.Profile, s.SourceFile = language.Profile, language.SourceFile
+	profile, _ := languages.Find(language.Profile)
 	switch {
 	case id == "":
 		p.add("language_id", "can't be blank")

@@ -73,7 +73,7 @@ func additionalFiles(t *testing.T, files ...nsjail.File) string {
 
 func TestDefaultsAreJudge0s(t *testing.T) {
 	wantEqual(t, submission(t, `"stdin": null, "memory_limit": "", "enable_network": null, "unknown": [1]`), &Submission{
-		LanguageID: 46, SourceCode: []byte("true"), CPUTimeLimit: 5, CPUExtraTime: 1, WallTimeLimit: 10,
+		LanguageID: 46, Profile: "bash", SourceFile: "script.sh", SourceCode: []byte("true"), CPUTimeLimit: 5, CPUExtraTime: 1, WallTimeLimit: 10,
 		MemoryLimit: 128000, StackLimit: 64000, MaxProcesses: 60, MaxFileSize: 1024, NumberOfRuns: 1,
 	})
 }
@@ -91,7 +91,7 @@ func TestDefaultsYieldToTheOperator(t *testing.T) {
 
 func TestNumbersAndStringsStandForEachOther(t *testing.T) {
 	want := &Submission{
-		LanguageID: 50, SourceCode: []byte("12"), Stdin: []byte("a&b\n"), ExpectedOutput: []byte{}, CompilerOptions: new("-O1"),
+		LanguageID: 50, Profile: "c", SourceFile: "main.c", SourceCode: []byte("12"), Stdin: []byte("a&b\n"), ExpectedOutput: []byte{}, CompilerOptions: new("-O1"),
 		CPUTimeLimit: 1.5, CPUExtraTime: 1, WallTimeLimit: 10, MemoryLimit: 4096, StackLimit: 64000, MaxProcesses: 60, MaxFileSize: 1024, NumberOfRuns: 1,
 		RedirectStderr: true, PerProcessTime: true,
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -41,6 +42,9 @@ func (s *Submission) Run(ctx context.Context, e *engine.Engine) (outcome any, st
 			return Outcome{StatusID: execFormatError, CompileOutput: compileOutput, Message: err.Error()}, "error", nil
 		} else if err != nil {
 			return nil, "", err
+		}
+		if s.runtimeRanOutOfMemory(program, result) {
+			result.Status = nsjail.MemoryLimit
 		}
 		last, status = s.outcomeOf(result), string(result.Status)
 		left = result.Files
@@ -123,4 +127,21 @@ func (s *Submission) runOnce(ctx context.Context, program *runner.Program, cmd n
 	result, err := program.Run(ctx, cmd)
 	result.Stdout = both.Bytes()
 	return result, err
+}
+
+// runtimeRanOutOfMemory reports whether a run failed because its heap was full, which a
+// runtime such as the JVM finds before the kernel does.
+func (s *Submission) runtimeRanOutOfMemory(program *runner.Program, r nsjail.Result) bool {
+	if r.Status != nsjail.NonzeroExit && r.Status != nsjail.Signaled {
+		return false
+	}
+	return program.MeansOutOfMemory(string(toolchain.LastLine(toolchain.ProfileOf(program), s.stderrOf(r))))
+}
+
+// stderrOf returns the stream to which a run's errors went.
+func (s *Submission) stderrOf(r nsjail.Result) []byte {
+	if s.RedirectStderr {
+		return r.Stdout
+	}
+	return r.Stderr
 }

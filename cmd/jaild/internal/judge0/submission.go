@@ -22,6 +22,11 @@ type Submission struct {
 	ExpectedOutput  []byte `json:"expected_output"`
 	AdditionalFiles []byte `json:"additional_files"`
 
+	// Profile and SourceFile are what LanguageID meant when the submission was accepted.
+	// They are empty in one of format 1, whose id has its usual meaning.
+	Profile    string `json:"profile,omitempty"`
+	SourceFile string `json:"source_file,omitempty"`
+
 	CompilerOptions      *string `json:"compiler_options"`
 	CommandLineArguments *string `json:"command_line_arguments"`
 	CallbackURL          *string `json:"callback_url"`
@@ -100,10 +105,12 @@ func ConfigInfo(rules engine.Rules, queueLength int) map[string]any {
 	return info
 }
 
-// language is zero for an unknown id.
+// language is zero for an unknown id. It need not have a name.
 func (s *Submission) language() Language {
-	language, _ := Find(catalog, s.LanguageID)
-	return language
+	if s.Profile == "" {
+		return usualIDs()[s.LanguageID]
+	}
+	return Language{ID: s.LanguageID, Profile: s.Profile, SourceFile: s.SourceFile}
 }
 
 // Labels returns [Kind] and the language that a worker needs.

@@ -74,7 +74,7 @@ func orNull(data []byte) text {
 
 func (v *View) requestFields() map[string]any {
 	s := &v.Submission
-	language, _ := Find(Languages(v.Languages), s.LanguageID)
+	language, _ := Find(v.Languages, s.LanguageID)
 	language.ID = s.LanguageID
 	fields := map[string]any{
 		"language_id": s.LanguageID, "language": language, "additional_files": s.AdditionalFiles,

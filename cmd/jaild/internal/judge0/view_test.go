@@ -83,7 +83,7 @@ func TestLanguagesAreThoseThatCanRun(t *testing.T) {
 		names = append(names, l.Name)
 	}
 	wantEqual(t, names, []string{"Bash (5.2)", "Executable", "Multi-file program", "Plain Text"})
-	c, _ := Find(Languages(testLanguages), 50)
+	c, _ := Find(testLanguages, 50)
 	wantEqual(t, c, Language{50, "C", "c", "main.c"})
 	wantEqual(t, Languages(nil), []Language{}) // nil would be null in JSON
 }

@@ -11,12 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"reflect"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/jail/jail/cmd/jaild/internal/languages"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -25,7 +24,6 @@ const (
 	defaultIdle       = time.Hour
 	defaultWorkspaces = 8
 	maxCompilers      = 2
-	maxMessage        = 16 << 20
 )
 
 // Options are the operator's choices. The zero value is safe.
@@ -40,9 +38,8 @@ type Options struct {
 	// Profile is a name or path, whose grants and limits apply where Config and Cmd
 	// do not override them. Empty is none.
 	Profile string
-	// Languages are the names or paths of those that run_code accepts. Nil means
-	// the built-in ones that are installed.
-	Languages []string
+	// Languages are those that run_code accepts.
+	Languages languages.Choice
 	// Idle is how long an unused workspace is kept. Zero means an hour, and
 	// [nsjail.Unlimited] for ever.
 	Idle time.Duration
@@ -84,8 +81,9 @@ func Serve(ctx context.Context, options Options) error {
 	})()
 	protocol := mcp.NewServer(&mcp.Implementation{Name: "jail", Version: options.Version},
 		&mcp.ServerOptions{Instructions: s.instructions(), Capabilities: &mcp.ServerCapabilities{}})
+	protocol.AddReceivingMiddleware(dropNullArguments)
 	if err = s.addTools(protocol); err == nil {
-		err = protocol.Run(ctx, &mcp.StdioTransport{MaxLineLength: maxMessage})
+		err = protocol.Run(ctx, stdioTransport{})
 	}
 	if ctx.Err() != nil {
 		err = nil
@@ -111,7 +109,7 @@ func (s *server) addTools(to *mcp.Server) error {
 	if err != nil || len(s.languages) == 0 {
 		return err
 	}
-	schema, err := jsonschema.For[codeInput](nil)
+	schema, err := schemaFor[codeInput]()
 	if err != nil {
 		return err
 	}
@@ -126,8 +124,13 @@ const aboutRuns = "Files last between calls; processes, variables and the curren
 	"The result has the status and the last 20,000 bytes of stdout and of stderr."
 
 func addTool[In, Out any](to *mcp.Server, handle func(context.Context, In) (Out, error), tool mcp.Tool) (err error) {
-	base64 := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[[]byte](): {Type: "string", ContentEncoding: "base64"}}
-	if tool.OutputSchema, err = jsonschema.For[Out](&jsonschema.ForOptions{TypeSchemas: base64}); err != nil {
+	if tool.InputSchema == nil {
+		tool.InputSchema, err = schemaFor[In]()
+	}
+	if err == nil {
+		tool.OutputSchema, err = schemaFor[Out]()
+	}
+	if err != nil {
 		return fmt.Errorf("describe %s: %w", tool.Name, err)
 	}
 	mcp.AddTool(to, &tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/cmd/jaild/internal/languages"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
@@ -88,13 +87,14 @@ func chooseProfiles(o Options) (chosen []*toolchain.Profile, err error) {
 		}
 		chosen = append(chosen, profile)
 	}
-	named, err := languages.Choose(o.Languages)
-	for _, profile := range named {
-		if o.Languages != nil && profile.Binary {
+	offered, err := o.Languages.Profiles()
+	for i, profile := range offered {
+		isNamed := i < len(o.Languages.Named())
+		if isNamed && profile.Binary {
 			return nil, fmt.Errorf("--lang: the profile %s is no language with source text", profile.Name)
 		}
 		// The operator's profile replaces a default language of the same name.
-		replaced := o.Languages == nil && o.Profile != "" && profile.Name == chosen[0].Name
+		replaced := !isNamed && o.Profile != "" && profile.Name == chosen[0].Name
 		if !profile.Binary && !replaced {
 			chosen = append(chosen, profile)
 		}

@@ -2,7 +2,6 @@
 package embedding_test
 
 import (
-	"context"
 	"debug/elf"
 	"io"
 	"os"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jail/jail/integration/harness"
 )
@@ -36,9 +34,7 @@ func build(t *testing.T, source, name string, flags ...string) string {
 // program's main to run once, and returns the output.
 func run(t *testing.T, files []string, argv ...string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second) // An init's socket times out after a minute.
-	defer cancel()
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	cmd.Dir = t.TempDir()
 	cmd.Env = append(os.Environ(), "GOCOVERDIR="+cmd.Dir)
 	for _, name := range files {

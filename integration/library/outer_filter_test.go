@@ -39,6 +39,7 @@ func (f outerFilter) run(t *testing.T, cmd *exec.Cmd) harness.Outcome {
 	}
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.WaitDelay = 5 * time.Second // An init that hangs keeps stderr open.
 	started := make(chan error)
 	go onThreadThatEnds(func() {
 		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {

@@ -4,6 +4,9 @@ package early
 
 import "syscall"
 
+// patience, in seconds, bounds an init that nobody notices. It then lets jail take over.
+const patience = 15
+
 func init() {
 	asked := func(name string) bool { return syscall.Getpid() == 1 && syscall.Access(name, 0) == nil }
 	switch {
@@ -12,11 +15,10 @@ func init() {
 	case asked("clearenv"):
 		syscall.Clearenv()
 	case asked("sleep"):
-		for {
-			_ = syscall.Nanosleep(&syscall.Timespec{Sec: 600}, nil)
-		}
+		_ = syscall.Nanosleep(&syscall.Timespec{Sec: patience}, nil)
 	case asked("spin"):
-		for asked("spin") {
+		var usage syscall.Rusage
+		for usage.Utime.Sec+usage.Stime.Sec < patience && syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
 		}
 	case asked("dawdle"):
 		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 200e6}, nil)

@@ -80,6 +80,7 @@ func (e *embeddedServer) start() error {
 	}
 	var log natsLog
 	next.SetLogger(&log, false, false)
+	blocks := e.statBlocks()
 	next.Start()
 	e.current.Store(next)
 	if fatal := log.fatal.Load(); fatal != nil {
@@ -87,7 +88,28 @@ func (e *embeddedServer) start() error {
 	} else if !next.ReadyForConnections(time.Minute) {
 		return fmt.Errorf("the store in %s did not open", e.dir)
 	}
+	// NATS cuts a damaged file back to its last whole message, and does not say which.
+	for name, now := range e.statBlocks() {
+		if before := blocks[name]; os.SameFile(before, now) && now.Size() < before.Size() {
+			slog.Warn("the end of a damaged file is lost: send again the jobs that are not found, or restore the data from a backup", "file", name)
+		}
+	}
 	return e.checkStreamsOpened()
+}
+
+// statBlocks describes the files that hold messages, by their paths.
+func (e *embeddedServer) statBlocks() map[string]fs.FileInfo {
+	blocks := map[string]fs.FileInfo{}
+	for _, name := range streams {
+		dir := filepath.Join(e.streamDir(name), "msgs")
+		entries, _ := os.ReadDir(dir) // NATS reports a directory that it cannot read
+		for _, entry := range entries {
+			if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == ".blk" {
+				blocks[filepath.Join(dir, entry.Name())] = info
+			}
+		}
+	}
+	return blocks
 }
 
 // removeRebuildable removes the files that could keep NATS from opening a stream, and
@@ -130,7 +152,7 @@ func exists(name string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// checkStreamsOpened fails for a stream that NATS has skipped, and warns of one that it has cut short.
+// checkStreamsOpened fails for a stream that NATS has skipped.
 func (e *embeddedServer) checkStreamsOpened() error {
 	report, err := e.current.Load().Jsz(&server.JSzOptions{Accounts: true, Streams: true})
 	if err != nil {
@@ -140,10 +162,6 @@ func (e *embeddedServer) checkStreamsOpened() error {
 	for _, account := range report.AccountDetails {
 		for _, stream := range account.Streams {
 			opened[stream.Name] = true
-			if stream.State.Lost != nil {
-				slog.Warn("a damaged file was cut back to its last whole entry: jobs run again if they can, and the rest must be sent again",
-					"directory", filepath.Join(e.streamDir(stream.Name), "msgs"))
-			}
 		}
 	}
 	for _, name := range streams {

@@ -87,7 +87,7 @@ test-vm-install: dist
 	JAIL_TEST_DIST="$(CURDIR)/dist" scripts/go-test vm-systemd ./integration/install
 
 soak: test-bin
-	$(TEST_ENV) JAIL_SOAK=full scripts/go-test host -run Soak -timeout 60m -v ./integration/lifecycle ./integration/busyhost
+	$(TEST_ENV) JAIL_SOAK=full scripts/go-test host -run Soak -timeout 60m -v ./integration/lifecycle ./integration/service ./integration/busyhost
 
 bench: build
 	@scripts/packages bench

@@ -149,8 +149,8 @@ func (j *Judge) withCPUWait(l nsjail.Limits) nsjail.Limits {
 	}
 	l.CPUWait = defaults.CPUWait(l.WallTime)
 	if j.freeCPUs == nil {
-		sharing := time.Duration((j.options.Jobs-1)/runtime.GOMAXPROCS(0) + 1)
-		l.CPUWait = min(l.CPUWait, longest/sharing) * sharing
+		sharing := (j.options.Jobs-1)/runtime.GOMAXPROCS(0) + 1
+		l.CPUWait = min(l.CPUWait, longest/time.Duration(sharing)) * time.Duration(sharing)
 	}
 	return l
 }

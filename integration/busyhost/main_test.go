@@ -84,7 +84,7 @@ func results(t *testing.T, cmd *exec.Cmd) (all []judge.Result, status int) {
 	stdout, err := cmd.Output()
 	if len(stdout) == 0 {
 		t.Errorf("%q ended with %v: %s", cmd.Args, err, &stderr)
-		all = make([]judge.Result, 1)
+		return []judge.Result{{}}, cmd.ProcessState.ExitCode()
 	}
 	for line := range strings.Lines(string(stdout)) {
 		var result judge.Result

@@ -18,7 +18,7 @@ const (
 )
 
 func TestV9TheHardBoundIsAnErrorAndNoVerdict(t *testing.T) {
-	tight := nsjail.Limits{WallTime: work, CPUWait: work / 2, CPUSet: harness.Crowd(t, crowd)}
+	tight := nsjail.Limits{WallTime: limit, CPUWait: work / 2, CPUSet: harness.Crowd(t, crowd)}
 	plain := load(t, problemWith(t, nil))
 	built := load(t, problemWith(t, map[string]string{"problem.yaml": "validation: custom", "output_validators/v/build": endless}))
 	for name, c := range map[string]struct {

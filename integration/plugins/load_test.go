@@ -11,38 +11,38 @@ import (
 	"github.com/jail/jail/runner"
 )
 
-// burn is a Python plugin that uses that much CPU time, and then gives 1.
-func burn(d time.Duration) string {
-	return fmt.Sprintf("import time\nend = time.process_time() + %v\nwhile time.process_time() < end: pass\n1", d.Seconds())
-}
-
-// crowdedPool returns a pool whose one call gets a tenth of a CPU, and 400 ms.
-func crowdedPool(t *testing.T, cpuWait time.Duration) *runner.PluginPool {
-	limits := nsjail.Limits{WallTime: harness.Scaled(400), CPUWait: cpuWait, CPUSet: harness.Crowd(t, 0)}
-	pool := newPool(t, runner.PluginOptions{Language: py, Limits: limits}, 1)
+// crowdedPool returns a pool whose one call runs a Bash script, with a tenth of a CPU
+// and 400 ms.
+func crowdedPool(t *testing.T, cpuWait time.Duration, script string) *runner.PluginPool {
+	pool := newPool(t, runner.PluginOptions{
+		Program: []string{"bash", "-c", "echo 'ready {}' >&4; read -r _ <&3; " + script},
+		Limits:  nsjail.Limits{WallTime: harness.Scaled(400), CPUWait: cpuWait, CPUSet: harness.Crowd(t, 0)},
+	}, 1)
 	harness.Crowd(t, 9)
 	return pool
 }
 
 func TestV9ACallDoesNotCountWaitingForACPU(t *testing.T) {
-	work := burn(harness.Scaled(100))
+	// The fields are its CPU time, in ticks of 10 ms.
+	work := fmt.Sprintf(`ticks() { read -ra stat </proc/$$/stat; ((used = stat[13] + stat[14])); }
+		ticks; end=$((used + %d)); while ticks; ((used < end)); do :; done; echo 'result 1' >&4`, harness.ScaledMS(100)/10)
 	t.Run("with no allowance the limit is hard", func(t *testing.T) {
-		wantStatus(t, crowdedPool(t, 0), work, nsjail.WallTimeLimit)
+		wantStatus(t, crowdedPool(t, 0, work), "", nsjail.WallTimeLimit)
 	})
 	t.Run("within the allowance", func(t *testing.T) {
-		result := wantValue(t, crowdedPool(t, time.Minute), work, nil, "1").Result()
-		if limit := harness.Scaled(400); result.Status != nsjail.OK || result.WallTime <= limit || result.WallTime-result.CPUWait > limit {
+		result := wantValue(t, crowdedPool(t, time.Minute, work), "", nil, "1").Result()
+		if result.Status != nsjail.OK || result.WallTime <= harness.Scaled(400) || result.CPUWait < result.WallTime/2 {
 			t.Errorf("got %q after %v, of which it waited %v", result.Status, result.WallTime, result.CPUWait)
 		}
 	})
 	t.Run("a sleeper", func(t *testing.T) {
-		result := wantStatus(t, crowdedPool(t, time.Minute), "import time; time.sleep(600)", nsjail.WallTimeLimit)
+		result := wantStatus(t, crowdedPool(t, time.Minute, "read -r _ <&3"), "", nsjail.WallTimeLimit)
 		if result.WallTime > harness.Scaled(5000) {
 			t.Errorf("it ended only after %v", result.WallTime)
 		}
 	})
 	t.Run("past the allowance", func(t *testing.T) {
-		reply, err := crowdedPool(t, 50*time.Millisecond).Call(t.Context(), []byte("while True: pass"), nil)
+		reply, err := crowdedPool(t, 50*time.Millisecond, "while :; do :; done").Call(t.Context(), nil, nil)
 		wantHostFault(t, reply, err)
 	})
 }

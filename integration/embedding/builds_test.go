@@ -131,7 +131,7 @@ func TestC20InitThatIsNotOursIsNoticed(t *testing.T) {
 	program := build(t, "program", "program")
 	// The keys are what the initialiser in testdata/early does in the init.
 	for deed, want := range map[string]string{
-		"exit": "exited with status 7 before jail's code took over", "sleep": "got stuck", "spin": "got stuck",
+		"exit": "exited with status 7 before jail's code took over", "sleep": "got stuck",
 		"clearenv": "", "dawdle": "",
 	} {
 		t.Run(deed, func(t *testing.T) {

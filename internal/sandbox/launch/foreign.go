@@ -17,10 +17,9 @@ import (
 
 const (
 	samplePeriodMS = 50
-	// An init may sleep for a second, or compute for three, before it takes over.
-	// Waiting for a CPU or for the disk does not count, as a busy host causes that.
-	maxSleepingSamples = 1000 / samplePeriodMS
-	maxCPUTicks        = 3 * 100
+	// An init may sleep for two seconds before it takes over. Nothing else counts, as a
+	// busy host stretches it: in a virtual machine, even the init's CPU time.
+	maxSleepingSamples = 2000 / samplePeriodMS
 	// As long as the socket waits for any other answer.
 	maxSamples = 60 * 1000 / samplePeriodMS
 )
@@ -43,15 +42,14 @@ func (i *Init) AwaitTakeover() error {
 			i.ours = socket[0].Revents == unix.POLLIN
 			return err
 		}
-		stat := i.examine()
+		i.examine()
 		if i.ours {
 			break
 		}
 		if i.asleep() {
 			sleeping++
 		}
-		ticks := stat.Number(rawfs.StatUserTime) + stat.Number(rawfs.StatSystemTime)
-		if sleeping >= maxSleepingSamples || ticks >= maxCPUTicks || samples >= maxSamples {
+		if sleeping >= maxSleepingSamples || samples >= maxSamples {
 			i.Kill()
 			return foreignError("got stuck")
 		}
@@ -75,11 +73,10 @@ func (i *Init) ExplainFailure(err error) error {
 }
 
 // examine sets i.ours from the init's name, which our code changes first of all.
-func (i *Init) examine() rawfs.ProcStat {
+func (i *Init) examine() {
 	stat, err := rawfs.ReadProcStat(unix.AT_FDCWD, "/proc/"+strconv.Itoa(i.PID))
 	// Our init makes itself untraceable, which hides it in a /proc with hidepid.
 	i.ours = i.ours || err != nil || stat.Text(rawfs.StatName) == wire.InitName
-	return stat
 }
 
 // asleep reports whether no thread of the init runs, or waits for a CPU or the disk.

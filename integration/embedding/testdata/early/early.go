@@ -16,10 +16,6 @@ func init() {
 		syscall.Clearenv()
 	case asked("sleep"):
 		_ = syscall.Nanosleep(&syscall.Timespec{Sec: patience}, nil)
-	case asked("spin"):
-		var usage syscall.Rusage
-		for usage.Utime.Sec+usage.Stime.Sec < patience && syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
-		}
 	case asked("dawdle"):
 		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 200e6}, nil)
 	}

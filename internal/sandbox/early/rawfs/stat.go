@@ -10,13 +10,11 @@ type ProcStat []string
 
 // Some of the fields, numbered as in proc_pid_stat(5).
 const (
-	StatName       = 2
-	StatState      = 3
-	StatFlags      = 9
-	StatUserTime   = 14
-	StatSystemTime = 15
-	StatStartCode  = 26
-	StatEndCode    = 27
+	StatName      = 2
+	StatState     = 3
+	StatFlags     = 9
+	StatStartCode = 26
+	StatEndCode   = 27
 )
 
 // ReadProcStat reads the stat file in a task's directory.

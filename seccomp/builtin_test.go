@@ -119,6 +119,34 @@ func TestGuardHoldsUnderAnyPolicy(t *testing.T) {
 	}
 }
 
+func TestGuardKeepsSharedQuotas(t *testing.T) {
+	const high = 1 << 32
+	eachABI(t, "open", func(m machine) {
+		m.want(noSuchSys, "io_setup")
+		m.want(errno(unix.ENOMEM), "mmap", 0, 0, 0, unix.MAP_PRIVATE|unix.MAP_HUGETLB)
+		m.want(allow, "mmap", 0, 0, 0, unix.MAP_PRIVATE|unix.MAP_STACK)
+		m.want(errno(unix.ENOMEM), "shmget", 0, 0, 0o4600)
+		m.want(allow, "shmget", 0, 0, unix.IPC_CREAT|unix.IPC_EXCL|0o600)
+		m.want(errno(unix.EINVAL), "memfd_create", 0, unix.MFD_HUGETLB)
+		m.want(errno(unix.EPERM), "fcntl", 0, unix.F_SETPIPE_SZ|high, 64<<10+1)
+		m.want(allow, "fcntl", 0, unix.F_SETPIPE_SZ, 64<<10)
+		m.want(allow, "fcntl", 0, unix.F_SETLK, high)
+		for _, option := range []uint64{unix.SO_ZEROCOPY, unix.SO_ATTACH_FILTER, unix.SO_ATTACH_REUSEPORT_CBPF} {
+			m.want(errno(unix.ENOPROTOOPT), "setsockopt", 0, unix.SOL_SOCKET|high, option|high)
+			m.want(allow, "setsockopt", 0, unix.SOL_IPV6, option)
+		}
+		for _, family := range []uint64{unix.AF_INET, unix.AF_INET6} {
+			m.want(errno(unix.EPROTONOSUPPORT), "socket", family, unix.SOCK_STREAM, unix.IPPROTO_MPTCP)
+			m.want(errno(unix.EPROTONOSUPPORT), "socket", family, unix.SOCK_SEQPACKET)
+			m.want(allow, "socket", family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.IPPROTO_TCP)
+			m.want(allow, "socket", family, unix.SOCK_DGRAM, unix.IPPROTO_ICMPV6)
+		}
+		m.want(allow, "socket", unix.AF_UNIX, unix.SOCK_SEQPACKET)
+		m.want(errno(unix.ENOSPC), "fsetxattr", 0, 0, 0, 4097)
+		m.want(allow, "fsetxattr", 0, 0, 0, 4096)
+	})
+}
+
 func TestUnknownNumbersAndForeignABIs(t *testing.T) {
 	for _, name := range []string{"open", "default", "strict"} {
 		eachABI(t, name, func(m machine) {

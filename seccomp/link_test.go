@@ -83,7 +83,7 @@ func TestPlainCallsAreCacheable(t *testing.T) {
 		}
 	}
 	for call, want := range map[string]bool{
-		"read": true, "write": true, "mmap": true, "futex": true, "statx": true, "mseal": true, "ioctl": false, "mount": false,
+		"read": true, "write": true, "munmap": true, "futex": true, "statx": true, "mseal": true, "ioctl": false, "mount": false,
 	} {
 		if cached(call) != want {
 			t.Errorf("%s: cacheable is %v", call, !want)

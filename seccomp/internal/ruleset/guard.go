@@ -67,6 +67,8 @@ func guard() Policy {
 		rules(eperm, "mknod", isDevice(1)),
 		rules(eperm, "mknodat", isDevice(2)),
 		anyBit(eperm, "renameat2", 4, unix.RENAME_WHITEOUT),
+
+		quotaRules(),
 	)}
 }
 

@@ -23,12 +23,12 @@ var allowed = []string{
 	chmod fchmod fchmodat fchmodat2 umask utime utimes futimesat utimensat
 	fsync fdatasync sync syncfs sync_file_range fadvise64 readahead cachestat`,
 	`getxattr lgetxattr fgetxattr getxattrat listxattr llistxattr flistxattr listxattrat
-	setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat
+	setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr removexattrat
 	file_getattr file_setattr`,
 	// Waiting and events.
 	`poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2
 	eventfd eventfd2 inotify_init inotify_init1 inotify_add_watch inotify_rm_watch
-	io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents`,
+	io_destroy io_submit io_cancel io_getevents io_pgetevents`,
 	// Memory.
 	`brk mmap munmap mremap mprotect madvise msync mincore remap_file_pages memfd_create membarrier
 	mlock mlock2 mlockall munlock munlockall pkey_alloc pkey_free pkey_mprotect map_shadow_stack mseal`,

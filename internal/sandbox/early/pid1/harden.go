@@ -1,7 +1,9 @@
 package pid1
 
 import (
+	"bytes"
 	"errors"
+	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -16,7 +18,7 @@ func (s *server) harden(proc int, ownUID bool) error {
 		{"sys/user/max_user_namespaces", "0"},
 		// These count against the caller too, which must not run out.
 		{"sys/user/max_inotify_instances", "16"},
-		{"sys/user/max_inotify_watches", "8192"},
+		{"sys/user/max_inotify_watches", strconv.Itoa(watchShare(proc))},
 	} {
 		if err := writeFile(proc, setting[0], setting[1]); err != nil && !errors.Is(err, unix.ENOENT) {
 			return wire.Fail(wire.Namespaces, "write /proc/"+setting[0], err)
@@ -41,6 +43,21 @@ func (s *server) harden(proc int, ownUID bool) error {
 		return err
 	}
 	return setInheritedLimits()
+}
+
+// watchShare returns how many inotify watches the sandbox gets: at most half of the caller's.
+func watchShare(proc int) int {
+	const most = 8192
+	fd, err := unix.Openat(proc, "sys/fs/inotify/max_user_watches", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return most // The kernel has no inotify.
+	}
+	defer unix.Close(fd)
+	quota, err := strconv.Atoi(string(bytes.TrimSpace(readAt(fd, make([]byte, 32), 0))))
+	if err != nil {
+		return most
+	}
+	return min(quota/2, most)
 }
 
 // resetThread undoes the caller's per-thread settings, which the spawner would inherit.
@@ -79,6 +96,9 @@ func setSignals(handler uintptr) error {
 
 // setInheritedLimits sets the resource limits that every program gets: the caller's
 // soft limits must not affect a result, and nothing dumps core or runs real-time.
+//
+// The kernel charges timers, queued signals and message queues to the maker of a user
+// namespace as well, whatever the program's uid. So a sandbox gets only a share of those.
 func setInheritedLimits() error {
 	for resource := range unix.RLIMIT_RTTIME + 1 {
 		var limit unix.Rlimit
@@ -92,6 +112,11 @@ func setInheritedLimits() error {
 			limit.Max = min(limit.Max, 1)
 		case unix.RLIMIT_RTPRIO, unix.RLIMIT_NICE:
 			limit.Max = 0
+		case unix.RLIMIT_SIGPENDING:
+			limit.Max = min(limit.Max/16, 1024)
+		case unix.RLIMIT_MSGQUEUE:
+			// A quarter of the usual quota holds two queues of the default size.
+			limit.Max = min(limit.Max/4, 200<<10)
 		case unix.RLIMIT_STACK:
 			continue
 		}

@@ -77,8 +77,8 @@ func (l *Leaf) read(c counter) (int64, error) {
 type Figures struct {
 	// CPUTime is zero if nothing has run, and negative if the leaf does not count it.
 	CPUTime time.Duration
-	// PeakMemory is in bytes, with the file cache. It is zero if nothing has run,
-	// and negative if the kernel keeps no peak.
+	// PeakMemory is in bytes, with the file cache and socket buffers. It is zero if
+	// nothing has run, and negative if the kernel keeps no peak.
 	PeakMemory int64
 	// OOMKilled is false unless the kernel has killed a process for lack of memory.
 	// [Leaf.MemoryLimitHit] tells whether the leaf's own limit was the cause.
@@ -87,7 +87,7 @@ type Figures struct {
 	PidsLimitHit bool
 }
 
-// Figures reads them, with one system call for each.
+// Figures reads them.
 func (l *Leaf) Figures() (_ Figures, err error) {
 	var values [counterCount]int64
 	for c := range counterCount {
@@ -97,6 +97,12 @@ func (l *Leaf) Figures() (_ Figures, err error) {
 	}
 	if l.unified {
 		values[cpuTime] *= int64(time.Microsecond)
+	} else if values[peakMemory] > 0 && (values[cpuTime] < 0 || values[cpuTime] >= int64(briefRun)) {
+		sockets, err := numberAt(l.dir(memory), "memory.kmem.tcp.max_usage_in_bytes", "")
+		if err != nil {
+			return Figures{}, err
+		}
+		values[peakMemory] += sockets
 	}
 	return Figures{
 		CPUTime: time.Duration(values[cpuTime]), PeakMemory: values[peakMemory],
@@ -106,9 +112,16 @@ func (l *Leaf) Figures() (_ Figures, err error) {
 
 // Memory returns the bytes that the leaf holds now: those that are its own, and
 // the cache of files on disk, which the kernel drops before it kills.
-func (l *Leaf) Memory() (own, cache int64, err error) { return memoryAt(l.dir(memory), l.unified) }
+func (l *Leaf) Memory() (own, cache int64, err error) {
+	own, cache, err = memoryAt(l.dir(memory), l.unified)
+	if err != nil || l.unified {
+		return own, cache, err
+	}
+	sockets, err := l.SocketMemory()
+	return own + sockets, cache, err
+}
 
-// memoryAt is Memory for any cgroup, with its descendants.
+// memoryAt is Memory for any cgroup, with its descendants. On v1 it leaves out sockets.
 func memoryAt(dir int, unified bool) (own, cache int64, err error) {
 	file, prefix := "memory.usage_in_bytes", "total_"
 	if unified {

@@ -16,7 +16,7 @@ const period = 100_000
 
 // Limits bound a leaf. A zero field is no limit.
 type Limits struct {
-	Memory int64   // bytes, with no swap
+	Memory int64   // bytes, with no swap; on v1, sockets get half as much again
 	CPUs   float64 // CPU seconds a second, at least 0.01
 	CPUSet string  // a list such as "0-1,4"
 	Pids   int     // tasks
@@ -125,6 +125,9 @@ func (l *Leaf) limitLegacyMemory(limit int64) error {
 		if err := writeAt(l.dir(memory), file, numberOr(limit, "-1")); err != nil {
 			return err
 		}
+	}
+	if err := l.limitLegacySockets(limit); err != nil {
+		return err
 	}
 	if l.parent.oomDisabled {
 		return writeAt(l.dir(memory), "memory.oom_control", "0")

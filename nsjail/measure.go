@@ -54,6 +54,11 @@ func (p *Process) measure(done *wire.Done) (ending, error) {
 		}
 		r.PeakMemory = max(r.PeakMemory-cache, min(r.PeakMemory, done.MaxRSS))
 	}
+	r.PeakMemory = max(r.PeakMemory, p.peakWithSockets)
+	if limit := p.instance.limits.Memory; limit > 0 && r.PeakMemory/2 > limit {
+		// Only sockets get this far, between two of the watchdog's checks.
+		outOfMemory = true
+	}
 	return ending{oomKilled: outOfMemory, killedByCLI: r.Signal == unix.SIGKILL && leaf.Canceled()}, nil
 }
 

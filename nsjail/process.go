@@ -47,6 +47,8 @@ type Process struct {
 	terminal      int
 	wait          *waitMeter // nil if the wall time limit is hard
 
+	peakWithSockets int64 // the most memory that the watchdog saw it hold
+
 	done   chan struct{}
 	result Result
 	err    error

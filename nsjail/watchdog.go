@@ -11,6 +11,7 @@ import (
 
 	"github.com/jail/jail/internal/overrun"
 	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/internal/sandbox/sockmem"
 	"github.com/jail/jail/seccomp"
 )
 
@@ -31,8 +32,10 @@ type watchdog struct {
 	*Process
 	fds []unix.PollFd
 	// When each check is next due, counted from the start.
-	wall, cpu, oom time.Duration
-	oomBackoff     time.Duration
+	wall, cpu, oom, sockets time.Duration
+	oomBackoff              time.Duration
+	socketMeter             *sockmem.Meter // nil until the first check
+	socketCheckTime         time.Duration  // how long the last check took
 }
 
 // The first entries of fds. Captured outputs follow.
@@ -48,7 +51,7 @@ func (p *Process) watch() (*wire.Done, error) {
 	if p.execOOM {
 		return killedNow(), nil
 	}
-	w := watchdog{Process: p, wall: p.deadline, cpu: never, oom: never, fds: make([]unix.PollFd, outputSlots, outputSlots+2)}
+	w := watchdog{Process: p, wall: p.deadline, cpu: never, oom: never, sockets: never, fds: make([]unix.PollFd, outputSlots, outputSlots+2)}
 	w.fds[initSlot] = readable(p.instance.init.Conn.FD)
 	w.fds[listenerSlot] = readable(p.instance.listener)
 	w.fds[oomSlot] = readable(-1)
@@ -60,6 +63,9 @@ func (p *Process) watch() (*wire.Done, error) {
 	}
 	if p.instance.leaf != nil {
 		w.oom = oomWatchDelay
+		if limit := p.instance.limits.Memory; limit > 0 {
+			w.sockets = socketGap(limit)
+		}
 		if p.cmd.limits.CPUTime > 0 {
 			w.cpu = overrun.NextCPUCheck(p.cmd.limits.CPUTime)
 		}
@@ -67,6 +73,9 @@ func (p *Process) watch() (*wire.Done, error) {
 	err := w.loop()
 	if fd := w.fds[oomSlot].Fd; fd >= 0 {
 		unix.Close(int(fd))
+	}
+	if w.socketMeter != nil {
+		w.socketMeter.Close()
 	}
 	var done *wire.Done
 	if err == nil {
@@ -104,7 +113,7 @@ func readable(fd int) unix.PollFd { return unix.PollFd{Fd: int32(fd), Events: un
 func (w *watchdog) loop() error {
 	for {
 		var timeout *unix.Timespec
-		if due := min(w.wall, w.cpu, w.oom); due != never {
+		if due := min(w.wall, w.cpu, w.oom, w.sockets); due != never {
 			// Linux lets a poll oversleep by a thousandth of its timeout, so ask for less.
 			wait := max(due-w.elapsed(), 0)
 			timeout = new(unix.NsecToTimespec(int64(wait - wait/500)))
@@ -124,7 +133,7 @@ func (w *watchdog) loop() error {
 			}
 		}
 		now := w.elapsed()
-		if err := errors.Join(w.checkWall(now), w.checkSyscall(), w.checkCPU(now), w.checkOOM(now)); err != nil {
+		if err := errors.Join(w.checkWall(now), w.checkSyscall(), w.checkCPU(now), w.checkOOM(now), w.checkSockets(now)); err != nil {
 			return err
 		}
 	}

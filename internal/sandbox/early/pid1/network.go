@@ -2,6 +2,7 @@ package pid1
 
 import (
 	"bytes"
+	"errors"
 
 	"golang.org/x/sys/unix"
 
@@ -29,6 +30,21 @@ func newNetwork(proc int) (n *network, err error) {
 	// of its own, they are safe to open.
 	if err := writeFile(proc, "sys/net/ipv4/ip_unprivileged_port_start", "0"); err != nil {
 		return nil, wire.Fail(wire.Namespaces, "open the low ports", err)
+	}
+	for _, setting := range [][2]string{
+		// No cgroup is charged for sockets in TIME_WAIT, or for a socket's options. Older
+		// kernels have the second setting only for the whole host.
+		{"sys/net/ipv4/tcp_max_tw_buckets", "4096"},
+		{"sys/net/core/optmem_max", "4096"},
+		// A connection may hold its first window beyond any memory limit, so that starts
+		// at a quarter of the usual size. It grows once the receiver reads, but only
+		// to 1 MiB: a loopback needs no more, and drops packets at the memory limit.
+		{"sys/net/ipv4/tcp_rmem", "4096 32768 1048576"},
+		{"sys/net/ipv4/tcp_wmem", "4096 16384 1048576"},
+	} {
+		if err := writeFile(proc, setting[0], setting[1]); err != nil && !errors.Is(err, unix.ENOENT) {
+			return nil, wire.Fail(wire.Namespaces, "write /proc/"+setting[0], err)
+		}
 	}
 	n = new(network)
 	for name, fd := range map[string]*int{"ns/net": &n.ns, "net/dev": &n.devices, "net/sockstat": &n.sockets} {

@@ -11,7 +11,7 @@ TEST_BIN := bin/test
 TEST_ENV = JAIL_TEST_BIN="$(CURDIR)/$(TEST_BIN)"
 BUILD := go build -tags urfave_cli_no_docs
 STATIC := CGO_ENABLED=0 $(BUILD)
-VM_PACKAGES := ./cgroup ./nsjail $(addprefix ./integration/,busyhost cli confinement layout library lifecycle programs verdicts)
+VM_PACKAGES := ./cgroup ./nsjail $(addprefix ./integration/,busyhost cli confinement layout library lifecycle programs quotas verdicts)
 
 .PHONY: build demo test test-all test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
 	test-vm-systemd bench soak lint cross clean stage install uninstall dist test-install test-vm-install surface check-surface surface-bin

@@ -43,7 +43,7 @@ func TestSecurityPageNamesRealTestsForEveryPromise(t *testing.T) {
 			t.Errorf("%s names no test", match[1])
 		}
 	}
-	for group, count := range map[string]int{"C": 17, "V": 9, "L": 7} {
+	for group, count := range map[string]int{"C": 20, "V": 9, "L": 7} {
 		for i := range count {
 			if promise := fmt.Sprint(group, i+1); rows[promise] == "" {
 				t.Errorf("%s is missing", promise)

@@ -48,7 +48,7 @@ func quotaRules() []Rule {
 
 		// The supervisor counts the queues of TCP and UDP, not those of SCTP, DCCP, MPTCP and the like.
 		rules(Errno(unix.EPROTONOSUPPORT), "socket", isInternet(), Condition{Arg: 2, Op: Greater, Value: unix.IPPROTO_ICMPV6}),
-		rules(Errno(unix.EPROTONOSUPPORT), "socket", isInternet(), hasBits(1, unix.SOCK_RDM)), // SEQPACKET and DCCP have this bit too
+		rules(Errno(unix.EPROTONOSUPPORT), "socket", isInternet(), isRareType()),
 
 		// An access control list is charged to nobody. A filter cannot see the size in setxattrat.
 		rules(Errno(unix.ENOSPC), "setxattr lsetxattr fsetxattr", Condition{Arg: 3, Op: Greater, Value: maxAttribute}),
@@ -64,4 +64,9 @@ func socketOption(action Action, level, option uint64) []Rule {
 // the high half set, otherFamilies refuses them.
 func isInternet() Condition {
 	return Condition{Arg: 0, Op: MaskedEqual, Mask: math.MaxUint64 &^ (unix.AF_INET ^ unix.AF_INET6), Value: unix.AF_INET}
+}
+
+// isRareType holds for the socket types from 4 to 7, which include SEQPACKET and DCCP.
+func isRareType() Condition {
+	return Condition{Arg: 1, Op: MaskedEqual, Mask: math.MaxUint32 &^ (unix.SOCK_CLOEXEC | unix.SOCK_NONBLOCK | 3), Value: 4}
 }

@@ -149,6 +149,26 @@ func TestL10AnEmptiedNATSIsSetUpAgain(t *testing.T) {
 	(<-waiting).want(t, 503)
 }
 
+func TestL10ADamagedConsumerOfNATSIsNamed(t *testing.T) {
+	t.Parallel()
+	const consumer = "streams/jail_jobs/obs/bash"
+	store := t.TempDir()
+	server, url := startNATS(t, store, "-1")
+	d := serve(t, "--nats", url, "--no-worker")
+	worker := setup{}.start(t, "worker", "--nats", url)
+	d.awaitLanguage(t, "bash")
+	id := d.queueJob(t, "sleep 0.5; echo kept")
+	server.signal(syscall.SIGINT)
+	<-server.done
+	dir := filepath.Join(store, "jetstream", "$G", consumer)
+	harness.WriteFile(t, dir, "o.dat", "damaged")
+	startNATS(t, store, portOf(url))
+	worker.await(t, "jaild: .*remove the directory "+consumer)
+	harness.NoError(t, os.RemoveAll(dir))
+	setup{}.start(t, "worker", "--nats", url)
+	d.finishedJob(t, id).want(t, 200, "result.stdout", "kept\n")
+}
+
 func TestL10RefusedCredentialsPass(t *testing.T) {
 	t.Parallel()
 	store, port := t.TempDir(), fmt.Sprint(harness.FreePort(t))

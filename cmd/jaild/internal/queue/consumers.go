@@ -48,6 +48,30 @@ func (q *Queue) ensureConsumer(ctx context.Context, language string, description
 	return consumer, err
 }
 
+// offer is ensureConsumer that waits through outages, and through a few other failures.
+func (q *Queue) offer(ctx context.Context, language string, description any) (jetstream.Consumer, error) {
+	const maxFailures = 3
+	for failures := 0; ; {
+		consumer, err := q.ensureConsumer(ctx, language, description)
+		if err == nil {
+			return consumer, nil
+		}
+		if !errors.Is(err, ErrUnavailable) && q.CheckWritable() == nil {
+			failures++
+		}
+		if failures == maxFailures {
+			if errors.Is(err, jetstream.ErrConsumerCreate) {
+				err = fmt.Errorf("%w; if NATS logs a corrupt file, remove the directory streams/%s/obs/%s from its store, which loses no job",
+					err, streamName, subjectToken(language))
+			}
+			return nil, fmt.Errorf("offer %s to the queue: %w", language, err)
+		}
+		if !sleep(ctx, RetryDelay) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
 // restoreConsumers makes the consumers that this process has seen, so that the languages
 // of a NATS that has been emptied are accepted even before their workers are back.
 func (q *Queue) restoreConsumers(ctx context.Context) error {

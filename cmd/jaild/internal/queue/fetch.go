@@ -116,11 +116,9 @@ func (w *Worker) nextJob(s *source) jetstream.Msg {
 		return message
 	}
 	slog.Debug("cannot take a job", "language", s.language, "error", err)
-	// The consumer may have been deleted.
-	_, err = w.queue.ensureConsumer(w.taking, s.language, s.description)
-	if err != nil && w.taking.Err() == nil && !errors.Is(err, ErrUnavailable) {
-		slog.Warn("cannot take a job", "language", s.language, "error", err)
-		sleep(w.taking, RetryDelay)
+	// The consumer may have been deleted. Without one, the language's jobs would wait for ever.
+	if _, err := w.queue.offer(w.taking, s.language, s.description); err != nil && w.taking.Err() == nil {
+		w.queue.monitor.setBroken(err)
 	}
 	sleep(w.taking, attemptDelay)
 	return nil

@@ -1,10 +1,8 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -59,13 +57,9 @@ type Worker struct {
 func (q *Queue) Work(ctx context.Context, languages map[string]any, concurrency int, handler Handler) (*Worker, error) {
 	w := &Worker{queue: q, handler: handler, arrivals: make(chan arrival, len(languages)), slots: make(chan struct{}, concurrency)}
 	for name, description := range languages {
-		consumer, err := q.ensureConsumer(ctx, name, description)
-		for errors.Is(err, ErrUnavailable) && sleep(ctx, RetryDelay) {
-			consumer, err = q.ensureConsumer(ctx, name, description)
-		}
+		consumer, err := q.offer(ctx, name, description)
 		if err != nil {
-			return nil, fmt.Errorf("offer %s to the queue: %w; if NATS logs that its files are damaged, remove its directory streams/%s/obs/%s, which loses no job, and restart it",
-				name, cmp.Or(ctx.Err(), err), streamName, subjectToken(name))
+			return nil, err
 		}
 		w.sources = append(w.sources, &source{Consumer: consumer, language: name, description: description})
 	}

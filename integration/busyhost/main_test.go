@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -73,6 +74,9 @@ func judgeOnce(t *testing.T, problem *judge.Problem, options judge.Options, solu
 
 // pinned returns a `jail judge` that has only one CPU, for itself and all that it runs.
 func pinned(t *testing.T, cpu string, args ...string) *exec.Cmd {
+	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err == nil {
+		args = append(args, "--cpuset", cpu) // On v2, joining a cgroup can undo taskset.
+	}
 	return exec.CommandContext(t.Context(), "taskset", append([]string{"-c", cpu, harness.Binary(t, "jail"), "judge"}, args...)...)
 }
 

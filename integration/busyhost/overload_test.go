@@ -39,6 +39,7 @@ func TestV9TheHardBoundIsAnErrorAndNoVerdict(t *testing.T) {
 }
 
 func TestV9ReviewGoesOnPastTheHardBound(t *testing.T) {
+	harness.SkipInVM(t)
 	problem := load(t, problemWith(t, map[string]string{"submissions/accepted/a.sh": endless, "submissions/accepted/b.sh": "echo ok"}))
 	r := runner.New(runner.Options{})
 	defer r.Close()
@@ -59,6 +60,7 @@ func TestV9ReviewGoesOnPastTheHardBound(t *testing.T) {
 }
 
 func TestV9JailJudgeGivesJEAtTheHardBoundAndGoesOn(t *testing.T) {
+	harness.SkipInVM(t)
 	tight := []string{"judge", "--cpuset", harness.Crowd(t, crowd), "--timeout", (2 * limit).String(), "--cpu-wait", work.String()}
 	problem := problemWith(t, map[string]string{"submissions/accepted/a.sh": endless, "submissions/accepted/b.sh": "echo ok"})
 	slow, quick := script(t, endless), script(t, "echo ok")

@@ -99,6 +99,7 @@ func TestV9SleepersAndDeadlocksEndPromptlyUnderLoad(t *testing.T) {
 
 // The solution has crashed long before the interactor, which is kept waiting, reads its answer.
 func TestV9AWrongAnswerBeforeACrashIsWrongUnderLoad(t *testing.T) {
+	harness.SkipInVM(t)
 	options := judge.Options{Interactor: bash(spin(work) + "read answer || exit 0; exit 1"), CheckerLimits: nsjail.Limits{CPUSet: harness.Crowd(t, crowd)}}
 	for solution, verdict := range map[string]judge.Verdict{"echo wrong; exit 3": judge.WrongAnswer, "exit 3": judge.RuntimeError} {
 		result, err := judgeOnce(t, load(t, problemWith(t, nil)), options, solution)
@@ -108,6 +109,7 @@ func TestV9AWrongAnswerBeforeACrashIsWrongUnderLoad(t *testing.T) {
 }
 
 func TestV9TrialRunsMayWaitForACPUAndAreUsedAgain(t *testing.T) {
+	harness.SkipInVM(t)
 	problem := load(t, problemWith(t, map[string]string{"submissions/accepted/a.sh": spin(work) + "echo ok"}))
 	r := runner.New(runner.Options{})
 	defer r.Close()

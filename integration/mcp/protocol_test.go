@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jail/jail/integration/harness"
 )
@@ -17,6 +18,7 @@ func TestABadLineGetsAnErrorAndTheSessionGoesOn(t *testing.T) {
 	stdout, err := server.StdoutPipe()
 	harness.NoError(t, err)
 	harness.NoError(t, server.Start())
+	defer time.AfterFunc(2*time.Minute, func() { stdout.Close() }).Stop() // if a reply never comes
 	defer func() {
 		stdin.Close()
 		harness.NoError(t, server.Wait())

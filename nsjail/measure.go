@@ -55,8 +55,9 @@ func (p *Process) measure(done *wire.Done) (ending, error) {
 		r.PeakMemory = max(r.PeakMemory-cache, min(r.PeakMemory, done.MaxRSS))
 	}
 	r.PeakMemory = max(r.PeakMemory, p.peakWithSockets)
-	if limit := p.instance.limits.Memory; limit > 0 && r.PeakMemory/2 > limit {
-		// Only sockets get this far, between two of the watchdog's checks.
+	if limit := p.instance.limits.Memory; limit > 0 && figures.PeakMemory >= 0 && r.PeakMemory/2 > limit {
+		// Only sockets get this far, between two of the watchdog's checks. Where the kernel
+		// keeps no peak, the figure can include pages that are not the program's.
 		outOfMemory = true
 	}
 	return ending{oomKilled: outOfMemory, killedByCLI: r.Signal == unix.SIGKILL && leaf.Canceled()}, nil

@@ -7,13 +7,14 @@ package nsjail
 // of the time on the clock is waiting.
 
 import (
-	"bytes"
-	"os"
 	"slices"
 	"strconv"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/jail/jail/internal/overrun"
+	"github.com/jail/jail/internal/sandbox/early/rawfs"
 )
 
 // A waitMeter holds the samples of one run. The Process's mutex guards it.
@@ -134,7 +135,6 @@ func (inst *instance) countsCPUTime() bool {
 // isRunnable reports whether a thread is on a CPU or in the queue for one. That
 // includes a thread that the CPU quota of a container holds back.
 func isRunnable(task string) bool {
-	stat, _ := os.ReadFile("/proc/" + task + "/stat") // The thread may have ended.
-	// The state follows the thread's name, which may hold any byte.
-	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" R"))
+	stat, _ := rawfs.ReadProcStat(unix.AT_FDCWD, "/proc/"+task) // The thread may have ended.
+	return stat.Text(rawfs.StatState) == "R"
 }

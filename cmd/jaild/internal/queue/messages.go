@@ -54,8 +54,12 @@ func (q *Queue) writeProbe(ctx context.Context, stream string) error {
 
 // getMessage reads a message of one of the buckets, or returns [ErrNotFound].
 func (q *Queue) getMessage(ctx context.Context, stream string, which server.JSApiMsgGetRequest) (*server.StoredMsg, error) {
+	replicated := q.monitor.replicated.Load()
+	if stream == objectStream && !replicated {
+		return q.askOnlyReplica(ctx, which)
+	}
 	message, err := q.askLeader(ctx, stream, which)
-	if !errors.Is(err, ErrNotFound) || !q.monitor.replicated.Load() {
+	if !errors.Is(err, ErrNotFound) || !replicated {
 		return message, err
 	}
 	// A leader that was cut off answers from its old data until it learns that it has
@@ -65,6 +69,26 @@ func (q *Queue) getMessage(ctx context.Context, stream string, which server.JSAp
 		return nil, err
 	}
 	return q.askLeader(ctx, stream, which)
+}
+
+// askOnlyReplica reads a part of a large payload by "direct get". That sends it as it is,
+// where askLeader's answer is base64 within JSON, which is slow to decode.
+func (q *Queue) askOnlyReplica(ctx context.Context, which server.JSApiMsgGetRequest) (*server.StoredMsg, error) {
+	var raw *jetstream.RawStreamMsg
+	err := q.retryRead(ctx, func(ctx context.Context) (err error) {
+		if which.LastFor != "" {
+			raw, err = q.payloads.GetLastMsgForSubject(ctx, which.LastFor)
+		} else {
+			raw, err = q.payloads.GetMsg(ctx, which.Seq, jetstream.WithGetMsgSubject(which.NextFor))
+		}
+		return err
+	})
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, ErrNotFound
+	} else if err != nil {
+		return nil, err
+	}
+	return &server.StoredMsg{Subject: raw.Subject, Sequence: raw.Sequence, Data: raw.Data, Time: raw.Time}, nil
 }
 
 // askLeader reads a message from a stream's leader. The client library reads buckets by

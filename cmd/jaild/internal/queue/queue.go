@@ -54,8 +54,8 @@ var (
 type Queue struct {
 	js       jetstream.JetStream
 	records  jetstream.KeyValue
-	objects  jetstream.ObjectStore
-	embedded *embeddedServer // nil after Connect
+	payloads jetstream.Stream // of the object store
+	embedded *embeddedServer  // nil after Connect
 	monitor  *monitor
 }
 

@@ -118,7 +118,7 @@ func (q *Queue) Open(ctx context.Context) error {
 
 // openBuckets makes handles that hold only names, so they outlast a NATS that is emptied.
 func (q *Queue) openBuckets(ctx context.Context) (err error) {
-	q.objects, err = q.js.ObjectStore(ctx, objectBucket)
+	q.payloads, err = q.js.Stream(ctx, objectStream)
 	if err == nil {
 		q.records, err = q.js.KeyValue(ctx, recordBucket)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/jail/jail/cmd/jaild/internal/callback"
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/judge0"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
@@ -57,7 +58,8 @@ func (h jobHandler) Finished(ctx context.Context, record queue.Record) {
 		err = h.queue.ReadPayload(ctx, record.Result, &view.Outcome)
 	}
 	if err == nil && view.Submission.HasCallback() {
-		err = judge0.CallBack(ctx, h.engine.Rules().CallbackHosts, &view)
+		object, _ := view.Render(judge0.DefaultFields, true) // with base64 it cannot fail
+		err = callback.Send(ctx, h.engine.Rules().CallbackHosts, *view.Submission.CallbackURL, object)
 	}
 	if err != nil {
 		slog.Warn("a callback failed", "id", record.ID, "error", err)

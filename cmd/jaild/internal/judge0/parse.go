@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/shlex"
 
+	"github.com/jail/jail/cmd/jaild/internal/callback"
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 )
 
@@ -136,7 +137,7 @@ func Parse(params Params, base64Encoded bool, rules engine.Rules, languages engi
 	if s.EnableNetwork && len(rules.AllowHosts) == 0 {
 		p.add("enable_network", "enabling network is not allowed: the operator has granted no hosts")
 	}
-	if s.HasCallback() && !mayCallBack(rules.CallbackHosts, *s.CallbackURL) {
+	if s.HasCallback() && !callback.Allowed(rules.CallbackHosts, *s.CallbackURL) {
 		p.add("callback_url", "is not an http or https URL of a host that the operator has granted")
 	}
 	if _, err := openZip(s.AdditionalFiles); err != nil && p.FieldErrors["additional_files"] == nil {

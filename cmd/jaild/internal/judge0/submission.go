@@ -1,6 +1,9 @@
 package judge0
 
-import "github.com/jail/jail/cmd/jaild/internal/engine"
+import (
+	"github.com/jail/jail/cmd/jaild/internal/callback"
+	"github.com/jail/jail/cmd/jaild/internal/engine"
+)
 
 const (
 	// Kind marks a submission among the jobs of the queue.
@@ -10,7 +13,6 @@ const (
 
 	maxRuns     = 20
 	maxArgsText = 512
-	maxURL      = 2048
 )
 
 // A Submission is a request with its defaults filled in. It is stored in the
@@ -89,7 +91,7 @@ func ConfigInfo(rules engine.Rules, queueLength int) map[string]any {
 		"maintenance_mode": false, "use_docs_as_homepage": false, "enable_submission_delete": false, "submission_cache_duration": 0,
 		"enable_wait_result": true, "enable_command_line_arguments": true,
 		"enable_compiler_options": true, "allowed_languages_for_compile_options": []string{},
-		"enable_callbacks": len(rules.CallbackHosts) > 0, "callbacks_max_tries": callbackTries, "callbacks_timeout": callbackTime.Seconds(),
+		"enable_callbacks": len(rules.CallbackHosts) > 0, "callbacks_max_tries": callback.Tries, "callbacks_timeout": callback.Timeout.Seconds(),
 		"enable_additional_files": true, "max_extract_size": maxUnzipped >> 10,
 		"enable_batched_submissions": true, "max_submission_batch_size": MaxBatch, "max_queue_size": queueLength,
 		"allow_enable_network":                           len(rules.AllowHosts) > 0,

@@ -1,6 +1,7 @@
-package judge0
+package callback
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -14,7 +15,9 @@ import (
 func grant(t *testing.T, hosts ...string) egress.Grants {
 	t.Helper()
 	grants, err := egress.ParseGrants(hosts)
-	must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	return grants
 }
 
@@ -26,7 +29,7 @@ func TestCallbackURLsNameGrantedHosts(t *testing.T) {
 		"http://secure.test": false, "https://secure.test:8443": false, "http://other.test": false, "http://any.test@other.test": false,
 		"ftp://any.test:21": false, "any.test": false, "http://any.test/%": false, longest + "a": false,
 	} {
-		if mayCallBack(hosts, url) != want {
+		if Allowed(hosts, url) != want {
 			t.Errorf("%.40s: want %v", url, want)
 		}
 	}
@@ -37,7 +40,10 @@ func receiver(t *testing.T, statuses ...int) (server *httptest.Server, calls *at
 	calls = new(atomic.Int32)
 	server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		wantEqual(t, []string{r.Method, r.RequestURI, r.Header.Get("Content-Type"), string(body)}, []string{"PUT", "/?secret", "application/json", defaultsInBase64})
+		got := fmt.Sprintln(r.Method, r.RequestURI, r.Header.Get("Content-Type"), r.ContentLength, string(body))
+		if want := `PUT /?secret application/json 14 {"stdout":"<"}` + "\n"; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(statuses[min(int(calls.Add(1)), len(statuses))-1])
 	}))
@@ -46,9 +52,7 @@ func receiver(t *testing.T, statuses ...int) (server *httptest.Server, calls *at
 }
 
 func callBack(t *testing.T, hosts egress.Grants, server *httptest.Server) error {
-	v := finishedView(t)
-	v.Submission.CallbackURL = new(server.URL + "/?secret")
-	return CallBack(t.Context(), hosts, v)
+	return Send(t.Context(), hosts, server.URL+"/?secret", map[string]string{"stdout": "<"})
 }
 
 func TestCallbacksAreRetriedOnlyAfterServerErrors(t *testing.T) {

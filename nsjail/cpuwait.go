@@ -128,6 +128,21 @@ func (p *Process) peerActivity() (activity, error) {
 	return p.activity()
 }
 
+// A groupMember makes a Process an [overrun.Run], without exporting the method.
+type groupMember struct{ p *Process }
+
+func (m groupMember) Sample() (cpuTime time.Duration, asleep bool) {
+	m.p.mu.Lock()
+	defer m.p.mu.Unlock()
+	if m.p.ended {
+		return 0, false
+	} else if !m.p.instance.countsCPUTime() {
+		return 0, true // waiting cannot be told apart, so all its time counts
+	}
+	sample, err := m.p.activity()
+	return sample.cpuTime, err == nil && !sample.ready
+}
+
 func (inst *instance) countsCPUTime() bool {
 	return inst.leaf != nil && inst.parent.Lacks("cpu_time") == nil
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/defaults"
+	"github.com/jail/jail/internal/overrun"
 	"github.com/jail/jail/internal/sandbox/early/wire"
 	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/internal/sandbox/stream"
@@ -132,6 +133,10 @@ func (p *Process) hardDeadline() time.Duration {
 // supervise watches the program to its end and releases the instance.
 func (p *Process) supervise() {
 	defer close(p.done)
+	if group := overrun.GroupOf(p.ctx); group != nil {
+		group.Join(groupMember{p})
+		defer func() { group.Leave(groupMember{p}, p.result.CPUTime) }()
+	}
 	done, err := p.watch()
 	p.end()
 	if p.cmd.singleUse && len(p.cmd.Out) == 0 && len(p.cmd.Collect.Patterns) == 0 {

@@ -44,6 +44,7 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 		limitFlag(httpFlags, "client-timeout", "`TIME` for a client to send a request or take an answer", &f.ClientTimeout, units.Duration, "30s", "10ms"),
 
 		limitFlag(requestFlags, "max-timeout", "the most wall or CPU `TIME`", &f.maxTimeout, units.Duration, "60s", "10ms"),
+		limitFlag(requestFlags, "max-job-time", "the most `TIME` for all the runs of a job (default: 10m, or ten times --max-timeout if that is more)", &f.MaxJobTime, units.Duration, "", "10ms"),
 		limitFlag(requestFlags, "max-memory", "the largest `SIZE` of memory or stack", &rules.Max.MemoryBytes, units.Size, "512m", "1m"),
 		limitFlag(requestFlags, "max-output", "the largest `SIZE` of each output stream", &rules.Max.OutputBytes, units.Size, "4m", "1k"),
 		limitFlag(requestFlags, "max-pids", "the highest `COUNT` of processes and threads", &f.maxPids, units.Count, "128", "1"),

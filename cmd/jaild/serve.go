@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,6 +98,7 @@ func (f *serviceFlags) start(run func(stop, abort context.Context, options httpa
 	most.CPUTimeMS = most.TimeoutMS
 	most.StackBytes = most.MemoryBytes
 	most.Pids = int64(f.maxPids)
+	f.MaxJobTime = cmp.Or(f.MaxJobTime, max(10*time.Minute, 10*f.maxTimeout))
 	f.Version = version.String()
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.level})))
 

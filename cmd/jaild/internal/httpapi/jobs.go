@@ -43,7 +43,7 @@ func (s *service) runHere(ctx context.Context, j job, admit func() error) (any, 
 	if err := admit(); err != nil {
 		return nil, err
 	}
-	result, status, err := j.Run(ctx, s.engine)
+	result, status, err := s.runWithinJobTime(ctx, j)
 	kind, language := j.Labels()
 	switch {
 	case ctx.Err() != nil:

@@ -37,6 +37,8 @@ type Options struct {
 	Origins []string
 	// ClientTimeout bounds the reading of a request, each write and an idle connection.
 	ClientTimeout time.Duration
+	// MaxJobTime bounds all the runs of one job together. It is required.
+	MaxJobTime time.Duration
 
 	// The rest is for Serve alone. NoWorker runs no program in this process.
 	Queue    queue.Settings

@@ -96,6 +96,8 @@ func (f *serviceFlags) serverFlags() []cli.Flag {
 		limitFlag(queueFlags, "queue", "the highest `COUNT` of jobs in the queue", &f.Queue.Length, units.Count, "100", "1"),
 		limitFlag(queueFlags, "keep", "the `TIME` after which a job and its result expire", &f.Queue.Keep, units.Duration, "24h", "1s"),
 		limitFlag(queueFlags, "storage", "the `SIZE` of all stored jobs and results", &f.Queue.Storage, units.Size, "2g", "1m"),
+		flags.Switch(queueFlags, "evict", "when the storage is full, remove the oldest results instead of refusing new jobs", &f.Queue.Evict),
+		flags.Switch(requestFlags, "allow-submission-delete", "let Judge0's clients delete a submission that has ended", &f.Engine.Rules.DeleteSubmissions),
 		limitFlag(queueFlags, "replicas", "the `COUNT` of copies in a NATS cluster", &f.Queue.Replicas, units.Count, "1", "1"),
 		flags.Switch(queueFlags, "no-worker", "leave every job to the workers", &f.NoWorker),
 	}

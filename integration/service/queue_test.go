@@ -173,12 +173,12 @@ func TestResultsExpire(t *testing.T) {
 
 func TestFullStorageRefusesJobs(t *testing.T) {
 	d := serve(t, "--storage", "2m")
-	big := bashSubmission("wc -c", "stdin", strings.Repeat("a", 300_000))
+	big := bashSubmission("base64 -d | wc -c", "stdin", randomBytes(400_000))
 	for range 2 {
-		d.finished(t, d.submit(t, big)).want(t, 200, "stdout", "300000\n")
+		d.finished(t, d.submit(t, big)).want(t, 200, "stdout", "400000\n")
 	}
 	d.post(t, "/submissions", big).want(t, 503, "error", containing("storage"))
-	token := d.post(t, waitForAll, big).want(t, 201, "stdout", "300000\n").at("token").(string)
+	token := d.post(t, waitForAll, big).want(t, 201, "stdout", "400000\n").at("token").(string)
 	d.get(t, "/submissions/"+token).want(t, 404)
 }
 

@@ -109,8 +109,8 @@ func TestL10FailedWritesPass(t *testing.T) {
 		harness.NoError(t, unix.Prlimit(d.cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: usual.Max}, nil))
 	}
 	d.pendingThrough(t, func() {
-		limitFiles(400_000) // enough for a sandbox's input, and less than the store has
-		d.post(t, "/v1/jobs", object{"execute": bash("cat", "stdin", large)}).want(t, 503)
+		limitFiles(400_000) // enough for a sandbox's input, and less than the next request
+		d.post(t, "/v1/jobs", object{"execute": bash("cat", "stdin_base64", randomBytes(500_000))}).want(t, 503)
 		d.wantOutage(t, "disk cannot be written")
 		limitFiles(usual.Cur)
 	})
@@ -127,7 +127,7 @@ func TestL10AFullDiskOfNATSIsNamed(t *testing.T) {
 	d := serve(t, "--nats", "nats://"+server.await(t, `(?s)client connections on (\S+).*Server is ready`), "--storage", "8m")
 	d.wantRecovery(t)
 	fill()
-	d.post(t, "/v1/jobs", object{"execute": bash("cat", "stdin", large)}).want(t, 503)
+	d.post(t, "/v1/jobs", object{"execute": bash("cat", "stdin_base64", randomBytes(300_000))}).want(t, 503)
 	d.wantOutage(t, "NATS stores nothing")
 	d.await(t, "free some space and restart nats-server")
 	d.stop(t)
@@ -213,7 +213,7 @@ func TestL10AFullStoreIsNotHealthy(t *testing.T) {
 	d := serve(t, "--storage", "2m")
 	d.get(t, "/healthz").want(t, 200)
 	harness.Eventually(t, "the store is full", func() bool {
-		return d.post(t, "/v1/jobs", object{"execute": bash("true", "stdin", large)}).status == 503
+		return d.post(t, "/v1/jobs", object{"execute": bash("true", "stdin_base64", randomBytes(300_000))}).status == 503
 	})
 	d.wantOutage(t, "storage")
 }

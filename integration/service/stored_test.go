@@ -28,6 +28,7 @@ var saveData = flag.String("save-data", "", "write the data directory of TestDat
 type manifest struct {
 	Finished, Waited, Running, Queued, Large string
 	FinishedJob, QueuedJob                   any
+	BinaryJob                                any // from format 2 on
 }
 
 // A retention of a century keeps a fixture from expiring.
@@ -36,12 +37,16 @@ var neverExpire = []string{"--keep", "876000h", "--concurrency", "1", "--max-tim
 // large is past the size that is stored inline.
 var large = strings.Repeat("0123456789", 30_000)
 
+// notText is packed, and small enough to be stored beside the records.
+var notText = bytes.Repeat([]byte("\xff\x00"), 1000)
+
 func writeData(t *testing.T) (dir string) {
 	dir = t.TempDir()
 	d := marked("600").start(t, "serve", append(neverExpire, "--data", dir)...)
 	var m manifest
 	m.Finished = d.submit(t, bashSubmission("cat", "stdin", large, "expected_output", "other"))
 	m.FinishedJob = d.post(t, "/v1/jobs", object{"execute": bash("echo $MARK; exit 3")}).want(t, 202).at("id")
+	m.BinaryJob = d.post(t, "/v1/jobs", object{"execute": bash("cat", "stdin_base64", notText)}).want(t, 202).at("id")
 	m.Waited = d.post(t, waitForAll, bashSubmission("echo $MARK")).want(t, 201).at("token").(string)
 	d.awaitMetric(t, "jaild_queue_jobs", 0)
 	m.Running = d.submit(t, bashSubmission("sleep $MARK; echo again", "wall_time_limit", 600))
@@ -70,6 +75,18 @@ func checkData(t *testing.T, dir string, args ...string) {
 	d.finished(t, m.Queued).want(t, 200, "stdout", "0 a\n", "cpu_time_limit", "2.5")
 	d.finished(t, m.Large).want(t, 200, "stdout", large)
 	d.finishedJob(t, m.QueuedJob).want(t, 200, "result.verdict", "AC")
+	if m.BinaryJob != nil {
+		d.finishedJob(t, m.BinaryJob).want(t, 200, "result.stdout_base64", notText)
+	}
+}
+
+func unzipData(t *testing.T, name string) (dir string) {
+	archive, err := zip.OpenReader("testdata/" + name)
+	harness.NoError(t, err)
+	defer archive.Close()
+	dir = t.TempDir()
+	harness.NoError(t, os.CopyFS(dir, archive))
+	return dir
 }
 
 // The zips hold NATS's own files, so they guard its upgrades too.
@@ -83,14 +100,13 @@ func TestDataFoldersOpen(t *testing.T) {
 		harness.WriteFile(t, "", *saveData, out.String())
 	}
 	checkData(t, today)
-	for _, name := range []string{"data1.zip"} {
+	for _, name := range []string{"data1.zip", "data2.zip"} {
 		t.Run(name, func(t *testing.T) {
-			archive, err := zip.OpenReader("testdata/" + name)
-			harness.NoError(t, err)
-			defer archive.Close()
-			dir := t.TempDir()
-			harness.NoError(t, os.CopyFS(dir, archive))
+			dir := unzipData(t, name)
 			checkData(t, dir)
+			if format := harness.ReadFile(t, filepath.Join(dir, "format")); format != "2\n" {
+				t.Errorf("the format is %q, so an older release would open the directory", format)
+			}
 		})
 	}
 }
@@ -110,9 +126,9 @@ func contents(t *testing.T, dir string) map[string]string {
 
 func TestARefusedStartLosesNothing(t *testing.T) {
 	t.Parallel()
-	dir := writeData(t)
+	dir := unzipData(t, "data1.zip")
 	args := slices.Clip(append(neverExpire, "--data", dir))
-	for text, reason := range map[string]string{"2\n": "in format 2, and this one reads up to format 1", "two": "damaged"} {
+	for text, reason := range map[string]string{"3\n": "in format 3, and this one reads up to format 2", "two": "damaged"} {
 		harness.WriteFile(t, dir, "format", text)
 		before := contents(t, dir)
 		refuses(t, reason, "serve", args...)
@@ -122,6 +138,9 @@ func TestARefusedStartLosesNothing(t *testing.T) {
 	}
 	harness.WriteFile(t, dir, "format", "1\r\n")
 	refuses(t, "give --storage 3m or more", "serve", append(args, "--storage", "2m")...)
+	if format := harness.ReadFile(t, filepath.Join(dir, "format")); format != "1\r\n" {
+		t.Errorf("a refused start has made the format %q", format)
+	}
 	checkData(t, dir, "--queue", "1") // a shorter queue drops no job
 }
 
@@ -146,29 +165,29 @@ func TestANewerQueueIsLeftAlone(t *testing.T) {
 
 	// A later release joins while these two run.
 	config := stream.CachedInfo().Config
-	config.Metadata["jail_format"], config.MaxMsgs = "2", 7
+	config.Metadata["jail_format"], config.MaxMsgs = "3", 7
 	_, err = js.UpdateStream(t.Context(), config)
 	harness.NoError(t, err)
-	const id, record = "00000000-0000-4000-8000-000000000001", `{"format": 2, "kind": "execute", "state": "queued"}`
+	const id, record = "00000000-0000-4000-8000-000000000001", `{"format": 3, "kind": "execute", "state": "queued"}`
 	_, err = records.PutString(t.Context(), id, record)
 	harness.NoError(t, err)
 	_, err = js.Publish(t.Context(), "jail.jobs.bash", []byte(id))
 	harness.NoError(t, err)
 
-	d.get(t, "/v1/jobs/"+id).want(t, 500, "error.message", containing("in format 2"))
-	worker.await(t, "jaild: a newer jaild has written a job, in format 2")
+	d.get(t, "/v1/jobs/"+id).want(t, 500, "error.message", containing("in format 3"))
+	worker.await(t, "jaild: a newer jaild has written a job, in format 3")
 	<-worker.done
 	if worker.cmd.ProcessState.ExitCode() != 125 {
 		t.Errorf("the worker ended with %v", worker.cmd.ProcessState)
 	}
-	refuses(t, "written the queue, in format 2", "serve", "--nats", url)
-	refuses(t, "written the queue, in format 2", "worker", "--nats", url)
+	refuses(t, "written the queue, in format 3", "serve", "--nats", url)
+	refuses(t, "written the queue, in format 3", "worker", "--nats", url)
 
 	entry, err := records.Get(t.Context(), id)
 	harness.NoError(t, err)
 	info, err := stream.Info(t.Context())
 	harness.NoError(t, err)
-	if string(entry.Value()) != record || info.Config.MaxMsgs != 7 || info.Config.Metadata["jail_format"] != "2" {
+	if string(entry.Value()) != record || info.Config.MaxMsgs != 7 || info.Config.Metadata["jail_format"] != "3" {
 		t.Errorf("the record is %s, and the stream %+v", entry.Value(), info.Config)
 	}
 	consumer, err := stream.Consumer(t.Context(), "bash")

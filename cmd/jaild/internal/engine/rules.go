@@ -45,6 +45,8 @@ type Rules struct {
 	AllowHosts []string
 	// CallbackHosts are the hosts that a result may be sent to. Nil refuses callbacks.
 	CallbackHosts egress.Grants
+	// DeleteSubmissions lets Judge0's clients delete a submission that has ended.
+	DeleteSubmissions bool
 }
 
 // Resolve refuses limits that are out of range, and fills in those that are zero

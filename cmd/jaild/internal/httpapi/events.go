@@ -12,7 +12,6 @@ import (
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/jsonparts"
-	"github.com/jail/jail/internal/jsonenc"
 )
 
 const (
@@ -42,7 +41,7 @@ func (e *events) send(name string, value any) {
 	if e.broken.Load() {
 		return
 	}
-	data, err := jsonenc.Line(value)
+	text, err := jsonparts.Split(value)
 	if err != nil {
 		return
 	}
@@ -50,7 +49,8 @@ func (e *events) send(name string, value any) {
 		e.c.w.Header().Set("Cache-Control", "no-store")
 		e.c.writeHeader(http.StatusOK, eventStream)
 	}
-	if err := e.c.write(fmt.Appendf(nil, "event: %s\ndata: %s\n", name, data)); err != nil {
+	fmt.Fprintf(e.c.w, "event: %s\ndata: ", name) // this only fills a buffer
+	if e.c.writeText(text) != nil || e.c.write([]byte("\n\n")) != nil {
 		e.broken.Store(true)
 		e.cancel()
 	}

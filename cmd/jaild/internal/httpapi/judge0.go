@@ -29,7 +29,7 @@ func (c *requestContext) authenticate() error { return c.replyText("") }
 
 // refuseAdminRoute answers as a Judge0 that has no authorisation token does.
 func (*requestContext) refuseAdminRoute() error {
-	return &httpError{http.StatusForbidden, "submissions can be neither listed nor deleted: they expire"}
+	return &httpError{http.StatusForbidden, "submissions cannot be listed, and can be deleted only if the operator gives --allow-submission-delete"}
 }
 
 type languageDetails struct {

@@ -2,12 +2,12 @@ package httpapi
 
 import (
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/jail/jail/cmd/jaild/internal/callback"
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 	"github.com/jail/jail/nsjail"
@@ -56,7 +56,11 @@ func (c *requestContext) awaitResult(j job) (any, error) {
 	if !c.sharesQueue() {
 		return c.runForClient(j)
 	}
-	record, err := c.runQueued(c.ctx, queue.NewRecord(j.Labels()), j)
+	submitted := queue.NewRecord(j.Labels())
+	record, err := c.runQueued(c.ctx, submitted, j)
+	if !errors.Is(err, queue.ErrFull) {
+		defer func() { go c.discard(submitted) }()
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -67,19 +71,22 @@ func (c *requestContext) awaitResult(j job) (any, error) {
 	case record.State != queue.Done:
 		return nil, errors.New(record.Message)
 	}
-	var result json.RawMessage
-	err = c.readResult(record, &result)
-	return result, err
+	return c.readText(record.Result)
 }
 
 // A jobState is a queued job as the native API shows it.
 type jobState struct {
-	ID         string          `json:"id"`
-	State      queue.State     `json:"state"`
-	CreatedAt  time.Time       `json:"created_at"`
-	FinishedAt time.Time       `json:"finished_at,omitzero"`
-	Result     json.RawMessage `json:"result,omitempty"`
-	Error      errorMessage    `json:"error,omitzero"`
+	ID         string       `json:"id"`
+	State      queue.State  `json:"state"`
+	CreatedAt  time.Time    `json:"created_at"`
+	FinishedAt time.Time    `json:"finished_at,omitzero"`
+	Result     any          `json:"result,omitempty"`
+	Error      errorMessage `json:"error,omitzero"`
+}
+
+// stateOf leaves the result to the caller.
+func stateOf(record queue.Record) jobState {
+	return jobState{ID: record.ID, State: record.State, CreatedAt: record.CreatedAt, FinishedAt: record.FinishedAt, Error: errorMessage{record.Message}}
 }
 
 // A jobRequest is the body of POST /v1/jobs: one request, under the name of its route.
@@ -87,6 +94,8 @@ type jobRequest struct {
 	Execute *engine.Execute `json:"execute"`
 	Judge   *engine.Judge   `json:"judge"`
 	Call    *engine.Call    `json:"call"`
+
+	CallbackURL string `json:"callback_url"`
 }
 
 func (c *requestContext) createJob() error {
@@ -112,6 +121,10 @@ func (c *requestContext) createJob() error {
 		return err
 	}
 	record := queue.NewRecord(j.Labels())
+	record.Notify, record.CallbackURL = r.CallbackURL != "", r.CallbackURL
+	if record.Notify && !callback.Allowed(c.options.Engine.Rules.CallbackHosts, r.CallbackURL) {
+		return engine.Invalid("callback_url must be an http or https URL of a host that the operator has granted with --allow-callback")
+	}
 	if err := c.queue.Submit(c.ctx, record, j); err != nil {
 		return err
 	}
@@ -124,9 +137,11 @@ func (c *requestContext) showJob() error {
 	if err != nil {
 		return err
 	}
-	state := jobState{ID: record.ID, State: record.State, CreatedAt: record.CreatedAt, FinishedAt: record.FinishedAt, Error: errorMessage{record.Message}}
-	if err := c.readResult(record, &state.Result); err != nil {
-		return err
+	state := stateOf(record)
+	if record.State == queue.Done {
+		if state.Result, err = c.readText(record.Result); err != nil {
+			return err
+		}
 	}
-	return c.reply(http.StatusOK, state)
+	return c.replyInPieces(http.StatusOK, state)
 }

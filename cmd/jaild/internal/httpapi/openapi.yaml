@@ -77,6 +77,16 @@ paths:
           description: The job.
           content: {application/json: {schema: {$ref: "#/components/schemas/JobState"}}}
         default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteJob
+      summary: Cancel a job that is queued or running, or remove one that has ended
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The job, without its result. One that this request canceled can still be read. Any other is gone.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobState"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/languages:
     get:
       operationId: languages
@@ -108,7 +118,7 @@ components:
     Error:
       description: >-
         400 not JSON; 401 no token; 403 foreign origin or host; 404 no such job; 408 too slow; 413 too large;
-        422 a value is refused; 500 the service failed; 503 the service is full or its host is short of
+        422 a value is refused, or the job took longer than the operator allows; 500 the service failed; 503 the service is full or its host is short of
         CPU time or memory: try again after Retry-After.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
@@ -290,12 +300,12 @@ components:
         error: {$ref: "#/components/schemas/PluginError"}
     Job:
       type: object
-      minProperties: 1
-      maxProperties: 1
+      oneOf: [{required: [execute]}, {required: [judge]}, {required: [call]}]
       properties:
         execute: {$ref: "#/components/schemas/Execute"}
         judge: {$ref: "#/components/schemas/Judge"}
         call: {$ref: "#/components/schemas/Call"}
+        callback_url: {type: string, description: "Gets a PUT of the JobState once the job has ended. The operator must have granted its host."}
     JobState:
       type: object
       required: [id, state, created_at]

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/cmd/jaild/internal/jsonparts"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
@@ -32,6 +33,9 @@ type requestContext struct {
 
 // reply answers with JSON.
 func (c *requestContext) reply(status int, value any) error {
+	if text, stored := value.(*jsonparts.Text); stored {
+		return c.replyInPieces(status, text)
+	}
 	data, err := jsonenc.Line(value)
 	if err != nil {
 		return err

@@ -24,13 +24,14 @@ var operatorRoutes = []route{
 	{"GET /metrics", (*requestContext).showMetrics},
 }
 
-// nativeRoutes are jail's own API. See native.go.
+// nativeRoutes are jail's own API. See native.go and delete.go.
 var nativeRoutes = []route{
 	{"POST /v1/execute", (*requestContext).execute},
 	{"POST /v1/judge", (*requestContext).judge},
 	{"POST /v1/call", (*requestContext).call},
 	{"POST /v1/jobs", (*requestContext).createJob},
 	{"GET /v1/jobs/{id}", (*requestContext).showJob},
+	{"DELETE /v1/jobs/{id}", (*requestContext).deleteJob},
 	{"GET /v1/languages", (*requestContext).listLanguages},
 	{"GET /v1/openapi.yaml", (*requestContext).showOpenAPI},
 }
@@ -53,5 +54,5 @@ var judge0Routes = []route{
 	{"POST /authenticate", (*requestContext).authenticate},
 	{"POST /authorize", (*requestContext).refuseAdminRoute},
 	{"GET /submissions", (*requestContext).refuseAdminRoute},
-	{"DELETE /submissions/{token}", (*requestContext).refuseAdminRoute},
+	{"DELETE /submissions/{token}", (*requestContext).deleteSubmission},
 }

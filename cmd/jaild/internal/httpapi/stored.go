@@ -3,8 +3,11 @@ package httpapi
 import (
 	"context"
 	"log/slog"
+	"net/http"
+	"strconv"
 	"time"
 
+	"github.com/jail/jail/cmd/jaild/internal/jsonparts"
 	"github.com/jail/jail/cmd/jaild/internal/judge0"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 )
@@ -23,6 +26,37 @@ func (c *requestContext) readResult(record queue.Record, into any) error {
 		return nil
 	}
 	return c.readPayload(record.Result, into)
+}
+
+// readText reads a result that is only to be passed on, within the memory budget.
+func (c *requestContext) readText(payload queue.Payload) (*jsonparts.Text, error) {
+	if err := c.memory.reserve(min(payload.TextSize(), c.memory.limit/2)); err != nil {
+		return nil, err
+	}
+	return c.queue.ReadText(c.ctx, payload)
+}
+
+// replyInPieces is reply for a value whose memory is counted already. It escapes the
+// value's long strings as they are sent.
+func (c *requestContext) replyInPieces(status int, value any) error {
+	text, err := jsonparts.Split(value)
+	if err != nil {
+		return err
+	}
+	c.w.Header().Set("Content-Length", strconv.FormatInt(text.Len()+1, 10))
+	c.writeHeader(status, "application/json")
+	if err := c.writeText(text); err != nil {
+		return err
+	}
+	return c.write([]byte("\n"))
+}
+
+func (c *requestContext) writeText(text *jsonparts.Text) error {
+	if err := http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(c.options.ClientTimeout)); err != nil {
+		return err
+	}
+	_, err := text.WriteTo(c.w)
+	return err
 }
 
 // The values of record's isJudge0.

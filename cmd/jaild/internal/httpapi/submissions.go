@@ -2,16 +2,15 @@ package httpapi
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
+	"github.com/jail/jail/cmd/jaild/internal/jsonparts"
 	"github.com/jail/jail/cmd/jaild/internal/judge0"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
-	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -116,7 +115,7 @@ func (c *requestContext) showSubmission() error {
 	if err != nil {
 		return err
 	}
-	return c.reply(http.StatusOK, object)
+	return c.replyInPieces(http.StatusOK, object)
 }
 
 func checkBatch(size int) error {
@@ -171,7 +170,7 @@ func (c *requestContext) showBatch() error {
 	if err = cmp.Or(err, checkBatch(len(tokens))); err != nil {
 		return err
 	}
-	objects := make([]json.RawMessage, len(tokens))
+	objects := make([]any, len(tokens))
 	for i, token := range tokens {
 		before := c.memory.held
 		object, err := c.renderStored(token, q)
@@ -180,14 +179,17 @@ func (c *requestContext) showBatch() error {
 		} else if err != nil {
 			return err
 		}
-		if objects[i], err = jsonenc.Line(object); err != nil {
+		text, err := jsonparts.Split(object)
+		if err != nil {
 			return err
 		}
+		objects[i] = text
 		// Only the encoded object is kept, so give back what was reserved to make it.
 		c.memory.add(before - c.memory.held)
-		if err := c.memory.reserve(int64(len(objects[i])) * copiesInMemory); err != nil {
+		_, size := text.Pack()
+		if err := c.memory.reserve(size); err != nil {
 			return err
 		}
 	}
-	return c.reply(http.StatusOK, map[string]any{"submissions": objects})
+	return c.replyInPieces(http.StatusOK, map[string]any{"submissions": objects})
 }

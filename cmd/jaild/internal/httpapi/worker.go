@@ -5,21 +5,22 @@ import (
 	"errors"
 	"log/slog"
 
-	"github.com/jail/jail/cmd/jaild/internal/callback"
 	"github.com/jail/jail/cmd/jaild/internal/engine"
-	"github.com/jail/jail/cmd/jaild/internal/judge0"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 )
 
 // A jobHandler is the [queue.Handler] that runs jobs on this machine's engine.
-type jobHandler struct{ *service }
+type jobHandler struct {
+	*service
+	callbacks callbackLimits
+}
 
 func (s *service) startWorker(ctx context.Context) (*queue.Worker, error) {
 	languages := map[string]any{}
 	for _, l := range s.engine.Languages() {
 		languages[l.Name] = l
 	}
-	return s.queue.Work(ctx, languages, s.options.Engine.Concurrency, jobHandler{s})
+	return s.queue.Work(ctx, languages, s.options.Engine.Concurrency, jobHandler{s, newCallbackLimits()})
 }
 
 func (h jobHandler) readRequest(ctx context.Context, id string, into any) error {
@@ -47,21 +48,10 @@ func (h jobHandler) Run(ctx context.Context, record queue.Record) (any, error) {
 
 func (h jobHandler) Outdated(err error) { h.stopWithError(err) }
 
-func (h jobHandler) Finished(ctx context.Context, record queue.Record) {
+func (h jobHandler) Finished(ctx context.Context, record queue.Record) error {
 	slog.Info("job", "kind", record.Kind, "language", record.Language, "state", record.State, "took", record.FinishedAt.Sub(record.CreatedAt))
 	if !record.Notify {
-		return
+		return nil
 	}
-	view := judge0.View{Record: record}
-	err := h.readRequest(ctx, record.ID, &view.Submission)
-	if err == nil && record.State == queue.Done {
-		err = h.queue.ReadPayload(ctx, record.Result, &view.Outcome)
-	}
-	if err == nil && view.Submission.HasCallback() {
-		object, _ := view.Render(judge0.DefaultFields, true) // with base64 it cannot fail
-		err = callback.Send(ctx, h.engine.Rules().CallbackHosts, *view.Submission.CallbackURL, object)
-	}
-	if err != nil {
-		slog.Warn("a callback failed", "id", record.ID, "error", err)
-	}
+	return h.callBack(ctx, record)
 }

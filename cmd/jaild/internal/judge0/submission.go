@@ -88,7 +88,7 @@ func (s *Submission) boolFields() map[string]*bool {
 // ConfigInfo returns the answer to /config_info.
 func ConfigInfo(rules engine.Rules, queueLength int) map[string]any {
 	info := map[string]any{
-		"maintenance_mode": false, "use_docs_as_homepage": false, "enable_submission_delete": false, "submission_cache_duration": 0,
+		"maintenance_mode": false, "use_docs_as_homepage": false, "enable_submission_delete": rules.DeleteSubmissions, "submission_cache_duration": 0,
 		"enable_wait_result": true, "enable_command_line_arguments": true,
 		"enable_compiler_options": true, "allowed_languages_for_compile_options": []string{},
 		"enable_callbacks": len(rules.CallbackHosts) > 0, "callbacks_max_tries": callback.Tries, "callbacks_timeout": callback.Timeout.Seconds(),

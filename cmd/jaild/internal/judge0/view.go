@@ -30,7 +30,8 @@ type View struct {
 // text is what base64_encoded applies to.
 type text []byte
 
-func (v *View) status() Status {
+// Status says how far the submission has come, or how it ended.
+func (v *View) Status() Status {
 	switch v.Record.State {
 	case queue.Queued:
 		return Statuses[inQueue-1]
@@ -47,8 +48,8 @@ func (v *View) resultFields() map[string]any {
 	o := &v.Outcome
 	return map[string]any{
 		"token":          v.Record.ID,
-		"status":         v.status(),
-		"status_id":      v.status().ID,
+		"status":         v.Status(),
+		"status_id":      v.Status().ID,
 		"created_at":     timestamp(v.Record.CreatedAt),
 		"finished_at":    timestamp(v.Record.FinishedAt),
 		"stdout":         orNull(o.Stdout),

@@ -55,7 +55,7 @@ func connect(url string, options ...nats.Option) (*Queue, error) {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(storeTimeout))
-	return &Queue{js: js, monitor: m}, err
+	return &Queue{js: js, monitor: m, evictor: new(evictor)}, err
 }
 
 func isRefusedLogin(err error) bool {

@@ -19,7 +19,10 @@ import (
 // It stands in three places: in the data directory, to be read before NATS opens its
 // files; in the stream's metadata, to be read before a setting is changed or a job
 // taken; and in each record, for a process that outlasts an upgrade of the others.
-const format = 1
+//
+// Format 2 adds [Payload.Packed] and [Record.CallbackURL]. Nothing is converted: a job
+// keeps the format in which it was submitted, until it expires.
+const format = 2
 
 // These names are on users' disks.
 const (
@@ -51,6 +54,18 @@ func checkDirFormat(dir string) error {
 		return err
 	}
 	return os.WriteFile(name, fmt.Appendln(nil, format), 0o600)
+}
+
+// raiseDirFormat makes older releases refuse a data directory, before anything that they
+// would misread is stored. It overwrites the number in place, which neither a crash nor
+// a full disk can leave half done.
+func raiseDirFormat(dir string) error {
+	file, err := os.OpenFile(filepath.Join(dir, formatFile), os.O_WRONLY|os.O_SYNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(file, format)
+	return errors.Join(err, file.Close())
 }
 
 func checkStream(info *jetstream.StreamInfo) error {

@@ -16,11 +16,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Objects have the layout of JetStream's object store: chunks, and then a description.
+// Only format 1 has objects. They have the layout of JetStream's object store: chunks, and then a description.
 // The client library's Put and Get are not used, because they ask any replica, even one
 // that lags or has stopped, and start from the beginning after one lost message.
-
-const chunkSize = 128 << 10
 
 func objectSubject(name string) string {
 	return objectPrefix + base64.URLEncoding.EncodeToString([]byte(name))
@@ -55,17 +53,39 @@ func (q *Queue) writeObject(ctx context.Context, name string, data []byte) (err 
 	return q.publish(ctx, objectSubject(name), name, description)
 }
 
-// readObject copies an object to a writer, or returns [ErrNotFound].
-func (q *Queue) readObject(ctx context.Context, name string, to io.Writer) error {
+// describeObject returns what writeObject stores last, or [ErrNotFound].
+func (q *Queue) describeObject(ctx context.Context, name string) (info jetstream.ObjectInfo, err error) {
 	description, err := q.getMessage(ctx, objectStream, server.JSApiMsgGetRequest{LastFor: objectSubject(name)})
 	if err != nil {
+		return info, err
+	}
+	if err := json.Unmarshal(description.Data, &info); err != nil {
+		return info, fmt.Errorf("a stored object is damaged: %w", err)
+	} else if info.Deleted {
+		return info, ErrNotFound
+	}
+	return info, nil
+}
+
+// removeObject frees an object, if it exists.
+func (q *Queue) removeObject(ctx context.Context, name string) error {
+	info, err := q.describeObject(ctx, name)
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	var info jetstream.ObjectInfo
-	if err := json.Unmarshal(description.Data, &info); err != nil {
-		return fmt.Errorf("a stored object is damaged: %w", err)
-	} else if info.Deleted {
-		return ErrNotFound
+	if err := q.purge(ctx, objectStream, chunkPrefix+info.NUID); err != nil {
+		return err
+	}
+	return q.purge(ctx, objectStream, objectSubject(name))
+}
+
+// readObject copies an object to a writer, or returns [ErrNotFound].
+func (q *Queue) readObject(ctx context.Context, name string, to io.Writer) error {
+	info, err := q.describeObject(ctx, name)
+	if err != nil {
+		return err
 	}
 	digest := sha256.New()
 	next := server.JSApiMsgGetRequest{NextFor: chunkPrefix + info.NUID}

@@ -2,7 +2,7 @@
 //
 // A job is a message in a work-queue stream, whose subject is the language and
 // whose body is the job's id. Its request and its record are keys of a bucket, and
-// what is too large for a key goes to an object store. JetStream does the
+// what is too large for a key is stored in chunks. JetStream does the
 // delivery, the retries and the expiry. A job may run more than once, but its
 // record changes only by compare-and-set, so it is answered once.
 //
@@ -57,6 +57,7 @@ type Queue struct {
 	payloads jetstream.Stream // of the object store
 	embedded *embeddedServer  // nil after Connect
 	monitor  *monitor
+	evictor  *evictor
 }
 
 // Connected reports whether jobs can be read at the moment.
@@ -104,20 +105,6 @@ func (q *Queue) CheckRoom(ctx context.Context, n int) error {
 	return q.checkStorage(ctx)
 }
 
-func (q *Queue) checkStorage(ctx context.Context) error {
-	for _, name := range []string{recordStream, objectStream} {
-		info, err := q.streamInfo(ctx, name)
-		if err != nil {
-			return err
-		}
-		// The last quarter is for the results of jobs that have been accepted.
-		if int64(info.State.Bytes) > info.Config.MaxBytes/4*3 {
-			return fmt.Errorf("%w: its storage is taken until results expire", ErrFull)
-		}
-	}
-	return nil
-}
-
 // Submit stores a job. Once it returns nil, the job outlives every process.
 func (q *Queue) Submit(ctx context.Context, record Record, request any) error {
 	if err := q.CheckWritable(); err != nil {
@@ -133,9 +120,7 @@ func (q *Queue) Submit(ctx context.Context, record Record, request any) error {
 	}
 	if err != nil {
 		// A write that got no answer may have taken effect. A worker drops a job without a record.
-		q.cleanUp(func(ctx context.Context) error {
-			return errors.Join(q.purge(ctx, recordStream, keyPrefix+record.ID), q.purge(ctx, recordStream, keyPrefix+record.ID+requestSuffix))
-		})
+		q.cleanUp(func(ctx context.Context) error { return q.remove(ctx, record) })
 	}
 	return err
 }
@@ -172,14 +157,17 @@ func (q *Queue) StoreFinished(ctx context.Context, record Record, request, resul
 	if err := cmp.Or(q.CheckWritable(), q.checkStorage(ctx)); err != nil {
 		return err
 	}
+	var err error
 	if record.State == Done {
-		payload, err := q.writePayload(ctx, result)
-		if err != nil {
-			return err
-		}
-		record.Result = payload
+		record.Result, err = q.writePayload(ctx, record, result)
 	}
-	return q.store(ctx, record, request)
+	if err == nil {
+		err = q.store(ctx, record, request)
+	}
+	if err != nil {
+		q.cleanUp(func(ctx context.Context) error { return q.remove(ctx, record) })
+	}
+	return err
 }
 
 // asErrFull turns the error of a stream at one of its limits into [ErrFull]. JetStream
@@ -187,8 +175,10 @@ func (q *Queue) StoreFinished(ctx context.Context, record Record, request, resul
 func asErrFull(err error) error {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && server.ErrorIdentifier(api.ErrorCode) == server.JSStreamStoreFailedF {
 		switch api.Description {
-		case server.ErrMaxMsgs.Error(), server.ErrMaxBytes.Error():
+		case server.ErrMaxMsgs.Error():
 			return ErrFull
+		case server.ErrMaxBytes.Error():
+			return errStorageFull
 		}
 	}
 	return err

@@ -97,15 +97,15 @@ func TestASubmittedJobOutlivesTheServer(t *testing.T) {
 	wantEqual(t, length, 1)
 }
 
-func TestFormat1IsWritten(t *testing.T) {
+func TestFormat2IsWritten(t *testing.T) {
 	q := newTestQueue(t)
 	at := time.Date(2025, 1, 2, 3, 4, 5, 0, time.UTC)
 	record := NewRecord("test", "c")
 	record.State, record.Notify, record.CreatedAt, record.FinishedAt = Done, true, at, at
 	must(t, q.StoreFinished(t.Context(), record, "<in>", "&"))
 	for key, want := range map[string]string{
-		record.ID + ".request": `{"format":1,"request":{"bytes":7,"inline":"<in>"}}`,
-		record.ID: `{"format":1,"id":"` + record.ID + `","kind":"test","language":"c","state":"done","notify":true,` +
+		record.ID + ".request": `{"format":2,"request":{"bytes":7,"inline":"<in>"}}`,
+		record.ID: `{"format":2,"id":"` + record.ID + `","kind":"test","language":"c","state":"done","notify":true,` +
 			`"created_at":"2025-01-02T03:04:05Z","finished_at":"2025-01-02T03:04:05Z","result":{"bytes":4,"inline":"&"}}`,
 	} {
 		entry, err := q.records.Get(t.Context(), key)
@@ -118,14 +118,14 @@ func TestFormat1IsWritten(t *testing.T) {
 	wantEqual(t, []string{config.Durable, config.FilterSubject, config.Metadata["jail_language"]}, []string{"c_2b_2b_2e2-_58", "jail.jobs.c_2b_2b_2e2-_58", `"\u003c"`})
 }
 
-func TestLargePayloadsGoToTheObjectStore(t *testing.T) {
+func TestPayloadsOfAnySizeAreRead(t *testing.T) {
 	q := newTestQueue(t)
 	const framing = len(`""` + "\n")
-	for size, inline := range map[int]bool{64 << 10: true, 64<<10 + 1: false, 2 << 20: false} { // a message holds 1 MiB
+	for size, inline := range map[int]bool{1 << 10: true, 1<<10 + 1: false, 2 << 20: false} { // a message holds 1 MiB
 		text := strings.Repeat("<", size-framing)
 		p, err := q.Request(t.Context(), submit(t, q, "c", text))
 		must(t, err)
-		wantEqual(t, []any{p.Bytes, p.Inline != nil, p.Object == ""}, []any{int64(size), inline, inline})
+		wantEqual(t, []any{p.Bytes, p.Inline != nil, p.Packed == chunks{}}, []any{int64(size), inline, inline})
 		wantEqual(t, textOf(t, q, p), text)
 	}
 	wantError(t, q.ReadPayload(t.Context(), Payload{Object: "expired"}, new(string)), ErrNotFound)
@@ -157,18 +157,13 @@ func TestAFullQueueRefusesAndKeepsNothing(t *testing.T) {
 	wantError(t, err, ErrNotFound)
 }
 
-func TestARequestLargerThanTheStorageIsRefused(t *testing.T) {
-	q := newTestQueue(t)
-	wantError(t, q.Submit(t.Context(), NewRecord("test", "c"), strings.Repeat("a", 5<<20)), ErrFull)
-}
-
 func TestStorageKeepsRoomForResults(t *testing.T) {
 	q := newTestQueue(t) // with 4 MiB for large payloads
-	submit(t, q, "c", strings.Repeat("a", 2900<<10))
+	must(t, q.Submit(t.Context(), NewRecord("test", "c"), noise(2900<<10)))
 	must(t, q.CheckRoom(t.Context(), 1))
-	submit(t, q, "c", strings.Repeat("a", 200<<10))
+	must(t, q.Submit(t.Context(), NewRecord("test", "c"), noise(200<<10)))
 	wantError(t, q.CheckRoom(t.Context(), 1), ErrFull)
-	_, err := q.writePayload(t.Context(), strings.Repeat("a", 500<<10))
+	_, err := q.writePayload(t.Context(), NewRecord("test", "c"), noise(500<<10))
 	must(t, err)
 
 	smaller := testSettings
@@ -235,14 +230,14 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 	info, err := q.streamInfo(t.Context(), streamName)
 	must(t, err)
-	info.Config.Metadata[formatKey] = "2"
+	info.Config.Metadata[formatKey] = "3"
 	_, err = q.js.UpdateStream(t.Context(), info.Config)
 	must(t, err)
 	wantError(t, q.Open(t.Context()), ErrNewer)
 	wantError(t, q.Create(t.Context(), testSettings), ErrNewer)
 
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "format"), []byte("2\n"), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "format"), []byte("3\n"), 0o600))
 	_, err = Embed(dir)
 	wantError(t, err, ErrNewer)
 }

@@ -37,8 +37,10 @@ type Record struct {
 	Kind     string `json:"kind"`
 	Language string `json:"language"`
 	State    State  `json:"state"`
-	// Notify is true if the request has a callback, to be sent once the job is final.
-	Notify bool `json:"notify,omitempty"`
+	// Notify is true while a callback is owed, to be sent once the job is final.
+	// CallbackURL is empty for a submission of Judge0's, whose request has it.
+	Notify      bool   `json:"notify,omitempty"`
+	CallbackURL string `json:"callback_url,omitempty"`
 	// Runs counts the runs that have begun, without those that an orderly stop or an
 	// outage cut short. JetStream's count of deliveries cannot tell them apart.
 	Runs int `json:"runs,omitempty"`
@@ -61,6 +63,8 @@ func (r *Record) Fail(cause error) {
 	r.State, r.Message = Failed, fmt.Sprintf("the job failed %d times; the worker's log has the cause", MaxRuns)
 	if errors.Is(cause, nsjail.ErrOverloaded) {
 		r.Overloaded, r.Message = true, OverloadedMessage
+	} else if errors.Is(cause, ErrFull) {
+		r.Message = "the job ran, but the storage has no room for its result"
 	}
 }
 
@@ -75,11 +79,11 @@ type storedRequest struct {
 }
 
 func (q *Queue) store(ctx context.Context, record Record, request any) error {
-	payload, err := q.writePayload(ctx, request)
+	payload, err := q.writePayload(ctx, record, request)
 	if err != nil {
 		return err
 	}
-	if err := q.write(ctx, record.ID+requestSuffix, storedRequest{format, payload}, 0); err != nil {
+	if err := q.write(ctx, record.ID+requestSuffix, storedRequest{record.Format, payload}, 0); err != nil {
 		return err
 	}
 	return q.write(ctx, record.ID, record, 0)
@@ -146,4 +150,15 @@ func (q *Queue) update(ctx context.Context, id string, change func(*Record)) (Re
 			return record, err
 		}
 	}
+}
+
+// markNotified notes that a final job owes no callback any more.
+func (q *Queue) markNotified(ctx context.Context, id string) error {
+	var record Record
+	stored, err := q.read(ctx, id, "", &record)
+	if err != nil {
+		return err
+	}
+	record.Notify, record.CallbackURL = false, ""
+	return q.write(ctx, id, record, stored.Sequence)
 }

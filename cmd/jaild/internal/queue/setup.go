@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Settings bound a queue. All are required.
+// Settings bound a queue. All but Evict are required.
 type Settings struct {
 	// Length counts the jobs that wait or run.
 	Length int
@@ -20,6 +20,8 @@ type Settings struct {
 	Storage int64
 	// Replicas is the number of copies in a NATS cluster.
 	Replicas int
+	// Evict lets the jobs that ended first give way when the storage is full.
+	Evict bool
 }
 
 // Create sets up the queue, or changes the settings of the one that is there. From then
@@ -30,6 +32,11 @@ func (q *Queue) Create(ctx context.Context, s Settings) error {
 	}
 	if err := q.checkSettings(ctx, s); err != nil {
 		return err
+	}
+	if q.embedded != nil {
+		if err := raiseDirFormat(q.embedded.dir); err != nil {
+			return err
+		}
 	}
 	for _, name := range streams {
 		if err := q.retryWrite(ctx, func(ctx context.Context) error { return q.createStream(ctx, name, s) }); err != nil {
@@ -46,7 +53,7 @@ func (q *Queue) createStream(ctx context.Context, name string, s Settings) (err 
 		_, err = q.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 			Name: streamName, Subjects: []string{subjectPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
 			MaxMsgs: int64(s.Length), Discard: jetstream.DiscardNew, MaxAge: s.Keep, Replicas: s.Replicas,
-			Metadata: map[string]string{formatKey: strconv.Itoa(format)},
+			Metadata: map[string]string{formatKey: strconv.Itoa(format), evictKey: strconv.FormatBool(s.Evict)},
 		})
 	case recordStream:
 		_, err = q.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{

@@ -25,8 +25,8 @@ type Handler interface {
 	// Run returns a job's result. After any error but a [Refusal] it is tried again.
 	Run(ctx context.Context, record Record) (result any, err error)
 	// Finished is called at least once for a job that has become final. The job has
-	// given up its slot by then, but stays in the queue until Finished returns.
-	Finished(ctx context.Context, record Record)
+	// given up its slot by then, but stays in the queue until Finished returns nil.
+	Finished(ctx context.Context, record Record) error
 	// Outdated is called with an [ErrNewer], after which the worker takes no more jobs.
 	Outdated(err error)
 }
@@ -97,12 +97,20 @@ func (w *Worker) start(message jetstream.Msg) {
 		record, err := w.runJob(ctx, id)
 		<-w.slots
 		if err == nil {
-			w.handler.Finished(w.running, record)
+			err = w.finish(record)
 		}
 		release()
 		w.jobs.Delete(id)
 		w.acknowledge(message, err)
 	})
+}
+
+// finish tells the handler of a final job, and notes that its callback has been sent.
+func (w *Worker) finish(record Record) error {
+	if err := w.handler.Finished(w.running, record); err != nil || !record.Notify {
+		return err
+	}
+	return w.persist(func(ctx context.Context) error { return w.queue.markNotified(ctx, record.ID) })
 }
 
 // acknowledge removes a job from the queue, or returns it after an error. Whenever that
@@ -181,7 +189,7 @@ func (w *Worker) runJob(ctx context.Context, id string) (Record, error) {
 	var payload Payload
 	if runErr == nil {
 		runErr = w.persist(func(ctx context.Context) (err error) {
-			payload, err = w.queue.writePayload(ctx, result)
+			payload, err = w.queue.writeResult(ctx, record, result)
 			return err
 		})
 	}
@@ -204,6 +212,10 @@ func (w *Worker) runJob(ctx context.Context, id string) (Record, error) {
 			giveUp(record, runErr)
 		}
 	})
+	if lost := errors.Is(err, ErrNotFound) || err == nil && !record.Result.sameAs(payload); lost && runErr == nil {
+		// The job was removed or canceled meanwhile, or another run has answered it.
+		w.queue.cleanUp(func(ctx context.Context) error { return w.queue.removePayload(ctx, payload) })
+	}
 	if err != nil || record.State.Final() {
 		return record, err
 	}

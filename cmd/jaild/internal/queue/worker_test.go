@@ -31,8 +31,12 @@ func (w *testWorker) Run(ctx context.Context, record Record) (any, error) {
 	return w.run(ctx, record)
 }
 
-func (w *testWorker) Finished(_ context.Context, record Record) { w.finished <- record }
-func (w *testWorker) Outdated(err error)                        { w.outdated <- err }
+func (w *testWorker) Finished(_ context.Context, record Record) error {
+	w.finished <- record
+	return nil
+}
+
+func (w *testWorker) Outdated(err error) { w.outdated <- err }
 
 // startWorker starts one with one slot and the language c.
 func startWorker(t *testing.T, q *Queue, run runFunc) *testWorker {

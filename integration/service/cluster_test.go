@@ -84,7 +84,7 @@ func (d *daemon) poll(ctx context.Context, path string, interval time.Duration) 
 func TestL8PausedNodesLoseAndHideNothing(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t)
-	d := serve(t, "--nats", c.url, "--replicas", "3")
+	d := serve(t, "--nats", c.url, "--replicas", "3", "--concurrency", "8")
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	var pauses, clients sync.WaitGroup
 	defer pauses.Wait()

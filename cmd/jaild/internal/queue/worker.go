@@ -118,7 +118,11 @@ func (w *Worker) finish(record Record) error {
 func (w *Worker) acknowledge(message jetstream.Msg, err error) {
 	switch {
 	case err == nil || errors.Is(err, ErrNotFound):
-		_ = w.persist(func(ctx context.Context) error { return w.queue.retryWrite(ctx, message.DoubleAck) })
+		_ = w.persist(func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, lease/2) // a consumer that is gone never answers
+			defer cancel()
+			return w.queue.retryWrite(ctx, message.DoubleAck)
+		})
 	case errors.Is(err, ErrNewer):
 		w.stopTaking()
 		w.handler.Outdated(err)

@@ -22,6 +22,8 @@ type waitMeter struct {
 	limit     time.Duration // the wall time limit
 	last, due time.Duration // when the last sample was taken and the next is due
 	asleep    time.Duration
+	// sleptLate is how late the last sample was, if the program slept all the while.
+	sleptLate time.Duration
 	// The CPU time of the program, and what its peer has used since the program started.
 	ran, peerRan time.Duration
 	peerBefore   time.Duration
@@ -57,12 +59,22 @@ func (m *waitMeter) unsampled(now time.Duration) time.Duration {
 }
 
 // add records a sample, which stands for the time since the one before.
+//
+// The delay of a sample counts as sleep only if the program slept through it, and on
+// until the next sample. One that wakes sooner may have been waiting for the supervisor.
 func (m *waitMeter) add(now time.Duration, own, peer activity) {
-	if !own.ready && !peer.ready {
+	peerRan := max(m.peerRan, peer.cpuTime-m.peerBefore) // A peer that has ended reports nothing.
+	asleep := !own.ready && !peer.ready
+	if asleep {
 		m.asleep += m.unsampled(now)
 	}
-	m.ran = own.cpuTime
-	m.peerRan = max(m.peerRan, peer.cpuTime-m.peerBefore) // A peer that has ended reports nothing.
+	if asleep && own.cpuTime == m.ran && peerRan == m.peerRan {
+		m.asleep += m.sleptLate
+		m.sleptLate = max(now-m.due, 0)
+	} else {
+		m.sleptLate = 0
+	}
+	m.ran, m.peerRan = own.cpuTime, peerRan
 	m.schedule(now)
 }
 

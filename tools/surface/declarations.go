@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/types"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -27,8 +28,12 @@ func declarations(pkg *types.Package) string {
 	for _, path := range slices.Sorted(maps.Keys(p.imports)) {
 		head += fmt.Sprintf("import %q\n", path)
 	}
-	return head + p.String()
+	return head + compilersName.ReplaceAllString(p.String(), "_")
 }
+
+// compilersName matches what the compiler calls an unnamed result of a function that
+// ranges over another.
+var compilersName = regexp.MustCompile(`#rv\d+`)
 
 // qualify is a [types.Qualifier] that notes what must be imported.
 func (p *printer) qualify(other *types.Package) string {

@@ -168,8 +168,13 @@ flags jail
 #> jail judge --interactor VALUE
 #> jail judge --no-checker
 #> jail judge --tolerance VALUE
+#> jail judge --compile-memory VALUE
+#> jail judge --compile-memory VALUE default 1g
+#> jail judge --compile-timeout VALUE
+#> jail judge --compile-timeout VALUE default 30s
 #> jail judge --cpu-time VALUE
 #> jail judge --cpu-time VALUE default 2s
+#> jail judge --cpu-wait VALUE
 #> jail judge --memory VALUE
 #> jail judge --memory VALUE default 256m
 #> jail judge --output VALUE
@@ -178,12 +183,15 @@ flags jail
 #> jail judge --cgroup-parent VALUE
 #> jail judge --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
 #> jail judge --compiler-flag VALUE
+#> jail judge --cpuset VALUE
 #> jail judge --entry VALUE
+#> jail judge --env VALUE
 #> jail judge --fail-fast
 #> jail judge --jobs VALUE
 #> jail judge --jobs VALUE default 1
 #> jail judge --json
 #> jail judge --lang VALUE
+#> jail judge --seccomp VALUE
 #> jail doctor
 #> jail doctor --help
 #> jail doctor -h
@@ -215,6 +223,7 @@ flags jaild
 #> jaild serve
 #> jaild serve --help
 #> jaild serve -h
+#> jaild serve --allow-origin VALUE
 #> jaild serve --client-timeout VALUE
 #> jaild serve --client-timeout VALUE default 30s
 #> jaild serve --listen VALUE
@@ -225,6 +234,7 @@ flags jaild
 #> jaild serve --token-file VALUE default $JAILD_TOKEN
 #> jaild serve --data VALUE
 #> jaild serve --data VALUE default ~/.local/state/jaild
+#> jaild serve --evict
 #> jaild serve --keep VALUE
 #> jaild serve --keep VALUE default 24h
 #> jaild serve --nats VALUE
@@ -237,6 +247,7 @@ flags jaild
 #> jaild serve --replicas VALUE default 1
 #> jaild serve --storage VALUE
 #> jaild serve --storage VALUE default 2g
+#> jaild serve --add-lang VALUE
 #> jaild serve --best-effort
 #> jaild serve --cgroup-parent VALUE
 #> jaild serve --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
@@ -250,8 +261,12 @@ flags jaild
 #> jaild serve --lang VALUE
 #> jaild serve --log-level VALUE
 #> jaild serve --log-level VALUE default info
+#> jaild serve --max-cpu-wait VALUE
 #> jaild serve --allow-callback VALUE
 #> jaild serve --allow-host VALUE
+#> jaild serve --allow-submission-delete
+#> jaild serve --max-job-time VALUE
+#> jaild serve --max-job-time VALUE default 10m
 #> jaild serve --max-memory VALUE
 #> jaild serve --max-memory VALUE default 512m
 #> jaild serve --max-output VALUE
@@ -274,6 +289,7 @@ flags jaild
 #> jaild worker --nats VALUE
 #> jaild worker --nats VALUE default $JAILD_NATS
 #> jaild worker --nats-credentials VALUE
+#> jaild worker --add-lang VALUE
 #> jaild worker --best-effort
 #> jaild worker --cgroup-parent VALUE
 #> jaild worker --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
@@ -287,8 +303,11 @@ flags jaild
 #> jaild worker --lang VALUE
 #> jaild worker --log-level VALUE
 #> jaild worker --log-level VALUE default info
+#> jaild worker --max-cpu-wait VALUE
 #> jaild worker --allow-callback VALUE
 #> jaild worker --allow-host VALUE
+#> jaild worker --max-job-time VALUE
+#> jaild worker --max-job-time VALUE default 10m
 #> jaild worker --max-memory VALUE
 #> jaild worker --max-memory VALUE default 512m
 #> jaild worker --max-output VALUE
@@ -338,6 +357,7 @@ flags jaild
 #> jaild mcp --stack VALUE default 1g
 #> jaild mcp --timeout VALUE
 #> jaild mcp --timeout VALUE default 60s
+#> jaild mcp --add-lang VALUE
 #> jaild mcp --compile-memory VALUE
 #> jaild mcp --compile-timeout VALUE
 #> jaild mcp --idle VALUE

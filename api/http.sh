@@ -39,6 +39,11 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> paths./v1/jobs/{id}.get.parameters[].schema type=string
 #> paths./v1/jobs/{id}.get.responses.200.content.application/json.schema $ref=schemas/JobState
 #> paths./v1/jobs/{id}.get.responses.default $ref=responses/Error
+#> paths./v1/jobs/{id}.delete operationId=deleteJob
+#> paths./v1/jobs/{id}.delete.parameters[] in=path name=id required=true
+#> paths./v1/jobs/{id}.delete.parameters[].schema type=string
+#> paths./v1/jobs/{id}.delete.responses.200.content.application/json.schema $ref=schemas/JobState
+#> paths./v1/jobs/{id}.delete.responses.default $ref=responses/Error
 #> paths./v1/languages.get operationId=languages
 #> paths./v1/languages.get.responses.200.content.application/json.schema type=object
 #> paths./v1/languages.get.responses.200.content.application/json.schema.languages required=true type=array
@@ -61,6 +66,11 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.Language.extensions required=true type=array
 #> schemas.Language.extensions.items type=string
 #> schemas.Language.compiled required=true type=boolean
+#> schemas.Language.judge0 required=false type=object
+#> schemas.Language.judge0.ids required=false type=array
+#> schemas.Language.judge0.ids.items type=integer
+#> schemas.Language.judge0.name required=false type=string
+#> schemas.Language.judge0.source_file required=false type=string
 #> schemas.Limits type=object
 #> schemas.Limits.timeout_ms minimum=0 required=false type=integer
 #> schemas.Limits.cpu_time_ms minimum=0 required=false type=integer
@@ -85,6 +95,10 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.Execute.allOf[] $ref=schemas/Source
 #> schemas.Execute.args maxItems=256 required=false type=array
 #> schemas.Execute.args.items type=string
+#> schemas.Execute.env maxProperties=256 required=false type=object
+#> schemas.Execute.env.additionalProperties type=string
+#> schemas.Execute.out maxItems=32 required=false type=array
+#> schemas.Execute.out.items type=string
 #> schemas.Execute.stdin required=false type=string
 #> schemas.Execute.stdin_base64 contentEncoding=base64 required=false type=string
 #> schemas.Execute.network required=false type=boolean
@@ -119,6 +133,10 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.Executed type=object
 #> schemas.Executed.allOf[] $ref=schemas/Result
 #> schemas.Executed.compile_output required=true type=string
+#> schemas.Executed.files required=false type=array
+#> schemas.Executed.files.items $ref=schemas/File
+#> schemas.Executed.omitted_files required=false type=array
+#> schemas.Executed.omitted_files.items type=string
 #> schemas.Test type=object
 #> schemas.Test.name required=false type=string
 #> schemas.Test.input required=false type=string
@@ -173,10 +191,11 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.Called.allOf[] $ref=schemas/Result
 #> schemas.Called.value required=false
 #> schemas.Called.error $ref=schemas/PluginError required=false
-#> schemas.Job maxProperties=1 minProperties=1 type=object
+#> schemas.Job type=object
 #> schemas.Job.execute $ref=schemas/Execute required=false
 #> schemas.Job.judge $ref=schemas/Judge required=false
 #> schemas.Job.call $ref=schemas/Call required=false
+#> schemas.Job.callback_url required=false type=string
 #> schemas.JobState type=object
 #> schemas.JobState.id required=true type=string
 #> schemas.JobState.state required=true type=string
@@ -227,6 +246,21 @@ http /v1/judge -d '{
 #> .tests[].message string
 #> .tests[].name = "2"
 #> .tests[].verdict = "WA"
+
+http /v1/execute -d '{"language": "bash", "code": "printf $A >a.txt; ln -s a.txt b.txt", "env": {"A": "a"}, "out": ["*.txt"]}' | keys 'files'
+#> .status string
+#> .exit_code integer
+#> .signal null
+#> .cpu_time_ms number
+#> .wall_time_ms number
+#> .peak_memory_bytes integer
+#> .stdout string
+#> .stderr string
+#> .pids_limit_hit boolean
+#> .compile_output string
+#> .files[].name = "a.txt"
+#> .files[].content = "a"
+#> .omitted_files[] = "b.txt"
 
 http /v1/call -d '{"language": "python", "code": "a", "context": {"a": 1}}' | keys "$shown"
 #> .status = "ok"
@@ -297,9 +331,9 @@ events() { sed -n '/^event: /{ s/^event: //; N; s/\(.*\)\ndata: \(.*\)/{"\1": \2
 http /v1/execute -D stream-headers -H 'Accept: text/event-stream' \
 	-d '{"language": "bash", "code": "cat; echo b >&2", "stdin_base64": "/w=="}' | events 'base64|status'
 grep -Ei '^(Content-Type|Cache-Control):' stream-headers
+#> .stderr.stderr string
 #> .stdout.stdout string
 #> .stdout.stdout_base64 = "/w=="
-#> .stderr.stderr string
 #> .result.status = "ok"
 #> .result.exit_code integer
 #> .result.signal null

@@ -135,7 +135,7 @@ http '/submissions?wait=true' -d '{"language_id": 46, "source_code": "echo hi"}'
 #> .token string
 
 # Every field, with the default of each that a request may set.
-constant='limit|extra|max_|runs|enable|redirect|status|exit|std|source|expected|options|arguments|_id|\.id|files'
+constant='limit|extra|max_|runs|enable|redirect|status|exit|std|source|expected|options|arguments|_id|\.id|_files$'
 http '/submissions?wait=true&fields=*' -d '{"language_id": 46, "source_code": "echo hi"}' | keys "$constant"
 #> .additional_files = null
 #> .callback_url null
@@ -161,6 +161,7 @@ http '/submissions?wait=true&fields=*' -d '{"language_id": 46, "source_code": "e
 #> .memory_limit = 128000
 #> .message null
 #> .number_of_runs = 1
+#> .post_execution_filesystem string
 #> .redirect_stderr_to_stdout = false
 #> .source_code = "echo hi"
 #> .stack_limit = 64000
@@ -210,6 +211,7 @@ jq -n --arg url "$callback/callback" '{
 #> .memory_limit = 64000
 #> .message string
 #> .number_of_runs = 2
+#> .post_execution_filesystem string
 #> .redirect_stderr_to_stdout = true
 #> .source_code = "aW50IG1haW4oKSB7IHB1dHMoImEiKTsgYWJvcnQoKTsgfQ=="
 #> .stack_limit = 8000
@@ -272,6 +274,6 @@ keys <batch.json
 
 # A batch whose second submission does not fit in the storage.
 serve --lang bash --storage 4m
-jq -n '{submissions: [{stdin: ""}, {stdin: ("x" * 3000000)}] | map(.language_id = 46 | .source_code = ":")}' | http /submissions/batch -d @- | keys
+head -c 2500000 /dev/urandom | base64 -w0 | jq -R '{submissions: [{stdin: ""}, {stdin: .}] | map(.language_id = 46 | .source_code = ":")}' | http /submissions/batch -d @- | keys
 #> [].token string
 #> [].error string

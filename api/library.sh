@@ -4,6 +4,7 @@
 
 library
 #> nsjail.Limits.WithDefaults WallTime = 1m0s
+#> nsjail.Limits.WithDefaults CPUWait = 0s
 #> nsjail.Limits.WithDefaults CPUTime = -1ns
 #> nsjail.Limits.WithDefaults Memory = 536870912
 #> nsjail.Limits.WithDefaults Stack = 0
@@ -13,6 +14,7 @@ library
 #> nsjail.Limits.WithDefaults Pids = 128
 #> nsjail.Limits.WithDefaults OpenFiles = 0
 #> runner.PluginLimits WallTime = 5s
+#> runner.PluginLimits CPUWait = 0s
 #> runner.PluginLimits CPUTime = -1ns
 #> runner.PluginLimits Memory = 134217728
 #> runner.PluginLimits Stack = 0
@@ -22,6 +24,7 @@ library
 #> runner.PluginLimits Pids = 128
 #> runner.PluginLimits OpenFiles = 0
 #> judge.Judge.Limits WallTime = 5s
+#> judge.Judge.Limits CPUWait = 1m50s
 #> judge.Judge.Limits CPUTime = 2s
 #> judge.Judge.Limits Memory = 268435456
 #> judge.Judge.Limits Stack = 0

@@ -41,15 +41,19 @@ jq '.tools | INDEX(.name)' result.json | schema
 #> run_code.inputSchema.language required=true type=string
 #> run_code.inputSchema.language.enum[] bash
 #> run_code.inputSchema.code required=true type=string
-#> run_code.inputSchema.args required=false type=array|null
+#> run_code.inputSchema.args required=false type=array
 #> run_code.inputSchema.args.items type=string
 #> run_code.inputSchema.stdin required=false type=string
 #> run_code.inputSchema.timeout_ms required=false type=integer
 #> run_code.inputSchema.workspace required=false type=string
 #> run_code.outputSchema additionalProperties=false type=object
 #> run_code.outputSchema.status required=true type=string
-#> run_code.outputSchema.exit_code required=true type=integer|null
-#> run_code.outputSchema.signal required=true type=null|string
+#> run_code.outputSchema.exit_code required=true
+#> run_code.outputSchema.exit_code.anyOf[] type=null
+#> run_code.outputSchema.exit_code.anyOf[] type=integer
+#> run_code.outputSchema.signal required=true
+#> run_code.outputSchema.signal.anyOf[] type=null
+#> run_code.outputSchema.signal.anyOf[] type=string
 #> run_code.outputSchema.syscall required=false type=string
 #> run_code.outputSchema.cpu_time_ms required=true type=number
 #> run_code.outputSchema.wall_time_ms required=true type=number
@@ -59,9 +63,9 @@ jq '.tools | INDEX(.name)' result.json | schema
 #> run_code.outputSchema.stderr required=true type=string
 #> run_code.outputSchema.stderr_base64 contentEncoding=base64 required=false type=string
 #> run_code.outputSchema.pids_limit_hit required=true type=boolean
-#> run_code.outputSchema.refused_hosts required=false type=array|null
+#> run_code.outputSchema.refused_hosts required=false type=array
 #> run_code.outputSchema.refused_hosts.items type=string
-#> run_code.outputSchema.unenforced required=false type=array|null
+#> run_code.outputSchema.unenforced required=false type=array
 #> run_code.outputSchema.unenforced.items type=string
 #> run_code.outputSchema.stdout_omitted_bytes required=false type=integer
 #> run_code.outputSchema.stderr_omitted_bytes required=false type=integer
@@ -76,8 +80,12 @@ jq '.tools | INDEX(.name)' result.json | schema
 #> run_command.inputSchema.workspace required=false type=string
 #> run_command.outputSchema additionalProperties=false type=object
 #> run_command.outputSchema.status required=true type=string
-#> run_command.outputSchema.exit_code required=true type=integer|null
-#> run_command.outputSchema.signal required=true type=null|string
+#> run_command.outputSchema.exit_code required=true
+#> run_command.outputSchema.exit_code.anyOf[] type=null
+#> run_command.outputSchema.exit_code.anyOf[] type=integer
+#> run_command.outputSchema.signal required=true
+#> run_command.outputSchema.signal.anyOf[] type=null
+#> run_command.outputSchema.signal.anyOf[] type=string
 #> run_command.outputSchema.syscall required=false type=string
 #> run_command.outputSchema.cpu_time_ms required=true type=number
 #> run_command.outputSchema.wall_time_ms required=true type=number
@@ -87,9 +95,9 @@ jq '.tools | INDEX(.name)' result.json | schema
 #> run_command.outputSchema.stderr required=true type=string
 #> run_command.outputSchema.stderr_base64 contentEncoding=base64 required=false type=string
 #> run_command.outputSchema.pids_limit_hit required=true type=boolean
-#> run_command.outputSchema.refused_hosts required=false type=array|null
+#> run_command.outputSchema.refused_hosts required=false type=array
 #> run_command.outputSchema.refused_hosts.items type=string
-#> run_command.outputSchema.unenforced required=false type=array|null
+#> run_command.outputSchema.unenforced required=false type=array
 #> run_command.outputSchema.unenforced.items type=string
 #> run_command.outputSchema.stdout_omitted_bytes required=false type=integer
 #> run_command.outputSchema.stderr_omitted_bytes required=false type=integer
@@ -100,8 +108,8 @@ jq '.tools | INDEX(.name)' result.json | schema
 #> write_file.inputSchema additionalProperties=false type=object
 #> write_file.inputSchema.path required=true type=string
 #> write_file.inputSchema.workspace required=false type=string
-#> write_file.inputSchema.content required=false type=null|string
-#> write_file.inputSchema.content_base64 required=false type=null|string
+#> write_file.inputSchema.content required=false type=string
+#> write_file.inputSchema.content_base64 required=false type=string
 #> write_file.outputSchema additionalProperties=false type=object
 #> write_file.outputSchema.size_bytes required=true type=integer
 #> write_file.outputSchema.new_workspace required=false type=boolean

@@ -24,13 +24,15 @@ echo 'JAILD_NATS names the NATS server'
 
 id=$(http /submissions -d language_id=46 --data-urlencode 'source_code=echo a; echo b >&2; exit 3' -d "callback_url=$callback" | jq -r .token)
 stored "$id" '.state == "done"' | keys 'format|kind|state|notify|std|source_code|status_id'
-#> .format = 1
+#> .format = 2
 #> .request.bytes integer
 #> .request.inline.language_id integer
 #> .request.inline.source_code = "ZWNobyBhOyBlY2hvIGIgPiYyOyBleGl0IDM="
 #> .request.inline.stdin = null
 #> .request.inline.expected_output null
 #> .request.inline.additional_files null
+#> .request.inline.profile string
+#> .request.inline.source_file string
 #> .request.inline.compiler_options null
 #> .request.inline.command_line_arguments null
 #> .request.inline.callback_url string
@@ -53,6 +55,7 @@ stored "$id" '.state == "done"' | keys 'format|kind|state|notify|std|source_code
 #> .notify = true
 #> .created_at string
 #> .state = "running"
+#> .runs integer
 #> .state = "done"
 #> .finished_at string
 #> .result.bytes integer
@@ -66,6 +69,7 @@ stored "$id" '.state == "done"' | keys 'format|kind|state|notify|std|source_code
 #> .result.inline.time number
 #> .result.inline.wall_time number
 #> .result.inline.memory integer
+#> .result.inline.post_execution_filesystem string
 
 id=$(http /submissions -d language_id=46 -d 'source_code=kill -SEGV $$' -d stdin=a -d expected_output=b -d command_line_arguments=c \
 	-d cpu_time_limit=2.5 -d wall_time_limit=20.5 -d compiler_options= \
@@ -76,6 +80,8 @@ stored "$id" '.state == "done"' | keys 'stdin|expected_output|additional_files|e
 #> .request.inline.stdin = "YQ=="
 #> .request.inline.expected_output = "Yg=="
 #> .request.inline.additional_files = "UEsFBgAAAAAAAAAAAAAAAAAAAAAAAA=="
+#> .request.inline.profile string
+#> .request.inline.source_file string
 #> .request.inline.compiler_options string
 #> .request.inline.command_line_arguments string
 #> .request.inline.callback_url null
@@ -101,6 +107,7 @@ stored "$id" '.state == "done"' | keys 'stdin|expected_output|additional_files|e
 #> .result.inline.time number
 #> .result.inline.wall_time number
 #> .result.inline.memory integer
+#> .result.inline.post_execution_filesystem string
 
 id=$(http /submissions -d language_id=50 -d 'source_code=#error' | jq -r .token)
 stored "$id" '.state == "done"' | jq '.result.inline // empty | {result: {inline: (.compile_output |= (@base64d | contains("#error")))}}' | keys compile_output
@@ -115,20 +122,23 @@ stored "$id" '.state == "done"' | jq '.result.inline // empty | {result: {inline
 #> .result.inline.wall_time null
 #> .result.inline.memory null
 
-# A large payload is an object of its own.
+# A large payload is stored apart from its record.
 id=$(jq -n '{execute: {language: "bash", code: "cat", stdin: ("x" * 99999)}}' | http /v1/jobs -d @- | jq -r .id)
 stored "$id" '.state == "done"' | keys 'kind'
 #> .format integer
 #> .request.bytes integer
-#> .request.object string
+#> .request.packed.name string
+#> .request.packed.size integer
 #> .id string
 #> .kind = "execute"
 #> .language string
 #> .state string
 #> .created_at string
+#> .runs integer
 #> .finished_at string
 #> .result.bytes integer
-#> .result.object string
+#> .result.packed.name string
+#> .result.packed.size integer
 
 # Source in UTF-16, which the worker refuses.
 id=$(http /v1/jobs -d '{"execute": {"language": "bash", "files": [{"name": "main.sh", "content_base64": "//46AA=="}]}}' | jq -r .id)
@@ -139,6 +149,7 @@ http "/v1/jobs/$id" | jq '{answer: .}' | keys state
 #> .kind string
 #> .language string
 #> .state = "refused"
+#> .runs integer
 #> .created_at string
 #> .finished_at string
 #> .message string
@@ -158,6 +169,7 @@ stored '' '.state == "canceled"' | jq 'select(.state == "canceled")' | keys 'sta
 #> .kind string
 #> .language string
 #> .state = "canceled"
+#> .runs integer
 #> .created_at string
 #> .finished_at string
 #> .message string

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jail/jail/internal/sandbox/early/wire"
@@ -12,6 +13,8 @@ import (
 
 const (
 	maxPoolSize = 10_000
+	// lazyPoolStart lets one caller run a command while its last sandbox is reset.
+	lazyPoolStart = 2
 
 	// An otherwise idle pool waits this long before it resets a sandbox, so that the reset
 	// does not take the CPU from a caller that is still passing on the result.
@@ -30,6 +33,7 @@ type Pool struct {
 	// Every instance is either here or in use. Nil stands for one that could not be
 	// replaced: the command that gets it tries again, and returns the error.
 	idle   chan *instance
+	size   atomic.Int64 // how many instances there are, up to cap(idle)
 	ctx    context.Context
 	cancel context.CancelFunc
 	close  func() error
@@ -38,7 +42,15 @@ type Pool struct {
 // NewPool starts size sandboxes, which is how many commands can run at once. A
 // sandbox is busy for about a millisecond after its run, so a pool that is never
 // idle is fastest with twice as many as it has callers. The caller must Close it.
-func NewPool(config Config, size int) (*Pool, error) {
+func NewPool(config Config, size int) (*Pool, error) { return newPool(config, size, size) }
+
+// NewLazyPool is like [NewPool], but starts only two sandboxes. A command that finds
+// none ready starts another, until there are size.
+func NewLazyPool(config Config, size int) (*Pool, error) {
+	return newPool(config, min(lazyPoolStart, size), size)
+}
+
+func newPool(config Config, initial, size int) (*Pool, error) {
 	if size < 1 || size > maxPoolSize {
 		return nil, fmt.Errorf("the pool size is %d: it must be between 1 and %d", size, maxPoolSize)
 	}
@@ -53,7 +65,8 @@ func NewPool(config Config, size int) (*Pool, error) {
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.close = sync.OnceValue(p.drain)
 	p.idle <- first
-	for range size - 1 {
+	p.size.Store(int64(initial))
+	for range initial - 1 {
 		var inst *instance
 		if err == nil {
 			inst, err = p.newInstance(p.ctx)
@@ -79,7 +92,7 @@ func (p *Pool) Close() error { return p.close() }
 
 func (p *Pool) drain() error {
 	p.cancel()
-	for range cap(p.idle) {
+	for range p.size.Swap(int64(cap(p.idle))) { // after which it cannot grow
 		discard(<-p.idle)
 	}
 	return p.factory.close()
@@ -89,9 +102,24 @@ func (p *Pool) newInstance(ctx context.Context) (*instance, error) {
 	return p.factory.newInstance(ctx, Limits{}.WithDefaults())
 }
 
+// take returns an idle instance, or nil for one that the caller has to make.
+func (p *Pool) take(ctx context.Context) (*instance, error) {
+	for size := p.size.Load(); size < int64(cap(p.idle)) && ctx.Err() == nil; size = p.size.Load() {
+		select {
+		case inst := <-p.idle:
+			return inst, nil
+		default:
+		}
+		if p.size.CompareAndSwap(size, size+1) {
+			return nil, nil
+		}
+	}
+	return takeInstance(ctx, p.ctx, p.idle)
+}
+
 func (p *Pool) acquire(ctx context.Context) (*instance, context.Context, error) {
-	allIdle := cap(p.idle) > 1 && len(p.idle) == cap(p.idle)
-	inst, err := takeInstance(ctx, p.ctx, p.idle)
+	allIdle := cap(p.idle) > 1 && len(p.idle) == int(p.size.Load())
+	inst, err := p.take(ctx)
 	if err == nil && (inst == nil || !inst.alive()) {
 		discard(inst)
 		if inst, err = p.newInstance(ctx); err != nil {
@@ -114,7 +142,7 @@ func (p *Pool) release(inst *instance) {
 		}
 		p.idle <- inst
 	}
-	if inst.poolWasIdle && len(p.idle) == cap(p.idle)-1 {
+	if inst.poolWasIdle && len(p.idle) == int(p.size.Load())-1 {
 		time.AfterFunc(resetDelay, reset)
 	} else {
 		go reset()

@@ -26,7 +26,7 @@ func (e *executor) warm() (_ *nsjail.Pool, err error) {
 		return nil, nsjail.ErrClosed
 	}
 	if e.pool == nil {
-		e.pool, err = nsjail.NewPool(e.config, cmp.Or(e.runner.options.Concurrency, 1))
+		e.pool, err = nsjail.NewLazyPool(e.config, cmp.Or(e.runner.options.Concurrency, 1))
 	}
 	return e.pool, err
 }

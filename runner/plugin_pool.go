@@ -26,6 +26,11 @@ type PluginPool struct {
 	ctx       context.Context
 	slots     sync.WaitGroup // one goroutine for each interpreter
 	close     func() error
+	// The number of slots stays between these, and within them is one more than calls.
+	minSlots, maxSlots int
+
+	mu               sync.Mutex
+	slotCount, calls int
 }
 
 // A startAttempt is a waiting interpreter, or why one could not be started.
@@ -39,27 +44,37 @@ type startAttempt struct {
 // NewPluginPool returns once size interpreters are waiting. That is how many calls
 // run at once, and how many in a row find one ready. The caller must Close it.
 func NewPluginPool(options PluginOptions, size int) (*PluginPool, error) {
-	return newPluginPool(options, size, pluginIdleTime)
+	return newPluginPool(options, size, size, pluginIdleTime)
 }
 
-func newPluginPool(options PluginOptions, size int, idleTime time.Duration) (*PluginPool, error) {
+// NewLazyPluginPool is like [NewPluginPool], but returns once one interpreter is
+// waiting. It grows to one more than there are calls at once, up to size, and gives
+// up those that have had no call for a minute.
+func NewLazyPluginPool(options PluginOptions, size int) (*PluginPool, error) {
+	return newPluginPool(options, 1, size, pluginIdleTime)
+}
+
+func newPluginPool(options PluginOptions, initial, size int, idleTime time.Duration) (*PluginPool, error) {
 	plan, err := planPlugin(options, idleTime)
 	if err != nil {
 		return nil, err
 	}
-	sandboxes, err := nsjail.NewPool(plan.config, size)
+	sandboxes, err := nsjail.NewLazyPool(plan.config, size)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &PluginPool{plan: plan, sandboxes: sandboxes, attempts: make(chan startAttempt), ctx: ctx}
+	p.minSlots, p.maxSlots, p.slotCount = initial, size, initial
 	p.close = sync.OnceValue(func() error {
+		p.mu.Lock() // No slot may be added once the wait has begun.
 		cancel()
+		p.mu.Unlock()
 		p.slots.Wait()
 		return sandboxes.Close()
 	})
 	// They start one by one, since many at once could slow each other past startTime.
-	for range size {
+	for range initial {
 		first := p.start()
 		if first.err != nil {
 			return nil, errors.Join(first.err, p.Close())
@@ -82,6 +97,8 @@ func (p *PluginPool) Call(ctx context.Context, source []byte, globals any) (Repl
 		return Reply{}, err
 	}
 	asked := time.Now()
+	p.beginCall()
+	defer p.endCall()
 	for ctx.Err() == nil && p.ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -110,13 +127,41 @@ func (p *PluginPool) Call(ctx context.Context, source []byte, globals any) (Repl
 // Further calls do nothing.
 func (p *PluginPool) Close() error { return p.close() }
 
+// beginCall counts a call, and adds the slots that are then missing.
+func (p *PluginPool) beginCall() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.calls++
+	for p.slotCount < min(p.calls+1, p.maxSlots) && p.ctx.Err() == nil {
+		p.slotCount++
+		p.slots.Go(func() { p.keepSlotFilled(p.start()) })
+	}
+}
+
+func (p *PluginPool) endCall() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.calls--
+}
+
+// dropSlot reports whether there was a slot too many, which the caller then ends.
+func (p *PluginPool) dropSlot() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.slotCount <= max(p.calls+1, p.minSlots) {
+		return false
+	}
+	p.slotCount--
+	return true
+}
+
 func (p *PluginPool) start() startAttempt {
 	attempt := startAttempt{begun: time.Now()}
 	attempt.interpreter, attempt.reply, attempt.err = startInterpreter(p.ctx, p.sandboxes.Start, p.plan)
 	return attempt
 }
 
-// keepSlotFilled hands out one attempt after another until the pool is closed. A
+// keepSlotFilled hands out one attempt after another until the pool closes or shrinks. A
 // failed one is kept for as long as an interpreter would be, so that a broken
 // program is not started over and over.
 func (p *PluginPool) keepSlotFilled(attempt startAttempt) {
@@ -134,7 +179,7 @@ func (p *PluginPool) keepSlotFilled(attempt startAttempt) {
 			}
 			<-attempt.interpreter.gone
 		}
-		if p.ctx.Err() != nil {
+		if p.ctx.Err() != nil || !taken && p.dropSlot() {
 			return
 		}
 		attempt = p.start()

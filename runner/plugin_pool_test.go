@@ -14,7 +14,7 @@ func TestAnIdleInterpreterIsReplacedWithNoCallAsking(t *testing.T) {
 	pool, err := newPluginPool(PluginOptions{
 		Config:  nsjail.Config{Binds: []nsjail.Bind{{Source: dir, Target: "/starts", Writable: true}}},
 		Program: []string{"bash", "-c", `mktemp -p /starts; echo 'ready {}' >&4; read -r _ <&3; echo "result $(ls /starts | wc -l)" >&4`},
-	}, 1, 50*time.Millisecond)
+	}, 1, 1, 50*time.Millisecond)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -33,7 +33,7 @@ type Options struct {
 	// as Go, Java, Rust and TypeScript do, ignores -D and -U. Nil adds none.
 	CompilerFlags []string
 	// Concurrency is how many programs of one language run at once, and how many
-	// compile. As many sandboxes are kept warm from their first use on. Zero means 1.
+	// compile. Sandboxes are started as they are needed, and kept warm. Zero means 1.
 	Concurrency int
 	// Cold makes a sandbox for each compile and each [Program.Run], with no bound
 	// on how many, which is quicker where there is only one. False keeps them warm.

@@ -77,7 +77,7 @@ func (e *Engine) pluginPool(options runner.PluginOptions) (*runner.PluginPool, e
 	if pool := e.plugins[options.Language]; pool != nil {
 		return pool, nil
 	}
-	pool, err := runner.NewPluginPool(options, e.options.Concurrency)
+	pool, err := runner.NewLazyPluginPool(options, e.options.Concurrency)
 	if err != nil {
 		return nil, err
 	}

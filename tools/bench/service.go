@@ -21,8 +21,8 @@ import (
 const plainServer = "a plain net/http server"
 
 // service times an empty Bash script through the library and through jaild, under
-// the same limits. jaild logs each request to a file. The plain server shows what
-// the client, the kernel and net/http take of the target.
+// the same limits. jaild logs each request to a file. The plain server is the baseline,
+// since no service can save what the client, the kernel and net/http take.
 func service() {
 	const libraryName, nativeName, judge0Name = "Runner.Exec", "POST /v1/execute", "POST /submissions?wait=true"
 	dir := must(os.MkdirTemp("", "jaild-bench"))
@@ -57,7 +57,7 @@ func service() {
 		}),
 	)
 	for _, name := range []string{nativeName, judge0Name} {
-		atMost(name+" over Runner.Exec, p50 ms", times[name].p50()-times[libraryName].p50(), 0.6)
+		atMost(name+" over "+plainServer+", p50 ms", times[name].p50()-times[plainServer].p50(), 0.3)
 	}
 }
 

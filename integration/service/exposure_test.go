@@ -153,26 +153,6 @@ func TestSlowClientsTimeOut(t *testing.T) {
 	d.awaitMetric(t, "jaild_in_flight_bytes", 0)
 }
 
-func TestUnreadAnswersAreBounded(t *testing.T) {
-	d := serve(t, "--client-timeout", "10m", "--concurrency", "1")
-	const flood = `{"language": "bash", "code": "head -c 4M /dev/zero; head -c 4M /dev/zero >&2", "limits": {"output_bytes": 4194304}}`
-	var conns []net.Conn
-	for _, want := range []string{"200", "200", "200", "503"} { // each is 48 MiB of JSON
-		conn := d.dial(t, rawPost("", flood, len(flood)))
-		head := make([]byte, len("HTTP/1.1 200"))
-		if _, err := io.ReadFull(conn, head); err != nil || !strings.HasSuffix(string(head), want) {
-			t.Fatalf("answer %d begins %q, %v; want %s", len(conns)+1, head, err, want)
-		}
-		conns = append(conns, conn)
-	}
-	d.get(t, "/healthz").want(t, 200)
-	for _, conn := range conns {
-		conn.Close()
-	}
-	d.awaitMetric(t, "jaild_in_flight_bytes", 0)
-	d.post(t, "/v1/execute", bash("true")).want(t, 200)
-}
-
 func TestClientThatLeavesCancelsItsRun(t *testing.T) {
 	d := serve(t, "--max-timeout", "10m", "--concurrency", "1")
 	ctx, leave := context.WithCancel(t.Context())

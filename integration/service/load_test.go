@@ -20,11 +20,19 @@ type trial struct {
 	cpuMS, wallMS int
 }
 
-// trialMemory is not a call's default, for which a whole pool of interpreters would start.
-const trialMemory = 400 << 20
+// memory is not a call's default, which would get a warm interpreter. It is small unless
+// the program needs more, so that a small host runs every route's trial at once.
+func (p trial) memory() int {
+	if p.code == hog {
+		return 400 << 20
+	}
+	return 64 << 20
+}
+
+const hog = "import os\nif os.path.exists('/switch/on'): hog = b'x' * (300 << 20)"
 
 func (p trial) native() object {
-	limits := object{"cpu_time_ms": p.cpuMS, "timeout_ms": p.wallMS, "memory_bytes": trialMemory}
+	limits := object{"cpu_time_ms": p.cpuMS, "timeout_ms": p.wallMS, "memory_bytes": p.memory()}
 	return object{"language": "python", "code": p.code, "limits": limits}
 }
 
@@ -32,7 +40,7 @@ func (p trial) judged() object { return with(p.native(), "tests", []object{{"ans
 
 func (p trial) submission() object {
 	return object{
-		"language_id": 71, "source_code": p.code, "memory_limit": trialMemory >> 10,
+		"language_id": 71, "source_code": p.code, "memory_limit": p.memory() >> 10,
 		"cpu_time_limit": float64(p.cpuMS) / 1000, "wall_time_limit": float64(p.wallMS) / 1000,
 	}
 }
@@ -217,7 +225,6 @@ func TestV9ASpoiledRunIsRepeatedOnEveryRoute(t *testing.T) {
 func TestV9TheHostsOOMKillIsRepeatedOnEveryRoute(t *testing.T) {
 	harness.SkipInVM(t)
 	harness.Need(t, "python3")
-	const hog = "import os\nif os.path.exists('/switch/on'): hog = b'x' * (300 << 20)"
 	tracker := harness.NewTracker(t)
 	tracker.LimitMemory(160 << 20)
 	s, off := withSwitch(t)

@@ -27,7 +27,7 @@ type Options struct {
 	Config nsjail.Config
 	// CompileLimits bound a compiler. Zero fields are the language's own.
 	CompileLimits nsjail.Limits
-	// Concurrency is how many requests run at once. It is required.
+	// Concurrency is the most requests that the caller runs at once. It is required.
 	Concurrency int
 	// Languages are those that requests may name.
 	Languages languages.Choice
@@ -37,8 +37,8 @@ type Options struct {
 type Engine struct {
 	options         Options
 	languages       Languages
-	offline, online *runner.Runner // online reaches Rules.AllowHosts
-	slots           chan struct{}  // holds one value for each request that runs
+	compileMemory   map[string]int64 // the limit of each language that has a compiler
+	offline, online *runner.Runner   // online reaches Rules.AllowHosts
 
 	mu      sync.Mutex
 	plugins map[string]*runner.PluginPool // nil once closed
@@ -52,7 +52,7 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	if _, err := nsjail.Run(ctx, online, nsjail.Cmd{Args: []string{"true"}}); err != nil {
 		return nil, fmt.Errorf("try a sandbox: %w", err)
 	}
-	found, err := findLanguages(ctx, options.Languages, options.Config)
+	found, compileMemory, err := findLanguages(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +62,8 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 		return runner.New(runner.Options{Config: config, CompileLimits: options.CompileLimits, Concurrency: options.Concurrency})
 	}
 	return &Engine{
-		options: options, languages: found, offline: newRunner(options.Config), online: newRunner(online),
-		slots: make(chan struct{}, options.Concurrency), plugins: map[string]*runner.PluginPool{},
+		options: options, languages: found, compileMemory: compileMemory, offline: newRunner(options.Config), online: newRunner(online),
+		plugins: map[string]*runner.PluginPool{},
 	}, nil
 }
 
@@ -72,20 +72,6 @@ func (e *Engine) Languages() Languages { return e.languages }
 
 // Rules returns what the operator allows.
 func (e *Engine) Rules() Rules { return e.options.Rules }
-
-// Busy returns how many requests are running.
-func (e *Engine) Busy() int { return len(e.slots) }
-
-// Acquire waits for a free slot, which the caller holds while its request runs.
-// The slots make Concurrency one bound for all languages and kinds of request.
-func (e *Engine) Acquire(ctx context.Context) (release func(), err error) {
-	select {
-	case e.slots <- struct{}{}:
-		return func() { <-e.slots }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
 
 // Compile is [runner.Runner.Compile] for a source of which nothing is trusted.
 // The caller passes its error to [Classify].

@@ -1,29 +1,10 @@
 package engine
 
 import (
-	"context"
-	"errors"
 	"testing"
 
 	"github.com/jail/jail/runner"
 )
-
-func TestAcquireWaitsForAFreeSlot(t *testing.T) {
-	e := &Engine{slots: make(chan struct{}, 1)}
-	release, err := e.Acquire(t.Context())
-	if err != nil || e.Busy() != 1 {
-		t.Fatalf("got %v with %d busy", err, e.Busy())
-	}
-	canceled, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := e.Acquire(canceled); !errors.Is(err, context.Canceled) {
-		t.Errorf("a second request got %v", err)
-	}
-	release()
-	if e.Busy() != 0 {
-		t.Errorf("%d are busy after the release", e.Busy())
-	}
-}
 
 // A worker's rules and languages can be narrower than those of the server that queued
 // the job. This engine has no runners, so a request that got past the checks would panic.

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/jail/jail/cmd/jaild/internal/languages"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
@@ -53,32 +52,38 @@ func (all Languages) require(name string) (Language, error) {
 	return language, nil
 }
 
-func findLanguages(ctx context.Context, choice languages.Choice, config nsjail.Config) (Languages, error) {
+// findLanguages also returns the memory limit of each compiler.
+func findLanguages(ctx context.Context, options Options) (_ Languages, compileMemory map[string]int64, _ error) {
+	choice := options.Languages
 	chosen, err := choice.Profiles()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	slices.SortStableFunc(chosen, func(a, b *toolchain.Profile) int { return strings.Compare(a.Name, b.Name) })
 	for _, name := range choice.Named() { // a run loads its profile by the request's name
 		if !slices.ContainsFunc(chosen, func(p *toolchain.Profile) bool { return p.Name == name }) {
-			return nil, fmt.Errorf("--lang takes a name here, as does --add-lang: put %s into ~/.config/jail/profiles, and write --lang %s", name, strings.TrimSuffix(filepath.Base(name), ".toml"))
+			return nil, nil, fmt.Errorf("--lang takes a name here, as does --add-lang: put %s into ~/.config/jail/profiles, and write --lang %s", name, strings.TrimSuffix(filepath.Base(name), ".toml"))
 		}
 	}
 	chosen = slices.CompactFunc(chosen, func(a, b *toolchain.Profile) bool { return a.Name == b.Name })
 	if err := checkJudge0IDs(chosen); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	toolchains := make([]*toolchain.Resolved, len(chosen))
+	compileMemory = map[string]int64{}
 	for i, p := range chosen {
 		if toolchains[i], err = p.Resolve(); err != nil {
-			return nil, err
+			return nil, nil, err
+		}
+		if compiler := toolchains[i].Compile; compiler != nil {
+			compileMemory[p.Name] = compiler.Cmd(nsjail.Cmd{Limits: options.CompileLimits}, toolchain.Inputs{}).Limits.Memory
 		}
 	}
 	found := make(Languages, len(chosen))
 	var asking sync.WaitGroup
 	for i, p := range chosen {
 		asking.Go(func() {
-			version, err := toolchains[i].Version(ctx, config)
+			version, err := toolchains[i].Version(ctx, options.Config)
 			if err != nil {
 				slog.Warn("a toolchain does not tell its version", "language", p.Name, "error", err)
 			}
@@ -89,7 +94,7 @@ func findLanguages(ctx context.Context, choice languages.Choice, config nsjail.C
 		})
 	}
 	asking.Wait()
-	return found, nil
+	return found, compileMemory, nil
 }
 
 // checkJudge0IDs refuses an id that two of the operator's profiles claim.

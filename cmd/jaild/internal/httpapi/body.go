@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -20,19 +21,45 @@ import (
 
 const maxValues = 100_000
 
-// A meteredReader reserves memory as the bytes arrive, so that a client cannot use up
+// An upload reserves memory as the bytes arrive, so that a client cannot use up
 // the budget merely by announcing a large body.
-type meteredReader struct {
-	io.Reader
-	memory *reservation
+type upload struct {
+	transfer
+	from io.Reader
+	ctx  context.Context
 }
 
-func (m meteredReader) Read(p []byte) (int, error) {
-	n, err := m.Reader.Read(p)
-	if busy := m.memory.reserve(int64(n) * copiesInMemory); busy != nil {
+func (u *upload) Read(p []byte) (int, error) {
+	n, err := u.from.Read(p)
+	u.advance(n)
+	bytes := int64(n) * 3 / 2 // a buffer that grows has room to spare
+	if taken, _ := u.memory.try(bytes, 0); taken {
+		return n, err
+	}
+	u.end()
+	defer u.begin()
+	if busy := u.memory.grow(u.ctx, bytes, 0); busy != nil {
 		return 0, busy
 	}
 	return n, err
+}
+
+var errStalled = &httpError{http.StatusRequestTimeout, "the request stopped arriving while the service was short of memory"}
+
+// receive reads the body, and reserves the memory for decoding it.
+func (c *requestContext) receive() ([]byte, error) {
+	u := &upload{
+		transfer: transfer{memory: &c.memory, setDeadline: http.NewResponseController(c.w).SetReadDeadline},
+		from:     http.MaxBytesReader(c.w, c.r.Body, c.options.MaxBody), ctx: c.ctx,
+	}
+	u.begin()
+	data, err := io.ReadAll(u)
+	if dropped := u.end(); dropped {
+		return nil, errStalled
+	} else if err != nil {
+		return nil, err
+	}
+	return data, c.memory.grow(c.ctx, int64(len(data))*copiesInMemory/2, 0) // Read has reserved the other half
 }
 
 // body returns the request's text.
@@ -40,12 +67,12 @@ func (c *requestContext) body() ([]byte, error) {
 	var data []byte
 	var err error
 	if c.r.ContentLength <= c.options.MaxBody {
-		data, err = io.ReadAll(meteredReader{http.MaxBytesReader(c.w, c.r.Body, c.options.MaxBody), &c.memory})
+		data, err = c.receive()
 	}
 	switch _, past := errors.AsType[*http.MaxBytesError](err); {
 	case past || c.r.ContentLength > c.options.MaxBody:
 		return nil, &httpError{http.StatusRequestEntityTooLarge, "the body is larger than " + units.FormatSize(c.options.MaxBody)}
-	case errors.Is(err, errBusy):
+	case errors.Is(err, errBusy), errors.Is(err, errStalled):
 		return nil, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, &httpError{http.StatusRequestTimeout, fmt.Sprint("the request did not arrive within ", c.options.ClientTimeout)}
@@ -54,7 +81,7 @@ func (c *requestContext) body() ([]byte, error) {
 	case !utf8.Valid(data):
 		return nil, badRequest("the body is not UTF-8: send other bytes in base64")
 	}
-	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
+	return bytes.TrimPrefix(data, []byte("\ufeff")), c.takePostSlot()
 }
 
 // countValues returns an upper bound on the values nested in valid JSON, without
@@ -89,7 +116,7 @@ func (c *requestContext) decode(data []byte, into any, strict bool) error {
 	values := countValues(data)
 	if values > maxValues {
 		return &httpError{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has more than %d JSON values", maxValues)}
-	} else if err := c.memory.reserve(values * bytesPerValue); err != nil {
+	} else if err := c.memory.grow(c.ctx, values*bytesPerValue, 0); err != nil {
 		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))

@@ -12,7 +12,7 @@ import (
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 )
 
-// A worker sends maxCallbacks at a time, which share callbackMemory. Small ones do not
+// A worker sends maxCallbacks at a time, which share callbackMemory of the budget. Small ones do not
 // draw on that memory, so that they never wait behind large ones.
 const (
 	maxCallbacks   = 128
@@ -21,10 +21,13 @@ const (
 )
 
 // callbackLimits bound the callbacks that are being sent. The others wait in the queue.
-type callbackLimits struct{ count, memory *semaphore.Weighted }
+type callbackLimits struct {
+	count, memory *semaphore.Weighted
+	budget        *budget
+}
 
-func newCallbackLimits() callbackLimits {
-	return callbackLimits{semaphore.NewWeighted(maxCallbacks), semaphore.NewWeighted(callbackMemory)}
+func newCallbackLimits(b *budget) callbackLimits {
+	return callbackLimits{semaphore.NewWeighted(maxCallbacks), semaphore.NewWeighted(callbackMemory), b}
 }
 
 // acquire waits for the turn of a callback that needs that much memory.
@@ -40,10 +43,17 @@ func (l callbackLimits) acquire(ctx context.Context, bytes int64) (release func(
 		l.memory.Release(bytes)
 		return nil, err
 	}
-	return func() {
+	counted := &reservation{budget: l.budget}
+	release = func() {
+		counted.release()
 		l.count.Release(1)
 		l.memory.Release(bytes)
-	}, nil
+	}
+	if err := counted.await(ctx, bytes); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
 }
 
 // callBack sends a job's callback. It returns an error only if the callback is still

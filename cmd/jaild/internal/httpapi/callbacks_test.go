@@ -7,7 +7,7 @@ import (
 )
 
 func TestCallbacksAreBoundedInNumber(t *testing.T) {
-	limits := newCallbackLimits()
+	limits := newCallbackLimits(newBudget(Options{}))
 	admit := func(bytes int64, patience time.Duration) func() {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()

@@ -50,7 +50,7 @@ func (c *requestContext) deleteSubmission() error {
 	if err := c.queue.Remove(c.ctx, record); err != nil {
 		return err
 	}
-	return c.replyInPieces(http.StatusOK, object)
+	return c.reply(http.StatusOK, object)
 }
 
 // discard removes a job whose id no client knows, and which none could delete.

@@ -33,7 +33,7 @@ type events struct {
 	broken  atomic.Bool   // the client has gone, or was too slow
 	printed chan struct{} // has a value if there may be new output
 
-	mu    sync.Mutex // guards ended, the outputs, and c.memory while the program runs
+	mu    sync.Mutex // guards ended and the outputs
 	ended bool       // no more output is taken
 }
 
@@ -50,7 +50,7 @@ func (e *events) send(name string, value any) {
 		e.c.writeHeader(http.StatusOK, eventStream)
 	}
 	fmt.Fprintf(e.c.w, "event: %s\ndata: ", name) // this only fills a buffer
-	if e.c.writeText(text) != nil || e.c.write([]byte("\n\n")) != nil {
+	if e.c.writeText(text, "\n\n") != nil {
 		e.broken.Store(true)
 		e.cancel()
 	}
@@ -70,8 +70,7 @@ func (o *output) Write(p []byte) (int, error) {
 	if o.ended {
 		return 0, io.ErrClosedPipe
 	}
-	o.c.streamed.Store(true)
-	o.c.memory.add(int64(len(p)))
+	o.c.streamed.Add(int64(len(p)))
 	o.unsent = append(o.unsent, p...)
 	select {
 	case o.printed <- struct{}{}:
@@ -94,7 +93,6 @@ func (o *output) take() []byte {
 	if len(o.unsent) == 0 {
 		o.unsent = nil // lets the array be collected
 	}
-	o.c.memory.add(-int64(n))
 	return data
 }
 

@@ -32,14 +32,37 @@ func (c *requestContext) guardAndHandle(route route) error {
 		return &httpError{http.StatusUnauthorized, "send the token as `Authorization: Bearer TOKEN` or `X-Auth-Token: TOKEN`"}
 	}
 	if c.r.Method == http.MethodPost {
-		select {
-		case c.postSlots <- struct{}{}:
-			defer func() { <-c.postSlots }()
-		default:
+		defer c.releasePostSlot()
+		// A POST with a body takes its slot once that has arrived, so that a stalled
+		// upload holds none. Looking first makes a refusal cheap.
+		if len(c.postSlots) == cap(c.postSlots) {
 			return queue.ErrFull
+		} else if c.r.ContentLength == 0 {
+			if err := c.takePostSlot(); err != nil {
+				return err
+			}
 		}
 	}
 	return route.handle(c)
+}
+
+func (c *requestContext) takePostSlot() error {
+	if c.r.Method != http.MethodPost || c.hasPostSlot {
+		return nil
+	}
+	select {
+	case c.postSlots <- struct{}{}:
+		c.hasPostSlot = true
+		return nil
+	default:
+		return queue.ErrFull
+	}
+}
+
+func (c *requestContext) releasePostSlot() {
+	if c.hasPostSlot {
+		<-c.postSlots
+	}
 }
 
 func (c *requestContext) hasToken() bool {

@@ -18,6 +18,7 @@ type job interface {
 	// Labels are what it is queued and counted under. Records store them, so a kind
 	// must never change.
 	Labels() (kind, language string)
+	Footprint(*engine.Engine) engine.Footprint
 	Run(context.Context, *engine.Engine) (result any, status string, err error)
 }
 
@@ -31,18 +32,14 @@ func newJob(kind string) (job, error) {
 	return nil, fmt.Errorf("this jaild knows no job of kind %q", kind)
 }
 
-// runHere waits for a slot and runs a job on this machine, unless admit then fails.
-func (s *service) runHere(ctx context.Context, j job, admit func() error) (any, error) {
-	s.metrics.waiting.Inc()
-	release, err := s.engine.Acquire(ctx)
-	s.metrics.waiting.Dec()
+// runHere runs a job on this machine, once the host has the memory for its sandboxes.
+// The caller holds a slot, and the memory for the result.
+func (s *service) runHere(ctx context.Context, j job, needs engine.Footprint) (any, error) {
+	release, err := s.hostMemory.acquire(ctx, needs.Sandboxes+needs.Result)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	if err := admit(); err != nil {
-		return nil, err
-	}
 	result, status, err := s.runWithinJobTime(ctx, j)
 	kind, language := j.Labels()
 	switch {
@@ -58,21 +55,38 @@ func (s *service) runHere(ctx context.Context, j job, admit func() error) (any, 
 	return result, err
 }
 
-// runForClient is runHere for a client that waits. It starts no job while the memory
-// budget is exceeded. A run that the host spoils is repeated as the queue would
-// repeat it, unless the client has been given some of its output.
+// runForClient is runHere for a client that waits. A run that the host spoils is
+// repeated as the queue would repeat it, unless the client has been given some of its output.
 func (c *requestContext) runForClient(j job) (any, error) {
 	for runs := 1; ; runs++ {
-		result, err := c.runHere(c.ctx, j, c.memory.check)
-		if !errors.Is(err, nsjail.ErrOverloaded) || runs == queue.MaxRuns || c.streamed.Load() {
+		result, err := c.runInTurn(j)
+		if !errors.Is(err, nsjail.ErrOverloaded) || runs == queue.MaxRuns || c.streamed.Load() > 0 {
 			return result, err
 		}
-		select {
-		case <-time.After(queue.RetryDelay):
-		case <-c.ctx.Done():
-			return nil, c.ctx.Err()
+		c.memory.settle(0)
+		if err := pause(c.ctx, queue.RetryDelay); err != nil {
+			return nil, err
 		}
 	}
+}
+
+// runInTurn waits for a slot and for the memory of the largest result, and runs a job.
+// The memory that the result does take stays reserved.
+func (c *requestContext) runInTurn(j job) (any, error) {
+	c.metrics.waiting.Inc()
+	err := c.slots.acquire(c.ctx, time.Now())
+	c.metrics.waiting.Dec()
+	if err != nil {
+		return nil, err
+	}
+	defer c.slots.release()
+	needs := j.Footprint(c.engine)
+	if err := c.memory.await(c.ctx, needs.Result); err != nil {
+		return nil, err
+	}
+	result, err := c.runHere(c.ctx, j, needs)
+	c.memory.settle(resultSize(result) + c.streamed.Load())
+	return result, err
 }
 
 // sharesQueue reports whether other machines may take jobs. If none can, a request

@@ -74,7 +74,8 @@ func (c *requestContext) workers() error {
 		return err
 	}
 	if !c.sharesQueue() { // the queue knows nothing of the requests that skip it
-		load.Running = c.engine.Busy()
+		load.Waiting += int(c.jobsAhead.Load())
+		load.Running = c.slots.busy()
 		load.Idle = c.options.Engine.Concurrency - load.Running
 	}
 	return c.reply(http.StatusOK, []map[string]any{{

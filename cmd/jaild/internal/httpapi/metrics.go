@@ -34,13 +34,10 @@ func newMetrics(s *service) *metrics {
 		return float64(length)
 	})
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_in_flight_bytes", Help: "Memory that is counted for requests and answers."}, func() float64 {
-		return float64(s.memory.used.Load())
+		return float64(s.memory.inUse())
 	})
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_jobs_running", Help: "Jobs that this process is running."}, func() float64 {
-		if s.engine == nil {
-			return 0
-		}
-		return float64(s.engine.Busy())
+		return float64(s.slots.busy())
 	})
 	return &metrics{
 		handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}),

@@ -143,5 +143,5 @@ func (c *requestContext) showJob() error {
 			return err
 		}
 	}
-	return c.replyInPieces(http.StatusOK, state)
+	return c.reply(http.StatusOK, state)
 }

@@ -32,10 +32,17 @@ func (c *requestContext) bodyParams() (params judge0.Params, err error) {
 		return nil, err
 	}
 	mediaType, options, _ := mime.ParseMediaType(c.r.Header.Get("Content-Type")) // anything else is read as JSON
+	isMultipart := mediaType == "multipart/form-data"
+	isForm := mediaType == "application/x-www-form-urlencoded" && !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{"))
+	if isMultipart || isForm {
+		if err := c.memory.grow(c.ctx, escapingMemory(body), 0); err != nil {
+			return nil, err
+		}
+	}
 	switch {
-	case mediaType == "multipart/form-data":
+	case isMultipart:
 		params, err = judge0.MultipartParams(body, options["boundary"])
-	case mediaType == "application/x-www-form-urlencoded" && !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")):
+	case isForm:
 		params, err = judge0.FormParams(string(body))
 	default:
 		err = c.decode(body, &params, false)
@@ -45,6 +52,16 @@ func (c *requestContext) bodyParams() (params judge0.Params, err error) {
 		return nil, badRequest("the body is not a form: %.200v", err)
 	}
 	return params, nil
+}
+
+// escapingMemory is what a form's control characters add when its fields become JSON.
+func escapingMemory(form []byte) (size int64) {
+	for _, b := range form {
+		if b < ' ' {
+			size += int64(len(`\u0000`)-1) * copiesInMemory
+		}
+	}
+	return size
 }
 
 // A query holds the parameters that say how to answer for a submission.

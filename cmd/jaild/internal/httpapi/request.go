@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -27,21 +28,63 @@ type requestContext struct {
 	ctx    context.Context
 	memory reservation
 	status int // zero until the answer has begun
-	// streamed is set once a program has printed something that goes out as an event.
-	streamed atomic.Bool
+	// hasPostSlot is true once the request counts among the POSTs in progress.
+	hasPostSlot bool
+	// streamed counts the bytes that a program has printed to go out as events.
+	streamed atomic.Int64
 }
 
-// reply answers with JSON.
+// maxEncodedAtOnce is the most that a request may hold for its answer to be escaped in
+// one piece, which is quicker. The body counts, since an answer can repeat it.
+const maxEncodedAtOnce = 16 << 10
+
+// reply answers with JSON. A large value must have its memory reserved. Its long
+// strings are escaped as they are sent.
 func (c *requestContext) reply(status int, value any) error {
-	if text, stored := value.(*jsonparts.Text); stored {
-		return c.replyInPieces(status, text)
+	if c.memory.total() <= maxEncodedAtOnce {
+		data, err := jsonenc.Line(value)
+		if err != nil {
+			return err
+		}
+		return c.replyBytes(status, "application/json", data)
 	}
-	data, err := jsonenc.Line(value)
+	text, err := jsonparts.Split(value)
 	if err != nil {
 		return err
 	}
-	c.memory.add(2 * int64(len(data))) // value is in memory as well as its JSON
-	return c.replyBytes(status, "application/json", data)
+	c.w.Header().Set("Content-Length", strconv.FormatInt(text.Len()+1, 10))
+	c.writeHeader(status, "application/json")
+	return c.writeText(text, "\n")
+}
+
+// A download is the writing of a large answer.
+type download struct {
+	transfer
+	to io.Writer
+}
+
+func (d *download) Write(p []byte) (int, error) {
+	n, err := d.to.Write(p)
+	d.advance(n)
+	return n, err
+}
+
+// writeText sends text and then end, within the client's timeout.
+func (c *requestContext) writeText(text *jsonparts.Text, end string) error {
+	control := http.NewResponseController(c.w)
+	if err := control.SetWriteDeadline(time.Now().Add(c.options.ClientTimeout)); err != nil {
+		return err
+	}
+	d := &download{transfer{memory: &c.memory, setDeadline: control.SetWriteDeadline}, c.w}
+	d.begin()
+	defer d.end()
+	if _, err := text.WriteTo(d); err != nil {
+		return err
+	}
+	if _, err := io.WriteString(d, end); err != nil {
+		return err
+	}
+	return control.Flush()
 }
 
 func (c *requestContext) replyText(text string) error {

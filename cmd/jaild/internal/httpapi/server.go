@@ -99,7 +99,7 @@ func (s *service) handler(routes []route) http.Handler {
 // serveRoute answers one request, and then counts and logs it.
 func (s *service) serveRoute(w http.ResponseWriter, r *http.Request, route route) {
 	start := time.Now()
-	c := &requestContext{service: s, w: w, r: r, ctx: r.Context(), memory: reservation{budget: &s.memory}}
+	c := &requestContext{service: s, w: w, r: r, ctx: r.Context(), memory: reservation{budget: s.memory}}
 	defer c.memory.release()
 	err := c.guardAndHandle(route)
 	if err != nil && c.status == 0 { // an answer that has begun cannot be replaced

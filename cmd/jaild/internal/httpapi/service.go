@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
@@ -54,8 +55,14 @@ type service struct {
 	queue   *queue.Queue
 	metrics *metrics
 
-	postSlots     chan struct{} // holds one value for each POST in progress
-	memory        budget
+	// A job takes from these in this order, and then runs.
+	slots      slots
+	memory     *budget
+	hostMemory hostMemory
+	// jobsAhead counts the jobs that the worker has fetched and that wait for a slot.
+	jobsAhead atomic.Int64
+
+	postSlots     chan struct{} // holds one value for each POST in progress whose body has arrived
 	stopWithError context.CancelCauseFunc
 
 	// See storeLater.
@@ -98,13 +105,22 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 			err = errors.Join(cause, err)
 		}
 	}()
+	var host hostMemory
+	if !options.NoWorker {
+		if host, err = fitToHost(&options); err != nil {
+			return err
+		}
+	}
 	s := &service{
+		slots:         slots{size: options.Engine.Concurrency},
+		hostMemory:    host,
 		options:       options,
 		postSlots:     make(chan struct{}, options.Queue.Length+options.Engine.Concurrency),
-		memory:        budget{limit: max(minBudget, options.MaxBody*budgetInBodies)},
+		memory:        newBudget(options),
 		stopWithError: stopWithError,
 		storeSlots:    make(chan struct{}, maxPendingStores),
 	}
+	limitHeap(s.memory)
 	var listener net.Listener
 	if options.Listen != "" {
 		if listener, err = s.listen(); err != nil {

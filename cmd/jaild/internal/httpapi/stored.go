@@ -3,8 +3,6 @@ package httpapi
 import (
 	"context"
 	"log/slog"
-	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/jail/jail/cmd/jaild/internal/jsonparts"
@@ -14,7 +12,7 @@ import (
 
 // readPayload reads a stored payload within the memory budget.
 func (c *requestContext) readPayload(payload queue.Payload, into any) error {
-	if err := c.memory.reserve(min(payload.Bytes*copiesInMemory, c.memory.limit/2)); err != nil {
+	if err := c.reserveResult(payload.Bytes * copiesInMemory); err != nil {
 		return err
 	}
 	return c.queue.ReadPayload(c.ctx, payload, into)
@@ -30,33 +28,23 @@ func (c *requestContext) readResult(record queue.Record, into any) error {
 
 // readText reads a result that is only to be passed on, within the memory budget.
 func (c *requestContext) readText(payload queue.Payload) (*jsonparts.Text, error) {
-	if err := c.memory.reserve(min(payload.TextSize(), c.memory.limit/2)); err != nil {
+	if err := c.reserveResult(payload.TextSize()); err != nil {
 		return nil, err
 	}
 	return c.queue.ReadText(c.ctx, payload)
 }
 
-// replyInPieces is reply for a value whose memory is counted already. It escapes the
-// value's long strings as they are sent.
-func (c *requestContext) replyInPieces(status int, value any) error {
-	text, err := jsonparts.Split(value)
-	if err != nil {
-		return err
+// reserveResult makes room for something stored.
+func (c *requestContext) reserveResult(bytes int64) error {
+	if c.memory.forResult() > 0 {
+		return c.memory.grow(c.ctx, 0, min(bytes, c.memory.largest()))
 	}
-	c.w.Header().Set("Content-Length", strconv.FormatInt(text.Len()+1, 10))
-	c.writeHeader(status, "application/json")
-	if err := c.writeText(text); err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(c.ctx, c.options.ClientTimeout)
+	defer cancel()
+	if c.memory.await(ctx, bytes) != nil {
+		return errBusy
 	}
-	return c.write([]byte("\n"))
-}
-
-func (c *requestContext) writeText(text *jsonparts.Text) error {
-	if err := http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(c.options.ClientTimeout)); err != nil {
-		return err
-	}
-	_, err := text.WriteTo(c.w)
-	return err
+	return nil
 }
 
 // The values of record's isJudge0.

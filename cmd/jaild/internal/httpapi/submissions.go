@@ -115,7 +115,7 @@ func (c *requestContext) showSubmission() error {
 	if err != nil {
 		return err
 	}
-	return c.replyInPieces(http.StatusOK, object)
+	return c.reply(http.StatusOK, object)
 }
 
 func checkBatch(size int) error {
@@ -172,7 +172,7 @@ func (c *requestContext) showBatch() error {
 	}
 	objects := make([]any, len(tokens))
 	for i, token := range tokens {
-		before := c.memory.held
+		before := c.memory.forResult()
 		object, err := c.renderStored(token, q)
 		if errors.Is(err, queue.ErrNotFound) {
 			continue
@@ -185,11 +185,8 @@ func (c *requestContext) showBatch() error {
 		}
 		objects[i] = text
 		// Only the encoded object is kept, so give back what was reserved to make it.
-		c.memory.add(before - c.memory.held)
 		_, size := text.Pack()
-		if err := c.memory.reserve(size); err != nil {
-			return err
-		}
+		c.memory.settle(before + size)
 	}
-	return c.replyInPieces(http.StatusOK, map[string]any{"submissions": objects})
+	return c.reply(http.StatusOK, map[string]any{"submissions": objects})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
@@ -20,15 +21,19 @@ func (s *service) startWorker(ctx context.Context) (*queue.Worker, error) {
 	for _, l := range s.engine.Languages() {
 		languages[l.Name] = l
 	}
-	return s.queue.Work(ctx, languages, s.options.Engine.Concurrency, jobHandler{s, newCallbackLimits()})
+	held := s.options.Engine.Concurrency
+	if !s.sharesQueue() {
+		// A job has to be waiting already when a slot falls free, or a later request that
+		// skips the queue would get it. No other worker could take the job meanwhile.
+		held *= 2
+	}
+	return s.queue.Work(ctx, languages, held, jobHandler{s, newCallbackLimits(s.memory)})
 }
 
-func (h jobHandler) readRequest(ctx context.Context, id string, into any) error {
-	payload, err := h.queue.Request(ctx, id)
-	if err != nil {
-		return err
-	}
-	return h.queue.ReadPayload(ctx, payload, into)
+func (h jobHandler) Admit(ctx context.Context, since time.Time) (release func(), err error) {
+	h.jobsAhead.Add(1)
+	defer h.jobsAhead.Add(-1)
+	return h.slots.release, h.slots.acquire(ctx, since)
 }
 
 func (h jobHandler) Run(ctx context.Context, record queue.Record) (any, error) {
@@ -36,10 +41,23 @@ func (h jobHandler) Run(ctx context.Context, record queue.Record) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := h.readRequest(ctx, record.ID, j); err != nil {
+	request, err := h.queue.Request(ctx, record.ID)
+	if err != nil {
 		return nil, err
 	}
-	result, err := h.runHere(ctx, j, func() error { return nil })
+	memory := &reservation{budget: h.memory}
+	defer func() { context.AfterFunc(ctx, memory.release) }() // ctx ends once the result is stored
+	// Only the request tells how much its result can take, so this begins with the most.
+	if err := memory.await(ctx, request.Bytes*copiesInMemory+largestResult(h.engine.Rules())); err != nil {
+		return nil, err
+	}
+	if err := h.queue.ReadPayload(ctx, request, j); err != nil {
+		return nil, err
+	}
+	needs := j.Footprint(h.engine)
+	memory.settle(request.Bytes*copiesInMemory + needs.Result)
+	result, err := h.runHere(ctx, j, needs)
+	memory.settle(resultSize(result))
 	if _, invalid := errors.AsType[engine.Invalid](err); invalid {
 		return nil, queue.Refuse(err)
 	}

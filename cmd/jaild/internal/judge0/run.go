@@ -61,6 +61,22 @@ func (s *Submission) Run(ctx context.Context, e *engine.Engine) (outcome any, st
 	return last, status, err
 }
 
+// Footprint counts both streams, the working directory's zip, and additional_files unpacked.
+func (s *Submission) Footprint(e *engine.Engine) engine.Footprint {
+	cmd, err := s.command(e.Rules())
+	if err != nil {
+		return engine.Footprint{} // Run refuses it at once
+	}
+	captured, memory := 2*cmd.Limits.Output+e.Rules().Max.OutputBytes, cmd.Limits.Memory
+	if len(s.AdditionalFiles) > 0 {
+		captured += maxUnzipped * 3 / 2 // as given, as left and in the zip
+	}
+	if s.LanguageID == multiFile { // its compile script runs under the ceilings
+		memory = e.Rules().Max.MemoryBytes
+	}
+	return e.Footprint(captured, memory, s.language().Profile)
+}
+
 // command returns the arguments and the limits. It checks the limits again, since a
 // worker's rules can be stricter than those of the server that took the submission.
 func (s *Submission) command(rules engine.Rules) (nsjail.Cmd, error) {

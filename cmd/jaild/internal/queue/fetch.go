@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -142,4 +143,20 @@ func sequence(message jetstream.Msg) uint64 {
 		return 0
 	}
 	return delivery.Sequence.Stream
+}
+
+// waitingSince returns when a job entered the queue. After a failed run it joins the
+// line anew, so that it does not use up its runs while others have had none.
+func (w *Worker) waitingSince(ctx context.Context, message jetstream.Msg) time.Time {
+	delivery, err := message.Metadata()
+	if err != nil {
+		return time.Now()
+	}
+	if delivery.NumDelivered > 1 {
+		var record Record
+		if _, err := w.queue.read(ctx, string(message.Data()), "", &record); err == nil && record.Runs > 0 {
+			return time.Now()
+		}
+	}
+	return delivery.Timestamp
 }

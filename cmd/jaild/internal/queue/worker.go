@@ -22,7 +22,11 @@ const (
 
 // A Handler does the jobs.
 type Handler interface {
+	// Admit waits for the turn of a job that has waited since then, and is still queued.
+	// Unless there is an error, release is called after Run or in its place.
+	Admit(ctx context.Context, since time.Time) (release func(), err error)
 	// Run returns a job's result. After any error but a [Refusal] it is tried again.
+	// ctx ends at the latest when the result has been stored.
 	Run(ctx context.Context, record Record) (result any, err error)
 	// Finished is called at least once for a job that has become final. The job has
 	// given up its slot by then, but stays in the queue until Finished returns nil.
@@ -43,7 +47,7 @@ type Worker struct {
 	handler  Handler
 	sources  []*source
 	arrivals chan arrival
-	slots    chan struct{} // holds one value for each job that runs
+	slots    chan struct{} // holds one value for each job that runs or waits for its turn
 	jobs     sync.Map      // has the id of each job that is being handled
 	busy     sync.WaitGroup
 
@@ -94,7 +98,7 @@ func (w *Worker) start(message jetstream.Msg) {
 	}
 	w.busy.Go(func() {
 		ctx, release := w.keepLease(message, id)
-		record, err := w.runJob(ctx, id)
+		record, err := w.runJob(ctx, id, w.waitingSince(ctx, message))
 		<-w.slots
 		if err == nil {
 			err = w.finish(record)
@@ -127,7 +131,7 @@ func (w *Worker) acknowledge(message jetstream.Msg, err error) {
 		w.stopTaking()
 		w.handler.Outdated(err)
 		_ = message.NakWithDelay(RetryDelay)
-	case w.running.Err() != nil:
+	case w.running.Err() != nil || errors.Is(err, errNotBegun):
 		w.giveBack([]jetstream.Msg{message})
 	default:
 		slog.Warn("a job goes back to the queue", "id", string(message.Data()), "error", explain(err))
@@ -184,12 +188,15 @@ func (w *Worker) update(id string, change func(*Record)) (record Record, err err
 
 // runJob runs a job unless it is final or out of runs, and returns its final record.
 // With an error, the job has no final record yet.
-func (w *Worker) runJob(ctx context.Context, id string) (Record, error) {
-	record, err := w.update(id, w.beginRun)
+func (w *Worker) runJob(ctx context.Context, id string, since time.Time) (Record, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	record, endTurn, err := w.awaitTurn(ctx, id, since)
 	if err != nil || record.State.Final() {
 		return record, err
 	}
 	result, runErr := w.handler.Run(ctx, record)
+	endTurn()
 	var payload Payload
 	if runErr == nil {
 		runErr = w.persist(func(ctx context.Context) (err error) {
@@ -224,6 +231,32 @@ func (w *Worker) runJob(ctx context.Context, id string) (Record, error) {
 		return record, err
 	}
 	return record, runErr
+}
+
+var errNotBegun = errors.New("the worker stopped before the job's turn")
+
+// awaitTurn marks a job as running once the handler admits it. The caller must call
+// endTurn, unless there is an error or the record is final. No turn is held while this
+// waits for the end of an outage.
+func (w *Worker) awaitTurn(ctx context.Context, id string, since time.Time) (record Record, endTurn func(), err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.taking, cancel)()
+	err = w.persist(func(reporting context.Context) (err error) {
+		if endTurn, err = w.handler.Admit(ctx, since); err != nil {
+			// The job has been canceled or removed, or else the worker is stopping.
+			if _, err = w.queue.read(reporting, id, "", &record); err == nil && !record.State.Final() {
+				err = errNotBegun
+			}
+			return err
+		}
+		record, err = w.queue.update(reporting, id, w.beginRun)
+		if err != nil || record.State.Final() {
+			endTurn()
+		}
+		return err
+	})
+	return record, endTurn, err
 }
 
 func (w *Worker) beginRun(record *Record) {

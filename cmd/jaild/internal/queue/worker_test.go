@@ -26,6 +26,8 @@ type testWorker struct {
 	outdated chan error
 }
 
+func (*testWorker) Admit(context.Context, time.Time) (func(), error) { return func() {}, nil }
+
 func (w *testWorker) Run(ctx context.Context, record Record) (any, error) {
 	w.runs.Add(1)
 	return w.run(ctx, record)

@@ -1,0 +1,64 @@
+package httpapi
+
+// This file fits the service to the memory that its host or container has.
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/jail/jail/cgroup"
+	"github.com/jail/jail/internal/units"
+)
+
+const (
+	// baseMemory is what this process may hold beyond its budget. programImage is the
+	// part of that which Go's collector does not see.
+	baseMemory   = 128 << 20
+	programImage = 48 << 20
+
+	// smallestDefault is the lowest memory limit that a request gets without asking.
+	smallestDefault = 128 << 20
+)
+
+// hostMemory is what the sandboxes' limits may add up to.
+type hostMemory struct {
+	size int64
+	free *semaphore.Weighted
+}
+
+// fitToHost measures the memory that is left for sandboxes, and lowers a concurrency that
+// could not be reached within it. A host that is too small even for one job still runs
+// them one at a time, since most use far less than their limit.
+func fitToHost(options *Options) (hostMemory, error) {
+	free, err := cgroup.CallerFreeMemory()
+	if err != nil {
+		return hostMemory{}, fmt.Errorf("find how much memory is free: %w", err)
+	}
+	size := max(free-minForBodies-minForResults-baseMemory, 1<<20) &^ (1<<20 - 1)
+	asked, largest := options.Engine.Concurrency, options.Engine.Rules.Max.MemoryBytes
+	options.Engine.Concurrency = min(asked, max(int(size/min(largest, smallestDefault)), 1))
+	if int64(asked) > size/largest {
+		slog.Warn("--concurrency times --max-memory is more than the memory that is free for sandboxes, so jobs also wait for memory",
+			"asked", asked, "concurrency", options.Engine.Concurrency, "free", units.FormatSize(size))
+	}
+	return hostMemory{size, semaphore.NewWeighted(size)}, nil
+}
+
+// acquire waits in line until that much is free, or all if there is less.
+func (h hostMemory) acquire(ctx context.Context, bytes int64) (release func(), err error) {
+	bytes = min(bytes, h.size)
+	return func() { h.free.Release(bytes) }, h.free.Acquire(ctx, bytes)
+}
+
+// limitHeap makes the collector keep to the budget and the base. It would otherwise let
+// the heap grow to twice what is in use.
+func limitHeap(b *budget) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(b.limit + baseMemory - programImage)
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	runtimemetrics "runtime/metrics"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -55,10 +57,26 @@ func (h hostMemory) acquire(ctx context.Context, bytes int64) (release func(), e
 	return func() { h.free.Release(bytes) }, h.free.Acquire(ctx, bytes)
 }
 
-// limitHeap makes the collector keep to the budget and the base. It would otherwise let
-// the heap grow to twice what is in use.
-func limitHeap(b *budget) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(b.limit + baseMemory - programImage)
+// limitHeap makes the collector keep to the budget and the base until ctx ends. It would
+// otherwise let the heap grow to twice what is in use.
+//
+// The index of a large embedded queue can take more than the base. The limit then
+// follows what is in use, since the collector would run without a pause below that.
+func limitHeap(ctx context.Context, b *budget) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	live := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	var limit int64
+	for {
+		runtimemetrics.Read(live)
+		wanted := max(b.limit+baseMemory-programImage, int64(live[0].Value.Uint64())*5/4)
+		if wanted != limit { // setting it stops every goroutine
+			limit = wanted
+			debug.SetMemoryLimit(limit)
+		}
+		if pause(ctx, time.Second) != nil {
+			return
+		}
 	}
 }

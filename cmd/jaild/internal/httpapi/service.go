@@ -120,7 +120,7 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 		stopWithError: stopWithError,
 		storeSlots:    make(chan struct{}, maxPendingStores),
 	}
-	limitHeap(s.memory)
+	go limitHeap(stop, s.memory)
 	var listener net.Listener
 	if options.Listen != "" {
 		if listener, err = s.listen(); err != nil {

@@ -52,6 +52,7 @@ type monitor struct {
 	outage     atomic.Pointer[outage]    // nil while the queue works
 	troubledAt atomic.Pointer[time.Time] // when a request or a check last failed
 	suspected  atomic.Bool               // a request has failed since the last check
+	recovered  atomic.Bool               // an outage has ended since watchPending last looked
 	replicated atomic.Bool
 
 	// What is set up again if NATS loses it. A worker has no settings.
@@ -108,6 +109,7 @@ func (m *monitor) report(now *outage) {
 	}
 	switch {
 	case now == nil && before != nil:
+		m.recovered.Store(true)
 		slog.Info("the queue is available again")
 	case now != nil && (before == nil || before.reason != now.reason):
 		slog.Warn(now.Error(), "detail", now.cause)

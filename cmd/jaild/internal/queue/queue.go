@@ -14,9 +14,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
@@ -123,31 +120,6 @@ func (q *Queue) Submit(ctx context.Context, record Record, request any) error {
 		q.cleanUp(func(ctx context.Context) error { return q.remove(ctx, record) })
 	}
 	return err
-}
-
-// requeueIfLost queues an unfinished job again if its message is gone, as it can be
-// after a file was damaged or the power failed. Errors are left to the next reader.
-func (q *Queue) requeueIfLost(ctx context.Context, record Record, stored *server.StoredMsg) {
-	if time.Since(stored.Time) < 2*heartbeat { // spares most polls the extra request
-		return
-	}
-	// A job's message is at most storeTimeout younger than its record. Jobs leave in
-	// order, so a lost one shows once all the messages that remain are younger than that.
-	subject := jobSubject(record.Language)
-	oldest, err := q.askLeader(ctx, streamName, server.JSApiMsgGetRequest{NextFor: subject})
-	lost := errors.Is(err, ErrNotFound) || err == nil && oldest.Time.Sub(stored.Time) > storeTimeout
-	if !lost {
-		return
-	}
-	// This write fails if the message is gone only because the job has just finished.
-	record.State = Queued
-	if q.write(ctx, record.ID, record, stored.Sequence) != nil {
-		return
-	}
-	err = q.publish(ctx, subject, fmt.Sprint(record.ID, "/", stored.Sequence), []byte(record.ID))
-	if err == nil {
-		slog.Warn("the queue had lost a job, which is queued again", "id", record.ID)
-	}
 }
 
 // StoreFinished stores a job that ran without the queue, so that it can be read like any other.

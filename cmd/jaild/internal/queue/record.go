@@ -112,7 +112,7 @@ func (q *Queue) read(ctx context.Context, id, suffix string, into any) (*server.
 // Record returns a job's record. The id need not be trusted.
 func (q *Queue) Record(ctx context.Context, id string) (record Record, err error) {
 	stored, err := q.read(ctx, id, "", &record)
-	if err == nil && !record.State.Final() {
+	if err == nil && record.pending() {
 		q.requeueIfLost(ctx, record, stored)
 	}
 	return record, err

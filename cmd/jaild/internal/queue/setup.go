@@ -43,8 +43,14 @@ func (q *Queue) Create(ctx context.Context, s Settings) error {
 			return fmt.Errorf("set up the queue: the stream %s: %w", name, explain(err))
 		}
 	}
-	q.monitor.settings.Store(&s)
-	return q.Open(ctx)
+	first := q.monitor.settings.Swap(&s) == nil
+	if err := q.Open(ctx); err != nil {
+		return err
+	}
+	if first {
+		q.monitor.done.Go(func() { q.watchPending(q.monitor.ctx) })
+	}
+	return nil
 }
 
 func (q *Queue) createStream(ctx context.Context, name string, s Settings) (err error) {

@@ -99,6 +99,16 @@ func TestL10AFullDiskPasses(t *testing.T) {
 	d.stop(t)
 }
 
+func TestL10AResultLargerThanTheDiskEndsItsJob(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	p, _ := onSmallDisk(t, setup{}.command(t, "serve", "--data", dir, "--max-output", "16m"), dir)
+	d := &daemon{p, p.await(t, `msg=ready address=(\S+)\n`)}
+	id := d.queueJob(t, "head -c 12000000 /dev/urandom | base64 -w0", "limits", object{"output_bytes": 16 << 20})
+	d.finishedJob(t, id).want(t, 200, "state", "failed", "error.message", containing("no room for its result"))
+	d.wantRecovery(t)
+}
+
 // A limit on the size of files fails writes while there is free space, as a quota does.
 func TestL10FailedWritesPass(t *testing.T) {
 	t.Parallel()

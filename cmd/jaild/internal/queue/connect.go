@@ -75,7 +75,7 @@ func (q *Queue) Close() {
 	}
 }
 
-// checkDisk returns an outage unless that many more bytes fit on the embedded server's disk.
+// checkDisk fails unless that many more bytes fit on the embedded server's disk.
 func (q *Queue) checkDisk(size int) error {
 	if q.embedded == nil {
 		return nil

@@ -186,15 +186,20 @@ func (e *embeddedServer) close() {
 	e.lock.Close()
 }
 
-// checkDisk returns an outage unless the disk has room for that many more bytes.
+// checkDisk returns an outage if the disk is full, and [ErrFull] if it only lacks room
+// for that many more bytes. That is no outage, since all that is smaller still works.
 func (e *embeddedServer) checkDisk(size int) error {
 	var disk syscall.Statfs_t
 	if err := syscall.Fstatfs(int(e.lock.Fd()), &disk); err != nil {
 		return e.diskOutage(err)
 	}
 	free := disk.Bavail * uint64(disk.Bsize)
-	if disk.Blocks > 0 && free < uint64(size)+diskReserve { // some file systems report no size at all
+	switch {
+	case disk.Blocks == 0: // some file systems report no size at all
+	case free < diskReserve:
 		return e.diskOutage(syscall.ENOSPC)
+	case free < uint64(size)+diskReserve:
+		return fmt.Errorf("%w: its disk is too full for %d more bytes", ErrFull, size)
 	}
 	return nil
 }

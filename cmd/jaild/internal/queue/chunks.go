@@ -66,6 +66,11 @@ func (q *Queue) writeChunks(ctx context.Context, id string, packed io.Reader, si
 	if err := q.checkDisk(int(size)); err != nil {
 		return c, err
 	}
+	if c.stream() == recordStream {
+		if err := q.checkRoomBesideRecords(ctx, size); err != nil {
+			return c, err
+		}
+	}
 	encoder, err := compressor()
 	if err != nil {
 		return c, err

@@ -41,6 +41,16 @@ func (q *Queue) isFull(ctx context.Context, name string) (bool, error) {
 	return err == nil && int64(info.State.Bytes) > info.Config.MaxBytes/4*3, err
 }
 
+// checkRoomBesideRecords keeps payloads out of the last eighth of the records' stream. A
+// record grows as its job goes on, so in a full stream no job could end, or be canceled.
+func (q *Queue) checkRoomBesideRecords(ctx context.Context, size int64) error {
+	info, err := q.streamInfo(ctx, recordStream)
+	if err == nil && int64(info.State.Bytes)+size > info.Config.MaxBytes/8*7 {
+		return errStorageFull
+	}
+	return err
+}
+
 // An evictor remembers how far the search for old jobs has come. It never has to go
 // back, because a record that changes moves to the end of its stream.
 type evictor struct {

@@ -96,3 +96,19 @@ func TestSmallResultsGiveWayUnlessACallbackIsOwed(t *testing.T) {
 	}
 	wantEqual(t, kept, []bool{true, true, false, true, true, true, true, true})
 }
+
+func TestPayloadsLeaveRoomForRecords(t *testing.T) {
+	q := newTestQueue(t)
+	must(t, q.Create(t.Context(), Settings{Length: 3, Keep: time.Hour, Storage: 1 << 20, Replicas: 1}))
+	id := submit(t, q, "c", "")
+	for _, size := range []int{60_000, 8_000, maxInline} { // as the results of other jobs
+		var err error
+		for err == nil {
+			_, err = q.writePayload(t.Context(), NewRecord("test", "c"), noise(size))
+		}
+		wantError(t, err, ErrFull)
+	}
+	startWorker(t, q, returning(strings.Repeat("a", maxInline-10), nil))
+	awaitLength(t, q, 0)
+	wantEqual(t, recordOf(t, q, id).State, Done)
+}

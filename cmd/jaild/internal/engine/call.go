@@ -62,7 +62,10 @@ func (r *Call) call(ctx context.Context, e *Engine) (runner.Reply, error) {
 		return runner.CallPlugin(ctx, options, []byte(r.Code), globals)
 	}
 	pool, err := e.pluginPool(options)
-	if err != nil {
+	if callresult.IsPluginFault(err) {
+		// No interpreter starts within these limits. Only a single call tells how it ends.
+		return runner.CallPlugin(ctx, options, []byte(r.Code), globals)
+	} else if err != nil {
 		return runner.Reply{}, err
 	}
 	return pool.Call(ctx, []byte(r.Code), globals)

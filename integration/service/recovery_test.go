@@ -99,12 +99,19 @@ func TestL10AFullDiskPasses(t *testing.T) {
 	d.stop(t)
 }
 
-func TestL10AResultLargerThanTheDiskEndsItsJob(t *testing.T) {
+func TestL10AResultWaitsAWhileForDiskSpace(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	p, _ := onSmallDisk(t, setup{}.command(t, "serve", "--data", dir, "--max-output", "16m"), dir)
 	d := &daemon{p, p.await(t, `msg=ready address=(\S+)\n`)}
-	id := d.queueJob(t, "head -c 12000000 /dev/urandom | base64 -w0", "limits", object{"output_bytes": 16 << 20})
+	filler := fmt.Sprintf("/proc/%d/root%s/filler", p.cmd.Process.Pid, dir)
+	harness.NoError(t, os.WriteFile(filler, make([]byte, 14<<20), 0o600))
+	id := d.queueJob(t, "head -c 1500000 /dev/urandom | base64 -w0", "limits", object{"output_bytes": 16 << 20})
+	time.Sleep(4 * time.Second) // longer than three runs take
+	harness.NoError(t, os.Remove(filler))
+	d.finishedJob(t, id).want(t, 200, "state", "done")
+
+	id = d.queueJob(t, "head -c 12000000 /dev/urandom | base64 -w0", "limits", object{"output_bytes": 16 << 20})
 	d.finishedJob(t, id).want(t, 200, "state", "failed", "error.message", containing("no room for its result"))
 	d.wantRecovery(t)
 }

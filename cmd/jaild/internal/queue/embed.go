@@ -22,6 +22,8 @@ import (
 // remove what has expired, and to open its files.
 const diskReserve = 1 << 20
 
+var errDiskShort = fmt.Errorf("%w: its disk has too little free space", ErrFull)
+
 // An embeddedServer is a NATS server within this process. After one failed write NATS
 // takes no more, so the server is replaced when its disk works again.
 type embeddedServer struct {
@@ -186,7 +188,7 @@ func (e *embeddedServer) close() {
 	e.lock.Close()
 }
 
-// checkDisk returns an outage if the disk is full, and [ErrFull] if it only lacks room
+// checkDisk returns an outage if the disk is full, and errDiskShort if it only lacks room
 // for that many more bytes. That is no outage, since all that is smaller still works.
 func (e *embeddedServer) checkDisk(size int) error {
 	var disk syscall.Statfs_t
@@ -199,7 +201,7 @@ func (e *embeddedServer) checkDisk(size int) error {
 	case free < diskReserve:
 		return e.diskOutage(syscall.ENOSPC)
 	case free < uint64(size)+diskReserve:
-		return fmt.Errorf("%w: its disk is too full for %d more bytes", ErrFull, size)
+		return errDiskShort
 	}
 	return nil
 }

@@ -67,13 +67,25 @@ func (q *Queue) writePayload(ctx context.Context, job Record, value any) (Payloa
 	return p, q.writeObject(ctx, p.Object, data)
 }
 
-// writeResult is writePayload that lets old jobs give way, if they may.
+// writeResult is writePayload that lets old jobs give way, if they may, and that waits
+// a while for a disk that is short of space.
 func (q *Queue) writeResult(ctx context.Context, job Record, result any) (Payload, error) {
 	p, err := q.writePayload(ctx, job, result)
-	if errors.Is(err, ErrFull) && q.checkStorage(ctx) == nil {
-		return q.writePayload(ctx, job, result)
+	if errors.Is(err, errDiskShort) {
+		q.awaitDisk(ctx, p.TextSize())
+	} else if !errors.Is(err, ErrFull) || q.checkStorage(ctx) != nil {
+		return p, err
 	}
-	return p, err
+	return q.writePayload(ctx, job, result)
+}
+
+// awaitDisk waits until size bytes fit, but not for long, since they may never do.
+func (q *Queue) awaitDisk(ctx context.Context, size int64) {
+	ctx, cancel := context.WithTimeout(ctx, lease)
+	defer cancel()
+	for q.checkDisk(int(size)) != nil && ctx.Err() == nil {
+		sleep(ctx, attemptDelay)
+	}
 }
 
 // ReadPayload decodes a payload into a value.

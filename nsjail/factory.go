@@ -70,7 +70,6 @@ func (f *factory) firstInstance(ctx context.Context, early *launch.Init, limits 
 // findParent opens the parent cgroup, unless that has been tried already.
 func (f *factory) findParent() error {
 	if f.parent == nil && f.parentErr == nil {
-		launch.BeforeCgroups()
 		f.parent, f.parentErr = cgroup.Open(f.CgroupParent)
 	}
 	if f.parentErr != nil && !f.BestEffort {

@@ -6,10 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
-
-	"github.com/jail/jail/internal/sandbox/launch"
 )
 
 // liftFileSizeLimit keeps the caller's soft limit from failing a run: it is jail
@@ -29,21 +26,6 @@ func (i interruption) Error() string { return syscall.Signal(i).String() }
 
 // interruptible returns a context that Ctrl-C and its like cancel.
 func interruptible() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	cancelOnSignal(cancel)
-	return ctx
-}
-
-// interruptibleLater is like interruptible for a command that has nothing to clean
-// up until it has a cgroup. Installing the handlers takes half a millisecond, which
-// then passes while the init builds the root.
-func interruptibleLater() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	launch.BeforeCgroups = sync.OnceFunc(func() { cancelOnSignal(cancel) })
-	return ctx
-}
-
-func cancelOnSignal(cancel context.CancelCauseFunc) {
 	// A closed pipe is to end the program that writes to it, and not jail.
 	signal.Ignore(syscall.SIGPIPE)
 	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}
@@ -52,5 +34,7 @@ func cancelOnSignal(cancel context.CancelCauseFunc) {
 	}
 	caught := make(chan os.Signal, 1)
 	signal.Notify(caught, signals...)
+	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() { cancel(interruption((<-caught).(syscall.Signal))) }()
+	return ctx
 }

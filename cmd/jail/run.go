@@ -40,11 +40,7 @@ func (o *options) run(args []string) error {
 		return err
 	}
 	liftFileSizeLimit()
-	newContext := interruptibleLater
-	if o.tty || o.report != "" { // The terminal's mode and the report file come before the cgroup.
-		newContext = interruptible
-	}
-	err := o.execute(newContext(), func(result nsjail.Result) any { return result.Report() })
+	err := o.execute(interruptible(), func(result nsjail.Result) any { return result.Report() })
 	return hostprogram.WithHint(err, program)
 }
 

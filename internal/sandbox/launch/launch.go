@@ -36,10 +36,6 @@ type Init struct {
 
 var spare atomic.Pointer[Init]
 
-// BeforeCgroups is called before a sandbox opens or makes any cgroup, and where
-// possible while its init is busy. Only the CLI sets it.
-var BeforeCgroups = func() {}
-
 // CanStartEarly reports whether an init may be started before the cgroup parent is
 // found. On cgroup v2, finding one that was not named moves the caller, and an
 // init that is left behind would be in the way.

@@ -59,7 +59,9 @@ func (p *Process) watch() (*wire.Done, error) {
 		w.fds = append(w.fds, readable(o.FD()))
 	}
 	if p.wait != nil {
+		p.mu.Lock() // Usage may be taking a sample already.
 		w.wall = min(w.wall, p.wait.due)
+		p.mu.Unlock()
 	}
 	if p.instance.leaf != nil {
 		w.oom = oomWatchDelay

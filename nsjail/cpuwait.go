@@ -119,9 +119,11 @@ func (p *Process) activity() (activity, error) {
 	if err != nil {
 		return activity{}, err
 	}
+	// The kernel stops listing a process when it begins to exit, which takes a CPU too.
+	exiting := len(tasks) == 0
 	// The init starts the program and reports its end, so its waiting is the program's.
 	tasks = append(tasks, strconv.Itoa(p.instance.init.PID))
-	ready := p.streams.Backlogged() || slices.ContainsFunc(tasks, isRunnable)
+	ready := exiting || p.streams.Backlogged() || slices.ContainsFunc(tasks, isRunnable)
 	figures, err := leaf.Figures()
 	return activity{cpuTime: figures.CPUTime, ready: ready}, err
 }

@@ -19,7 +19,7 @@ def commands(key: str, value: object) -> Iterator[tuple[str, list[str]]]:
         yield key, value
     elif isinstance(value, dict):
         for name, inner in value.items():
-            if name != "tools":  # its lists are no commands
+            if name not in ("tools", "judge0"):  # their lists are no commands
                 yield from commands(f"{key}.{name}", inner)
 
 

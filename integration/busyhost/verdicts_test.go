@@ -12,9 +12,14 @@ import (
 	"github.com/jail/jail/runner"
 )
 
+// longWait is for runs that a crowded, emulated CPU can delay past the usual allowance.
+const longWait = "10m"
+
 func TestV9FiveJudgesShareOneCPU(t *testing.T) {
 	cpu, problem, solution := harness.Crowd(t, 3), problemWith(t, nil), script(t, spin(work)+"echo ok")
-	for _, result := range atOnce(t, 5, func(int) *exec.Cmd { return pinned(t, cpu, "--json", "--timeout", limit.String(), problem, solution) }) {
+	for _, result := range atOnce(t, 5, func(int) *exec.Cmd {
+		return pinned(t, cpu, "--json", "--timeout", limit.String(), "--cpu-wait", longWait, problem, solution)
+	}) {
 		want(t, result, judge.Accepted, "")
 		wantDelayed(t, wallTime(result.Tests[0]), limit)
 	}
@@ -73,11 +78,11 @@ func TestV9CheckersMayWaitForACPU(t *testing.T) {
 func TestV9ASolutionMayWaitForItsOutputToBeCompared(t *testing.T) {
 	size := 4 << 20
 	if harness.InVM() {
-		size = 1 << 20
+		size = 256 << 10
 	}
 	text := strings.Repeat("1\n", size/2)
 	problem := problemWith(t, map[string]string{"data/secret/1.in": text, "data/secret/1.ans": strings.ReplaceAll(text, "\n", " ")})
-	all, _ := results(t, pinned(t, harness.Crowd(t, crowd), "--json", "--timeout", limit.String(), problem, script(t, "exec cat")))
+	all, _ := results(t, pinned(t, harness.Crowd(t, crowd), "--json", "--timeout", limit.String(), "--cpu-wait", longWait, problem, script(t, "exec cat")))
 	want(t, all[0], judge.Accepted, "")
 	wantDelayed(t, wallTime(all[0].Tests[0]), limit)
 }

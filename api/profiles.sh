@@ -80,6 +80,10 @@ workspace.import_paths.ANY = ["."]
 workspace.import_env.ANY = "b"
 cache.missing = ["true"]
 cache.fill = ["true", "{missing}"]
+cache.warm = ["all"]
+cache.optional = true
+cache.for_programs = true
+cache.depends = ["/usr/include"]
 END
 printf '%s\n' {,compile.}limits.{'timeout = 1.5','cpu_time = "1s"','memory = "256m"','stack = "1m"','disk = "2m"'} \
 	{,compile.}limits.{'output = 100','cpus = 0.5','pids = 7','open_files = "unlimited"'} >>all.toml

@@ -66,15 +66,16 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 		if len(source.CompilerFlags) > 0 {
 			return nil, badSource("%s has no compiler to give flags to", l.Name)
 		}
+		if err := r.prepareCache(ctx, l, nsjail.Cmd{}, p.inputs); err != nil {
+			return nil, err
+		}
 		return p, nil
 	}
 	inputs := project.inputs(asArgument)
 	inputs.CompilerFlags = append(l.applicableFlags(r.options.CompilerFlags), source.CompilerFlags...)
 	cmd := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
-	if l.cacheDir != "" {
-		if err := r.fillCache(ctx, l, allowWaiting(l.steps.Missing.Cmd(cmd, inputs))); err != nil {
-			return nil, err
-		}
+	if err := r.prepareCache(ctx, l, cmd, inputs); err != nil {
+		return nil, err
 	}
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output

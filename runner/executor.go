@@ -3,8 +3,11 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 
+	"github.com/jail/jail/internal/toolcache"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -12,57 +15,121 @@ import (
 // Config. They come from a pool, unless the Runner is Cold.
 type executor struct {
 	runner *Runner
-	config nsjail.Config
+	config nsjail.Config    // without the cache
+	cache  *toolcache.Cache // nil if these sandboxes see none
 
-	mu   sync.Mutex
-	pool *nsjail.Pool // nil until first used
+	mu sync.Mutex
+	// A sandbox's mounts are fixed, so each view of the cache has a pool. There is more
+	// than one only while commands that began with an earlier view are running.
+	pools map[toolcache.View]*sharedPool
 }
 
-// warm returns the pool, which it starts on first use.
-func (e *executor) warm() (_ *nsjail.Pool, err error) {
+type sharedPool struct {
+	*nsjail.Pool
+	users int
+}
+
+// currentConfig returns the Config of a sandbox that is made now.
+func (e *executor) currentConfig() nsjail.Config {
+	return e.cache.View().Grant(e.config, toolchain.CacheDir)
+}
+
+// acquire returns the pool, which it starts on first use. The caller must release it.
+func (e *executor) acquire() (*sharedPool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.runner.closed.Err() != nil {
 		return nil, nsjail.ErrClosed
 	}
-	if e.pool == nil {
-		e.pool, err = nsjail.NewLazyPool(e.config, cmp.Or(e.runner.options.Concurrency, 1))
+	view := e.cache.View()
+	for other, pool := range e.pools {
+		if other != view && pool.users == 0 {
+			_ = pool.Close() // its error is about earlier runs, which have their results
+			delete(e.pools, other)
+		}
 	}
-	return e.pool, err
+	if e.pools[view] == nil {
+		pool, err := nsjail.NewLazyPool(view.Grant(e.config, toolchain.CacheDir), cmp.Or(e.runner.options.Concurrency, 1))
+		if err != nil {
+			return nil, err
+		}
+		if e.pools == nil {
+			e.pools = map[toolcache.View]*sharedPool{}
+		}
+		e.pools[view] = &sharedPool{Pool: pool}
+	}
+	e.pools[view].users++
+	return e.pools[view], nil
+}
+
+func (e *executor) release(pool *sharedPool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	pool.users--
 }
 
 func (e *executor) run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
 	if e.runner.options.Cold {
-		return e.runner.runCold(ctx, e.config, cmd)
+		return e.runner.runCold(ctx, e.currentConfig(), cmd)
 	}
-	pool, err := e.warm()
+	pool, err := e.acquire()
 	if err != nil {
 		return nsjail.Result{}, err
 	}
+	defer e.release(pool)
 	return pool.Run(ctx, cmd)
 }
 
-func (e *executor) close() error {
+// start always takes a warm sandbox.
+func (e *executor) start(ctx context.Context, cmd nsjail.Cmd) (*nsjail.Process, error) {
+	pool, err := e.acquire()
+	if err != nil {
+		return nil, err
+	}
+	process, err := pool.Start(ctx, cmd)
+	if err != nil {
+		e.release(pool)
+		return nil, err
+	}
+	go func() {
+		_, _ = process.Wait() // the caller's Wait gets the same
+		e.release(pool)
+	}()
+	return process, nil
+}
+
+func (e *executor) close() (err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.pool == nil {
-		return nil
+	for _, pool := range e.pools {
+		err = errors.Join(err, pool.Close())
 	}
-	return e.pool.Close()
+	return err
 }
 
 // runCold is like nsjail.Run, but Close cancels the run and waits for it.
 func (r *Runner) runCold(ctx context.Context, config nsjail.Config, cmd nsjail.Cmd) (nsjail.Result, error) {
+	ctx, finish, err := r.untilClosed(ctx)
+	if err != nil {
+		return nsjail.Result{}, err
+	}
+	defer finish()
+	return nsjail.Run(ctx, config, cmd)
+}
+
+// untilClosed returns a context that Close cancels. Close then waits for the call of finish.
+func (r *Runner) untilClosed(ctx context.Context) (_ context.Context, finish func(), _ error) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.closed.Err() != nil {
-		r.mu.Unlock()
-		return nsjail.Result{}, nsjail.ErrClosed
+		return nil, nil, nsjail.ErrClosed
 	}
 	r.coldRuns.Add(1)
-	r.mu.Unlock()
-	defer r.coldRuns.Done()
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(r.closed, cancel)()
-	return nsjail.Run(ctx, config, cmd)
+	stop := context.AfterFunc(r.closed, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+		r.coldRuns.Done()
+	}, nil
 }

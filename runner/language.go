@@ -10,6 +10,7 @@ import (
 
 	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
@@ -20,7 +21,7 @@ type language struct {
 	*toolchain.Profile
 	steps               *toolchain.Resolved
 	programs, compilers executor
-	cacheDir            string // the compiler's cache on the host; empty if it has none
+	cache               *toolcache.Cache // nil if it has none
 }
 
 // language returns the named language, which it looks for on first use.
@@ -56,16 +57,14 @@ func (r *Runner) language(name string) (*language, error) {
 	} else if slices.ContainsFunc(l.programs.config.Binds, func(b nsjail.Bind) bool { return path.Clean(b.Target) == mount.Box }) {
 		return nil, errors.New("the source is copied to /box, so no host folder can be granted there: choose another path")
 	}
+	l.cache = toolcache.New(p.Name, steps, r.options.Config)
+	if l.cache != nil && steps.Cache.ForPrograms {
+		l.programs.cache = l.cache
+	}
 	if steps.Compile != nil {
-		base := withoutGrants(r.options.Config)
+		base := toolchain.WithoutGrants(r.options.Config)
 		base.Binds, base.Tmpfs = r.options.Config.Binds, r.options.Config.Tmpfs
-		if steps.Fill != nil {
-			if l.cacheDir, err = makeCacheDir(steps.CacheKey); err != nil {
-				return nil, err
-			}
-			base.Binds = append(slices.Clip(base.Binds), l.cacheGrant())
-		}
-		l.compilers = executor{runner: r, config: steps.Compile.Config(base)}
+		l.compilers = executor{runner: r, config: steps.Compile.Config(base), cache: l.cache}
 	}
 	r.languages[name] = l
 	return l, nil
@@ -116,14 +115,6 @@ func rootGrants(rootFS string) (grants []nsjail.Bind, err error) {
 func withoutLinks(name string) string {
 	real, _ := hostpath.Resolve(name, nil)
 	return cmp.Or(real, name)
-}
-
-// withoutGrants keeps only the settings of config that give no access to anything.
-func withoutGrants(config nsjail.Config) nsjail.Config {
-	return nsjail.Config{
-		RootFS: config.RootFS, Labels: config.Labels, CgroupParent: config.CgroupParent,
-		BestEffort: config.BestEffort, AllowSensitive: config.AllowSensitive,
-	}
 }
 
 // detect names the language that the extensions point to.

@@ -25,24 +25,22 @@ type Program struct {
 // Run runs the program in a fresh sandbox, with cmd.Args as its arguments. /box
 // holds the program, the Source's files that are not source code, and cmd.In.
 func (p *Program) Run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
-	_, cmd = p.Command(cmd)
-	return p.language.programs.run(ctx, cmd)
+	return p.language.programs.run(ctx, p.withProgram(cmd))
 }
 
 // Start is like Run, and returns once the program runs. It always takes a warm sandbox.
 func (p *Program) Start(ctx context.Context, cmd nsjail.Cmd) (*nsjail.Process, error) {
-	pool, err := p.language.programs.warm()
-	if err != nil {
-		return nil, err
-	}
-	_, cmd = p.Command(cmd)
-	return pool.Start(ctx, cmd)
+	return p.language.programs.start(ctx, p.withProgram(cmd))
 }
 
 // Command returns what Run would hand to nsjail, for a caller that makes the sandbox itself.
 func (p *Program) Command(cmd nsjail.Cmd) (nsjail.Config, nsjail.Cmd) {
+	return p.language.programs.currentConfig(), p.withProgram(cmd)
+}
+
+func (p *Program) withProgram(cmd nsjail.Cmd) nsjail.Cmd {
 	cmd.In = slices.Concat(p.files, cmd.In)
-	return p.language.programs.config, p.language.steps.Run.Cmd(cmd, p.inputs)
+	return p.language.steps.Run.Cmd(cmd, p.inputs)
 }
 
 // CompileOutput returns the compiler's warnings, or nil.

@@ -47,7 +47,7 @@ type Runner struct {
 	listProfiles func() ([]*toolchain.Profile, error) // reads them only once
 	closed       context.Context                      // done once Close is called
 	setClosed    context.CancelFunc
-	coldRuns     sync.WaitGroup // runs outside a pool
+	coldRuns     sync.WaitGroup // runs outside a pool, and fills
 
 	mu        sync.Mutex
 	languages map[string]*language
@@ -63,12 +63,16 @@ func New(options Options) *Runner {
 // Close cancels what is running and returns once no sandbox is left. After it,
 // the Runner and its Programs return [nsjail.ErrClosed].
 func (r *Runner) Close() (err error) {
+	// No language is added after this. The lock is not held while waiting, as a fill may need it.
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.setClosed()
+	r.mu.Unlock()
 	for _, l := range r.languages {
 		err = errors.Join(err, l.programs.close(), l.compilers.close())
 	}
 	r.coldRuns.Wait()
+	for _, l := range r.languages {
+		l.cache.Close()
+	}
 	return err
 }

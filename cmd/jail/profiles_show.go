@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/cachestore"
 	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
@@ -35,17 +36,25 @@ func showProfile(name string) error {
 	out.WriteString("\nThe program\n")
 	showLine(&out, "command", commandOf(found.Command))
 	showLine(&out, "source", commandOf(found.Run))
+	if found.Cache != nil && found.Cache.ForPrograms {
+		showCache(&out, found)
+	}
 	showStep(&out, found.Command, p.PassEnv)
 	if found.Compile != nil {
 		out.WriteString("\nThe compiler\n")
 		showLine(&out, "command", commandOf(found.Compile))
-		if found.Fill != nil {
-			showLine(&out, "ro", "$XDG_CACHE_HOME/jail/compile/"+found.CacheKey+"/layers at /cache")
+		if found.Cache != nil {
+			showCache(&out, found)
 		}
 		showStep(&out, found.Compile, nil)
 	}
 	_, err = io.WriteString(os.Stdout, out.String())
 	return err
+}
+
+func showCache(out *strings.Builder, found *toolchain.Resolved) {
+	store := cachestore.Store{Dir: "$XDG_CACHE_HOME/jail"}
+	showLine(out, "ro", store.LayersDir(found.CacheKey(""))+" at "+toolchain.CacheDir)
 }
 
 func showLine(out *strings.Builder, label, value string) {

@@ -131,7 +131,7 @@ func TestGoBuildsTheStandardLibraryOnce(t *testing.T) {
 	builds := func(packages string, layers int, args ...string) {
 		t.Helper()
 		r := d.prints("", append([]string{"--compiler-flag", "-v"}, args...)...)
-		made, _ := filepath.Glob(d.xdg + "/jail/compile/*/layers/*")
+		made, _ := filepath.Glob(d.xdg + "/jail/toolchains/*/layers/*")
 		if r.CompileOutput != packages || len(made) != layers {
 			t.Errorf("%q: want %q and %d layers, got %q and %d", args, packages, layers, r.CompileOutput, len(made))
 		}

@@ -27,8 +27,9 @@ type spec struct {
 
 	program, compiler stage
 
-	command, versionCommand, run, compile, missing, fill []string
-	out                                                  []string
+	command, versionCommand, run, compile []string
+	out                                   []string
+	cache                                 cacheSpec
 
 	outOfMemory, stackTrace, crash, severalMains []string // regular expressions
 	crashExitCode                                int      // zero stands for any
@@ -112,8 +113,12 @@ func (p *Profile) keys(d *document) table {
 			"several_mains": list(&p.severalMains, d.checkRegexp),
 		},
 		"cache": table{
-			"missing": p.setCommand(d, &p.missing),
-			"fill":    p.setCommand(d, &p.fill),
+			"missing":      p.setCommand(d, &p.cache.missing),
+			"fill":         p.setCommand(d, &p.cache.fill),
+			"warm":         list(&p.cache.warm, checkCacheName),
+			"optional":     boolean(&p.cache.optional),
+			"for_programs": boolean(&p.cache.forPrograms),
+			"depends":      list(&p.cache.depends, checkDependency),
 		},
 		"judge0": table{
 			"ids":         p.Judge0.setIDs,
@@ -202,8 +207,10 @@ func (p *Profile) check(d *document) error {
 		{"source", (p.run == nil) != (p.Extensions == nil), "both extensions and run"},
 		{"compile", (p.compile == nil) != (p.out == nil), "both command and out"},
 		{"compile", p.compile != nil && p.run == nil, "a [source] table"},
-		{"cache", (p.missing == nil) != (p.fill == nil), "both missing and fill"},
-		{"cache", p.fill != nil && p.compile == nil, "a [compile] table"},
+		{"cache", p.cache.missing != nil && p.cache.fill == nil, "both missing and fill"},
+		{"cache", p.cache.missing != nil && p.compile == nil, "a [compile] table"},
+		{"cache", p.cache.fill != nil && p.cache.missing == nil && p.cache.warm == nil, "missing or warm beside fill"},
+		{"cache", slices.ContainsFunc(p.cache.depends, p.namesUnknownTool), "the name of a tool between the braces in depends"},
 	} {
 		if rule.broken {
 			return d.errorAt([]string{rule.table}, errors.New("it needs "+rule.needs))

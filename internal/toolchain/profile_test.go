@@ -161,7 +161,7 @@ func TestVersion1HoweverItIsSaved(t *testing.T) {
 			Binds: []nsjail.Bind{{Source: dir + "/data", Target: "/data"}, {Source: "/usr/share"}},
 			Tmpfs: []nsjail.Tmpfs{{Target: "/scratch", Size: 1 << 20}},
 		})
-		equal(t, r.Fill.Config(nsjail.Config{}), nsjail.Config{Disk: 1 << 30})
+		equal(t, r.Cache.Fill.Config(nsjail.Config{}), nsjail.Config{Disk: 1 << 30})
 	}
 }
 
@@ -184,6 +184,12 @@ import_env = { QUIET = 1 }
 ids = [75, 1000]
 name = "Old C"
 source_file = "prog.c"
+[cache]
+fill = ["true"]
+warm = ["all"]
+optional = true
+for_programs = true
+depends = ["/usr/include/*.h", "{cc}/../../lib"]
 `
 
 func TestVersion1Additions(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"maps"
 	"os"
@@ -37,13 +36,10 @@ type Resolved struct {
 	Compile *Step
 	// Out names what Compile leaves in /box, and is nil without it.
 	Out []string
-	// Missing prints what the compiler's cache lacks, and Fill builds that. Both
-	// are nil if there is no cache.
-	Missing, Fill *Step
-	// CacheKey changes with the toolchain and with the way its cache is filled.
-	// It is empty if there is no cache.
-	CacheKey string
+	// Cache is nil if the profile has none.
+	Cache *Cache
 
+	depends []string
 	version *Step
 }
 
@@ -58,7 +54,7 @@ func (p *Profile) Resolve() (*Resolved, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Resolved{Tools: tools.paths, Out: p.out}
+	r := &Resolved{Tools: tools.paths, Out: p.out, depends: p.cache.depends}
 	r.Command = tools.step(append([]string{}, p.command...), p.program, config) // never nil
 	for _, name := range p.PassEnv {
 		if value, set := os.LookupEnv(name); set {
@@ -78,13 +74,7 @@ func (p *Profile) Resolve() (*Resolved, error) {
 	compiler.limits.Memory = cmp.Or(compiler.limits.Memory, 1<<30)
 	compiler.limits.Output = cmp.Or(compiler.limits.Output, 1<<20)
 	r.Compile = tools.step(p.compile, compiler, readOnly)
-	r.Missing = tools.step(p.missing, compiler, readOnly)
-	if p.fill != nil {
-		// It gets only the tools, because a program could have written to any other grant.
-		filler := stage{env: compiler.env, disk: 1 << 30, limits: nsjail.Limits{WallTime: 10 * time.Minute, Memory: 2 << 30, Output: 1 << 20, CPUs: 4, Pids: 256}}
-		r.Fill = tools.step(p.fill, filler, nsjail.Config{Binds: tools.binds})
-		r.CacheKey = r.cacheKey()
-	}
+	r.Cache = p.resolveCache(tools, compiler, readOnly)
 	return r, nil
 }
 
@@ -159,17 +149,6 @@ func (p *Profile) grants(toolBinds []nsjail.Bind) (config nsjail.Config, err err
 		}
 	}
 	return config, err
-}
-
-func (r *Resolved) cacheKey() string {
-	hash := fnv.New64a()
-	fmt.Fprintf(hash, "%q %q", r.Fill.args, r.Fill.env)
-	for _, name := range slices.Sorted(maps.Keys(r.Tools)) {
-		if info, err := os.Stat(r.Tools[name]); err == nil {
-			fmt.Fprintln(hash, r.Tools[name], info.Size(), info.ModTime().UnixNano())
-		}
-	}
-	return fmt.Sprintf("%016x", hash.Sum64())
 }
 
 // Version runs the profile's version_command in a sandbox made from base, and

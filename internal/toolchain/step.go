@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/seccomp"
 )
@@ -30,6 +31,8 @@ type Inputs struct {
 	Stem string
 	// Sources, CompilerFlags and Missing are the lists of the same names.
 	Sources, CompilerFlags, Missing []string
+	// Cache is where the sandbox has the profile's cache, for {cache}. Empty means [CacheDir].
+	Cache string
 }
 
 // Config adds the step's grants to base. Where both set the same thing, base
@@ -68,6 +71,20 @@ func (s *Step) Config(base nsjail.Config) nsjail.Config {
 	return base
 }
 
+// WithoutGrants keeps only the settings of config that give no access to anything.
+func WithoutGrants(config nsjail.Config) nsjail.Config {
+	return nsjail.Config{
+		RootFS: config.RootFS, Labels: config.Labels, CgroupParent: config.CgroupParent,
+		BestEffort: config.BestEffort, AllowSensitive: config.AllowSensitive,
+	}
+}
+
+// MountsWithin reports whether config mounts anything at dir or beneath it.
+func MountsWithin(config nsjail.Config, dir string) bool {
+	return slices.ContainsFunc(config.Binds, func(b nsjail.Bind) bool { return fspath.Within(targetOf(b), dir) }) ||
+		slices.ContainsFunc(config.Tmpfs, func(t nsjail.Tmpfs) bool { return fspath.Within(path.Clean(t.Target), dir) })
+}
+
 func targetOf(b nsjail.Bind) string {
 	target, _ := filepath.Abs(cmp.Or(b.Target, b.Source)) // nsjail reports a bad one
 	return target
@@ -82,6 +99,7 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	l.CPUs, l.Pids, l.OpenFiles = cmp.Or(l.CPUs, own.CPUs), cmp.Or(l.Pids, own.Pids), cmp.Or(l.OpenFiles, own.OpenFiles)
 
 	values := limitValues(cmd.Limits)
+	values[cachePlaceholder] = cmp.Or(in.Cache, CacheDir)
 	maps.Copy(values, s.tools)
 	if in.Entry != "" {
 		values["entry"] = in.Entry

@@ -64,6 +64,9 @@ func (c *Checker) ResolveVisible(name string) (string, error) {
 	return resolved, nil
 }
 
+// Writable returns the writable grants, without links.
+func (c *Checker) Writable() []string { return c.writable }
+
 // WritableGrant returns the writable grant that holds a resolved path, or "".
 func (c *Checker) WritableGrant(resolved string) string {
 	for _, dir := range c.writable {

@@ -1,0 +1,124 @@
+package toolchain
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jail/jail/nsjail"
+)
+
+// CacheDir is where a sandbox sees the layers of its toolchain's cache.
+const CacheDir = "/cache"
+
+// cacheSpec is what the keys under [cache] say.
+type cacheSpec struct {
+	missing, fill, warm, depends []string
+	optional, forPrograms        bool
+}
+
+// A Cache describes what is built once for a toolchain and then shared. Package
+// toolcache does that. The fields are for reading.
+type Cache struct {
+	// Missing prints the names that a compile lacks. If it is nil, each compile needs Warm.
+	Missing *Step
+	// Fill builds a layer from names, and is never nil.
+	Fill *Step
+	// Warm holds the names that are filled ahead of need, and may be nil.
+	Warm []string
+	// Optional is true if the cache only saves time.
+	Optional bool
+	// ForPrograms is true if programs see the layers, as compilers do.
+	ForPrograms bool
+}
+
+func (p *Profile) resolveCache(tools *foundTools, compiler stage, compilerGrants nsjail.Config) *Cache {
+	if p.cache.fill == nil {
+		return nil
+	}
+	filler := stage{env: compiler.env, disk: 1 << 30, limits: nsjail.Limits{WallTime: 10 * time.Minute, Memory: 2 << 30, Output: 1 << 20, CPUs: 4, Pids: 256}}
+	return &Cache{
+		Missing: tools.step(p.cache.missing, compiler, compilerGrants),
+		// It gets only the tools, because a program could have written to any other grant.
+		Fill: tools.step(p.cache.fill, filler, nsjail.Config{Binds: tools.binds}),
+		Warm: p.cache.warm, Optional: p.cache.optional, ForPrograms: p.cache.forPrograms,
+	}
+}
+
+// Identity lists the path, size and time of each tool, and of each file that
+// cache.depends names, as they are now. An upgrade of the toolchain changes it.
+func (r *Resolved) Identity() string {
+	files := slices.Sorted(maps.Values(r.Tools))
+	for _, pattern := range r.depends {
+		if tool, rest, ok := cutTool(pattern); ok {
+			// The links are followed first, since /usr/bin/java says nothing of where the JDK is.
+			program, _ := filepath.EvalSymlinks(r.Tools[tool])
+			pattern = filepath.Join(program, rest)
+		}
+		matches, _ := filepath.Glob(pattern) // checkDependency has checked the pattern
+		files = append(files, matches...)
+	}
+	var identity strings.Builder
+	for _, file := range files {
+		info, err := os.Stat(file)
+		if err != nil {
+			continue
+		}
+		fmt.Fprintf(&identity, "%q %d", file, info.ModTime().UnixNano())
+		// The size of a directory depends on the file system that it was copied to.
+		if !info.IsDir() {
+			fmt.Fprintf(&identity, " %d", info.Size())
+		}
+		identity.WriteString("\n")
+	}
+	return identity.String()
+}
+
+// CacheKey changes with the toolchain, with the way its cache is filled, and with the
+// root file system of the fill. The profile must have a cache.
+func (r *Resolved) CacheKey(rootFS string) string {
+	hash := fnv.New64a()
+	fmt.Fprintf(hash, "%q %q %q %q %s", r.Cache.Fill.args, r.Cache.Fill.env, r.Cache.Warm, rootFS, r.Identity())
+	return fmt.Sprintf("%016x", hash.Sum64())
+}
+
+// IsCacheName reports whether cache.fill may be given name. Such a name is no flag, no
+// path that leads upwards, and nothing that a shell would expand.
+func IsCacheName(name string) bool {
+	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	return name != "" && len(name) <= 200 && strings.Contains(alphanumeric, name[:1]) &&
+		strings.Trim(name, alphanumeric+"_-./") == "" && !strings.Contains(name, "..")
+}
+
+func checkCacheName(name string) error {
+	if !IsCacheName(name) {
+		return errors.New("a name starts with a letter or digit, and may also hold _, -, / and single dots")
+	}
+	return nil
+}
+
+// cutTool splits a pattern such as {java}/../../lib/modules.
+func cutTool(pattern string) (tool, rest string, ok bool) {
+	head, rest, closed := strings.Cut(pattern, "}")
+	tool, opened := strings.CutPrefix(head, "{")
+	return tool, rest, opened && closed
+}
+
+func checkDependency(pattern string) error {
+	if _, rest, ok := cutTool(pattern); ok {
+		return checkPattern(rest)
+	}
+	return checkPattern(pattern)
+}
+
+// namesUnknownTool reports whether a pattern of cache.depends starts with something that is no tool.
+func (p *Profile) namesUnknownTool(pattern string) bool {
+	tool, _, ok := cutTool(pattern)
+	return ok && p.tools[tool] == nil
+}

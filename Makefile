@@ -89,9 +89,10 @@ test-vm-install: dist
 soak: test-bin
 	$(TEST_ENV) JAIL_SOAK=full scripts/go-test host -run Soak -timeout 60m -v ./integration/lifecycle ./integration/service ./integration/busyhost
 
+# SECTIONS="submissions/java latency" narrows it.
 bench: build
 	@scripts/packages bench
-	cd tools/bench && JAIL_BENCH_CHART=../../docs/latency.svg go run -exec ../../scripts/with-cgroups .
+	cd tools/bench && JAIL_BENCH_CHART=../../docs/latency.svg go run -exec ../../scripts/with-cgroups . $(SECTIONS)
 
 lint:
 	@scripts/packages build lint

@@ -36,7 +36,7 @@ func latency() {
 	}
 	atMost("Pool.Run against bare, p50", r[poolName].p50()/r[bareName].p50(), 1.2)
 	atMost("Pool.Run against bare, p99", r[poolName].p99()/r[bareName].p99(), 2)
-	atMost("jail run against bubblewrap, p50", r[cliName].p50()/r[bwrapName].p50(), 1.3)
+	atMost("jail run against bubblewrap, p50", r[cliName].p50()/r[bwrapName].p50(), 1.15)
 }
 
 func throughput() {

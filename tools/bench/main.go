@@ -1,5 +1,6 @@
 // Command bench measures jail against a bare exec and against its peers, with
 // every guard and limit on. Arguments name the sections to run; none runs all.
+// "submissions" names all that start with it, such as "submissions/java".
 package main
 
 import (
@@ -8,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/criyle/go-sandbox/container"
 	"golang.org/x/sys/unix"
@@ -18,7 +20,24 @@ type section struct {
 	run  func()
 }
 
+// hasName reports whether name is the section's own, or the part before its slash.
+func (s section) hasName(name string) bool {
+	return s.name == name || strings.HasPrefix(s.name, name+"/")
+}
+
 var sections = []section{
+	{"submissions/cpp", submission("C++ with bits/stdc++.h", bitsSolution, 3, 0.33, 0)},
+	{"submissions/iostream", submission("C++ with three headers", iostreamSolution, 5, 1.05, 0)},
+	{"submissions/java", submission("Java", javaSolution, 3, 0.85, 0)},
+	{"submissions/python", submission("Python", pythonSolution, 7, 1.1, 20)},
+	{"submissions/javascript", submission("JavaScript", javaScriptSolution, 5, 1.1, 20)},
+	{"submissions/c", submission("C", cSolution, 15, 1.1, 20)},
+	{"submissions/go", submission("Go", goSolution, 9, 1.1, 20)},
+	{"submissions/rust", submission("Rust", rustSolution, 7, 1.1, 20)},
+	{"submissions/typescript", submission("TypeScript", typeScriptSolution, 3, 1.1, 20)},
+	{"submissions/checker", problemPrograms},
+	{"submissions/gotest", goTest},
+	{"submissions/rate", submissionRate},
 	{"latency", latency},
 	{"throughput", throughput},
 	{"workloads", workloads},
@@ -43,12 +62,12 @@ func main() {
 	check(unix.Uname(&host))
 	fmt.Printf("Linux %s, %d CPUs, %s\n", unix.ByteSliceToString(host.Release[:]), runtime.NumCPU(), runtime.Version())
 	for _, name := range os.Args[1:] {
-		if !slices.ContainsFunc(sections, func(s section) bool { return s.name == name }) {
+		if !slices.ContainsFunc(sections, func(s section) bool { return s.hasName(name) }) {
 			log.Fatalf("there is no section %q", name)
 		}
 	}
 	for _, s := range sections {
-		if len(os.Args) == 1 || slices.Contains(os.Args[1:], s.name) {
+		if len(os.Args) == 1 || slices.ContainsFunc(os.Args[1:], s.hasName) {
 			s.run()
 		}
 	}

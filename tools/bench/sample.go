@@ -31,19 +31,28 @@ func (s samples) percentile(p int) float64 {
 func (s samples) p50() float64 { return s.percentile(50) }
 func (s samples) p99() float64 { return s.percentile(99) }
 
-// race runs every contender once a round, in a new order each time and with a
-// pause before each, and prints their times against the first's.
-func race(title string, rounds int, pause time.Duration, contenders ...contender) map[string]samples {
+// takeTurns runs every contender once a round, in a new order each time and with a
+// pause before each.
+func takeTurns(rounds int, pause time.Duration, contenders []contender) map[string]samples {
 	results := map[string]samples{}
-	for round := -max(rounds/20, 1); round < rounds; round++ { // the first few warm up
+	for range rounds {
 		for _, i := range rand.Perm(len(contenders)) {
 			time.Sleep(pause)
-			took := contenders[i].run()
-			if round >= 0 {
-				results[contenders[i].name] = append(results[contenders[i].name], took)
-			}
+			results[contenders[i].name] = append(results[contenders[i].name], contenders[i].run())
 		}
 	}
+	return results
+}
+
+// race warms the contenders up, lets them take turns, and prints their times against the first's.
+func race(title string, rounds int, pause time.Duration, contenders ...contender) map[string]samples {
+	takeTurns(max(rounds/20, 1), pause, contenders)
+	return raceWarm(title, rounds, pause, contenders...)
+}
+
+// raceWarm is race for contenders that are warm already.
+func raceWarm(title string, rounds int, pause time.Duration, contenders ...contender) map[string]samples {
+	results := takeTurns(rounds, pause, contenders)
 	fmt.Printf("\n%s (%d rounds)\n  %-34s %9s %9s %7s %7s\n", title, rounds, "", "p50 ms", "p99 ms", "p50 x", "p99 x")
 	base := results[contenders[0].name]
 	for _, c := range contenders {

@@ -38,13 +38,6 @@ func service() {
 	const request = `{"language": "bash", "code": ":"}`
 	const submission = `{"language_id": 46, "source_code": ":",
 		"cpu_time_limit": 0, "memory_limit": 262144, "stack_limit": 262144, "max_processes_and_or_threads": 128}`
-	post := func(url, body, success string) {
-		response := must(http.Post(url, "application/json", strings.NewReader(body))) //nolint:bodyclose // the next line does
-		defer response.Body.Close()
-		if answer := must(io.ReadAll(response.Body)); !bytes.Contains(answer, []byte(success)) {
-			log.Panicf("%s answered %s", url, answer)
-		}
-	}
 	times := race("an empty Bash script, requests 5 ms apart", 1000, spacing,
 		timed(libraryName, run),
 		timed(nativeName, func() { post(url+"/v1/execute", request, `"status":"ok"`) }),
@@ -59,6 +52,17 @@ func service() {
 	for _, name := range []string{nativeName, judge0Name} {
 		atMost(name+" over "+plainServer+", p50 ms", times[name].p50()-times[plainServer].p50(), 0.3)
 	}
+}
+
+// post returns the answer, which must contain success.
+func post(url, body, success string) []byte {
+	response := must(http.Post(url, "application/json", strings.NewReader(body))) //nolint:bodyclose // the next line does
+	defer response.Body.Close()
+	answer := must(io.ReadAll(response.Body))
+	if !bytes.Contains(answer, []byte(success)) {
+		log.Panicf("%s answered %s", url, answer)
+	}
+	return answer
 }
 
 func emptyScript() (run func(), done func() error) {

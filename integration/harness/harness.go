@@ -16,8 +16,9 @@ var built struct {
 	dir string
 }
 
-// Main runs a package's tests and removes what Binary built.
+// Main runs a package's tests with the cache that all tests share, and removes what Binary built.
 func Main(m *testing.M) {
+	shareCache()
 	status := m.Run()
 	os.RemoveAll(built.dir)
 	os.Exit(status)

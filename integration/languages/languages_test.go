@@ -126,7 +126,7 @@ func TestJavaFindsTheMainClass(t *testing.T) {
 
 func TestGoBuildsTheStandardLibraryOnce(t *testing.T) {
 	needAll(t)
-	d := newWorkDir(t)
+	d := newWorkDir(t).withEmptyCache()
 	// With -v, go names each package that it compiles.
 	builds := func(packages string, layers int, args ...string) {
 		t.Helper()

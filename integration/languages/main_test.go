@@ -22,7 +22,7 @@ func needAll(t *testing.T) {
 	}
 }
 
-// A workDir is a user's working directory, with profiles and a cache of its own.
+// A workDir is a user's working directory, with profiles of its own.
 type workDir struct {
 	*testing.T
 	dir, xdg string
@@ -31,7 +31,13 @@ type workDir struct {
 
 func newWorkDir(t *testing.T) *workDir {
 	xdg := t.TempDir()
-	return &workDir{t, t.TempDir(), xdg, append(os.Environ(), "XDG_CONFIG_HOME="+xdg, "XDG_CACHE_HOME="+xdg)}
+	return &workDir{t, t.TempDir(), xdg, append(os.Environ(), "XDG_CONFIG_HOME="+xdg)}
+}
+
+// withEmptyCache is for a test that is about filling. The cache is then in d.xdg.
+func (d *workDir) withEmptyCache() *workDir {
+	d.env = append(d.env, "XDG_CACHE_HOME="+d.xdg)
+	return d
 }
 
 func (d *workDir) save(name, text string) string {

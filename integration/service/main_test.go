@@ -143,7 +143,7 @@ func (s setup) command(t *testing.T, verb string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(harness.Binary(t, "jaild"), append([]string{verb, "--listen", "127.0.0.1:0", "--concurrency", "2", "--drain", "50ms"}, args...)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "JAILD_") })
-	cmd.Env = slices.Concat(cmd.Env, []string{"XDG_CONFIG_HOME=" + home, "XDG_STATE_HOME=" + home}, s.env)
+	cmd.Env = slices.Concat(cmd.Env, []string{"XDG_CONFIG_HOME=" + home, "XDG_STATE_HOME=" + home, harness.OnlyRequiredFills}, s.env)
 	return cmd
 }
 

@@ -91,6 +91,7 @@ func runParagraphs(root, name string, paragraphs []string) ([]string, error) {
 	bash.Env = []string{
 		"PATH=" + root + "/bin:" + root + "/bin/surface:/usr/bin:/bin",
 		"HOME=" + dir + "/home",
+		"JAIL_CACHE_FILL=required", // a script's cache does not last long enough to repay more
 		"ROOT=" + root,
 		"JAIL_CGROUP_PARENT=" + os.Getenv("JAIL_CGROUP_PARENT"),
 	}

@@ -1,0 +1,9 @@
+package engine
+
+import (
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }

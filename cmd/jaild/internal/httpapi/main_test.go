@@ -1,0 +1,9 @@
+package httpapi
+
+import (
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }

@@ -1,0 +1,9 @@
+package runner_test
+
+import (
+	"testing"
+
+	"github.com/jail/jail/integration/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }

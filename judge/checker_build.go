@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jail/jail/nsjail"
@@ -20,13 +21,49 @@ const (
 	checkerDisk   = 2 << 30
 )
 
-// buildCheckers compiles what the options and the problem ask for. If one does
-// not compile, that is no error, and goes to j.setupFailure.
-func (j *Judge) buildCheckers(ctx context.Context) (err error) {
-	o, p := j.options, j.problem
-	if len(o.Checker.Files)+len(o.Interactor.Files)+len(p.Validator) == 0 {
+// A checkerBuild is a checker on its way from source to program.
+type checkerBuild struct {
+	*checker
+	source runner.Source
+	err    error
+}
+
+// planCheckers sets j.checker and j.interactor as the options and the problem ask, and
+// returns what has to be built for them.
+func (j *Judge) planCheckers() (builds []*checkerBuild) {
+	add := func(role string, source runner.Source, testlib bool) *checker {
+		if len(source.Files) == 0 {
+			return nil
+		}
+		c := &checker{role: role, testlib: testlib, limits: j.checkerLimits()}
+		builds = append(builds, &checkerBuild{checker: c, source: source})
+		return c
+	}
+	j.checker = add("checker", j.options.Checker, true)
+	j.interactor = add("interactor", j.options.Interactor, true)
+	if builds != nil {
+		return builds
+	}
+	source := runner.Source{Files: j.problem.Validator}
+	if hasFile(source.Files, "__main__.py") {
+		source.Entry = "__main__.py"
+	}
+	if j.problem.Interactive {
+		j.interactor = add("validator", source, false)
+	} else {
+		j.checker = add("validator", source, false)
+	}
+	return builds
+}
+
+// buildCheckers compiles the problem's programs, and the first solution beside them. If
+// a checker does not compile, that is no error, and goes to j.setupFailure.
+func (j *Judge) buildCheckers(ctx context.Context) error {
+	builds := j.planCheckers()
+	if builds == nil {
 		return nil
 	}
+	o := j.options
 	config := o.CheckerConfig
 	config.Disk = cmp.Or(config.Disk, checkerDisk+j.roomForLargestTest())
 	// Checkers get a runner of their own. In the solutions' runner, an interactor
@@ -34,41 +71,40 @@ func (j *Judge) buildCheckers(ctx context.Context) (err error) {
 	checkerRunner := runner.New(runner.Options{Config: config, CompileLimits: o.CheckerCompileLimits, Concurrency: o.Jobs + 1})
 	j.closers = append(j.closers, checkerRunner.Close)
 
-	limits := j.checkerLimits()
-	build := func(role string, source runner.Source, testlib bool) *checker {
-		if len(source.Files) == 0 || err != nil {
-			return nil
-		}
-		c := &checker{role: role, testlib: testlib, limits: limits}
-		if !testlib && (hasFile(source.Files, "build") || hasFile(source.Files, "run")) {
-			c.program, err = j.buildByScript(ctx, config, source.Files)
+	solutionCtx, dropSolution := context.WithCancel(ctx)
+	defer dropSolution()
+	build := func(b *checkerBuild) {
+		if files := b.source.Files; !b.testlib && (hasFile(files, "build") || hasFile(files, "run")) {
+			b.program, b.err = j.buildByScript(ctx, config, files)
 		} else {
-			c.program, err = checkerRunner.Compile(ctx, source)
+			b.program, b.err = checkerRunner.Compile(ctx, b.source)
 		}
-		if failed, ok := errors.AsType[*runner.CompileError](err); ok && ctx.Err() == nil {
-			j.setupFailure = Result{Verdict: JudgeError, Message: "the " + role + " does not compile", CompileOutput: string(failed.Output)}
-			err = nil
-		} else if err != nil {
-			err = fmt.Errorf("the %s: %w", role, err)
+		if b.err != nil {
+			dropSolution() // no solution will be run
 		}
-		return c
 	}
-	j.checker = build("checker", o.Checker, true)
-	j.interactor = build("interactor", o.Interactor, true)
-	if j.checker != nil || j.interactor != nil {
-		return err
+	// All compilers end before any test runs, so that they disturb no figures.
+	var compilers sync.WaitGroup
+	for _, b := range builds {
+		if o.CompileInTurn {
+			build(b)
+		} else {
+			compilers.Go(func() { build(b) })
+		}
 	}
-	source := runner.Source{Files: p.Validator}
-	if hasFile(source.Files, "__main__.py") {
-		source.Entry = "__main__.py"
+	if !o.CompileInTurn {
+		j.compileFirstSolution(solutionCtx)
 	}
-	validator := build("validator", source, false)
-	if p.Interactive {
-		j.interactor = validator
-	} else {
-		j.checker = validator
+	compilers.Wait()
+
+	for _, b := range builds {
+		if failed, ok := errors.AsType[*runner.CompileError](b.err); ok && ctx.Err() == nil {
+			j.setupFailure = Result{Verdict: JudgeError, Message: "the " + b.role + " does not compile", CompileOutput: string(failed.Output)}
+		} else if b.err != nil {
+			return fmt.Errorf("the %s: %w", b.role, b.err)
+		}
 	}
-	return err
+	return nil
 }
 
 // roomForLargestTest returns the most that a test's input, answer and output take in a

@@ -23,9 +23,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
-	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge/internal/problem"
@@ -44,6 +43,8 @@ type Judge struct {
 
 	checker, interactor *checker
 	closers             []func() error
+	// first is what New made of Options.FirstSolution, until Run takes it.
+	first atomic.Pointer[compiled]
 
 	// setupFailure has a verdict if the problem cannot judge anything, as when its
 	// checker does not compile. It is then every solution's result.
@@ -112,12 +113,11 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 	if result.Verdict != "" {
 		return result, nil
 	}
-	if limit := j.problem.CodeLimit; limit > 0 && sourceSize(solution) > limit {
-		result.Verdict, result.Message = CompileError, "the source is over the problem's limit of "+units.FormatSize(limit)
+	if j.overCodeLimit(solution) {
+		result.Verdict, result.Message = CompileError, "the source is over the problem's limit of "+units.FormatSize(j.problem.CodeLimit)
 		return result, nil
 	}
-	solution.Hidden = append(j.hiddenPaths(), solution.Hidden...)
-	program, err := j.runner.Compile(ctx, solution)
+	program, err := j.compile(ctx, solution)
 	if ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)
 	} else if failed, ok := errors.AsType[*runner.CompileError](err); ok {
@@ -145,25 +145,4 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 	}
 	sum.applyTo(&result)
 	return result, nil
-}
-
-// sourceSize adds up a source's files. It skips what cannot be read, which the
-// runner reports.
-func sourceSize(source runner.Source) (size int64) {
-	for _, f := range source.Files {
-		size += int64(len(f.Data))
-	}
-	for _, name := range hostPaths(source.Files) {
-		_ = filepath.WalkDir(name, func(_ string, entry fs.DirEntry, err error) error {
-			if err != nil || !entry.Type().IsRegular() {
-				return err
-			}
-			info, err := entry.Info()
-			if err == nil {
-				size += info.Size()
-			}
-			return err
-		})
-	}
-	return size
 }

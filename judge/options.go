@@ -60,6 +60,14 @@ type Options struct {
 	CheckerLimits nsjail.Limits
 	// CheckerCompileLimits bound their compilers. Zero fields are the language's own.
 	CheckerCompileLimits nsjail.Limits
+	// FirstSolution is one that [Judge.Run] is about to be given. If the problem has
+	// programs of its own, New reads and compiles it beside them, and the first Run of
+	// an equal Source takes the outcome. The caller must not change its Data meanwhile.
+	// With no Files, every solution is compiled by Run.
+	FirstSolution runner.Source
+	// CompileInTurn runs one compiler at a time, for a host that is short of memory.
+	// False runs those of the checker, the interactor and FirstSolution at once.
+	CompileInTurn bool
 
 	// Jobs is how many tests of a solution run at once, given a runner with as
 	// much Concurrency. Zero means one for each of JobCPUs, or 1.

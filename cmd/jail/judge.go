@@ -159,6 +159,9 @@ func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, problem *judge
 	if err := j.checkCPUs(ctx); err != nil {
 		return err
 	}
+	if len(solutions) > 0 {
+		j.options.FirstSolution = j.solution(solutions[0])
+	}
 	prepared, err := judge.New(ctx, r, problem, j.options)
 	if errors.Is(err, judge.ErrLooseChecker) {
 		return fmt.Errorf("%w: name it with --checker FILE, or compare tokens with --no-checker", err)

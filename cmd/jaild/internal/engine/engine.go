@@ -29,6 +29,10 @@ type Options struct {
 	CompileLimits nsjail.Limits
 	// Concurrency is the most requests that the caller runs at once. It is required.
 	Concurrency int
+	// JobMemory is the share of the host's memory that each of those requests has. One
+	// whose compilers' limits add up to more, and to more than it needs otherwise, runs
+	// them one at a time.
+	JobMemory int64
 	// Languages are those that requests may name.
 	Languages languages.Choice
 }

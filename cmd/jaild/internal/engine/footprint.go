@@ -41,10 +41,17 @@ func (r *Execute) Footprint(e *Engine) Footprint {
 
 // Footprint counts the output of one test, and a checker and an interactor beside the solution.
 func (r *Judge) Footprint(e *Engine) Footprint {
+	footprint, _ := r.footprint(e)
+	return footprint
+}
+
+// footprint also reports whether the compilers run at once. They do only if that keeps
+// no other job waiting for memory.
+func (r *Judge) footprint(e *Engine) (_ Footprint, compileAtOnce bool) {
 	most := e.Rules().Max
 	limits, err := e.Rules().Resolve(r.Limits, Limits{MemoryBytes: executeDefaults.MemoryBytes})
 	if err != nil {
-		return Footprint{}
+		return Footprint{}, false
 	}
 	memory, languages := limits.MemoryBytes, []string{r.Language}
 	for _, program := range []*Source{r.Checker, r.Interactor} {
@@ -53,7 +60,16 @@ func (r *Judge) Footprint(e *Engine) Footprint {
 			languages = append(languages, program.Language)
 		}
 	}
-	return e.Footprint(cmp.Or(limits.OutputBytes, most.OutputBytes), memory, languages...)
+	footprint := e.Footprint(cmp.Or(limits.OutputBytes, most.OutputBytes), memory, languages...)
+	var compilers int64
+	for _, name := range languages {
+		compilers += e.compileMemory[name]
+	}
+	if compilers > max(footprint.Sandboxes, e.options.JobMemory-footprint.Result) {
+		return footprint, false
+	}
+	footprint.Sandboxes = max(footprint.Sandboxes, compilers)
+	return footprint, true
 }
 
 // Footprint counts both streams and the largest value.

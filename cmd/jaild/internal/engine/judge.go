@@ -106,6 +106,8 @@ func (r *Judge) Run(ctx context.Context, e *Engine) (result any, status string, 
 		return nil, "", err
 	}
 	options.CheckerConfig, options.CheckerCompileLimits = e.options.Config, e.options.CompileLimits
+	_, atOnce := r.footprint(e)
+	options.FirstSolution, options.CompileInTurn = source, !atOnce
 	j, err := judge.New(ctx, e.offline, judge.NewProblem(tests), options)
 	if err != nil {
 		return nil, "", err

@@ -44,6 +44,7 @@ func fitToHost(options *Options) (hostMemory, error) {
 	size := max(free-minForBodies-minForResults-baseMemory, 1<<20) &^ (1<<20 - 1)
 	asked, largest := options.Engine.Concurrency, options.Engine.Rules.Max.MemoryBytes
 	options.Engine.Concurrency = min(asked, max(int(size/min(largest, smallestDefault)), 1))
+	options.Engine.JobMemory = size / int64(options.Engine.Concurrency)
 	if int64(asked) > size/largest {
 		slog.Warn("--concurrency times --max-memory is more than the memory that is free for sandboxes, so jobs also wait for memory",
 			"asked", asked, "concurrency", options.Engine.Concurrency, "free", units.FormatSize(size))

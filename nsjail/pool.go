@@ -13,8 +13,6 @@ import (
 
 const (
 	maxPoolSize = 10_000
-	// lazyPoolStart lets one caller run a command while its last sandbox is reset.
-	lazyPoolStart = 2
 
 	// An otherwise idle pool waits this long before it resets a sandbox, so that the reset
 	// does not take the CPU from a caller that is still passing on the result.
@@ -42,15 +40,40 @@ type Pool struct {
 // NewPool starts size sandboxes, which is how many commands can run at once. A
 // sandbox is busy for about a millisecond after its run, so a pool that is never
 // idle is fastest with twice as many as it has callers. The caller must Close it.
-func NewPool(config Config, size int) (*Pool, error) { return newPool(config, size, size) }
-
-// NewLazyPool is like [NewPool], but starts only two sandboxes. A command that finds
-// none ready starts another, until there are size.
-func NewLazyPool(config Config, size int) (*Pool, error) {
-	return newPool(config, min(lazyPoolStart, size), size)
+func NewPool(config Config, size int) (*Pool, error) {
+	p, err := newPool(config, size)
+	if err != nil {
+		return nil, err
+	}
+	for range size - 1 {
+		inst, err := p.newInstance(p.ctx)
+		if err != nil {
+			return nil, errors.Join(err, p.Close())
+		}
+		p.size.Add(1)
+		p.idle <- inst
+	}
+	return p, nil
 }
 
-func newPool(config Config, initial, size int) (*Pool, error) {
+// NewLazyPool is like [NewPool], but starts only two sandboxes, and waits for the
+// first. A command that finds none ready starts another, until there are size.
+func NewLazyPool(config Config, size int) (*Pool, error) {
+	p, err := newPool(config, size)
+	if err != nil || size == 1 {
+		return p, err
+	}
+	// The second lets one caller run a command while its last sandbox is reset.
+	p.size.Add(1)
+	go func() {
+		inst, _ := p.newInstance(p.ctx) // After a failure, acquire tries again.
+		p.idle <- inst
+	}()
+	return p, nil
+}
+
+// newPool starts the first of size sandboxes.
+func newPool(config Config, size int) (*Pool, error) {
 	if size < 1 || size > maxPoolSize {
 		return nil, fmt.Errorf("the pool size is %d: it must be between 1 and %d", size, maxPoolSize)
 	}
@@ -65,17 +88,7 @@ func newPool(config Config, initial, size int) (*Pool, error) {
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.close = sync.OnceValue(p.drain)
 	p.idle <- first
-	p.size.Store(int64(initial))
-	for range initial - 1 {
-		var inst *instance
-		if err == nil {
-			inst, err = p.newInstance(p.ctx)
-		}
-		p.idle <- inst
-	}
-	if err != nil {
-		return nil, errors.Join(err, p.Close())
-	}
+	p.size.Store(1)
 	return p, nil
 }
 
@@ -92,9 +105,13 @@ func (p *Pool) Close() error { return p.close() }
 
 func (p *Pool) drain() error {
 	p.cancel()
+	// Most of the time that a sandbox takes to end is spent waiting for the kernel.
+	var closing sync.WaitGroup
 	for range p.size.Swap(int64(cap(p.idle))) { // after which it cannot grow
-		discard(<-p.idle)
+		inst := <-p.idle
+		closing.Go(func() { discard(inst) })
 	}
+	closing.Wait()
 	return p.factory.close()
 }
 

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jail/jail/cgroup"
+	"github.com/jail/jail/internal/programcache"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -68,7 +70,9 @@ func (j *Judge) buildCheckers(ctx context.Context) error {
 	config.Disk = cmp.Or(config.Disk, checkerDisk+j.roomForLargestTest())
 	// Checkers get a runner of their own. In the solutions' runner, an interactor
 	// could take the last sandbox and then wait for a solution that has none.
-	checkerRunner := runner.New(runner.Options{Config: config, CompileLimits: o.CheckerCompileLimits, Concurrency: o.Jobs + 1})
+	checkerRunner := runner.New(runner.Options{
+		Config: config, CompileLimits: o.CheckerCompileLimits, Concurrency: o.Jobs + 1, CachePrograms: true,
+	})
 	j.closers = append(j.closers, checkerRunner.Close)
 
 	solutionCtx, dropSolution := context.WithCancel(ctx)
@@ -85,14 +89,15 @@ func (j *Judge) buildCheckers(ctx context.Context) error {
 	}
 	// All compilers end before any test runs, so that they disturb no figures.
 	var compilers sync.WaitGroup
+	inTurn := o.CompileInTurn || !j.hostHasMemoryFor(len(builds)+1)
 	for _, b := range builds {
-		if o.CompileInTurn {
+		if inTurn {
 			build(b)
 		} else {
 			compilers.Go(func() { build(b) })
 		}
 	}
-	if !o.CompileInTurn {
+	if !inTurn {
 		j.compileFirstSolution(solutionCtx)
 	}
 	compilers.Wait()
@@ -105,6 +110,14 @@ func (j *Judge) buildCheckers(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// hostHasMemoryFor reports whether so many compilers, with the usual limit or the checkers'
+// own, fit in the memory that is free.
+func (j *Judge) hostHasMemoryFor(compilers int) bool {
+	const usualLimit = 1 << 30
+	free, err := cgroup.CallerFreeMemory()
+	return err == nil && free/int64(compilers) >= cmp.Or(j.options.CheckerCompileLimits.Memory, usualLimit)
 }
 
 // roomForLargestTest returns the most that a test's input, answer and output take in a
@@ -140,7 +153,7 @@ type scriptProgram struct {
 
 // buildByScript runs a validator's own build script, if it has one.
 func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files []nsjail.File) (program, error) {
-	pool, err := nsjail.NewPool(config, j.options.Jobs+1)
+	pool, err := nsjail.NewLazyPool(config, j.options.Jobs+1)
 	if err != nil {
 		return nil, err
 	}
@@ -152,13 +165,16 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files [
 	limits.WallTime = cmp.Or(limits.WallTime, checkerTime)
 	limits.Memory = cmp.Or(limits.Memory, checkerMemory)
 	// The shell starts it, since that also runs a script that has no #! line.
-	run, err := finished(pool.Run(ctx, nsjail.Cmd{
-		Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}}, Limits: j.withCPUWait(limits),
+	cmd := nsjail.Cmd{Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}}, Limits: j.withCPUWait(limits)}
+	run, err := finished(programcache.Build{Config: config, Cmd: cmd}.Run(ctx, func() (nsjail.Result, error) {
+		run, err := nsjail.Run(ctx, config, cmd)
+		run.Stdout = slices.Concat(run.Stdout, run.Stderr)
+		return run, err
 	}))
 	if err != nil {
 		return nil, err
 	}
-	output := slices.Concat(run.Stdout, run.Stderr)
+	output := slices.Clip(run.Stdout)
 	if run.Status != nsjail.OK {
 		return nil, &runner.CompileError{Output: output, Result: run}
 	} else if !hasFile(run.Files, "run") {

@@ -65,8 +65,9 @@ type Options struct {
 	// an equal Source takes the outcome. The caller must not change its Data meanwhile.
 	// With no Files, every solution is compiled by Run.
 	FirstSolution runner.Source
-	// CompileInTurn runs one compiler at a time, for a host that is short of memory.
-	// False runs those of the checker, the interactor and FirstSolution at once.
+	// CompileInTurn runs one compiler at a time, for a caller that shares out the host's
+	// memory. False runs those of the checker, the interactor and FirstSolution at once,
+	// if each can have the memory of CheckerCompileLimits, or 1 GiB.
 	CompileInTurn bool
 
 	// Jobs is how many tests of a solution run at once, given a runner with as

@@ -9,9 +9,11 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/ending"
+	"github.com/jail/jail/internal/programcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
@@ -73,33 +75,80 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	}
 	inputs := project.inputs(asArgument)
 	inputs.CompilerFlags = append(l.applicableFlags(r.options.CompilerFlags), source.CompilerFlags...)
-	cmd := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
-	if err := r.prepareCache(ctx, l, cmd, inputs); err != nil {
+	if err := r.compile(ctx, p, inputs); err != nil {
 		return nil, err
 	}
-	var output bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &output, &output
+	p.files = slices.Concat(project.others, p.files)
+	return p, nil
+}
+
+// compile replaces p's files with what the compiler makes of them.
+func (r *Runner) compile(ctx context.Context, p *Program, inputs toolchain.Inputs) error {
+	l := p.language
+	base := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
+	prepareCache := sync.OnceValue(func() error { return r.prepareCache(ctx, l, base, inputs) })
+	// A program that is found compiled has no need of a cache that only its compiler sees.
+	if !r.options.CachePrograms || l.programs.cache != nil {
+		if err := prepareCache(); err != nil {
+			return err
+		}
+	}
+	cmd := base
 	for _, name := range l.steps.Out {
 		cmd.Out = append(cmd.Out, nsjail.File{Name: name})
 	}
 	cmd = allowWaiting(l.steps.Compile.Cmd(cmd, inputs))
-	result, err := l.compilers.run(ctx, cmd)
+
+	var result nsjail.Result
+	var err error
+	if r.options.CachePrograms {
+		result, err = r.findOrCompile(ctx, l, cmd, prepareCache)
+	} else {
+		result, err = withOneOutput(ctx, l.compilers.run, cmd)
+	}
 	if err == nil {
 		err = p.checkRunnable(result.Files)
 	}
 	_, hostFailed := errors.AsType[*nsjail.HostError](err)
 	switch {
 	case result.Status == "" || hostFailed:
-		return nil, fmt.Errorf("compile: %w", err)
+		return fmt.Errorf("compile: %w", err)
 	case result.Status == nsjail.Canceled:
-		return nil, cancelCause(ctx)
+		return cancelCause(ctx)
 	case result.Status != nsjail.OK || err != nil:
-		result.Files = nil
+		output := slices.Clip(result.Stdout)
+		result.Files, result.Stdout = nil, nil
 		note := failureNote(result, cmd.Limits.WithDefaults(), err)
-		return nil, &CompileError{Output: append(output.Bytes(), note...), Result: result}
+		return &CompileError{Output: append(output, note...), Result: result}
 	}
-	p.files, p.output = slices.Concat(project.others, result.Files), output.Bytes()
-	return p, nil
+	p.files, p.output = result.Files, result.Stdout
+	return nil
+}
+
+// findOrCompile takes cmd's result from the cache of programs, or else calls prepare and runs cmd.
+func (r *Runner) findOrCompile(ctx context.Context, l *language, cmd nsjail.Cmd, prepare func() error) (nsjail.Result, error) {
+	// Close must also end the wait for another Runner's compiler.
+	ctx, finish, err := r.untilClosed(ctx)
+	if err != nil {
+		return nsjail.Result{}, err
+	}
+	defer finish()
+	build := programcache.Build{Config: l.compilers.config, Cmd: cmd, Toolchain: l.steps}
+	return build.Run(ctx, func() (nsjail.Result, error) {
+		if err := prepare(); err != nil {
+			return nsjail.Result{}, err
+		}
+		return withOneOutput(ctx, l.compilers.runInNew, cmd)
+	})
+}
+
+// withOneOutput runs cmd, and returns what it printed on both streams, in order, as Stdout.
+func withOneOutput(ctx context.Context, run func(context.Context, nsjail.Cmd) (nsjail.Result, error), cmd nsjail.Cmd) (nsjail.Result, error) {
+	var output bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &output, &output
+	result, err := run(ctx, cmd)
+	result.Stdout = output.Bytes()
+	return result, err
 }
 
 // allowWaiting limits a compiler by its CPU time and its sleep, so that a busy host

@@ -17,6 +17,7 @@ type executor struct {
 	runner *Runner
 	config nsjail.Config    // without the cache
 	cache  *toolcache.Cache // nil if these sandboxes see none
+	slots  chan struct{}    // holds one value for each call of runInNew, up to the Concurrency
 
 	mu sync.Mutex
 	// A sandbox's mounts are fixed, so each view of the cache has a pool. There is more
@@ -78,6 +79,19 @@ func (e *executor) run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, erro
 	}
 	defer e.release(pool)
 	return pool.Run(ctx, cmd)
+}
+
+// runInNew is like run, in a sandbox that is made for cmd and so sees the host as it is now.
+func (e *executor) runInNew(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
+	if !e.runner.options.Cold {
+		select {
+		case e.slots <- struct{}{}:
+			defer func() { <-e.slots }()
+		case <-ctx.Done():
+			return nsjail.Result{Status: nsjail.Canceled}, nil
+		}
+	}
+	return e.runner.runCold(ctx, e.currentConfig(), cmd)
 }
 
 // start always takes a warm sandbox.

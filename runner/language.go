@@ -65,6 +65,7 @@ func (r *Runner) language(name string) (*language, error) {
 		base := toolchain.WithoutGrants(r.options.Config)
 		base.Binds, base.Tmpfs = r.options.Config.Binds, r.options.Config.Tmpfs
 		l.compilers = executor{runner: r, config: steps.Compile.Config(base), cache: l.cache}
+		l.compilers.slots = make(chan struct{}, max(r.options.Concurrency, 1))
 	}
 	r.languages[name] = l
 	return l, nil

@@ -38,6 +38,10 @@ type Options struct {
 	// Cold makes a sandbox for each compile and each [Program.Run], with no bound
 	// on how many, which is quicker where there is only one. False keeps them warm.
 	Cold bool
+	// CachePrograms keeps each compiled program in the user's cache directory, under the
+	// hash of its source, flags, limits and toolchain, and takes it from there when
+	// all of those are equal. False compiles every time, and keeps no source's product.
+	CachePrograms bool
 }
 
 // A Runner runs source code. It looks for each language's toolchain once, and is

@@ -27,13 +27,14 @@ const exitRejected = 1
 
 // judging holds what the flags of `jail judge` say, and how it has gone so far.
 type judging struct {
-	options       judge.Options
-	language      string
-	entry         string
-	json          bool
-	compilerFlags []string
-	compileLimits nsjail.Limits
-	seccomp       seccomp.Filter
+	options        judge.Options
+	language       string
+	entry          string
+	json           bool
+	compilerFlags  []string
+	compileLimits  nsjail.Limits
+	seccomp        seccomp.Filter
+	cacheSolutions bool
 
 	board  *scoreboard.Board
 	status exitStatus
@@ -79,6 +80,7 @@ func (j *judging) flags() []cli.Flag {
 		flags.Value(running, "cpuset", "give each job a CPU of its own from a `LIST` such as 2-5", j.setCPUs),
 		flags.Env(running, &o.Env),
 		flags.Seccomp(running, &j.seccomp),
+		flags.CacheSolutions(running, &j.cacheSolutions),
 		flags.Switch(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
 		flags.Switch(running, "json", "print one object a line, a solution each", &j.json),
 		flags.CgroupParent(running, &o.CheckerConfig.CgroupParent),
@@ -143,7 +145,9 @@ func (j *judging) newRunner(problem *judge.Problem) *runner.Runner {
 	limits.Memory = cmp.Or(limits.Memory, stated.Memory)
 	jobs := cmp.Or(j.options.Jobs, len(j.options.JobCPUs), 1)
 	// With one sandbox more than there are jobs, no test waits for a reset.
-	return runner.New(runner.Options{Config: config, CompileLimits: limits, CompilerFlags: j.compilerFlags, Concurrency: jobs + 1})
+	return runner.New(runner.Options{
+		Config: config, CompileLimits: limits, CompilerFlags: j.compilerFlags, Concurrency: jobs + 1, CachePrograms: j.cacheSolutions,
+	})
 }
 
 // columns is zero where the output should be plain.

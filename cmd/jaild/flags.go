@@ -69,6 +69,7 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 		flags.Value(hostFlags, "add-lang", "offer the language `NAME` beside the others; repeatable", flags.Append(&f.Engine.Languages.Added)),
 		limitFlag(hostFlags, "disk", "the `SIZE` of a program's working directory", &config.Disk, units.Size, "64m", "1m"),
 		limitFlag(hostFlags, "drain", "the `TIME` that jobs get to finish after SIGTERM", &f.drain, units.Duration, "60s", "10ms"),
+		flags.CacheSolutions(hostFlags, &f.Engine.CacheSolutions),
 		flags.CgroupParent(hostFlags, &config.CgroupParent),
 		flags.Switch(hostFlags, "best-effort", "run although a limit cannot be enforced", &config.BestEffort),
 		flags.Value(hostFlags, "log-level", "log from `LEVEL` debug, info, warn or error (default: info)", func(text string) error {

@@ -23,6 +23,7 @@ var layers = [][]string{
 	{"judge"},
 	{"runner"},
 	{"profiles"},
+	{"internal/programcache"},
 	{"internal/toolcache"},
 	{"internal/toolchain", "internal/cachestore", "internal/ending", "internal/execresult"},
 	{"nsjail"},

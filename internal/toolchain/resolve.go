@@ -36,6 +36,8 @@ type Resolved struct {
 	Compile *Step
 	// Out names what Compile leaves in /box, and is nil without it.
 	Out []string
+	// ToolBinds are those of the steps' grants that hold the tools themselves.
+	ToolBinds []nsjail.Bind
 	// Cache is nil if the profile has none.
 	Cache *Cache
 
@@ -54,7 +56,7 @@ func (p *Profile) Resolve() (*Resolved, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Resolved{Tools: tools.paths, Out: p.out, depends: p.cache.depends}
+	r := &Resolved{Tools: tools.paths, ToolBinds: tools.binds, Out: p.out, depends: p.cache.depends}
 	r.Command = tools.step(append([]string{}, p.command...), p.program, config) // never nil
 	for _, name := range p.PassEnv {
 		if value, set := os.LookupEnv(name); set {

@@ -105,6 +105,11 @@ func CompileTimeout(category, byDefault string, to *nsjail.Limits) cli.Flag {
 	return Value(category, "compile-timeout", usage, Parsed(&to.WallTime, units.Duration))
 }
 
+// CacheSolutions is --cache-solutions.
+func CacheSolutions(category string, to *bool) cli.Flag {
+	return Switch(category, "cache-solutions", "keep compiled solutions in the cache, as checkers are, and compile an equal one only once", to)
+}
+
 // CompileMemory is --compile-memory. It takes the default only to show it in the help.
 func CompileMemory(category, byDefault string, to *nsjail.Limits) cli.Flag {
 	return Value(category, "compile-memory", "the compiler's `SIZE` of memory (default: "+byDefault+")", Parsed(&to.Memory, units.Memory))

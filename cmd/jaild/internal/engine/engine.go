@@ -33,6 +33,8 @@ type Options struct {
 	// whose compilers' limits add up to more, and to more than it needs otherwise, runs
 	// them one at a time.
 	JobMemory int64
+	// CacheSolutions keeps what is compiled for any request, and not only checkers and interactors.
+	CacheSolutions bool
 	// Languages are those that requests may name.
 	Languages languages.Choice
 }
@@ -63,7 +65,9 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	options.CompileLimits.Output = maxCompilerOutput
 	options.CompileLimits.CPUWait = options.Rules.MaxCPUWait
 	newRunner := func(config nsjail.Config) *runner.Runner {
-		return runner.New(runner.Options{Config: config, CompileLimits: options.CompileLimits, Concurrency: options.Concurrency})
+		return runner.New(runner.Options{
+			Config: config, CompileLimits: options.CompileLimits, Concurrency: options.Concurrency, CachePrograms: options.CacheSolutions,
+		})
 	}
 	return &Engine{
 		options: options, languages: found, compileMemory: compileMemory, offline: newRunner(options.Config), online: newRunner(online),

@@ -93,6 +93,10 @@ func (r *Runner) compile(ctx context.Context, p *Program, inputs toolchain.Input
 			return err
 		}
 	}
+	var warming sync.WaitGroup
+	warming.Go(l.programs.warm)
+	defer warming.Wait()
+
 	cmd := base
 	for _, name := range l.steps.Out {
 		cmd.Out = append(cmd.Out, nsjail.File{Name: name})

@@ -63,6 +63,16 @@ func (e *executor) acquire() (*sharedPool, error) {
 	return e.pools[view], nil
 }
 
+// warm starts the pool ahead of its first command, which reports any failure to do so.
+func (e *executor) warm() {
+	if e.runner.options.Cold {
+		return
+	}
+	if pool, err := e.acquire(); err == nil {
+		e.release(pool)
+	}
+}
+
 func (e *executor) release(pool *sharedPool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

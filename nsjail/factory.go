@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/internal/sandbox/early/wire"
@@ -19,6 +20,9 @@ type factory struct {
 	cleanup   cleanupErrors
 }
 
+// earlyInits is held for reading while an init exists whose parent cgroup is yet to be found.
+var earlyInits sync.RWMutex
+
 // openFactory also returns the first instance, prepared for a command with limits.
 func openFactory(ctx context.Context, config Config, limits Limits) (*factory, *instance, error) {
 	labels, err := labelList(config.Labels)
@@ -29,6 +33,9 @@ func openFactory(ctx context.Context, config Config, limits Limits) (*factory, *
 	// The init is started first where that is safe: its runtime takes longer to
 	// start than checking the config does.
 	var early *launch.Init
+	earlyInits.RLock()
+	endEarlyStart := sync.OnceFunc(earlyInits.RUnlock)
+	defer endEarlyStart()
 	if !launch.CanStartEarly(config.CgroupParent != "") {
 		launch.DropSpare()
 	} else if early, err = startInit(labels); err != nil {
@@ -41,14 +48,14 @@ func openFactory(ctx context.Context, config Config, limits Limits) (*factory, *
 		}
 		return nil, nil, err
 	}
-	inst, err := f.firstInstance(ctx, early, limits)
+	inst, err := f.firstInstance(ctx, early, endEarlyStart, limits)
 	if err != nil {
 		return nil, nil, errors.Join(err, f.close())
 	}
 	return f, inst, nil
 }
 
-func (f *factory) firstInstance(ctx context.Context, early *launch.Init, limits Limits) (*instance, error) {
+func (f *factory) firstInstance(ctx context.Context, early *launch.Init, endEarlyStart func(), limits Limits) (*instance, error) {
 	if early != nil {
 		inst, err := f.setUpInstance(ctx, early, limits)
 		if f.parentErr == nil {
@@ -60,6 +67,13 @@ func (f *factory) firstInstance(ctx context.Context, early *launch.Init, limits 
 		if inst != nil {
 			inst.close()
 		}
+	}
+	endEarlyStart()
+	if early != nil && f.CgroupParent != "" {
+		// Other goroutines' inits would be in the way too.
+		earlyInits.Lock()
+		_ = f.findParent() // the call below returns the error
+		earlyInits.Unlock()
 	}
 	if err := f.findParent(); err != nil {
 		return nil, err

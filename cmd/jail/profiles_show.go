@@ -76,6 +76,15 @@ func commandOf(step *toolchain.Step) string {
 	return strings.Join(args, " ")
 }
 
+// shortenScript shows only the length of a variable of many lines, which would hide the rest.
+func shortenScript(entry string) string {
+	name, value, _ := strings.Cut(entry, "=")
+	if lines := strings.Count(value, "\n"); lines > 2 {
+		return fmt.Sprintf("%s=... (%d lines)", name, lines)
+	}
+	return entry
+}
+
 func showStep(out *strings.Builder, step *toolchain.Step, passEnv []string) {
 	config, cmd := step.Config(nsjail.Config{}), step.Cmd(nsjail.Cmd{}, toolchain.Inputs{})
 	for _, b := range config.Binds {
@@ -95,7 +104,7 @@ func showStep(out *strings.Builder, step *toolchain.Step, passEnv []string) {
 	for _, entry := range cmd.Env {
 		// The host's values may be secrets.
 		if name, _, _ := strings.Cut(entry, "="); !slices.Contains(passEnv, name) {
-			showLine(out, "env", entry)
+			showLine(out, "env", shortenScript(entry))
 		}
 	}
 	for _, name := range passEnv {

@@ -38,6 +38,18 @@ type Cache struct {
 	ForPrograms bool
 }
 
+// inheritCache drops the cache of the profile that doc extends, if doc has a whole one of its
+// own, or if the cache only speeds up a compile command that doc replaces.
+func (p *Profile) inheritCache(doc *document) {
+	cache, _ := doc.values["cache"].(map[string]any)
+	compile, _ := doc.values["compile"].(map[string]any)
+	hasOwn := cache["missing"] != nil && cache["fill"] != nil
+	unused := cache == nil && compile["command"] != nil && p.cache.optional && !p.cache.forPrograms
+	if hasOwn || unused {
+		p.cache = cacheSpec{}
+	}
+}
+
 func (p *Profile) resolveCache(tools *foundTools, compiler stage, compilerGrants nsjail.Config) *Cache {
 	if p.cache.fill == nil {
 		return nil

@@ -43,6 +43,7 @@ func merge(doc *document) (*Profile, error) {
 	p := &Profile{Name: chain[0].name, File: chain[0].file}
 	for _, doc := range slices.Backward(chain) {
 		p.inheritJudge0(doc)
+		p.inheritCache(doc)
 		if err := p.apply(doc); err != nil {
 			return nil, err
 		}

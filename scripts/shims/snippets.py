@@ -28,10 +28,12 @@ def snippets(profile: Path) -> Iterator[tuple[str, str]]:
     variables: dict[str, str] = document.get("compile", {}).get("env", {})
     for key, args in commands(profile.stem, document):
         code = ""
-        if args[:1] == ["sh"]:
+        if args[:1] in (["sh"], ["/bin/sh"]):
             code = args[2]
             # Code in a variable is checked where it runs.
-            script = EVAL.sub(lambda match: variables[match[1]], code)
+            script = code
+            while EVAL.search(script):
+                script = EVAL.sub(lambda match: variables[match[1]].rstrip(), script)
             yield f"{key}.sh", f"#!/bin/sh\n{'set -e' if 'e' in args[1] else ''}\n{script}\n"
             yield from ((match[1], match[2]) for match in JAVA.finditer(code))
         elif args[:1] == ["{node}"] and "-e" in args:

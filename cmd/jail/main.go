@@ -39,7 +39,7 @@ func main() {
 func newApp() *cli.App {
 	commands := []*cli.Command{
 		runCommand(), execCommand(), profilesCommand(), callCommand(), judgeCommand(),
-		doctorCommand(), psCommand(), killCommand(), pruneCommand(),
+		doctorCommand(), psCommand(), killCommand(), pruneCommand(), cacheCommand(),
 	}
 	return flags.App("jail", "run untrusted programs in a sandbox; jaild does so over HTTP and MCP",
 		"`jail run -- PROGRAM` runs a program, and `jail --help` lists the rest", commands)

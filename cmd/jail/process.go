@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/jail/jail/internal/toolcache"
 )
 
 // liftFileSizeLimit keeps the caller's soft limit from failing a run: it is jail
@@ -36,5 +38,5 @@ func interruptible() context.Context {
 	signal.Notify(caught, signals...)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() { cancel(interruption((<-caught).(syscall.Signal))) }()
-	return ctx
+	return toolcache.WithMessages(ctx, sayOnTerminal)
 }

@@ -17,10 +17,14 @@ import (
 const (
 	layersDir    = "layers"
 	manifestsDir = "manifests" // a file for each layer, with the layer's name
-	failuresDir  = "failures"  // an empty file for each fill that failed of late
-	draftDir     = "draft"
-	lockFile     = "lock"
 	labelFile    = "label"
+
+	// Each Writer's name follows these.
+	lockPrefix  = "lock-"
+	draftPrefix = "draft-"
+	// An empty file stands for each fill that has failed recently. It needs no block, so
+	// it can usually be made on a full disk.
+	failurePrefix = "failed-"
 )
 
 // Layers are those of one toolchain: directories or files that never change once they
@@ -107,8 +111,8 @@ func (l *Layers) Removed() bool {
 }
 
 // Check compares each layer with its manifest, and returns their names. Dir may be
-// shown to a sandbox only if none is damaged. Without the [Writer], a layer that
-// another process is replacing may seem damaged.
+// shown to a sandbox only if none is damaged. A layer that another process is
+// replacing may seem damaged.
 func (l *Layers) Check() (sound, damaged []string, err error) {
 	if err := l.store.checkTrusted(l.Dir()); err != nil {
 		return nil, nil, err
@@ -161,23 +165,11 @@ func (l *Layers) compare(name string, known manifest) error {
 	l.checked[name] = found
 	l.mu.Unlock()
 	if !maps.Equal(found, known) {
-		l.saveStamps(name, found)
-	}
-	return nil
-}
-
-// saveStamps spares other processes the reading of a layer that was copied or touched.
-// If it cannot, they only take longer.
-func (l *Layers) saveStamps(name string, found manifest) {
-	w, err := l.TryWriter()
-	if err != nil {
-		return
-	}
-	defer w.Close()
-	saved, err := readManifest(l.manifestPath(name))
-	if err == nil && saved.sameContent(found) {
+		// The new stamps spare other processes the reading of a layer that was copied or
+		// touched. If they cannot be saved, those only take longer.
 		_ = writeFile(l.manifestPath(name), found.encode(), 0o644)
 	}
+	return nil
 }
 
 func (l *Layers) manifestPath(name string) string { return filepath.Join(l.dir, manifestsDir, name) }

@@ -2,28 +2,32 @@ package cachestore
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
 
-// RetryAfter is how long a failed fill is remembered.
-const RetryAfter = time.Hour
+// retryAfter is how long a failed fill is remembered.
+const retryAfter = time.Hour
 
-// A Writer is the right to add and drop a toolchain's layers. One process has it at a time.
+// A Writer is the right to add and drop a toolchain's layers.
 type Writer struct {
 	layers *Layers
+	name   string
 	lock   *os.File
 }
 
-// TryWriter fails with syscall.EWOULDBLOCK while another has the Writer. The caller must Close it.
-func (l *Layers) TryWriter() (*Writer, error) {
-	lock, err := tryLock(filepath.Join(l.dir, lockFile), os.O_RDWR|os.O_CREATE, syscall.LOCK_EX)
+// TryWriter fails with syscall.EWOULDBLOCK while another has the Writer of that name.
+// Writers with different names must add layers with different names. The caller must Close it.
+func (l *Layers) TryWriter(name string) (*Writer, error) {
+	lock, err := tryLock(filepath.Join(l.dir, lockPrefix+name), os.O_RDWR|os.O_CREATE, syscall.LOCK_EX)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{l, lock}, nil
+	return &Writer{l, name, lock}, nil
 }
 
 // Close passes the right on.
@@ -65,7 +69,10 @@ func (w *Writer) Add(name string, build func(path string) error) error {
 // Drop removes a layer, which sandboxes see go in one step.
 func (w *Writer) Drop(name string) error {
 	return w.withDraft(func(draft string) error {
-		if err := os.Rename(filepath.Join(w.layers.Dir(), name), draft); err != nil {
+		err := os.Rename(filepath.Join(w.layers.Dir(), name), draft)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // another Writer was quicker
+		} else if err != nil {
 			return err
 		}
 		return os.RemoveAll(w.layers.manifestPath(name))
@@ -75,7 +82,7 @@ func (w *Writer) Drop(name string) error {
 // withDraft calls use with a free path that no sandbox and no other user can reach, and
 // then removes what is there.
 func (w *Writer) withDraft(use func(path string) error) error {
-	dir := filepath.Join(w.layers.dir, draftDir)
+	dir := filepath.Join(w.layers.dir, draftPrefix+w.name)
 	// A process that was killed may have left its draft behind.
 	if err := os.RemoveAll(dir); err != nil {
 		return err
@@ -90,19 +97,19 @@ func (w *Writer) withDraft(use func(path string) error) error {
 // NoteFailure records for all processes that the fill with that id has failed. If even
 // that fails, they will only try it again.
 func (w *Writer) NoteFailure(id string) {
-	dir := filepath.Join(w.layers.dir, failuresDir)
-	earlier, _ := os.ReadDir(dir)
-	for _, entry := range earlier {
-		if !w.layers.FailedRecently(entry.Name()) {
+	dir := w.layers.dir
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		earlier, isFailure := strings.CutPrefix(entry.Name(), failurePrefix)
+		if isFailure && !w.layers.FailedRecently(earlier) {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-	_ = os.Mkdir(dir, 0o755)
-	_ = os.WriteFile(filepath.Join(dir, id), nil, 0o644)
+	_ = os.WriteFile(filepath.Join(dir, failurePrefix+id), nil, 0o644)
 }
 
-// FailedRecently reports whether NoteFailure was called with id within [RetryAfter].
+// FailedRecently reports whether NoteFailure was called with id within the last hour.
 func (l *Layers) FailedRecently(id string) bool {
-	info, err := os.Lstat(filepath.Join(l.dir, failuresDir, id))
-	return err == nil && time.Since(info.ModTime()).Abs() < RetryAfter
+	info, err := os.Lstat(filepath.Join(l.dir, failurePrefix+id))
+	return err == nil && time.Since(info.ModTime()).Abs() < retryAfter
 }

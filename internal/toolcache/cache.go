@@ -15,9 +15,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/jail/jail/internal/cachestore"
 	"github.com/jail/jail/internal/fspath"
@@ -32,14 +32,16 @@ type Cache struct {
 	name  string
 	found *toolchain.Resolved
 	base  nsjail.Config
+	// fillLimits override those of a fill, wherever they are not zero.
+	fillLimits nsjail.Limits
 
 	mu     sync.Mutex
 	closed bool
-	key    string
-	layers *cachestore.Layers // nil until they are opened
-	sound  bool               // whether they passed the last check
-	// failed has the time of each fill that failed, in case the store cannot record it.
-	failed map[string]time.Time
+	// temporary stands in for a store that cannot be used, and is nil until then.
+	temporary *cachestore.Temporary
+	key       string
+	layers    *cachestore.Layers // nil until they are opened
+	sound     bool               // whether they passed the last check
 }
 
 // New returns the cache of the named profile, for sandboxes that are made from base. It
@@ -48,7 +50,7 @@ func New(name string, found *toolchain.Resolved, base nsjail.Config) *Cache {
 	if found.Cache == nil {
 		return nil
 	}
-	return &Cache{name: name, found: found, base: base, failed: map[string]time.Time{}}
+	return &Cache{name: name, found: found, base: base}
 }
 
 // Close lets other processes prune the cache. It does not stop a fill, as its context does.
@@ -60,6 +62,7 @@ func (c *Cache) Close() {
 	defer c.mu.Unlock()
 	c.closed = true
 	c.release()
+	c.temporary.Remove()
 }
 
 func (c *Cache) release() {
@@ -97,14 +100,56 @@ func (v View) Grant(config nsjail.Config, target string) nsjail.Config {
 
 // Prepare checks the layers, drops damaged ones, and fills what is lacking. query runs
 // the profile's cache.missing and returns what it prints. If query is nil, the warm
-// names are what is needed. For an optional cache, the only error is that of ctx.
+// names are what is needed.
+//
+// Whatever is wrong with the store, a compile goes ahead: without an optional cache, and
+// with a temporary one in the place of a required one.
 func (c *Cache) Prepare(ctx context.Context, query func() ([]byte, error)) error {
 	if c == nil {
 		return nil
 	}
-	err := c.provide(ctx, need{query: query, mayGoWithout: c.found.Cache.Optional})
-	if err != nil && c.found.Cache.Optional {
+	if err := CheckSettings(); err != nil {
+		return err
+	}
+	if c.found.Cache.Optional {
+		_ = c.provide(ctx, need{query: query, mayGoWithout: true})
 		return ctx.Err()
+	}
+	err := c.provide(ctx, need{query: query})
+	_, ofCommand := errors.AsType[commandError](err)
+	if err == nil || ofCommand || ctx.Err() != nil {
+		return err
+	}
+	if errTemporary := c.useTemporary(); errTemporary != nil {
+		return fmt.Errorf("%w; nor can a temporary one be made: %w", err, errTemporary)
+	}
+	tell(ctx, "%v; a temporary one is used instead", err)
+	return c.provide(ctx, need{query: query})
+}
+
+// useTemporary moves the cache to a directory that lasts until Close.
+func (c *Cache) useTemporary() (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nsjail.ErrClosed
+	} else if c.temporary.Exists() {
+		return nil // another compile has just moved it
+	}
+	// The second place is for programs that have been granted the first.
+	for _, parent := range []string{os.TempDir(), "/var/tmp"} {
+		var made *cachestore.Temporary
+		made, err = cachestore.NewTemporary(parent)
+		if err == nil {
+			err = checkUnwritable(&made.Store, c.found.Command.Config(c.base))
+		}
+		if err == nil {
+			c.release()
+			c.temporary.Remove()
+			c.temporary = made
+			return nil
+		}
+		made.Remove()
 	}
 	return err
 }
@@ -130,7 +175,7 @@ func (c *Cache) open() (*cachestore.Layers, error) {
 		return c.layers, nil
 	}
 	c.release()
-	store, err := OpenStore(c.found.Command.Config(c.base))
+	store, err := c.store()
 	if err != nil {
 		return nil, err
 	}
@@ -139,23 +184,46 @@ func (c *Cache) open() (*cachestore.Layers, error) {
 	return c.layers, err
 }
 
+func (c *Cache) store() (*cachestore.Store, error) {
+	if c.temporary.Exists() {
+		return &c.temporary.Store, nil
+	}
+	return OpenStore(c.found.Command.Config(c.base))
+}
+
+// isCurrent reports whether layers are still those that open returns.
+func (c *Cache) isCurrent(layers *cachestore.Layers) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return layers == c.layers
+}
+
 // OpenStore opens the store for sandboxes with the grants of config. It fails if their
-// programs could write to the store, or if they may not be granted a part of it.
+// programs could write to the store, or if the user has turned it off.
 func OpenStore(config nsjail.Config) (*cachestore.Store, error) {
 	store, err := cachestore.Open()
 	if err != nil {
 		return nil, err
+	} else if store.Limit == 0 {
+		return nil, fmt.Errorf("%s is 0", cachestore.LimitVariable)
 	}
+	if err := checkUnwritable(store, config); err != nil {
+		return nil, err
+	}
+	return store, nil
+}
+
+func checkUnwritable(store *cachestore.Store, config nsjail.Config) error {
 	checker, err := grants.NewChecker(config.Binds, config.AllowSensitive)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, dir := range checker.Writable() {
 		if fspath.Within(store.Dir, dir) || fspath.Within(dir, store.Dir) {
-			return nil, fmt.Errorf("programs can write to %s, so the cache in %s is not trusted: set XDG_CACHE_HOME to another directory", dir, store.Dir)
+			return fmt.Errorf("programs can write to %s, so %s is not trusted", dir, store.Dir)
 		}
 	}
-	return store, nil
+	return nil
 }
 
 var errDamaged = errors.New("a layer is damaged")

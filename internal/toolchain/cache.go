@@ -17,6 +17,12 @@ import (
 // CacheDir is where a sandbox sees the layers of its toolchain's cache.
 const CacheDir = "/cache"
 
+// The most that a fill may use.
+const (
+	FillMemory = 2 << 30
+	FillCPUs   = 4
+)
+
 // cacheSpec is what the keys under [cache] say.
 type cacheSpec struct {
 	missing, fill, warm, depends []string
@@ -54,7 +60,7 @@ func (p *Profile) resolveCache(tools *foundTools, compiler stage, compilerGrants
 	if p.cache.fill == nil {
 		return nil
 	}
-	filler := stage{env: compiler.env, disk: 1 << 30, limits: nsjail.Limits{WallTime: 10 * time.Minute, Memory: 2 << 30, Output: 1 << 20, CPUs: 4, Pids: 256}}
+	filler := stage{env: compiler.env, disk: 1 << 30, limits: nsjail.Limits{WallTime: 10 * time.Minute, Memory: FillMemory, Output: 1 << 20, CPUs: FillCPUs, Pids: 256}}
 	return &Cache{
 		Missing: tools.step(p.cache.missing, compiler, compilerGrants),
 		// It gets only the tools, because a program could have written to any other grant.

@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/jail/jail/cmd/jaild/internal/languages"
+	"github.com/jail/jail/internal/toolcache"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -43,8 +45,9 @@ type Options struct {
 type Engine struct {
 	options         Options
 	languages       Languages
-	compileMemory   map[string]int64 // the limit of each language that has a compiler
-	offline, online *runner.Runner   // online reaches Rules.AllowHosts
+	compileMemory   map[string]int64   // the limit of each language that has a compiler
+	caches          []*toolcache.Cache // never opened
+	offline, online *runner.Runner     // online reaches Rules.AllowHosts
 
 	mu      sync.Mutex
 	plugins map[string]*runner.PluginPool // nil once closed
@@ -58,9 +61,17 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	if _, err := nsjail.Run(ctx, online, nsjail.Cmd{Args: []string{"true"}}); err != nil {
 		return nil, fmt.Errorf("try a sandbox: %w", err)
 	}
-	found, compileMemory, err := findLanguages(ctx, options)
+	found, toolchains, err := findLanguages(ctx, options)
 	if err != nil {
 		return nil, err
+	}
+	compileMemory := map[string]int64{}
+	var caches []*toolcache.Cache
+	for i, l := range found {
+		if compiler := toolchains[i].Compile; compiler != nil {
+			compileMemory[l.Name] = compiler.Cmd(nsjail.Cmd{Limits: options.CompileLimits}, toolchain.Inputs{}).Limits.Memory
+		}
+		caches = append(caches, toolcache.New(l.Name, toolchains[i], options.Config))
 	}
 	options.CompileLimits.Output = maxCompilerOutput
 	options.CompileLimits.CPUWait = options.Rules.MaxCPUWait
@@ -71,12 +82,15 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	}
 	return &Engine{
 		options: options, languages: found, compileMemory: compileMemory, offline: newRunner(options.Config), online: newRunner(online),
-		plugins: map[string]*runner.PluginPool{},
+		caches: caches, plugins: map[string]*runner.PluginPool{},
 	}, nil
 }
 
 // Languages returns the languages that this machine runs.
 func (e *Engine) Languages() Languages { return e.languages }
+
+// Caches returns the cache of each language, for [toolcache.Background.Warm].
+func (e *Engine) Caches() []*toolcache.Cache { return e.caches }
 
 // Rules returns what the operator allows.
 func (e *Engine) Rules() Rules { return e.options.Rules }

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/jail/jail/internal/toolchain"
-	"github.com/jail/jail/nsjail"
 )
 
 // A Language is one that requests may name.
@@ -52,8 +51,8 @@ func (all Languages) require(name string) (Language, error) {
 	return language, nil
 }
 
-// findLanguages also returns the memory limit of each compiler.
-func findLanguages(ctx context.Context, options Options) (_ Languages, compileMemory map[string]int64, _ error) {
+// findLanguages also returns the toolchain of each.
+func findLanguages(ctx context.Context, options Options) (Languages, []*toolchain.Resolved, error) {
 	choice := options.Languages
 	chosen, err := choice.Profiles()
 	if err != nil {
@@ -70,13 +69,9 @@ func findLanguages(ctx context.Context, options Options) (_ Languages, compileMe
 		return nil, nil, err
 	}
 	toolchains := make([]*toolchain.Resolved, len(chosen))
-	compileMemory = map[string]int64{}
 	for i, p := range chosen {
 		if toolchains[i], err = p.Resolve(); err != nil {
 			return nil, nil, err
-		}
-		if compiler := toolchains[i].Compile; compiler != nil {
-			compileMemory[p.Name] = compiler.Cmd(nsjail.Cmd{Limits: options.CompileLimits}, toolchain.Inputs{}).Limits.Memory
 		}
 	}
 	found := make(Languages, len(chosen))
@@ -94,7 +89,7 @@ func findLanguages(ctx context.Context, options Options) (_ Languages, compileMe
 		})
 	}
 	asking.Wait()
-	return found, compileMemory, nil
+	return found, toolchains, nil
 }
 
 // checkJudge0IDs refuses an id that two of the operator's profiles claim.

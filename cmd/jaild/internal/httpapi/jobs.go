@@ -40,7 +40,7 @@ func (s *service) runHere(ctx context.Context, j job, needs engine.Footprint) (a
 		return nil, err
 	}
 	defer release()
-	result, status, err := s.runWithinJobTime(ctx, j)
+	result, status, err := s.runWithinJobTime(s.withFills(ctx), j)
 	kind, language := j.Labels()
 	switch {
 	case ctx.Err() != nil:

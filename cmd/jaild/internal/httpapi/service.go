@@ -19,6 +19,7 @@ import (
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
+	"github.com/jail/jail/internal/toolcache"
 )
 
 // briefWait bounds the waits that must not hold up a request or the exit.
@@ -54,6 +55,7 @@ type service struct {
 	engine  *engine.Engine // nil with NoWorker
 	queue   *queue.Queue
 	metrics *metrics
+	fills   *toolcache.Background // nil with NoWorker
 
 	// A job takes from these in this order, and then runs.
 	slots      slots
@@ -107,6 +109,9 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 	}()
 	var host hostMemory
 	if !options.NoWorker {
+		if err := toolcache.CheckSettings(); err != nil {
+			return err
+		}
 		if host, err = fitToHost(&options); err != nil {
 			return err
 		}
@@ -147,6 +152,8 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 			return err
 		}
 		defer func() { err = errors.Join(err, s.engine.Close()) }()
+		stopFills := s.startFills(stop)
+		defer stopFills()
 		worker, err := s.startWorker(stop)
 		if err != nil {
 			return err

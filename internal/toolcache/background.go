@@ -1,0 +1,92 @@
+package toolcache
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/jail/jail/nsjail"
+)
+
+// maxQueued bounds what the sources of requests can ask for at once.
+const maxQueued = 64
+
+// A Background runs fills one at a time, so that no request of a service waits for one
+// that it can go without. It is safe for concurrent use.
+type Background struct {
+	limits nsjail.Limits
+	queue  chan queuedFill
+	queued sync.Map // has the id of each fill that waits or runs
+}
+
+type queuedFill struct {
+	id    string
+	cache *Cache
+	need  need
+}
+
+// NewBackground returns one whose fills have limits, wherever those are not zero.
+func NewBackground(limits nsjail.Limits) *Background {
+	return &Background{limits: limits, queue: make(chan queuedFill, maxQueued)}
+}
+
+type backgroundKey struct{}
+
+// Attach returns a context under which [Cache.Prepare] leaves optional fills to b.
+func (b *Background) Attach(ctx context.Context) context.Context {
+	return context.WithValue(ctx, backgroundKey{}, b)
+}
+
+func backgroundOf(ctx context.Context) *Background {
+	b, _ := ctx.Value(backgroundKey{}).(*Background)
+	return b
+}
+
+// Warm queues the warm names of caches, any of which may be nil. The optional ones go
+// first, since compiles fill a required one as far as they need it.
+func (b *Background) Warm(caches []*Cache) {
+	if os.Getenv(fillVariable) == onlyRequired {
+		return
+	}
+	for _, optional := range []bool{true, false} {
+		for _, c := range caches {
+			if c != nil && c.found.Cache.Optional == optional && c.found.Cache.Warm != nil {
+				b.add(c, c.found.Cache.Warm)
+			}
+		}
+	}
+}
+
+// add queues a fill of names. With none, it only has damaged layers dropped.
+func (b *Background) add(c *Cache, names []string) {
+	// The fill has a Cache of its own, as the caller may close c.
+	fill := queuedFill{id: c.name + " " + fillID(names), cache: New(c.name, c.found, c.base), need: need{mayGoWithout: true}}
+	fill.cache.fillLimits = b.limits
+	if !slices.Equal(names, c.found.Cache.Warm) {
+		fill.need.query = func() ([]byte, error) { return []byte(strings.Join(names, " ")), nil }
+	}
+	if _, queued := b.queued.LoadOrStore(fill.id, true); queued {
+		return
+	}
+	select {
+	case b.queue <- fill:
+	default:
+		b.queued.Delete(fill.id) // the next compile that lacks the names asks again
+	}
+}
+
+// Run works until ctx ends. It hands each fill to run, which must call it once or return
+// because ctx has ended.
+func (b *Background) Run(ctx context.Context, run func(fill func() error)) {
+	for ctx.Err() == nil {
+		select {
+		case next := <-b.queue:
+			run(func() error { return next.cache.provide(ctx, next.need) })
+			next.cache.Close()
+			b.queued.Delete(next.id)
+		case <-ctx.Done():
+		}
+	}
+}

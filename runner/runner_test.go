@@ -257,7 +257,7 @@ compile = { command = ["sh", "{entry}", "compile"], out = ["out"] }
 missing = ["sh", "{entry}", "missing"]
 fill = ["sh", "-c", 'seen=$(ls /box); mkdir layer; echo "$seen" "$@" >layer/made', "sh", "{missing}"]`
 
-func TestNoSourceCanPoisonTheCache(t *testing.T) {
+func TestC23NoSourceCanPoisonTheCache(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	source := sourceOf("a.x", `for f in /cache/*/made /cache/new; do (echo poison >$f) 2>/dev/null; done
 case $1 in

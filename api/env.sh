@@ -18,6 +18,14 @@ status 'HOME may not be granted' jail run --ro "$HOME" true
 JAIL_CGROUP_PARENT=/no/such/cgroup status 'JAIL_CGROUP_PARENT is used' jail run true
 #> JAIL_CGROUP_PARENT is used: exit 125
 
+profile ./cached.toml 'cache = { warm = ["all"], fill = ["mkdir", "layer"] }'
+JAIL_CACHE_SIZE=1k status 'JAIL_CACHE_SIZE bounds the cache' jail cache warm ./cached.toml
+JAIL_CACHE_FILL=nonsense status 'JAIL_CACHE_FILL is read' jail cache warm ./cached.toml
+jail cache warm ./cached.toml >/dev/null
+status 'HOME holds .cache/jail' test -d "$HOME/.cache/jail"
+XDG_CACHE_HOME=$PWD/cache jail cache warm ./cached.toml >/dev/null
+status 'XDG_CACHE_HOME holds jail' test -d cache/jail
+
 # found TOOL prints where a profile finds it, beneath this directory.
 found() {
 	profile ./tool.toml "tools.x = ['$1']"$'\n'"command = ['{x}']"

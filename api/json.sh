@@ -238,6 +238,12 @@ kill $!
 
 mkdir -p "$HOME/.config/jail/profiles"
 echo 'tools.x = ["no-such-tool"]' >"$HOME/.config/jail/profiles/absent.toml"
+cat >cached.toml <<'END'
+cache = { warm = ["all"], fill = ["mkdir", "layer"] }
+END
+XDG_CACHE_HOME=$PWD/cache jail cache warm ./cached.toml >/dev/null
+XDG_CACHE_HOME=$PWD/cache jail cache list --json | keys kind
+
 jail profiles --json >profiles.json
 jq 'select(.name == "bash")' profiles.json | keys installed
 #> .name string

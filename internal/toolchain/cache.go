@@ -88,7 +88,9 @@ func (r *Resolved) Identity() string {
 		if err != nil {
 			continue
 		}
-		fmt.Fprintf(&identity, "%q %d", file, info.ModTime().UnixNano())
+		// Some package managers give every file the same time, and switch versions by a link.
+		target, _ := filepath.EvalSymlinks(file)
+		fmt.Fprintf(&identity, "%q %q %d", file, target, info.ModTime().UnixNano())
 		// The size of a directory depends on the file system that it was copied to.
 		if !info.IsDir() {
 			fmt.Fprintf(&identity, " %d", info.Size())

@@ -46,6 +46,7 @@ func TestADamagedLayerIsReplaced(t *testing.T) {
 		"writable by others": func(layer string) error { return os.Chmod(layer+"/a", 0o666) },
 		"deleted manifest":   func(layer string) error { return os.Remove(manifestOf(layer)) },
 		"truncated manifest": func(layer string) error { return os.Truncate(manifestOf(layer), 5) },
+		"empty manifest":     func(layer string) error { return os.Truncate(manifestOf(layer), 0) },
 		"deleted layers":     func(layer string) error { return os.RemoveAll(filepath.Dir(layer)) },
 	}
 	withBothKinds(t, func(u *user) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -155,20 +154,22 @@ func (l *Layers) checkLayer(name string) error {
 }
 
 func (l *Layers) compare(name string, known manifest) error {
-	found, err := scan(filepath.Join(l.Dir(), name), known)
-	if err != nil {
-		return err
-	} else if !found.sameContent(known) {
-		return fmt.Errorf("the layer %s differs from its manifest", name)
-	}
-	l.mu.Lock()
-	l.checked[name] = found
-	l.mu.Unlock()
-	if !maps.Equal(found, known) {
+	root := filepath.Join(l.Dir(), name)
+	if !known.untouched(root) {
+		found, err := scan(root, known)
+		if err != nil {
+			return err
+		} else if !found.sameContent(known) {
+			return fmt.Errorf("the layer %s differs from its manifest", name)
+		}
+		known = found
 		// The new stamps spare other processes the reading of a layer that was copied or
 		// touched. If they cannot be saved, those only take longer.
 		_ = writeFile(l.manifestPath(name), found.encode(), 0o644)
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.checked[name] = known
 	return nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/containerd/cgroups/v3"
 )
 
 // A controller is an index into the arrays that hold something for each.
@@ -47,14 +49,11 @@ func locationOf(process string) (location, error) {
 }
 
 func parseLocation(membership, mountinfo string) (loc location, err error) {
-	groups := map[string]string{} // by controller; v2 has the empty name
-	for line := range strings.Lines(membership) {
-		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); len(fields) == 3 {
-			for name := range strings.SplitSeq(fields[1], ",") {
-				groups[name] = fields[2]
-			}
-		}
+	groups, unifiedGroup, err := cgroups.ParseCgroupFromReaderUnified(strings.NewReader(membership))
+	if err != nil {
+		return loc, fmt.Errorf("read this process's cgroups: %w", err)
 	}
+	groups[""] = unifiedGroup // The others go by the name of their controller.
 	// A hybrid host mounts v2 as well, without the controllers.
 	_, legacy := groups["memory"]
 	loc.unified = !legacy

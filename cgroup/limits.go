@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/containerd/cgroups/v3/cgroup2"
 	"golang.org/x/sys/unix"
 )
 
@@ -31,7 +30,7 @@ func (l *Leaf) Fits(limits Limits) bool {
 }
 
 // Limit writes those of the limits that differ from the leaf's.
-func (l *Leaf) Limit(limits Limits) (err error) {
+func (l *Leaf) Limit(limits Limits) error {
 	if limits == l.limits {
 		return nil
 	}
@@ -42,15 +41,7 @@ func (l *Leaf) Limit(limits Limits) (err error) {
 		}
 	}
 	p.swapOnce.Do(p.examineSwap)
-	if l.unified {
-		err = l.limitUnified(limits)
-	} else {
-		err = l.limitLegacy(limits)
-	}
-	if err == nil && limits.CPUSet != l.limits.CPUSet {
-		err = l.pinCPUs(limits.CPUSet)
-	}
-	if err != nil {
+	if err := l.write(limits); err != nil {
 		l.limitsUnknown = true
 		return fmt.Errorf("limit cgroup %s: %w", l.name, err)
 	}
@@ -58,59 +49,56 @@ func (l *Leaf) Limit(limits Limits) (err error) {
 	return nil
 }
 
-func (l *Leaf) limitUnified(limits Limits) error {
-	var changed cgroup2.Resources
+func (l *Leaf) write(limits Limits) error {
 	if limits.Memory != l.limits.Memory {
-		changed.Memory = &cgroup2.Memory{Max: &limits.Memory}
-		if l.limits.Memory == 0 {
-			changed.Memory.OOMGroup = new(true)
-			if l.parent.hasSwapFile {
-				changed.Memory.Swap = new(int64(0))
-			}
+		limitMemory := l.limitLegacyMemory
+		if l.unified {
+			limitMemory = l.limitUnifiedMemory
 		}
-	}
-	if limits.CPUs != l.limits.CPUs {
-		changed.CPU = &cgroup2.CPU{Max: cgroup2.NewCPUMax(nil, nil)}
-		if limits.CPUs != 0 {
-			changed.CPU.Max = cgroup2.NewCPUMax(new(limits.quota()), nil)
-		}
-	}
-	if limits.Pids != l.limits.Pids {
-		changed.Pids = &cgroup2.Pids{Max: -1}
-		if limits.Pids != 0 {
-			changed.Pids.Max = int64(limits.Pids)
-		}
-	}
-	// Load, unlike NewManager, writes to no ancestor.
-	manager, err := cgroup2.Load("/"+l.name, cgroup2.WithMountpoint(l.parent.dirs[memory]))
-	if err != nil {
-		return err
-	}
-	return manager.Update(&changed)
-}
-
-// limitLegacy writes the files itself: containerd's v1 package expects each
-// tree at a fixed path, and importing it would slow down every start.
-func (l *Leaf) limitLegacy(limits Limits) error {
-	if limits.Memory != l.limits.Memory {
-		if err := l.limitLegacyMemory(limits.Memory); err != nil {
+		if err := limitMemory(limits.Memory); err != nil {
 			return err
 		}
 	}
 	if limits.CPUs != l.limits.CPUs {
-		// v1 refuses a quota above an ancestor's, which then applies instead.
-		err := writeAt(l.dir(cpu), "cpu.cfs_quota_us", numberOr(limits.quota(), "-1"))
-		if errors.Is(err, unix.EINVAL) && limits.CPUs >= 0.01 && limits.CPUs <= 1e6 {
-			err = writeAt(l.dir(cpu), "cpu.cfs_quota_us", "-1")
-		}
-		if err != nil {
+		if err := l.limitCPUs(limits); err != nil {
 			return err
 		}
 	}
 	if limits.Pids != l.limits.Pids {
-		return writeAt(l.dir(pids), "pids.max", numberOr(int64(limits.Pids), "max"))
+		if err := writeAt(l.dir(pids), "pids.max", numberOr(int64(limits.Pids), "max")); err != nil {
+			return err
+		}
+	}
+	if limits.CPUSet != l.limits.CPUSet {
+		return l.pinCPUs(limits.CPUSet)
 	}
 	return nil
+}
+
+func (l *Leaf) limitCPUs(limits Limits) error {
+	if l.unified {
+		return writeAt(l.dir(cpu), "cpu.max", numberOr(limits.quota(), "max")+" "+strconv.Itoa(period))
+	}
+	// v1 refuses a quota above an ancestor's, which then applies instead.
+	err := writeAt(l.dir(cpu), "cpu.cfs_quota_us", numberOr(limits.quota(), "-1"))
+	if errors.Is(err, unix.EINVAL) && limits.CPUs >= 0.01 && limits.CPUs <= 1e6 {
+		return writeAt(l.dir(cpu), "cpu.cfs_quota_us", "-1")
+	}
+	return err
+}
+
+func (l *Leaf) limitUnifiedMemory(limit int64) error {
+	err := writeAt(l.dir(memory), "memory.max", numberOr(limit, "max"))
+	if err != nil || l.limits.Memory != 0 {
+		return err
+	}
+	// The first limit also rules out swap, and makes an OOM kill end the whole leaf.
+	if l.parent.hasSwapFile {
+		if err := writeAt(l.dir(memory), "memory.swap.max", "0"); err != nil {
+			return err
+		}
+	}
+	return writeAt(l.dir(memory), "memory.oom.group", "1")
 }
 
 func (l *Leaf) limitLegacyMemory(limit int64) error {

@@ -14,7 +14,7 @@ STATIC := CGO_ENABLED=0 $(BUILD)
 VM_PACKAGES := ./cgroup ./nsjail $(addprefix ./integration/,busyhost cli confinement layout library lifecycle programs quotas verdicts)
 
 .PHONY: build demo test test-all test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
-	test-vm-systemd bench soak lint cross clean stage install uninstall dist test-install test-vm-install surface check-surface surface-bin
+	test-vm-systemd bench bench-systemd soak lint cross clean stage install uninstall dist test-install test-vm-install surface check-surface surface-bin
 # Tests with time limits must not compete for the CPUs.
 ifndef SIDE_BY_SIDE
 .NOTPARALLEL:
@@ -93,6 +93,13 @@ soak: test-bin
 bench: build
 	@scripts/packages bench
 	cd tools/bench && JAIL_BENCH_CHART=../../docs/latency.svg go run -exec ../../scripts/with-cgroups . $(SECTIONS)
+
+# The programs are copied to the guest's disk, since a shared directory slows every start.
+bench-systemd: build
+	@scripts/packages bench
+	cd tools/bench && $(STATIC) -o ../../bin/bench .
+	cp -f "$$(command -v bwrap)" bin/
+	integration/vm/run --systemd sh -c 'cp bin/jail bin/bwrap /usr/local/bin && JAIL_BENCH_BIN=/usr/local/bin bin/bench systemd'
 
 lint:
 	@scripts/packages build lint

@@ -80,12 +80,18 @@ func TestParsePlaceFindsNone(t *testing.T) {
 		"mount of another subtree":   {"0::/a\n", v2("/b", "/c")},
 		"covered by another subtree": {"0::/a\n", v2("/", "/c") + v2("/b", "/c")},
 		"v1 with only v2 mounted":    {v1Member("/"), v2("/", "/c")},
-		"lines cut short":            {"0::/\n0\n", "1 - cgroup2 none rw\n1 0 0:1 / /c rw - cgroup2\n"},
+		"lines cut short":            {"0::/\n", "1 - cgroup2 none rw\n1 0 0:1 / /c rw - cgroup2\n"},
 	} {
 		got, err := parseLocation(c[0], c[1])
 		if unusable, ok := errors.AsType[*UnusableError](err); !ok || unusable.Fix == "" {
 			t.Errorf("%s: got %q, %v", name, got.dirs, err)
 		}
+	}
+}
+
+func TestParsePlaceRefusesBrokenMembership(t *testing.T) {
+	if got, err := parseLocation("0::/\n0\n", v2("/", "/c")); err == nil {
+		t.Errorf("got %q", got.dirs)
 	}
 }
 

@@ -61,6 +61,10 @@ func main() {
 	var host unix.Utsname
 	check(unix.Uname(&host))
 	fmt.Printf("Linux %s, %d CPUs, %s\n", unix.ByteSliceToString(host.Release[:]), runtime.NumCPU(), runtime.Version())
+	if slices.Equal(os.Args[1:], []string{"systemd"}) {
+		underSystemd()
+		return
+	}
 	for _, name := range os.Args[1:] {
 		if !slices.ContainsFunc(sections, func(s section) bool { return s.hasName(name) }) {
 			log.Fatalf("there is no section %q", name)

@@ -15,6 +15,10 @@ import (
 	"github.com/jail/jail/runner"
 )
 
+// promptAnswer is the size of an answer that Problem.Open holds in memory, and that is
+// compared in so little time that the watchdog may do it.
+const promptAnswer = 64 << 10
+
 // A program is a compiled solution or checker.
 type program interface {
 	Run(context.Context, nsjail.Cmd) (nsjail.Result, error)
@@ -114,6 +118,9 @@ func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd
 	}
 	comparer := compare.New(answer, rules)
 	cmd.Stdout = comparer
+	if t.Answer.Size <= promptAnswer {
+		cmd.Stdout = stream.Prompt{Writer: comparer}
+	}
 	e, _ := j.runOnInput(ctx, solution, cmd, t)
 	if !e.acceptedSoFar() {
 		return e

@@ -18,11 +18,17 @@ type Output struct {
 	Data []byte
 
 	set    *Set
+	prompt io.Writer // takes what Read has captured, if it is not nil
+	buf    []byte    // for prompt
 	fd     int
 	left   int64
 	closed bool // by the program, or for passing the limit
 	pipeGrower
 }
+
+// A Prompt is a writer that never fails and never waits, and takes little time for any
+// amount of output. The watchdog calls it between its checks, which saves a goroutine.
+type Prompt struct{ io.Writer }
 
 // Output gives the program a descriptor that writes to w. With a nil w it is
 // captured.
@@ -41,7 +47,8 @@ func (s *Set) newOutput(from int, w io.Writer, isPipe bool) (*Output, error) {
 	if s.Limit < 0 {
 		o.left = math.MaxInt64 - 1
 	}
-	if w == nil {
+	if prompt, ok := w.(Prompt); ok || w == nil {
+		o.prompt = prompt.Writer
 		s.captured = append(s.captured, o)
 		return o, nil
 	}
@@ -70,6 +77,9 @@ func (o *Output) FD() int {
 
 // Read captures some of what is there. It reports whether there was anything.
 func (o *Output) Read() bool {
+	if o.prompt != nil {
+		return o.passOn()
+	}
 	if len(o.Data) == 0 {
 		var first [512]byte // most outputs are short, and many are empty
 		o.Data = append(o.Data, o.read(first[:])...)
@@ -81,6 +91,22 @@ func (o *Output) Read() bool {
 	n := len(o.read(o.Data[len(o.Data):cap(o.Data)]))
 	o.Data = o.Data[:len(o.Data)+n]
 	return n > 0
+}
+
+// passOn is Read for a [Prompt].
+func (o *Output) passOn() bool {
+	if o.buf == nil {
+		o.buf = make([]byte, 4096)
+	}
+	data := o.read(o.buf)
+	if len(data) == 0 {
+		return false
+	}
+	_, _ = o.prompt.Write(data) // it cannot fail
+	if len(data) == len(o.buf) && len(o.buf) < largePipe/16 {
+		o.buf = make([]byte, 4*len(o.buf))
+	}
+	return true
 }
 
 // read returns what is there, within the limit, without waiting.

@@ -93,6 +93,7 @@ func (r *Runner) compile(ctx context.Context, p *Program, inputs toolchain.Input
 			return err
 		}
 	}
+	// The sandboxes for the program start while the compiler runs.
 	var warming sync.WaitGroup
 	warming.Go(l.programs.warm)
 	defer warming.Wait()
@@ -108,7 +109,7 @@ func (r *Runner) compile(ctx context.Context, p *Program, inputs toolchain.Input
 	if r.options.CachePrograms {
 		result, err = r.findOrCompile(ctx, l, cmd, prepareCache)
 	} else {
-		result, err = withOneOutput(ctx, l.compilers.run, cmd)
+		result, err = l.runCompiler(ctx, cmd)
 	}
 	if err == nil {
 		err = p.checkRunnable(result.Files)
@@ -142,15 +143,15 @@ func (r *Runner) findOrCompile(ctx context.Context, l *language, cmd nsjail.Cmd,
 		if err := prepare(); err != nil {
 			return nsjail.Result{}, err
 		}
-		return withOneOutput(ctx, l.compilers.runInNew, cmd)
+		return l.runCompiler(ctx, cmd)
 	})
 }
 
-// withOneOutput runs cmd, and returns what it printed on both streams, in order, as Stdout.
-func withOneOutput(ctx context.Context, run func(context.Context, nsjail.Cmd) (nsjail.Result, error), cmd nsjail.Cmd) (nsjail.Result, error) {
+// runCompiler returns what the compiler printed on both streams, in order, as Stdout.
+func (l *language) runCompiler(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
-	result, err := run(ctx, cmd)
+	result, err := l.compilers.compile(ctx, cmd)
 	result.Stdout = output.Bytes()
 	return result, err
 }

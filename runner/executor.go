@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
@@ -17,7 +18,8 @@ type executor struct {
 	runner *Runner
 	config nsjail.Config    // without the cache
 	cache  *toolcache.Cache // nil if these sandboxes see none
-	slots  chan struct{}    // holds one value for each call of runInNew, up to the Concurrency
+	slots  chan struct{}    // holds one value for each call of compile, up to the Concurrency
+	used   atomic.Bool      // a command has been run
 
 	mu sync.Mutex
 	// A sandbox's mounts are fixed, so each view of the cache has a pool. There is more
@@ -83,6 +85,7 @@ func (e *executor) run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, erro
 	if e.runner.options.Cold {
 		return e.runner.runCold(ctx, e.currentConfig(), cmd)
 	}
+	e.used.Store(true)
 	pool, err := e.acquire()
 	if err != nil {
 		return nsjail.Result{}, err
@@ -91,17 +94,24 @@ func (e *executor) run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, erro
 	return pool.Run(ctx, cmd)
 }
 
-// runInNew is like run, in a sandbox that is made for cmd and so sees the host as it is now.
-func (e *executor) runInNew(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
-	if !e.runner.options.Cold {
-		select {
-		case e.slots <- struct{}{}:
-			defer func() { <-e.slots }()
-		case <-ctx.Done():
-			return nsjail.Result{Status: nsjail.Canceled}, nil
-		}
+// compile is like run, but makes a sandbox for cmd alone in two cases. A program that is
+// to be cached must see the host as it is now, and not as a pool found it. And a first
+// compile is often the only one, for which a pool would start two sandboxes.
+func (e *executor) compile(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
+	if e.runner.options.Cold {
+		return e.run(ctx, cmd)
 	}
-	return e.runner.runCold(ctx, e.currentConfig(), cmd)
+	select {
+	case e.slots <- struct{}{}:
+		defer func() { <-e.slots }()
+	case <-ctx.Done():
+		return nsjail.Result{Status: nsjail.Canceled}, nil
+	}
+	isFirst := !e.used.Swap(true)
+	if isFirst || e.runner.options.CachePrograms {
+		return e.runner.runCold(ctx, e.currentConfig(), cmd)
+	}
+	return e.run(ctx, cmd)
 }
 
 // start always takes a warm sandbox.

@@ -72,10 +72,7 @@ func (r *Runner) Close() (err error) {
 	r.setClosed()
 	r.mu.Unlock()
 	for _, l := range r.languages {
-		// Most of the time that a sandbox takes to end is spent waiting for the kernel.
-		compilersClosed := make(chan error)
-		go func() { compilersClosed <- l.compilers.close() }()
-		err = errors.Join(err, l.programs.close(), <-compilersClosed)
+		err = errors.Join(err, l.programs.close(), l.compilers.close())
 	}
 	r.coldRuns.Wait()
 	for _, l := range r.languages {

@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	if len(os.Args) < 3 || os.Args[1] != "run" && os.Args[1] != "exec" && os.Args[1] != "judge" {
+	if len(os.Args) < 3 || os.Args[1] != "run" && os.Args[1] != "exec" {
 		return
 	}
 	namedParent := os.Getenv("JAIL_CGROUP_PARENT") != ""

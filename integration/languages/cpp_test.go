@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -82,9 +83,14 @@ func withoutTempNames(output string) string {
 var tempObject = regexp.MustCompile(`/box/cc\w{6}\.o`)
 
 func checkCppCases(t *testing.T, cases []cppCase) {
+	// A compile goes without a header while another fills the cache. So the one that most
+	// cases start with is filled first, and the cases that must use one take turns.
+	cppCase{source: withIostream + printsLine, precompiled: true}.check(newWorkDir(t))
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
+			if !c.precompiled {
+				t.Parallel()
+			}
 			c.check(newWorkDir(t))
 		})
 	}
@@ -239,4 +245,18 @@ func TestProfilesThatExtendCpp(t *testing.T) {
 			t.Errorf("the compiler printed %q, and the cache holds %q", r.CompileOutput, got)
 		}
 	})
+}
+
+func TestCppCacheDependsOnTheCompilerAndItsHeaders(t *testing.T) {
+	harness.Need(t, "g++")
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	profile, err := toolchain.Load("cpp")
+	harness.NoError(t, err)
+	found, err := profile.Resolve()
+	harness.NoError(t, err)
+	for _, file := range []string{`/cc1plus"`, `/bits/stdc++.h"`, `"/usr/include"`} {
+		if identity := found.Identity(); !strings.Contains(identity, file) {
+			t.Errorf("a change of %s would go unnoticed:\n%s", file, identity)
+		}
+	}
 }

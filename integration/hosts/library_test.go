@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jail/jail/nsjail"
@@ -102,5 +103,30 @@ func checkLibrary(t *testing.T, h host, expected func(cgroupHistory) bool, role 
 		t.Errorf("the embedding process: %+v", o)
 	}
 	checkNobodyMoved(t, before, cgroupsByPID())
+	checkNothingLeft(t)
+}
+
+// embedAtOnce starts its first sandboxes at the same time, as jail judge does.
+func embedAtOnce([]string) error {
+	sandboxes, errs := make([]*nsjail.Sandbox, 4), make([]error, 4)
+	var starting sync.WaitGroup
+	for i := range sandboxes {
+		starting.Go(func() { sandboxes[i], errs[i] = nsjail.NewSandbox(context.Background(), nsjail.Config{}) })
+	}
+	starting.Wait()
+	for _, sandbox := range sandboxes {
+		if sandbox != nil {
+			errs = append(errs, sandbox.Close())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func TestSandboxesStartAtOnceInTheCallersOwnCgroup(t *testing.T) {
+	needVM(t, false)
+	own := newCgroup(t, allControllers)
+	if o := (host{cgroup: own, via: withParent(own)}).run(t, self(), "embed-at-once"); o.Exit != 0 {
+		t.Errorf("%+v", o)
+	}
 	checkNothingLeft(t)
 }

@@ -19,7 +19,7 @@ import (
 
 // roles are what this binary does when its first argument names one.
 var roles = map[string]func(args []string) error{
-	"embed": embed, "embed-with-child": embedWithChild, "contain": contain, "refuse": refuse, "hide": hide, "unmark": unmark,
+	"embed": embed, "embed-at-once": embedAtOnce, "embed-with-child": embedWithChild, "contain": contain, "refuse": refuse, "hide": hide, "unmark": unmark,
 }
 
 func TestMain(m *testing.M) {

@@ -59,12 +59,18 @@ func (b *Background) Warm(caches []*Cache) {
 	}
 }
 
-// add queues a fill of names. With none, it only has damaged layers dropped.
+// add queues a fill of names, or of all the warm names if they are among those. A fill
+// also drops damaged layers.
 func (b *Background) add(c *Cache, names []string) {
+	warm := c.found.Cache.Warm
+	allWarm := !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(warm, name) })
+	if allWarm {
+		names = warm
+	}
 	// The fill has a Cache of its own, as the caller may close c.
 	fill := queuedFill{id: c.name + " " + fillID(names), cache: New(c.name, c.found, c.base), need: need{mayGoWithout: true}}
 	fill.cache.fillLimits = b.limits
-	if !slices.Equal(names, c.found.Cache.Warm) {
+	if !allWarm {
 		fill.need.query = func() ([]byte, error) { return []byte(strings.Join(names, " ")), nil }
 	}
 	if _, queued := b.queued.LoadOrStore(fill.id, true); queued {

@@ -2,17 +2,22 @@ package service_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/jail/jail/integration/harness"
 )
 
-// serveCached starts a jaild with an empty cache, which it may fill ahead of need.
+// cachedSetup lets jaild fill ahead of need.
+func cachedSetup(language *harness.CachedLanguage, cacheHome string) setup {
+	return setup{profiles: map[string]string{"word": language.Profile}, env: []string{"XDG_CACHE_HOME=" + cacheHome, "JAIL_CACHE_FILL=all"}}
+}
+
+// serveCached starts a jaild with an empty cache.
 func serveCached(t *testing.T, language *harness.CachedLanguage) (_ *daemon, cacheHome string) {
 	t.Helper()
 	cacheHome = t.TempDir()
-	s := setup{profiles: map[string]string{"word": language.Profile}, env: []string{"XDG_CACHE_HOME=" + cacheHome, "JAIL_CACHE_FILL=all"}}
-	return s.start(t, "serve", "--lang", "word", "--concurrency", "1"), cacheHome
+	return cachedSetup(language, cacheHome).start(t, "serve", "--lang", "word", "--concurrency", "1"), cacheHome
 }
 
 // usesCache wants the right result for a source of a harness.CachedLanguage.
@@ -49,6 +54,28 @@ func TestAFillDelaysNeitherARequiredOneNorTheEnd(t *testing.T) {
 		t.Error("the request did not use the cache")
 	}
 	d.stop(t)
+}
+
+func TestL9AFillGivesUpItsMemoryToAJob(t *testing.T) {
+	harness.SkipInVM(t)
+	tracker := harness.NewTracker(t)
+	tracker.LimitMemory(1 << 30) // which has no room for both
+	language, cacheHome := harness.NewCachedLanguage(t, true), t.TempDir()
+	release := language.Hold("usual")
+	cmd := cachedSetup(language, cacheHome).command(t, "serve", "--lang", "word", "--cgroup-parent", ".")
+	tracker.Enter(cmd)
+	d := startDaemon(t, cmd)
+	harness.AwaitFill(t, cacheHome)
+	if d.usesCache(t, "v1", "usual") {
+		t.Error("the request used the cache while the first fill was under way")
+	}
+	release()
+	harness.Eventually(t, "the layer is filled", func() bool { return len(harness.Layers(cacheHome)) == 1 })
+	if fills := strings.Count(d.log(), "filling the cache"); fills != 2 {
+		t.Errorf("want a fill that is stopped and one that ends, got %d", fills)
+	}
+	d.stop(t)
+	tracker.PruneAll()
 }
 
 func TestTheCacheRecoversWhileTheServiceRuns(t *testing.T) {

@@ -53,7 +53,7 @@ var flights sync.Map
 // run must make a new sandbox. An older one may still have a directory that has been replaced.
 func (b Build) Run(ctx context.Context, run func() (nsjail.Result, error)) (nsjail.Result, error) {
 	store, err := toolcache.OpenStore(b.Config)
-	if err != nil || store.Limit == 0 {
+	if err != nil {
 		return run()
 	}
 	key, cacheable := b.key()

@@ -22,9 +22,9 @@ type Background struct {
 }
 
 type queuedFill struct {
-	id    string
-	cache *Cache
-	need  need
+	id   string
+	like *Cache // which its owner may have closed
+	need need
 }
 
 // NewBackground returns one whose fills have limits, wherever those are not zero.
@@ -67,15 +67,16 @@ func (b *Background) add(c *Cache, names []string) {
 	if allWarm {
 		names = warm
 	}
-	// The fill has a Cache of its own, as the caller may close c.
-	fill := queuedFill{id: c.name + " " + fillID(names), cache: New(c.name, c.found, c.base), need: need{mayGoWithout: true}}
-	fill.cache.fillLimits = b.limits
+	fill := queuedFill{id: c.name + " " + fillID(names), like: c, need: need{mayGoWithout: true}}
 	if !allWarm {
 		fill.need.query = func() ([]byte, error) { return []byte(strings.Join(names, " ")), nil }
 	}
-	if _, queued := b.queued.LoadOrStore(fill.id, true); queued {
-		return
+	if _, queued := b.queued.LoadOrStore(fill.id, true); !queued {
+		b.push(fill)
 	}
+}
+
+func (b *Background) push(fill queuedFill) {
 	select {
 	case b.queue <- fill:
 	default:
@@ -83,15 +84,22 @@ func (b *Background) add(c *Cache, names []string) {
 	}
 }
 
-// Run works until ctx ends. It hands each fill to run, which must call it once or return
-// because ctx has ended.
-func (b *Background) Run(ctx context.Context, run func(fill func() error)) {
+// Run works until ctx ends. It hands each fill to run, which reports whether to queue it again.
+func (b *Background) Run(ctx context.Context, run func(fill func(context.Context) error) (again bool)) {
 	for ctx.Err() == nil {
 		select {
 		case next := <-b.queue:
-			run(func() error { return next.cache.provide(ctx, next.need) })
-			next.cache.Close()
-			b.queued.Delete(next.id)
+			again := run(func(ctx context.Context) error {
+				cache := New(next.like.name, next.like.found, next.like.base)
+				defer cache.Close()
+				cache.fillLimits = b.limits
+				return cache.provide(ctx, next.need)
+			})
+			if again {
+				b.push(next)
+			} else {
+				b.queued.Delete(next.id)
+			}
 		case <-ctx.Done():
 		}
 	}

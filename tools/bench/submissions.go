@@ -87,8 +87,9 @@ func judgeByAPI(url string, s solution, request judgeRequest) func() {
 }
 
 // startJaild offers only the languages that are needed, so that it fills no other
-// language's cache during a measurement.
+// language's cache during a measurement. Theirs are warmed before it starts.
 func startJaild(dir string, languages ...string) (url string, stop func()) {
+	output(exec.Command(jailPath, append([]string{"cache", "warm"}, languages...)...))
 	args := []string{"serve", "--listen", "127.0.0.1:0", "--data", filepath.Join(dir, "data")}
 	for _, language := range languages {
 		args = append(args, "--lang", language)

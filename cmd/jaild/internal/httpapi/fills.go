@@ -4,20 +4,24 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
-// startFills begins with the warm names of every language. A fill takes no slot, and at
-// most half of the CPUs and of the memory for sandboxes, so requests go on beside it.
+const fillRetryDelay = 5 * time.Second
+
+// startFills begins with the warm names of every language. A fill takes no slot, at most
+// half of the CPUs, and only memory that no job wants, so no request waits for it.
 func (s *service) startFills(ctx context.Context) (stop func()) {
 	limits := nsjail.Limits{
-		Memory: max(min(toolchain.FillMemory, s.hostMemory.size/2), 1<<20),
+		Memory: min(toolchain.FillMemory, s.hostMemory.size),
 		CPUs:   float64(min(toolchain.FillCPUs, max(runtime.GOMAXPROCS(0)/2, 1))),
 	}
 	s.fills = toolcache.NewBackground(limits)
@@ -25,16 +29,15 @@ func (s *service) startFills(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(toolcache.WithMessages(ctx, logFill))
 	var running sync.WaitGroup
 	running.Go(func() {
-		s.fills.Run(ctx, func(fill func() error) {
-			release, err := s.hostMemory.acquire(ctx, limits.Memory)
-			if err != nil {
-				return
-			}
-			defer release()
-			err = fill()
-			if err != nil && ctx.Err() == nil {
+		s.fills.Run(ctx, func(fill func(context.Context) error) (again bool) {
+			err := s.hostMemory.whileSpare(ctx, limits.Memory, fill)
+			if errors.Is(err, context.Canceled) {
+				// On a busy host, the next attempt would only be cut short too.
+				return pause(ctx, fillRetryDelay) == nil
+			} else if err != nil {
 				slog.Warn("compiles will be slower, because a cache cannot be filled", "error", err)
 			}
+			return false
 		})
 	})
 	return func() {

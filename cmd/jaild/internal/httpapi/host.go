@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime/debug"
 	runtimemetrics "runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -29,8 +30,9 @@ const (
 
 // hostMemory is what the sandboxes' limits may add up to.
 type hostMemory struct {
-	size int64
-	free *semaphore.Weighted
+	size    int64
+	free    *semaphore.Weighted
+	waiting *atomic.Int64 // counts the jobs in line
 }
 
 // fitToHost measures the memory that is left for sandboxes, and lowers a concurrency that
@@ -49,13 +51,41 @@ func fitToHost(options *Options) (hostMemory, error) {
 		slog.Warn("--concurrency times --max-memory is more than the memory that is free for sandboxes, so jobs also wait for memory",
 			"asked", asked, "concurrency", options.Engine.Concurrency, "free", units.FormatSize(size))
 	}
-	return hostMemory{size, semaphore.NewWeighted(size)}, nil
+	return hostMemory{size, semaphore.NewWeighted(size), new(atomic.Int64)}, nil
 }
 
 // acquire waits in line until that much is free, or all if there is less.
 func (h hostMemory) acquire(ctx context.Context, bytes int64) (release func(), err error) {
 	bytes = min(bytes, h.size)
-	return func() { h.free.Release(bytes) }, h.free.Acquire(ctx, bytes)
+	release = func() { h.free.Release(bytes) }
+	if h.free.TryAcquire(bytes) {
+		return release, nil
+	}
+	h.waiting.Add(1)
+	defer h.waiting.Add(-1)
+	return release, h.free.Acquire(ctx, bytes)
+}
+
+// whileSpare calls use once that much is free and no job wants it. The context that use
+// gets ends as soon as a job has to wait.
+func (h hostMemory) whileSpare(ctx context.Context, bytes int64, use func(context.Context) error) error {
+	for !h.free.TryAcquire(bytes) {
+		if err := pause(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+	defer h.free.Release(bytes)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		for h.waiting.Load() == 0 {
+			if pause(ctx, retryInterval) != nil {
+				return
+			}
+		}
+	}()
+	return use(ctx)
 }
 
 // limitHeap makes the collector keep to the budget and the base until ctx ends. It would

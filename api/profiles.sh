@@ -83,6 +83,7 @@ cache.fill = ["true", "{missing}"]
 cache.warm = ["all"]
 cache.optional = true
 cache.for_programs = true
+cache.for_commands = true
 cache.depends = ["/usr/include"]
 END
 printf '%s\n' {,compile.}limits.{'timeout = 1.5','cpu_time = "1s"','memory = "256m"','stack = "1m"','disk = "2m"'} \

@@ -8,18 +8,18 @@ import (
 	"sync/atomic"
 
 	"github.com/jail/jail/internal/toolcache"
-	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
 // An executor runs one language's programs, or its compilers, in sandboxes of one
 // Config. They come from a pool, unless the Runner is Cold.
 type executor struct {
-	runner *Runner
-	config nsjail.Config    // without the cache
-	cache  *toolcache.Cache // nil if these sandboxes see none
-	slots  chan struct{}    // holds one value for each call of compile, up to the Concurrency
-	used   atomic.Bool      // a command has been run
+	runner   *Runner
+	config   nsjail.Config    // without the cache
+	cache    *toolcache.Cache // nil if these sandboxes see none
+	cacheDir string           // where they see it
+	slots    chan struct{}    // holds one value for each call of compile, up to the Concurrency
+	used     atomic.Bool      // a command has been run
 
 	mu sync.Mutex
 	// A sandbox's mounts are fixed, so each view of the cache has a pool. There is more
@@ -34,7 +34,7 @@ type sharedPool struct {
 
 // currentConfig returns the Config of a sandbox that is made now.
 func (e *executor) currentConfig() nsjail.Config {
-	return e.cache.View().Grant(e.config, toolchain.CacheDir)
+	return e.cache.View().Grant(e.config, e.cacheDir)
 }
 
 // acquire returns the pool, which it starts on first use. The caller must release it.
@@ -52,7 +52,7 @@ func (e *executor) acquire() (*sharedPool, error) {
 		}
 	}
 	if e.pools[view] == nil {
-		pool, err := nsjail.NewLazyPool(view.Grant(e.config, toolchain.CacheDir), cmp.Or(e.runner.options.Concurrency, 1))
+		pool, err := nsjail.NewLazyPool(view.Grant(e.config, e.cacheDir), cmp.Or(e.runner.options.Concurrency, 1))
 		if err != nil {
 			return nil, err
 		}

@@ -59,12 +59,12 @@ func (r *Runner) language(name string) (*language, error) {
 	}
 	l.cache = toolcache.New(p.Name, steps, r.options.Config)
 	if l.cache != nil && steps.Cache.ForPrograms {
-		l.programs.cache = l.cache
+		l.programs.cache, l.programs.cacheDir = l.cache, steps.Cache.ProgramDir
 	}
 	if steps.Compile != nil {
 		base := toolchain.WithoutGrants(r.options.Config)
 		base.Binds, base.Tmpfs = r.options.Config.Binds, r.options.Config.Tmpfs
-		l.compilers = executor{runner: r, config: steps.Compile.Config(base), cache: l.cache}
+		l.compilers = executor{runner: r, config: steps.Compile.Config(base), cache: l.cache, cacheDir: toolchain.CacheDir}
 		l.compilers.slots = make(chan struct{}, max(r.options.Concurrency, 1))
 	}
 	r.languages[name] = l

@@ -40,7 +40,11 @@ func (p *Program) Command(cmd nsjail.Cmd) (nsjail.Config, nsjail.Cmd) {
 
 func (p *Program) withProgram(cmd nsjail.Cmd) nsjail.Cmd {
 	cmd.In = slices.Concat(p.files, cmd.In)
-	return p.language.steps.Run.Cmd(cmd, p.inputs)
+	inputs, programs := p.inputs, &p.language.programs
+	if programs.cache.IsWarm() {
+		inputs.Cache = programs.cacheDir
+	}
+	return p.language.steps.Run.Cmd(cmd, inputs)
 }
 
 // CompileOutput returns the compiler's warnings, or nil.

@@ -140,7 +140,7 @@ func (o *execOptions) takeProfile() error {
 	if o.profile == "" {
 		return nil
 	}
-	profile, err := profiles.Load(o.profile)
+	profile, err := toolchain.Load(o.profile)
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/toolcache"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/profiles"
 )
 
 // options holds what the flags of a run say. A flag that is not given leaves
@@ -20,6 +21,7 @@ type options struct {
 	json    bool
 	report  string
 	profile string
+	cache   *toolcache.Cache // the profile's, and nil unless commands use it
 }
 
 // flags returns those of run and exec.
@@ -46,7 +48,7 @@ func (o *options) addProfile() error {
 	if o.profile == "" {
 		return nil
 	}
-	profile, err := profiles.Load(o.profile)
+	profile, err := toolchain.Load(o.profile)
 	if err != nil {
 		return err
 	}
@@ -54,13 +56,16 @@ func (o *options) addProfile() error {
 }
 
 // adopt adds a profile's grants, command and limits, wherever no flag overrides them.
-func (o *options) adopt(profile *profiles.Profile) error {
+func (o *options) adopt(profile *toolchain.Profile) error {
 	found, err := profile.Resolve()
 	if err != nil {
 		return err
 	} else if o.config.RootFS != "" && len(found.Tools) > 0 {
 		return fmt.Errorf("the programs of the profile %s are the host's: drop --rootfs", profile.Name)
 	}
-	o.config, o.cmd = found.Config(o.config), found.Cmd(o.cmd)
+	if found.Cache != nil && found.Cache.ForCommands {
+		o.cache = toolcache.New(profile.Name, found, o.config)
+	}
+	o.config, o.cmd = found.Command.Config(o.config), found.Command.Cmd(o.cmd, toolchain.Inputs{})
 	return nil
 }

@@ -36,15 +36,15 @@ func showProfile(name string) error {
 	out.WriteString("\nThe program\n")
 	showLine(&out, "command", commandOf(found.Command))
 	showLine(&out, "source", commandOf(found.Run))
-	if found.Cache != nil && found.Cache.ForPrograms {
-		showCache(&out, found)
+	if found.Cache != nil && (found.Cache.ForPrograms || found.Cache.ForCommands) {
+		showCache(&out, found, found.Cache.ProgramDir)
 	}
 	showStep(&out, found.Command, p.PassEnv)
 	if found.Compile != nil {
 		out.WriteString("\nThe compiler\n")
 		showLine(&out, "command", commandOf(found.Compile))
 		if found.Cache != nil {
-			showCache(&out, found)
+			showCache(&out, found, toolchain.CacheDir)
 		}
 		showStep(&out, found.Compile, nil)
 	}
@@ -52,9 +52,9 @@ func showProfile(name string) error {
 	return err
 }
 
-func showCache(out *strings.Builder, found *toolchain.Resolved) {
+func showCache(out *strings.Builder, found *toolchain.Resolved, target string) {
 	store := cachestore.Store{Dir: "$XDG_CACHE_HOME/jail"}
-	showLine(out, "ro", store.LayersDir(found.CacheKey(""))+" at "+toolchain.CacheDir)
+	showLine(out, "ro", store.LayersDir(found.CacheKey(""))+" at "+target)
 }
 
 func showLine(out *strings.Builder, label, value string) {

@@ -40,7 +40,13 @@ func (o *options) run(args []string) error {
 		return err
 	}
 	liftFileSizeLimit()
-	err := o.execute(interruptible(), func(result nsjail.Result) any { return result.Report() })
+	ctx := interruptible()
+	defer o.cache.Close()
+	o.cache.TryWarm(ctx)
+	if o.cache.IsWarm() {
+		o.config, o.cmd.Env = o.cache.GrantToPrograms(o.config), o.cache.ExtendPath(o.cmd.Env)
+	}
+	err := o.execute(ctx, func(result nsjail.Result) any { return result.Report() })
 	return hostprogram.WithHint(err, program)
 }
 

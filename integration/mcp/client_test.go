@@ -62,8 +62,9 @@ type client struct {
 // command keeps the user's own profiles out, unless the test has set some.
 func command(t *testing.T, flags ...string) *exec.Cmd {
 	cmd := exec.Command(harness.Binary(t, "jaild"), append([]string{"mcp"}, flags...)...)
+	cmd.Env = append(os.Environ(), harness.OnlyRequiredFills)
 	if !strings.HasPrefix(os.Getenv("XDG_CONFIG_HOME"), os.TempDir()) {
-		cmd.Env = append(os.Environ(), "XDG_CONFIG_HOME="+t.TempDir())
+		cmd.Env = append(cmd.Env, "XDG_CONFIG_HOME="+t.TempDir())
 	}
 	return cmd
 }

@@ -25,6 +25,7 @@ func TestGoCommandsWorkAndLeaveNothing(t *testing.T) {
 	// The second run executes from the cache. `go test` builds where the first does.
 	const line = "go run . 2>&1 && go run . 2>&1"
 	jail := exec.Command(harness.Binary(t, "jail"), "run", "--profile", "go", "--timeout", "5m", "--rw", dir+":/box", "--", "sh", "-c", line)
+	jail.Env = append(os.Environ(), harness.OnlyRequiredFills)
 	if out, err := jail.CombinedOutput(); err != nil || string(out) != "ran\nran\n" {
 		t.Errorf("%v: %s", err, out)
 	}

@@ -42,6 +42,7 @@ type Cache struct {
 	key       string
 	layers    *cachestore.Layers // nil until they are opened
 	sound     bool               // whether they passed the last check
+	warm      bool               // whether the warm layer was among them
 }
 
 // New returns the cache of the named profile, for sandboxes that are made from base. It
@@ -242,7 +243,7 @@ func (c *Cache) check(layers *cachestore.Layers, writer *cachestore.Writer) ([]s
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if layers == c.layers {
-		c.sound = err == nil
+		c.sound, c.warm = err == nil, slices.Contains(sound, warmLayer)
 	}
 	return sound, err
 }

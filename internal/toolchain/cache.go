@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// CacheDir is where a sandbox sees the layers of its toolchain's cache.
+// CacheDir is where a compiler or a fill sees the layers of its toolchain's cache.
 const CacheDir = "/cache"
 
 // The most that a fill may use.
@@ -25,8 +26,8 @@ const (
 
 // cacheSpec is what the keys under [cache] say.
 type cacheSpec struct {
-	missing, fill, warm, depends []string
-	optional, forPrograms        bool
+	missing, fill, warm, depends       []string
+	optional, forPrograms, forCommands bool
 }
 
 // A Cache describes what is built once for a toolchain and then shared. Package
@@ -42,6 +43,12 @@ type Cache struct {
 	Optional bool
 	// ForPrograms is true if programs see the layers, as compilers do.
 	ForPrograms bool
+	// ForCommands is true if any command under the profile sees the layers, with the
+	// warm layer's bin first on its PATH.
+	ForCommands bool
+	// ProgramDir is where programs and commands see the layers. It differs between
+	// profiles, since a workspace has several.
+	ProgramDir string
 }
 
 // inheritCache drops the cache of the profile that doc extends, if doc has a whole one of its
@@ -60,12 +67,13 @@ func (p *Profile) resolveCache(tools *foundTools, compiler stage, compilerGrants
 	if p.cache.fill == nil {
 		return nil
 	}
-	filler := stage{env: compiler.env, disk: 1 << 30, limits: nsjail.Limits{WallTime: 10 * time.Minute, Memory: FillMemory, Output: 1 << 20, CPUs: FillCPUs, Pids: 256}}
+	filler := stage{env: compiler.env, cacheDir: CacheDir, disk: 1 << 30, limits: nsjail.Limits{WallTime: 10 * time.Minute, Memory: FillMemory, Output: 1 << 20, CPUs: FillCPUs, Pids: 256}}
 	return &Cache{
 		Missing: tools.step(p.cache.missing, compiler, compilerGrants),
 		// It gets only the tools, because a program could have written to any other grant.
 		Fill: tools.step(p.cache.fill, filler, nsjail.Config{Binds: tools.binds}),
-		Warm: p.cache.warm, Optional: p.cache.optional, ForPrograms: p.cache.forPrograms,
+		Warm: p.cache.warm, Optional: p.cache.optional, ForPrograms: p.cache.forPrograms, ForCommands: p.cache.forCommands,
+		ProgramDir: path.Join("/.cache", p.Name),
 	}
 }
 

@@ -54,6 +54,8 @@ type stage struct {
 	env    map[string]string
 	limits nsjail.Limits
 	disk   int64
+	// cacheDir is the value of {cache}, where that is fixed.
+	cacheDir string
 }
 
 // A template is a text that may have placeholders. They can be checked only after
@@ -118,6 +120,7 @@ func (p *Profile) keys(d *document) table {
 			"warm":         list(&p.cache.warm, checkCacheName),
 			"optional":     boolean(&p.cache.optional),
 			"for_programs": boolean(&p.cache.forPrograms),
+			"for_commands": boolean(&p.cache.forCommands),
 			"depends":      list(&p.cache.depends, checkDependency),
 		},
 		"judge0": table{

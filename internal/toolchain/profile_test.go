@@ -189,6 +189,7 @@ fill = ["true"]
 warm = ["all"]
 optional = true
 for_programs = true
+for_commands = true
 depends = ["/usr/include/*.h", "{cc}/../../lib"]
 `
 

@@ -72,6 +72,7 @@ func (p *Profile) Resolve() (*Resolved, error) {
 	readOnly := nsjail.Config{Tmpfs: p.tmpfs, Binds: slices.DeleteFunc(slices.Clone(config.Binds), isWritable)}
 	r.version = tools.step(p.versionCommand, stage{env: p.program.env, limits: nsjail.Limits{WallTime: 20 * time.Second, Output: 64 << 10}}, readOnly)
 	compiler := p.compiler
+	compiler.cacheDir = CacheDir
 	compiler.limits.WallTime = cmp.Or(compiler.limits.WallTime, 30*time.Second)
 	compiler.limits.Memory = cmp.Or(compiler.limits.Memory, 1<<30)
 	compiler.limits.Output = cmp.Or(compiler.limits.Output, 1<<20)
@@ -114,7 +115,7 @@ func (t *foundTools) step(args []string, s stage, config nsjail.Config) *Step {
 		return nil
 	}
 	config.Disk = s.disk
-	step := &Step{config: config, limits: s.limits, args: args, tools: t.paths}
+	step := &Step{config: config, limits: s.limits, args: args, tools: t.paths, cacheDir: s.cacheDir}
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
 		step.env = append(step.env, name+"="+s.env[name])
 	}

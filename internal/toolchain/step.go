@@ -20,6 +20,7 @@ type Step struct {
 	args, env []string // with placeholders
 	hostEnv   []string // NAME=VALUE from the host, in which nothing is a placeholder
 	tools     map[string]string
+	cacheDir  string // empty for a program, whose Inputs say whether it has the cache
 }
 
 // Inputs fill the placeholders of a command. An argument that needs one which is
@@ -31,7 +32,7 @@ type Inputs struct {
 	Stem string
 	// Sources, CompilerFlags and Missing are the lists of the same names.
 	Sources, CompilerFlags, Missing []string
-	// Cache is where the sandbox has the profile's cache, for {cache}. Empty means [CacheDir].
+	// Cache is where a program has the profile's cache, for {cache}. A compiler needs none.
 	Cache string
 }
 
@@ -99,7 +100,9 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	l.CPUs, l.Pids, l.OpenFiles = cmp.Or(l.CPUs, own.CPUs), cmp.Or(l.Pids, own.Pids), cmp.Or(l.OpenFiles, own.OpenFiles)
 
 	values := limitValues(cmd.Limits)
-	values[cachePlaceholder] = cmp.Or(in.Cache, CacheDir)
+	if dir := cmp.Or(in.Cache, s.cacheDir); dir != "" {
+		values[cachePlaceholder] = dir
+	}
 	maps.Copy(values, s.tools)
 	if in.Entry != "" {
 		values["entry"] = in.Entry
@@ -115,6 +118,17 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	cmd.Args = slices.Concat(expand(s.args, values, lists), cmd.Args)
 	cmd.Env = slices.Concat(expand(s.env, values, nil), s.hostEnv, cmd.Env)
 	return cmd
+}
+
+// PrependPath returns env with dir first on its PATH.
+func PrependPath(env []string, dir string) []string {
+	dirs := systemPath
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			dirs = value
+		}
+	}
+	return append(slices.Clip(env), "PATH="+dir+":"+dirs)
 }
 
 // NeedsEntry reports whether the command has to be told the main file.

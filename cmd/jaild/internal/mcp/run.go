@@ -86,7 +86,7 @@ func (s *server) compile(ctx context.Context, source runner.Source) (*runner.Pro
 	select {
 	case s.compileSlots <- struct{}{}:
 		defer func() { <-s.compileSlots }()
-		return s.runner.Compile(ctx, source)
+		return s.runner.Compile(s.fills.Attach(ctx), source)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

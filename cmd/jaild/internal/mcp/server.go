@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/jail/jail/cmd/jaild/internal/languages"
+	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -54,6 +55,7 @@ type server struct {
 	workspaces   *workspaces
 	runner       *runner.Runner
 	compileSlots chan struct{} // holds a token for each compile under way
+	fills        *toolcache.Background
 }
 
 // Serve speaks on stdin and stdout until the client hangs up or ctx ends. It
@@ -72,6 +74,8 @@ func Serve(ctx context.Context, options Options) error {
 		runner:       runner.New(runner.Options{Config: setup.config, CompileLimits: options.CompileLimits, Cold: true}),
 		compileSlots: make(chan struct{}, maxCompilers),
 	}
+	stopFills := s.startFills(ctx)
+	defer stopFills()
 	closeAll := func() error { return errors.Join(s.runner.Close(), s.workspaces.close()) }
 	// Run waits for the calls that are under way, so closing must end them first.
 	defer context.AfterFunc(ctx, func() {

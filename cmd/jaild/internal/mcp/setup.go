@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
@@ -23,6 +24,7 @@ type setup struct {
 	cmd          nsjail.Cmd
 	initialFiles []nsjail.File
 	languages    map[string]*toolchain.Profile // those that run_code accepts
+	caches       []*toolcache.Cache            // those that workspaces see
 }
 
 func newSetup(o Options) (*setup, error) {
@@ -34,6 +36,7 @@ func newSetup(o Options) (*setup, error) {
 	}
 	// A sandbox's mounts are fixed at its start, so it gets every toolchain at once.
 	var searchPath []string
+	cached := map[string]*toolchain.Resolved{}
 	for i, profile := range chosen {
 		found, err := profile.Resolve()
 		if err != nil {
@@ -48,6 +51,9 @@ func newSetup(o Options) (*setup, error) {
 			s.cmd.Env = slices.Concat(own.Env, s.cmd.Env)
 		}
 		searchPath = extendPath(searchPath, own.Env)
+		if c := found.Cache; c != nil && (c.ForPrograms || c.ForCommands) && cached[profile.Name] == nil {
+			cached[profile.Name] = found
+		}
 		if profile.Extensions != nil && !profile.Binary && s.languages[profile.Name] == nil {
 			s.languages[profile.Name] = profile
 		}
@@ -56,6 +62,11 @@ func newSetup(o Options) (*setup, error) {
 		s.cmd.Env = append(s.cmd.Env, "PATH="+strings.Join(searchPath, ":"))
 	}
 	s.cmd.Env = append(s.cmd.Env, o.Cmd.Env...)
+	// These come last, because whether a cache is trusted depends on all the grants.
+	for _, name := range slices.Sorted(maps.Keys(cached)) {
+		cache := toolcache.New(name, cached[name], s.config)
+		s.caches, s.cmd.Env = append(s.caches, cache), cache.ExtendPath(s.cmd.Env)
+	}
 	if slices.ContainsFunc(s.config.Binds, func(b nsjail.Bind) bool { return path.Clean(b.Target) == mount.Box }) {
 		return nil, errors.New("/box is the workspace's own: grant the folder at another path, and start there with --workdir")
 	}
@@ -105,7 +116,13 @@ func chooseProfiles(o Options) (chosen []*toolchain.Profile, err error) {
 func (s *setup) languageNames() []string { return slices.Sorted(maps.Keys(s.languages)) }
 
 func (s *setup) open(ctx context.Context) (*nsjail.Sandbox, error) {
-	sandbox, err := nsjail.NewSandbox(ctx, s.config)
+	config := s.config
+	// A workspace waits for no fill. It sees the layer once that is added.
+	for _, cache := range s.caches {
+		cache.Check(ctx)
+		config = cache.GrantToPrograms(config)
+	}
+	sandbox, err := nsjail.NewSandbox(ctx, config)
 	if err != nil {
 		return nil, err
 	}

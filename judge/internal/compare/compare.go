@@ -12,6 +12,9 @@ import (
 // maxToken is how much of a token a Difference shows.
 const maxToken = 40
 
+// maxRead is the most that is read of the answer at a time.
+const maxRead = 32 << 10
+
 // A Difference is the first place where an output is wrong.
 type Difference struct {
 	Message       string
@@ -36,7 +39,7 @@ type Comparer struct {
 
 // New returns a Comparer that reads answer as far as it needs to.
 func New(answer io.Reader, rules Rules) *Comparer {
-	return &Comparer{rules: rules, answer: answer, buf: make([]byte, 32<<10)}
+	return &Comparer{rules: rules, answer: answer, buf: make([]byte, 512)}
 }
 
 // Write never fails, so that a wrong program still runs to its own end, which
@@ -107,6 +110,10 @@ func (c *Comparer) readPiece() {
 		var n int
 		n, c.err = c.answer.Read(c.buf)
 		c.unread = c.buf[:n]
+		// Most answers are short, so the buffer starts small.
+		if n == len(c.buf) && n < maxRead {
+			c.buf = make([]byte, maxRead)
+		}
 	}
 }
 

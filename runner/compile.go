@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -109,7 +110,7 @@ func (r *Runner) compile(ctx context.Context, p *Program, inputs toolchain.Input
 	if r.options.CachePrograms {
 		result, err = r.findOrCompile(ctx, l, cmd, prepareCache)
 	} else {
-		result, err = l.runCompiler(ctx, cmd)
+		result, err = r.runCompiler(ctx, l, cmd)
 	}
 	if err == nil {
 		err = p.checkRunnable(result.Files)
@@ -143,15 +144,33 @@ func (r *Runner) findOrCompile(ctx context.Context, l *language, cmd nsjail.Cmd,
 		if err := prepare(); err != nil {
 			return nsjail.Result{}, err
 		}
-		return l.runCompiler(ctx, cmd)
+		return r.runCompiler(ctx, l, cmd)
 	})
 }
 
 // runCompiler returns what the compiler printed on both streams, in order, as Stdout.
-func (l *language) runCompiler(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
+func (r *Runner) runCompiler(ctx context.Context, l *language, cmd nsjail.Cmd) (result nsjail.Result, err error) {
+	if !r.options.Cold {
+		select {
+		case l.compileSlots <- struct{}{}:
+			defer func() { <-l.compileSlots }()
+		case <-ctx.Done():
+			return nsjail.Result{Status: nsjail.Canceled}, nil
+		}
+	}
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
-	result, err := l.compilers.compile(ctx, cmd)
+	isFirst := !l.hasCompiled.Swap(true)
+	switch {
+	case r.options.CachePrograms:
+		// It must see the host as it is now, and not as a pool found it.
+		result, err = r.runCold(ctx, l.compilers.currentConfig(), cmd)
+	case isFirst && reflect.DeepEqual(l.compilers.currentConfig(), l.programs.currentConfig()):
+		// A first compile is often the only one, and is not worth a pool of its own.
+		result, err = l.programs.run(ctx, cmd)
+	default:
+		result, err = l.compilers.run(ctx, cmd)
+	}
 	result.Stdout = output.Bytes()
 	return result, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 
 	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/nsjail"
@@ -18,8 +17,6 @@ type executor struct {
 	config   nsjail.Config    // without the cache
 	cache    *toolcache.Cache // nil if these sandboxes see none
 	cacheDir string           // where they see it
-	slots    chan struct{}    // holds one value for each call of compile, up to the Concurrency
-	used     atomic.Bool      // a command has been run
 
 	mu sync.Mutex
 	// A sandbox's mounts are fixed, so each view of the cache has a pool. There is more
@@ -85,33 +82,12 @@ func (e *executor) run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, erro
 	if e.runner.options.Cold {
 		return e.runner.runCold(ctx, e.currentConfig(), cmd)
 	}
-	e.used.Store(true)
 	pool, err := e.acquire()
 	if err != nil {
 		return nsjail.Result{}, err
 	}
 	defer e.release(pool)
 	return pool.Run(ctx, cmd)
-}
-
-// compile is like run, but makes a sandbox for cmd alone in two cases. A program that is
-// to be cached must see the host as it is now, and not as a pool found it. And a first
-// compile is often the only one, for which a pool would start two sandboxes.
-func (e *executor) compile(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
-	if e.runner.options.Cold {
-		return e.run(ctx, cmd)
-	}
-	select {
-	case e.slots <- struct{}{}:
-		defer func() { <-e.slots }()
-	case <-ctx.Done():
-		return nsjail.Result{Status: nsjail.Canceled}, nil
-	}
-	isFirst := !e.used.Swap(true)
-	if isFirst || e.runner.options.CachePrograms {
-		return e.runner.runCold(ctx, e.currentConfig(), cmd)
-	}
-	return e.run(ctx, cmd)
 }
 
 // start always takes a warm sandbox.

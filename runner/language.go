@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/hostpath"
@@ -22,6 +23,8 @@ type language struct {
 	steps               *toolchain.Resolved
 	programs, compilers executor
 	cache               *toolcache.Cache // nil if it has none
+	compileSlots        chan struct{}    // holds a value for each compile, up to the Concurrency
+	hasCompiled         atomic.Bool
 }
 
 // language returns the named language, which it looks for on first use.
@@ -65,7 +68,7 @@ func (r *Runner) language(name string) (*language, error) {
 		base := toolchain.WithoutGrants(r.options.Config)
 		base.Binds, base.Tmpfs = r.options.Config.Binds, r.options.Config.Tmpfs
 		l.compilers = executor{runner: r, config: steps.Compile.Config(base), cache: l.cache, cacheDir: toolchain.CacheDir}
-		l.compilers.slots = make(chan struct{}, max(r.options.Concurrency, 1))
+		l.compileSlots = make(chan struct{}, max(r.options.Concurrency, 1))
 	}
 	r.languages[name] = l
 	return l, nil

@@ -75,9 +75,10 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	}
 	options.CompileLimits.Output = maxCompilerOutput
 	options.CompileLimits.CPUWait = options.Rules.MaxCPUWait
+	sandboxes := max(options.Concurrency, 2) // with only one, each test would wait for its reset
 	newRunner := func(config nsjail.Config) *runner.Runner {
 		return runner.New(runner.Options{
-			Config: config, CompileLimits: options.CompileLimits, Concurrency: options.Concurrency, CachePrograms: options.CacheSolutions,
+			Config: config, CompileLimits: options.CompileLimits, Concurrency: sandboxes, CachePrograms: options.CacheSolutions,
 		})
 	}
 	return &Engine{

@@ -114,9 +114,9 @@ func embedAtOnce([]string) error {
 		starting.Go(func() { sandboxes[i], errs[i] = nsjail.NewSandbox(context.Background(), nsjail.Config{}) })
 	}
 	starting.Wait()
-	for _, sandbox := range sandboxes {
+	for i, sandbox := range sandboxes {
 		if sandbox != nil {
-			errs = append(errs, sandbox.Close())
+			errs[i] = sandbox.Close()
 		}
 	}
 	return errors.Join(errs...)

@@ -1,7 +1,6 @@
 package languages_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,10 +15,6 @@ func newJavaDir(t *testing.T) *workDir {
 	d := newWorkDir(t)
 	d.ends(0, "java\n", "", "cache", "warm", "java")
 	return d
-}
-
-func (d *workDir) withoutCache() *workDir {
-	return &workDir{d.T, d.dir, d.xdg, append(slices.Clip(d.env), "JAIL_CACHE_SIZE=0")}
 }
 
 func (d *workDir) saveJava(body string) string {

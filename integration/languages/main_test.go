@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,6 +39,11 @@ func newWorkDir(t *testing.T) *workDir {
 func (d *workDir) withEmptyCache() *workDir {
 	d.env = append(d.env, "XDG_CACHE_HOME="+d.xdg)
 	return d
+}
+
+// withoutCache returns the same directory, for a user who has turned the cache off.
+func (d *workDir) withoutCache() *workDir {
+	return &workDir{d.T, d.dir, d.xdg, append(slices.Clip(d.env), "JAIL_CACHE_SIZE=0")}
 }
 
 func (d *workDir) save(name, text string) string {

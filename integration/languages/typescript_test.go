@@ -18,11 +18,11 @@ vm.Script = class extends vm.Script {
 	constructor(...args) { super(...args); console.log("rejected:", this.cachedDataRejected); }
 };`)
 	d.save("app/main.ts", "console.log(1)")
-	if r := d.prints("1\n", "app"); r.CompileOutput != "rejected: false\n" {
+	if r := d.prints("1\n", "--lang", "typescript", "app"); r.CompileOutput != "rejected: false\n" {
 		t.Errorf("V8 has not taken the bytecode: %q", r.CompileOutput)
 	}
 	// With another heap size, V8 may refuse it.
-	d.prints("1\n", "--compile-memory", "900m", "app")
+	d.prints("1\n", "--compile-memory", "900m", "--lang", "typescript", "app")
 }
 
 func TestTypeErrorsAreAlikeWithoutTheCache(t *testing.T) {

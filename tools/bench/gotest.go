@@ -33,6 +33,8 @@ func goTest() {
 		inSandbox = append(inSandbox, "--in", filepath.Join(home, name)+":"+name)
 	}
 	inSandbox = append(inSandbox, "go", "test")
+	// Otherwise jaild would fill the cache in the background, while the sandboxes go without.
+	output(exec.Command(jailPath, "cache", "warm", "go"))
 	callTool, stop := startMCP("--lang", "go", "--timeout", "5m")
 	defer stop()
 

@@ -61,7 +61,7 @@ func (r *Runner) language(name string) (*language, error) {
 		return nil, errors.New("the source is copied to /box, so no host folder can be granted there: choose another path")
 	}
 	l.cache = toolcache.New(p.Name, steps, r.options.Config)
-	if l.cache != nil && steps.Cache.ForPrograms {
+	if l.cache != nil && steps.Cache.ForPrograms && !toolchain.Occupies(l.programs.config, steps.Cache.ProgramDir) {
 		l.programs.cache, l.programs.cacheDir = l.cache, steps.Cache.ProgramDir
 	}
 	if steps.Compile != nil {

@@ -90,10 +90,10 @@ func (c *Cache) View() View {
 	return View{c.layers}
 }
 
-// Grant adds the layers to config, read-only at target. If config has a mount there or
-// beneath it, that one stays and the layers are left out.
+// Grant adds the layers to config, read-only at target. If a mount of config is in the
+// way, that one stays and the layers are left out.
 func (v View) Grant(config nsjail.Config, target string) nsjail.Config {
-	if v.layers != nil && !toolchain.MountsWithin(config, target) {
+	if v.layers != nil && !toolchain.Occupies(config, target) {
 		config.Binds = append(slices.Clip(config.Binds), nsjail.Bind{Source: v.layers.Dir(), Target: target})
 	}
 	return config

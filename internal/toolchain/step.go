@@ -80,9 +80,11 @@ func WithoutGrants(config nsjail.Config) nsjail.Config {
 	}
 }
 
-// MountsWithin reports whether config mounts anything at dir or beneath it.
-func MountsWithin(config nsjail.Config, dir string) bool {
-	return slices.ContainsFunc(config.Binds, func(b nsjail.Bind) bool { return fspath.Within(targetOf(b), dir) }) ||
+// Occupies reports whether config mounts anything at dir or beneath it, or a host
+// directory that holds it.
+func Occupies(config nsjail.Config, dir string) bool {
+	overlaps := func(b nsjail.Bind) bool { return fspath.Within(targetOf(b), dir) || fspath.Within(dir, targetOf(b)) }
+	return slices.ContainsFunc(config.Binds, overlaps) ||
 		slices.ContainsFunc(config.Tmpfs, func(t nsjail.Tmpfs) bool { return fspath.Within(path.Clean(t.Target), dir) })
 }
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import tomllib
 
-JAVA = re.compile(r"^cat >(\w+\.java) <<'END'\n(.*?)^END$", re.MULTILINE | re.DOTALL)
+HERE_DOCUMENT = re.compile(r"^cat >(?:\w+/)?(\w+\.(?:java|js)) <<'END'\n(.*?)^END$", re.MULTILINE | re.DOTALL)
+FROM_VARIABLE = re.compile(r'^printf %s "\$(\w+)" >(\w+\.java)$', re.MULTILINE)
 EVAL = re.compile(r'eval "\$(\w+)"')
 
 
@@ -23,9 +24,16 @@ def commands(key: str, value: object) -> Iterator[tuple[str, list[str]]]:
                 yield from commands(f"{key}.{name}", inner)
 
 
+def variables_of(profile: Path) -> dict[str, str]:
+    document = tomllib.loads(profile.read_text(encoding="utf-8"))
+    inherited = variables_of(profile.with_stem(document["extends"])) if "extends" in document else {}
+    own: dict[str, str] = document.get("compile", {}).get("env", {})
+    return inherited | own
+
+
 def snippets(profile: Path) -> Iterator[tuple[str, str]]:
     document = tomllib.loads(profile.read_text(encoding="utf-8"))
-    variables: dict[str, str] = document.get("compile", {}).get("env", {})
+    variables = variables_of(profile)
     for key, args in commands(profile.stem, document):
         code = ""
         if args[:1] in (["sh"], ["/bin/sh"]):
@@ -35,7 +43,8 @@ def snippets(profile: Path) -> Iterator[tuple[str, str]]:
             while EVAL.search(script):
                 script = EVAL.sub(lambda match: variables[match[1]].rstrip(), script)
             yield f"{key}.sh", f"#!/bin/sh\n{'set -e' if 'e' in args[1] else ''}\n{script}\n"
-            yield from ((match[1], match[2]) for match in JAVA.finditer(code))
+            yield from ((match[1], match[2]) for match in HERE_DOCUMENT.finditer(script))
+            yield from ((match[2], variables[match[1]]) for match in FROM_VARIABLE.finditer(script))
         elif args[:1] == ["{node}"] and "-e" in args:
             code = args[args.index("-e") + 1]
             yield f"{key}.js", code

@@ -55,3 +55,8 @@ func TestJavaScriptWithAGrantInTheCachesPlace(t *testing.T) {
 		d.prints("1\n", append(grant, main)...)
 	}
 }
+
+func TestWasmInheritsNoCacheFromJavaScript(t *testing.T) {
+	harness.Need(t, "node")
+	newWorkDir(t).ends(0, "javascript\n", "", "cache", "warm", "wasm", "javascript")
+}

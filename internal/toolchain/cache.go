@@ -52,12 +52,14 @@ type Cache struct {
 }
 
 // inheritCache drops the cache of the profile that doc extends, if doc has a whole one of its
-// own, or if the cache only speeds up a compile command that doc replaces.
+// own, or if the cache only speeds up one command, which doc replaces.
 func (p *Profile) inheritCache(doc *document) {
 	cache, _ := doc.values["cache"].(map[string]any)
 	compile, _ := doc.values["compile"].(map[string]any)
 	hasOwn := cache["missing"] != nil && cache["fill"] != nil
-	unused := cache == nil && compile["command"] != nil && p.cache.optional && !p.cache.forPrograms
+	source, _ := doc.values["source"].(map[string]any)
+	replaced := compile["command"] != nil && !p.cache.forPrograms || source["run"] != nil && p.compile == nil
+	unused := cache == nil && p.cache.optional && replaced
 	if hasOwn || unused {
 		p.cache = cacheSpec{}
 	}

@@ -53,6 +53,7 @@ type Cache struct {
 
 // inheritCache drops the cache of the profile that doc extends, if doc has a whole one of its
 // own, or if the cache only speeds up one command, which doc replaces.
+// A user's own fill, or own command that reads the cache, makes it required unless doc says otherwise.
 func (p *Profile) inheritCache(doc *document) {
 	cache, _ := doc.values["cache"].(map[string]any)
 	compile, _ := doc.values["compile"].(map[string]any)
@@ -62,6 +63,9 @@ func (p *Profile) inheritCache(doc *document) {
 	unused := cache == nil && p.cache.optional && replaced
 	if hasOwn || unused {
 		p.cache = cacheSpec{}
+	}
+	if doc.file != "" && (cache["fill"] != nil || strings.Contains(fmt.Sprint(compile["command"]), CacheDir)) {
+		p.cache.optional = false
 	}
 }
 

@@ -21,7 +21,7 @@ func (r *Runner) prepareCache(ctx context.Context, l *language, cmd nsjail.Cmd, 
 	var query func() ([]byte, error)
 	if missing := l.steps.Cache.Missing; missing != nil {
 		query = func() ([]byte, error) {
-			result, err := l.compilers.run(fillCtx, allowWaiting(missing.Cmd(cmd, inputs)))
+			result, err := l.compilers.run(fillCtx, l.cache.View(), allowWaiting(missing.Cmd(cmd, inputs)))
 			if result.Status != nsjail.OK {
 				return nil, err // if only the command has failed, the compiler will explain why
 			}

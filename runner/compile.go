@@ -15,6 +15,7 @@ import (
 	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/ending"
 	"github.com/jail/jail/internal/programcache"
+	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
@@ -87,10 +88,11 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 func (r *Runner) compile(ctx context.Context, p *Program, inputs toolchain.Inputs) error {
 	l := p.language
 	base := nsjail.Cmd{In: p.files, Limits: r.options.CompileLimits}
-	prepareCache := sync.OnceValue(func() error { return r.prepareCache(ctx, l, base, inputs) })
+	prepare := func() error { return r.prepareCache(ctx, l, base, inputs) }
+	prepareOnce := sync.OnceValue(prepare)
 	// A program that is found compiled has no need of a cache that only its compiler sees.
 	if !r.options.CachePrograms || l.programs.cache != nil {
-		if err := prepareCache(); err != nil {
+		if err := prepareOnce(); err != nil {
 			return err
 		}
 	}
@@ -105,13 +107,12 @@ func (r *Runner) compile(ctx context.Context, p *Program, inputs toolchain.Input
 	}
 	cmd = allowWaiting(l.steps.Compile.Cmd(cmd, inputs))
 
-	var result nsjail.Result
-	var err error
-	if r.options.CachePrograms {
-		result, err = r.findOrCompile(ctx, l, cmd, prepareCache)
-	} else {
-		result, err = r.runCompiler(ctx, l, cmd)
-	}
+	result, err := r.findOrCompile(ctx, l, cmd, func(ctx context.Context) (nsjail.Result, error) {
+		if err := prepareOnce(); err != nil {
+			return nsjail.Result{}, err
+		}
+		return r.compileWithCache(ctx, l, cmd, prepare)
+	})
 	if err == nil {
 		err = p.checkRunnable(result.Files)
 	}
@@ -131,8 +132,11 @@ func (r *Runner) compile(ctx context.Context, p *Program, inputs toolchain.Input
 	return nil
 }
 
-// findOrCompile takes cmd's result from the cache of programs, or else calls prepare and runs cmd.
-func (r *Runner) findOrCompile(ctx context.Context, l *language, cmd nsjail.Cmd, prepare func() error) (nsjail.Result, error) {
+// findOrCompile takes cmd's result from the cache of programs if it may, or else from compile.
+func (r *Runner) findOrCompile(ctx context.Context, l *language, cmd nsjail.Cmd, compile func(context.Context) (nsjail.Result, error)) (nsjail.Result, error) {
+	if !r.options.CachePrograms {
+		return compile(ctx)
+	}
 	// Close must also end the wait for another Runner's compiler.
 	ctx, finish, err := r.untilClosed(ctx)
 	if err != nil {
@@ -140,16 +144,33 @@ func (r *Runner) findOrCompile(ctx context.Context, l *language, cmd nsjail.Cmd,
 	}
 	defer finish()
 	build := programcache.Build{Config: l.compilers.config, Cmd: cmd, Toolchain: l.steps}
-	return build.Run(ctx, func() (nsjail.Result, error) {
+	return build.Run(ctx, func() (nsjail.Result, error) { return compile(ctx) })
+}
+
+// compileWithCache blames the source for a failure only if the compiler had its cache
+// throughout. Otherwise it calls prepare and tries once more.
+func (r *Runner) compileWithCache(ctx context.Context, l *language, cmd nsjail.Cmd, prepare func() error) (nsjail.Result, error) {
+	for retried := false; ; retried = true {
+		view := l.cache.View()
+		untouched := view.Watch()
+		result, err := r.runCompiler(ctx, l, view, cmd)
+		if result.Status == nsjail.OK || result.Status == nsjail.Canceled || l.cache == nil {
+			return result, err
+		}
+		hadCache := view != toolcache.View{} || l.steps.Cache.Optional
+		if hadCache && untouched() {
+			return result, err
+		} else if retried {
+			return nsjail.Result{}, errors.Join(fmt.Errorf("the cache of %s keeps changing", l.Name), err)
+		}
 		if err := prepare(); err != nil {
 			return nsjail.Result{}, err
 		}
-		return r.runCompiler(ctx, l, cmd)
-	})
+	}
 }
 
 // runCompiler returns what the compiler printed on both streams, in order, as Stdout.
-func (r *Runner) runCompiler(ctx context.Context, l *language, cmd nsjail.Cmd) (result nsjail.Result, err error) {
+func (r *Runner) runCompiler(ctx context.Context, l *language, view toolcache.View, cmd nsjail.Cmd) (result nsjail.Result, err error) {
 	if !r.options.Cold {
 		select {
 		case l.compileSlots <- struct{}{}:
@@ -160,16 +181,17 @@ func (r *Runner) runCompiler(ctx context.Context, l *language, cmd nsjail.Cmd) (
 	}
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
+	config := l.compilers.configWith(view)
 	isFirst := !l.hasCompiled.Swap(true)
 	switch {
 	case r.options.CachePrograms:
 		// It must see the host as it is now, and not as a pool found it.
-		result, err = r.runCold(ctx, l.compilers.currentConfig(), cmd)
-	case isFirst && reflect.DeepEqual(l.compilers.currentConfig(), l.programs.currentConfig()):
+		result, err = r.runCold(ctx, config, cmd)
+	case isFirst && reflect.DeepEqual(config, l.programs.config):
 		// A first compile is often the only one, and is not worth a pool of its own.
-		result, err = l.programs.run(ctx, cmd)
+		result, err = l.programs.run(ctx, toolcache.View{}, cmd)
 	default:
-		result, err = l.compilers.run(ctx, cmd)
+		result, err = l.compilers.run(ctx, view, cmd)
 	}
 	result.Stdout = output.Bytes()
 	return result, err

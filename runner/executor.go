@@ -29,19 +29,18 @@ type sharedPool struct {
 	users int
 }
 
-// currentConfig returns the Config of a sandbox that is made now.
-func (e *executor) currentConfig() nsjail.Config {
-	return e.cache.View().Grant(e.config, e.cacheDir)
+// configWith returns the Config of a sandbox that has a view of the cache.
+func (e *executor) configWith(view toolcache.View) nsjail.Config {
+	return view.Grant(e.config, e.cacheDir)
 }
 
-// acquire returns the pool, which it starts on first use. The caller must release it.
-func (e *executor) acquire() (*sharedPool, error) {
+// acquire returns the pool for a view, which it starts on first use. The caller must release it.
+func (e *executor) acquire(view toolcache.View) (*sharedPool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.runner.closed.Err() != nil {
 		return nil, nsjail.ErrClosed
 	}
-	view := e.cache.View()
 	for other, pool := range e.pools {
 		if other != view && pool.users == 0 {
 			_ = pool.Close() // its error is about earlier runs, which have their results
@@ -49,7 +48,7 @@ func (e *executor) acquire() (*sharedPool, error) {
 		}
 	}
 	if e.pools[view] == nil {
-		pool, err := nsjail.NewLazyPool(view.Grant(e.config, e.cacheDir), cmp.Or(e.runner.options.Concurrency, 1))
+		pool, err := nsjail.NewLazyPool(e.configWith(view), cmp.Or(e.runner.options.Concurrency, 1))
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +66,7 @@ func (e *executor) warm() {
 	if e.runner.options.Cold {
 		return
 	}
-	if pool, err := e.acquire(); err == nil {
+	if pool, err := e.acquire(e.cache.View()); err == nil {
 		e.release(pool)
 	}
 }
@@ -78,11 +77,11 @@ func (e *executor) release(pool *sharedPool) {
 	pool.users--
 }
 
-func (e *executor) run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
+func (e *executor) run(ctx context.Context, view toolcache.View, cmd nsjail.Cmd) (nsjail.Result, error) {
 	if e.runner.options.Cold {
-		return e.runner.runCold(ctx, e.currentConfig(), cmd)
+		return e.runner.runCold(ctx, e.configWith(view), cmd)
 	}
-	pool, err := e.acquire()
+	pool, err := e.acquire(view)
 	if err != nil {
 		return nsjail.Result{}, err
 	}
@@ -91,8 +90,8 @@ func (e *executor) run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, erro
 }
 
 // start always takes a warm sandbox.
-func (e *executor) start(ctx context.Context, cmd nsjail.Cmd) (*nsjail.Process, error) {
-	pool, err := e.acquire()
+func (e *executor) start(ctx context.Context, view toolcache.View, cmd nsjail.Cmd) (*nsjail.Process, error) {
+	pool, err := e.acquire(view)
 	if err != nil {
 		return nil, err
 	}

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jail/jail/internal/execresult"
 	"github.com/jail/jail/internal/jsonenc"
+	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
@@ -25,24 +27,41 @@ type Program struct {
 // Run runs the program in a fresh sandbox, with cmd.Args as its arguments. /box
 // holds the program, the Source's files that are not source code, and cmd.In.
 func (p *Program) Run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
-	return p.language.programs.run(ctx, p.withProgram(cmd))
+	view := p.view()
+	untouched := view.Watch()
+	result, err := p.language.programs.run(ctx, view, p.withProgram(cmd, view))
+	if result.Status == nsjail.NonzeroExit && !untouched() {
+		return nsjail.Result{}, fmt.Errorf("%w: the cache of %s changed while the program ran", nsjail.ErrOverloaded, p.language.Name)
+	}
+	return result, err
 }
 
 // Start is like Run, and returns once the program runs. It always takes a warm sandbox.
 func (p *Program) Start(ctx context.Context, cmd nsjail.Cmd) (*nsjail.Process, error) {
-	return p.language.programs.start(ctx, p.withProgram(cmd))
+	view := p.view()
+	return p.language.programs.start(ctx, view, p.withProgram(cmd, view))
 }
 
 // Command returns what Run would hand to nsjail, for a caller that makes the sandbox itself.
 func (p *Program) Command(cmd nsjail.Cmd) (nsjail.Config, nsjail.Cmd) {
-	return p.language.programs.currentConfig(), p.withProgram(cmd)
+	view := p.view()
+	return p.language.programs.configWith(view), p.withProgram(cmd, view)
 }
 
-func (p *Program) withProgram(cmd nsjail.Cmd) nsjail.Cmd {
+// view returns the cache for one run, or none if it has changed since the last compile checked it.
+func (p *Program) view() toolcache.View {
+	view := p.language.programs.cache.View()
+	if untouched := view.Watch(); !untouched() {
+		return toolcache.View{}
+	}
+	return view
+}
+
+func (p *Program) withProgram(cmd nsjail.Cmd, view toolcache.View) nsjail.Cmd {
 	cmd.In = slices.Concat(p.files, cmd.In)
-	inputs, programs := p.inputs, &p.language.programs
-	if programs.cache.IsWarm() {
-		inputs.Cache = programs.cacheDir
+	inputs := p.inputs
+	if view.HasWarm() {
+		inputs.Cache = p.language.programs.cacheDir
 	}
 	return p.language.steps.Run.Cmd(cmd, inputs)
 }

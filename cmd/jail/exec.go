@@ -88,7 +88,8 @@ func (o *execOptions) exec(args []string) error {
 	o.config, o.cmd = program.Command(o.cmd)
 	warnings := program.CompileOutput()
 	o.printCompileOutput(warnings)
-	return o.execute(ctx, execObject(warnings))
+	_, err = o.execute(ctx, execObject(warnings))
+	return err
 }
 
 func execObject(compileOutput []byte) objectFunc {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,6 +14,10 @@ import (
 	"github.com/jail/jail/cmd/jail/internal/terminal"
 	"github.com/jail/jail/nsjail"
 )
+
+// worthAFill is the CPU time from which a command may have built what its profile's cache
+// would have held. `go version` takes far less, and any first build of Go more.
+const worthAFill = 2 * time.Second
 
 func runCommand() *cli.Command {
 	var o options
@@ -42,11 +47,17 @@ func (o *options) run(args []string) error {
 	liftFileSizeLimit()
 	ctx := interruptible()
 	defer o.cache.Close()
-	o.cache.TryWarm(ctx)
-	if o.cache.IsWarm() {
-		o.config, o.cmd.Env = o.cache.GrantToPrograms(o.config), o.cache.ExtendPath(o.cmd.Env)
+	o.cache.Check(ctx)
+	view := o.cache.View()
+	warm := view.HasWarm()
+	if warm {
+		o.config, o.cmd.Env = view.Grant(o.config, o.cache.ProgramDir()), o.cache.ExtendPath(o.cmd.Env)
 	}
-	err := o.execute(ctx, func(result nsjail.Result) any { return result.Report() })
+	result, err := o.execute(ctx, func(result nsjail.Result) any { return result.Report() })
+	// A fill can take minutes, so it comes after the result, and only if it is likely to help.
+	if !warm && result.CPUTime >= worthAFill {
+		o.cache.TryWarm(ctx)
+	}
 	return hostprogram.WithHint(err, program)
 }
 
@@ -54,10 +65,10 @@ func (o *options) run(args []string) error {
 var canceled = nsjail.Result{Status: nsjail.Canceled, ExitCode: -1, Signal: syscall.SIGKILL}
 
 // execute runs o.cmd on jail's own streams, and reports it as the given object.
-func (o *options) execute(ctx context.Context, object objectFunc) error {
+func (o *options) execute(ctx context.Context, object objectFunc) (nsjail.Result, error) {
 	report, err := reportfile.Open(o.report, o.config, o.cmd)
 	if err != nil {
-		return err
+		return nsjail.Result{}, err
 	}
 	o.cmd.Stdin = os.Stdin
 	if !o.json {
@@ -73,10 +84,10 @@ func (o *options) execute(ctx context.Context, object objectFunc) error {
 		result, err = canceled, nil
 	}
 	if result.Status == "" {
-		return err
+		return result, err
 	}
 	if err := errors.Join(err, o.printResult(result, object, report)); err != nil {
-		return err
+		return result, err
 	}
-	return exitStatusOf(ctx, result)
+	return result, exitStatusOf(ctx, result)
 }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -132,7 +134,26 @@ func (l *Layers) Check() (sound, damaged []string, err error) {
 		}
 	}
 	markUsed(l.dir)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.checked, func(name string, _ manifest) bool { return !slices.Contains(sound, name) })
 	return sound, damaged, nil
+}
+
+// Watch returns a function that reports whether the layers which [Layers.Check] has found
+// sound so far are still as they were then.
+func (l *Layers) Watch() (untouched func() bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	checked := maps.Clone(l.checked)
+	return func() bool {
+		for name, known := range checked {
+			if !known.untouched(filepath.Join(l.Dir(), name)) {
+				return false
+			}
+		}
+		return true
+	}
 }
 
 func (l *Layers) checkLayer(name string) error {

@@ -42,7 +42,6 @@ type Cache struct {
 	key       string
 	layers    *cachestore.Layers // nil until they are opened
 	sound     bool               // whether they passed the last check
-	warm      bool               // whether the warm layer was among them
 }
 
 // New returns the cache of the named profile, for sandboxes that are made from base. It
@@ -97,6 +96,15 @@ func (v View) Grant(config nsjail.Config, target string) nsjail.Config {
 		config.Binds = append(slices.Clip(config.Binds), nsjail.Bind{Source: v.layers.Dir(), Target: target})
 	}
 	return config
+}
+
+// Watch returns a function that reports whether the files of v are still as the last check
+// found them. Somebody may delete or change them while a sandbox reads them.
+func (v View) Watch() (untouched func() bool) {
+	if v.layers == nil {
+		return func() bool { return true }
+	}
+	return v.layers.Watch()
 }
 
 // Prepare checks the layers, drops damaged ones, and fills what is lacking. query runs
@@ -243,7 +251,7 @@ func (c *Cache) check(layers *cachestore.Layers, writer *cachestore.Writer) ([]s
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if layers == c.layers {
-		c.sound, c.warm = err == nil, slices.Contains(sound, warmLayer)
+		c.sound = err == nil
 	}
 	return sound, err
 }

@@ -105,14 +105,14 @@ func (s *server) readFile(ctx context.Context, in readInput) (out readOutput, er
 }
 
 // runFileScript runs a script with the path and args as its arguments, and returns its output.
-func (s *server) runFileScript(ctx context.Context, f fileInput, stdin []byte, script string, args ...string) (output []byte, workspace workspaceOutput, err error) {
+func (s *server) runFileScript(ctx context.Context, f fileInput, stdin []byte, script string, args ...string) (output []byte, used workspaceOutput, err error) {
 	if f.Path == "" || strings.HasSuffix(f.Path, "/") {
-		return nil, workspace, fmt.Errorf("the path %.200q names no file", f.Path)
+		return nil, used, fmt.Errorf("the path %.200q names no file", f.Path)
 	} else if strings.HasPrefix(f.Path, "~/") { // it would make a directory named ~, which is dangerous to remove
-		return nil, workspace, errors.New("~ is not expanded here: write the home folder out, such as /box")
+		return nil, used, errors.New("~ is not expanded here: write the home folder out, such as /box")
 	}
-	workspace, err = s.workspaces.use(ctx, f.workspaceInput, func(sandbox *nsjail.Sandbox) error {
-		result, err := sandbox.Run(ctx, nsjail.Cmd{
+	used, err = s.workspaces.use(ctx, f.workspaceInput, func(w *workspace) error {
+		result, err := w.Run(ctx, nsjail.Cmd{
 			Args: append([]string{shell, "-c", script, "jail", f.Path}, args...), Dir: s.cmd.Dir,
 			Stdin: bytes.NewReader(stdin), Limits: nsjail.Limits{WallTime: fileTimeout},
 		})
@@ -122,7 +122,7 @@ func (s *server) runFileScript(ctx context.Context, f fileInput, stdin []byte, s
 		}
 		return err
 	})
-	return output, workspace, err
+	return output, used, err
 }
 
 // fileError keeps only the cause from a message such as "dd: a.txt: Permission

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,8 +55,8 @@ func (s *server) runCommand(ctx context.Context, in commandInput) (runOutput, er
 		return runOutput{}, errors.New("a command must be shorter than 128 KiB: put it in a file with write_file")
 	}
 	cmd := s.cmd
-	cmd.Args = []string{shell, "-c", "--", in.Command}
-	return s.run(ctx, cmd, in.runInput)
+	cmd.Args = []string{shell, "-c", "--"}
+	return s.run(ctx, cmd, []string{in.Command}, in.runInput)
 }
 
 func (s *server) runCode(ctx context.Context, in codeInput) (runOutput, error) {
@@ -73,11 +74,9 @@ func (s *server) runCode(ctx context.Context, in codeInput) (runOutput, error) {
 	} else if err != nil {
 		return runOutput{}, err
 	}
-	cmd := s.cmd
-	cmd.Args = in.Args
-	_, cmd = program.Command(cmd)
+	_, cmd := program.Command(s.cmd)
 	cmd.Env = s.withImports(language, cmd.Env)
-	out, err := s.run(ctx, cmd, in.runInput)
+	out, err := s.run(ctx, cmd, in.Args, in.runInput)
 	out.CompileOutput = abridged(program.CompileOutput())
 	return out, err
 }
@@ -92,7 +91,8 @@ func (s *server) compile(ctx context.Context, source runner.Source) (*runner.Pro
 	}
 }
 
-func (s *server) run(ctx context.Context, cmd nsjail.Cmd, in runInput) (out runOutput, err error) {
+// run runs cmd in a workspace, with the model's args after its own.
+func (s *server) run(ctx context.Context, cmd nsjail.Cmd, args []string, in runInput) (out runOutput, err error) {
 	longest := cmd.Limits.WithDefaults().WallTime
 	if longest < 0 {
 		longest = math.MaxInt64 / 2
@@ -104,8 +104,12 @@ func (s *server) run(ctx context.Context, cmd nsjail.Cmd, in runInput) (out runO
 	var stdout, stderr tail
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(in.Stdin), &stdout, &stderr
 	var result nsjail.Result
-	out.workspaceOutput, err = s.workspaces.use(ctx, in.workspaceInput, func(sandbox *nsjail.Sandbox) (err error) {
-		result, err = sandbox.Run(ctx, cmd)
+	out.workspaceOutput, err = s.workspaces.use(ctx, in.workspaceInput, func(w *workspace) (err error) {
+		if err := s.removeDeadLinks(ctx, w); err != nil {
+			return err
+		}
+		cmd.Args = slices.Concat(w.withoutLostCaches(cmd.Args), args)
+		result, err = w.Run(ctx, cmd)
 		return err
 	})
 	if err != nil {

@@ -70,10 +70,11 @@ func Serve(ctx context.Context, options Options) error {
 		return err
 	}
 	s := &server{
-		setup: setup, workspaces: newWorkspaces(setup.open, options.Workspaces, options.Idle),
+		setup:        setup,
 		runner:       runner.New(runner.Options{Config: setup.config, CompileLimits: options.CompileLimits, Cold: true}),
 		compileSlots: make(chan struct{}, maxCompilers),
 	}
+	s.workspaces = newWorkspaces(s.open, options.Workspaces, options.Idle)
 	stopFills := s.startFills(ctx)
 	defer stopFills()
 	closeAll := func() error { return errors.Join(s.runner.Close(), s.workspaces.close()) }

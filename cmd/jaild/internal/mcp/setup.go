@@ -115,13 +115,8 @@ func chooseProfiles(o Options) (chosen []*toolchain.Profile, err error) {
 
 func (s *setup) languageNames() []string { return slices.Sorted(maps.Keys(s.languages)) }
 
-func (s *setup) open(ctx context.Context) (*nsjail.Sandbox, error) {
-	config := s.config
-	// A workspace waits for no fill. It sees the layer once that is added.
-	for _, cache := range s.caches {
-		cache.Check(ctx)
-		config = cache.GrantToPrograms(config)
-	}
+func (s *server) open(ctx context.Context) (*workspace, error) {
+	config, caches := s.mountCaches(ctx)
 	sandbox, err := nsjail.NewSandbox(ctx, config)
 	if err != nil {
 		return nil, err
@@ -129,7 +124,7 @@ func (s *setup) open(ctx context.Context) (*nsjail.Sandbox, error) {
 	if err := sandbox.CopyIn(ctx, s.initialFiles...); err != nil {
 		return nil, errors.Join(err, sandbox.Close())
 	}
-	return sandbox, nil
+	return &workspace{Sandbox: sandbox, caches: caches}, nil
 }
 
 // checkStarts starts a shell as a call would, to find out whether the setup works.

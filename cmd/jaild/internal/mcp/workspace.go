@@ -31,7 +31,7 @@ type workspaceOutput struct {
 
 // workspaces are sandboxes by name, made on first use.
 type workspaces struct {
-	open  func(context.Context) (*nsjail.Sandbox, error)
+	open  func(context.Context) (*workspace, error)
 	limit int
 	idle  time.Duration
 
@@ -42,22 +42,23 @@ type workspaces struct {
 
 type workspace struct {
 	*nsjail.Sandbox
+	caches []*mountedCache
 	users  int
 	expiry *time.Timer // nil while it is in use
 }
 
-func newWorkspaces(open func(context.Context) (*nsjail.Sandbox, error), limit int, idle time.Duration) *workspaces {
+func newWorkspaces(open func(context.Context) (*workspace, error), limit int, idle time.Duration) *workspaces {
 	return &workspaces{open: open, limit: cmp.Or(limit, defaultWorkspaces), idle: cmp.Or(idle, defaultIdle), live: map[string]*workspace{}}
 }
 
 // use runs work in a workspace, which it makes if need be and keeps from expiring meanwhile.
-func (ws *workspaces) use(ctx context.Context, in workspaceInput, work func(*nsjail.Sandbox) error) (workspaceOutput, error) {
+func (ws *workspaces) use(ctx context.Context, in workspaceInput, work func(*workspace) error) (workspaceOutput, error) {
 	w, made, err := ws.acquire(ctx, in.name())
 	if err != nil {
 		return workspaceOutput{}, err
 	}
 	defer ws.release(in.name(), w)
-	err = work(w.Sandbox)
+	err = work(w)
 	if errors.Is(err, nsjail.ErrClosed) {
 		err = errors.New("the workspace was reset or died while this call waited for its turn, and its files are gone")
 	} else if errors.Is(err, nsjail.ErrBroken) {
@@ -84,12 +85,11 @@ func (ws *workspaces) acquire(ctx context.Context, name string) (w *workspace, m
 		return nil, false, fmt.Errorf("there can be only %d workspaces: use or reset one of %s",
 			ws.limit, strings.Join(slices.Sorted(maps.Keys(ws.live)), ", "))
 	default:
-		sandbox, err := ws.open(ctx)
+		w, err = ws.open(ctx)
 		if err != nil {
 			return nil, false, fmt.Errorf("make the workspace: %w", err)
 		}
-		w, made = &workspace{Sandbox: sandbox}, true
-		ws.live[name] = w
+		ws.live[name], made = w, true
 	}
 	w.users++
 	return w, made, nil

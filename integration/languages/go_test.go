@@ -66,3 +66,27 @@ func main() {
 		t.Errorf("want another ID from go build, got %+v", r)
 	}
 }
+
+// newSmallGoDir returns a workDir whose Go profile has these keys, and little to warm.
+func newSmallGoDir(t *testing.T, keys string) *workDir {
+	needAll(t)
+	harness.Need(t, "go")
+	d := newWorkDir(t)
+	d.install("go", "extends = 'go'\ncache.warm = ['errors']\n"+keys)
+	return d
+}
+
+func TestGoTakesLinkerFlagsFromTheProfile(t *testing.T) {
+	d := newSmallGoDir(t, "compile.env.GOFLAGS = '-ldflags=-X=main.word=linked'")
+	main := d.save("main.go", `package main; var word = "unset"; func main() { print(word) }`)
+	for _, args := range [][]string{{main}, {throughGoBuild, main}} {
+		if r := d.exec(args...); r.Stderr != "linked" {
+			t.Errorf("%q: got %+v", args, r)
+		}
+	}
+}
+
+func TestGoWarmsForAnotherPlatform(t *testing.T) {
+	d := newSmallGoDir(t, "compile.env.GOOS = 'js'\ncompile.env.GOARCH = 'wasm'")
+	d.ends(0, "go\n", "", "cache", "warm", "go")
+}

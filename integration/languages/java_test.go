@@ -83,12 +83,16 @@ func TestJavaInlinesOnlyHarmlessConcatenation(t *testing.T) {
 		System.out.print(!new String(code, "ISO-8859-1").contains("MAKECONCAT".toLowerCase().replace("ec", "eC")));`
 	for body, inlined := range map[string]string{
 		`Long n = 1L; n += 2; String s = "Case " + n + ':' + args.length + 0.5;`:  "true",
-		`StringBuilder b = new StringBuilder(); String s = b + "" + b.append(1);`: "false",
+		`StringBuilder b = new StringBuilder(); String s = b + " " + b.append(1);`: "false",
 		`String s = ""; s += 1;`: "false",
-		`class Inner { String twice(String s) { return s + s; } } String t = "" + 1.0 / args.length;`: "false",
+		`class Inner { String twice(String s) { return s + s; } } String t = "t" + 1.0 / args.length;`: "false",
 	} {
 		d.prints(inlined, d.saveJava(body+report))
 	}
+	// Inlined, this method would be too long for the JVM to compile.
+	long := "int n = args.length; String s;" + strings.Repeat(`s = "a" + n + "b" + n;`, 300)
+	d.prints("false", d.saveJava(long+report))
+	d.prints("true", d.saveJava(`boolean b = args.length == 0; System.out.print("" + b == "true");`))
 }
 
 // A stored profile may hold a copy of an earlier release's command.

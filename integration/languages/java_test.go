@@ -82,7 +82,7 @@ func TestJavaInlinesOnlyHarmlessConcatenation(t *testing.T) {
 	const report = `byte[] code = Main.class.getResourceAsStream("Main.class").readAllBytes();
 		System.out.print(!new String(code, "ISO-8859-1").contains("MAKECONCAT".toLowerCase().replace("ec", "eC")));`
 	for body, inlined := range map[string]string{
-		`Long n = 1L; n += 2; String s = "Case " + n + ':' + args.length + 0.5;`:  "true",
+		`Long n = 1L; n += 2; String s = "Case " + n + ':' + args.length + 0.5;`:   "true",
 		`StringBuilder b = new StringBuilder(); String s = b + " " + b.append(1);`: "false",
 		`String s = ""; s += 1;`: "false",
 		`class Inner { String twice(String s) { return s + s; } } String t = "t" + 1.0 / args.length;`: "false",

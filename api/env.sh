@@ -25,6 +25,10 @@ jail cache warm ./cached.toml >/dev/null
 status 'HOME holds .cache/jail' test -d "$HOME/.cache/jail"
 XDG_CACHE_HOME=$PWD/cache jail cache warm ./cached.toml >/dev/null
 status 'XDG_CACHE_HOME holds jail' test -d cache/jail
+#> JAIL_CACHE_SIZE bounds the cache: exit 125
+#> JAIL_CACHE_FILL is read: exit 125
+#> HOME holds .cache/jail: exit 0
+#> XDG_CACHE_HOME holds jail: exit 0
 
 # found TOOL prints where a profile finds it, beneath this directory.
 found() {

@@ -180,6 +180,7 @@ flags jail
 #> jail judge --output VALUE
 #> jail judge --output VALUE default 64m
 #> jail judge --timeout VALUE
+#> jail judge --cache-solutions
 #> jail judge --cgroup-parent VALUE
 #> jail judge --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
 #> jail judge --compiler-flag VALUE
@@ -213,6 +214,13 @@ flags jail
 #> jail prune --label VALUE
 #> jail prune --cgroup-parent VALUE
 #> jail prune --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
+#> jail cache
+#> jail cache --help
+#> jail cache -h
+#> jail cache --json
+#> jail cache --all
+#> jail cache --cgroup-parent VALUE
+#> jail cache --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
 
 flags jaild
 #> jaild
@@ -249,6 +257,7 @@ flags jaild
 #> jaild serve --storage VALUE default 2g
 #> jaild serve --add-lang VALUE
 #> jaild serve --best-effort
+#> jaild serve --cache-solutions
 #> jaild serve --cgroup-parent VALUE
 #> jaild serve --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
 #> jaild serve --compile-memory VALUE
@@ -291,6 +300,7 @@ flags jaild
 #> jaild worker --nats-credentials VALUE
 #> jaild worker --add-lang VALUE
 #> jaild worker --best-effort
+#> jaild worker --cache-solutions
 #> jaild worker --cgroup-parent VALUE
 #> jaild worker --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
 #> jaild worker --compile-memory VALUE

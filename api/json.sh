@@ -243,6 +243,11 @@ cache = { warm = ["all"], fill = ["mkdir", "layer"] }
 END
 XDG_CACHE_HOME=$PWD/cache jail cache warm ./cached.toml >/dev/null
 XDG_CACHE_HOME=$PWD/cache jail cache list --json | keys kind
+#> .kind = "toolchain"
+#> .profile string
+#> .path string
+#> .size_bytes integer
+#> .last_used string
 
 jail profiles --json >profiles.json
 jq 'select(.name == "bash")' profiles.json | keys installed

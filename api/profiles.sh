@@ -127,6 +127,11 @@ status 'an unknown key' jail profiles show ./all.toml
 #> key workspace.import_env.ANY
 #> key cache.missing
 #> key cache.fill
+#> key cache.warm
+#> key cache.optional
+#> key cache.for_programs
+#> key cache.for_commands
+#> key cache.depends
 #> key limits.timeout
 #> key limits.cpu_time
 #> key limits.memory

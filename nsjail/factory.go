@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/internal/sandbox/early/wire"
@@ -23,12 +24,17 @@ type factory struct {
 // earlyInits is held for reading while an init exists whose parent cgroup is yet to be found.
 var earlyInits sync.RWMutex
 
+// startPoller has Go's runtime open its poller's descriptors, as its first timer does. If it
+// found none left later, once a sandbox has taken them, it would end the process.
+func startPoller() { time.AfterFunc(time.Hour, func() {}).Stop() }
+
 // openFactory also returns the first instance, prepared for a command with limits.
 func openFactory(ctx context.Context, config Config, limits Limits) (*factory, *instance, error) {
 	labels, err := labelList(config.Labels)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, nil, err
 	}
+	startPoller()
 	config.CgroupParent = cmp.Or(config.CgroupParent, os.Getenv("JAIL_CGROUP_PARENT"))
 	// The init is started first where that is safe: its runtime takes longer to
 	// start than checking the config does.

@@ -47,6 +47,7 @@ func TestV9FiveCompilersShareOneCPU(t *testing.T) {
 }
 
 func TestV9CheckersMayWaitForACPU(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir()) // An earlier run has cached what the build script makes.
 	crowded := nsjail.Limits{WallTime: limit, CPUSet: harness.Crowd(t, crowd)}
 	plain := load(t, problemWith(t, nil))
 	built := load(t, problemWith(t, map[string]string{

@@ -222,7 +222,8 @@ func (e *embeddedServer) repair() error {
 	if err := e.checkDisk(0); err != nil {
 		return err
 	}
-	if e.works() {
+	cause := e.failure()
+	if cause == nil {
 		return nil
 	}
 	// The free space does not show a quota, a lack of inodes or a disk that is read-only.
@@ -232,25 +233,34 @@ func (e *embeddedServer) repair() error {
 	if err != nil {
 		return e.diskOutage(err)
 	}
-	slog.Warn("the store has failed, and is opened again")
+	slog.Warn("the store has failed, and is opened again", "error", cause)
 	e.stop()
 	return e.start()
 }
 
-// works reports whether the server still has its files, and none of its writes has failed.
-func (e *embeddedServer) works() bool {
+// failure returns nil while the server has its files, and none of its writes has failed.
+func (e *embeddedServer) failure() error {
 	report, err := e.current.Load().Jsz(nil)
-	if err != nil || report.Disabled {
-		return false
-	} else if report.Streams < len(streams) { // they are about to be created
-		return true
+	switch {
+	case err != nil:
+		return err
+	case report.Disabled:
+		return errors.New("JetStream has stopped")
+	case report.Streams < len(streams): // they are about to be created
+		return nil
 	}
 	for _, name := range streams {
 		if !exists(e.streamDir(name)) {
-			return false
+			return fmt.Errorf("%s is gone", e.streamDir(name))
 		}
 	}
-	return e.current.Load().Healthz(nil).Error == ""
+	for _, found := range e.current.Load().Healthz(&server.HealthzOptions{Details: true}).Errors {
+		// NATS gives its check of connections one millisecond, which a busy host can miss.
+		if found.Type != server.HealthzErrorConn {
+			return errors.New(found.Error)
+		}
+	}
+	return nil
 }
 
 // lockDir keeps a second server from corrupting the first's files.

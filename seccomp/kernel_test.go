@@ -106,7 +106,10 @@ func answer(listener uintptr, names chan<- string) {
 			pid, flags, nr, arch uint32
 			_                    [7]uint64
 		}
-		if _, _, e := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&request))); e != 0 {
+		_, _, e := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&request)))
+		if e == unix.ENOENT {
+			return // the thread with the filter has ended
+		} else if e != 0 {
 			panic(fmt.Sprint("receive: ", e))
 		}
 		names <- SyscallName(request.arch, request.nr)

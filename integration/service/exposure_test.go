@@ -177,7 +177,8 @@ func (p *process) peakMemory(t *testing.T) (bytes int) {
 }
 
 func TestTenTimesTheQueueLeavesMemoryFlat(t *testing.T) {
-	const queue, size = 100, 200 << 10
+	// A body is read before it is refused. With few at once, only those that are kept add up.
+	const queue, size, atOnce = 100, 200 << 10, 25
 	d := serve(t, "--max-timeout", "10m", "--concurrency", "1")
 	for range queue {
 		d.post(t, "/v1/jobs", object{"execute": endless()}).want(t, 202)
@@ -187,17 +188,19 @@ func TestTenTimesTheQueueLeavesMemoryFlat(t *testing.T) {
 	flood := func(path, body string) {
 		before := d.peakMemory(t)
 		var clients sync.WaitGroup
-		for range 10 * queue {
+		for range atOnce {
 			clients.Go(func() {
-				if a := <-d.later(t.Context(), path, body); a.status != 503 || a.header.Get("Retry-After") == "" {
-					t.Errorf("%s: status %d: %.200s", path, a.status, a.text)
+				for range 10 * queue / atOnce {
+					if a := <-d.later(t.Context(), path, body); a.status != 503 || a.header.Get("Retry-After") == "" {
+						t.Errorf("%s: status %d: %.200s", path, a.status, a.text)
+					}
 				}
 			})
 		}
 		clients.Wait()
 		grown := d.peakMemory(t) - before
 		t.Logf("%s: the peak was %d MiB, and grew by %d while %d were sent", path, before>>20, grown>>20, 10*queue*size>>20)
-		if grown > 10*queue*size/2 { // each connection has its buffers, but no body may be kept
+		if grown > 10*queue*size/3 {
 			t.Errorf("%s: that is not flat", path)
 		}
 	}

@@ -48,7 +48,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 		return nil, err
 	}
 	if source.Language == "" {
-		if source.Language, err = r.detect(files, source.Entry); err != nil {
+		if source.Language, err = detect(files, source.Entry); err != nil {
 			return nil, err
 		}
 	}

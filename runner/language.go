@@ -39,7 +39,7 @@ func (r *Runner) language(name string) (*language, error) {
 	p, err := toolchain.Load(name)
 	if errors.Is(err, toolchain.ErrUnknown) {
 		// People write py, js or c++, for which the nearest spelling would be a wrong hint.
-		known, _ := r.listProfiles() // only for the hint
+		known, _ := toolchain.List() // only for the hint
 		if meant := toolchain.LanguageOf("."+strings.ReplaceAll(strings.ToLower(name), "+", "p"), known); meant != nil {
 			err = fmt.Errorf("%w %q: that language is called %q", toolchain.ErrUnknown, name, meant.Name)
 		}
@@ -122,14 +122,19 @@ func withoutLinks(name string) string {
 }
 
 // detect names the language that the extensions point to.
-func (r *Runner) detect(files []nsjail.File, entry string) (string, error) {
+func detect(files []nsjail.File, entry string) (string, error) {
 	if entry != "" {
 		files = []nsjail.File{{Name: entry}}
 	}
-	known, listErr := r.listProfiles()
-	var found []string
+	var extensions, found []string
 	for _, f := range files {
-		language := toolchain.LanguageOf(path.Ext(f.Name), known)
+		if extension := path.Ext(f.Name); !slices.Contains(extensions, extension) {
+			extensions = append(extensions, extension)
+		}
+	}
+	known, listErr := toolchain.ListFor(extensions...)
+	for _, extension := range extensions {
+		language := toolchain.LanguageOf(extension, known)
 		if language != nil && !slices.Contains(found, language.Name) {
 			found = append(found, language.Name)
 		}

@@ -16,7 +16,6 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -47,11 +46,10 @@ type Options struct {
 // A Runner runs source code. It looks for each language's toolchain once, and is
 // safe for concurrent use.
 type Runner struct {
-	options      Options
-	listProfiles func() ([]*toolchain.Profile, error) // reads them only once
-	closed       context.Context                      // done once Close is called
-	setClosed    context.CancelFunc
-	coldRuns     sync.WaitGroup // runs outside a pool, and fills
+	options   Options
+	closed    context.Context // done once Close is called
+	setClosed context.CancelFunc
+	coldRuns  sync.WaitGroup // runs outside a pool, and fills
 
 	mu        sync.Mutex
 	languages map[string]*language
@@ -59,7 +57,7 @@ type Runner struct {
 
 // New returns a Runner, which the caller must Close. It starts nothing yet.
 func New(options Options) *Runner {
-	r := &Runner{options: options, listProfiles: sync.OnceValues(toolchain.List), languages: map[string]*language{}}
+	r := &Runner{options: options, languages: map[string]*language{}}
 	r.closed, r.setClosed = context.WithCancel(context.Background())
 	return r
 }

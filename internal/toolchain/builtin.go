@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"bytes"
 	"cmp"
 	"embed"
 	"maps"
@@ -15,15 +16,36 @@ var builtinFiles embed.FS
 // builtins returns the built-in profiles, including any that a user's file of the
 // same name hides from [List].
 var builtins = sync.OnceValue(func() (all []*Profile) {
-	entries, _ := builtinFiles.ReadDir("builtin") // an embedded directory is always readable
-	for _, entry := range entries {
-		// TestEveryBuiltInProfileLoads rules out both errors.
-		doc, _ := openBuiltin(strings.TrimSuffix(entry.Name(), suffix))
-		p, _ := merge(doc)
-		all = append(all, p)
+	for _, name := range slices.Sorted(maps.Keys(builtinLoaders())) {
+		all = append(all, builtinLoaders()[name]())
 	}
 	return all
 })
+
+// builtinLoaders holds, by name, a function that parses a built-in profile once.
+var builtinLoaders = sync.OnceValue(func() map[string]func() *Profile {
+	loaders := map[string]func() *Profile{}
+	entries, _ := builtinFiles.ReadDir("builtin") // an embedded directory is always readable
+	for _, entry := range entries {
+		name := strings.TrimSuffix(entry.Name(), suffix)
+		loaders[name] = sync.OnceValue(func() *Profile {
+			// TestEveryBuiltInProfileLoads rules out both errors.
+			doc, _ := openBuiltin(name)
+			p, _ := merge(doc)
+			return p
+		})
+	}
+	return loaders
+})
+
+// builtinMentions reports whether a built-in profile's text has one of the extensions,
+// in quotes. Otherwise it claims none of them.
+func builtinMentions(name string, extensions []string) bool {
+	text, _ := builtinFiles.ReadFile("builtin/" + name + suffix) // nil for any other name
+	return slices.ContainsFunc(extensions, func(extension string) bool {
+		return bytes.Contains(text, []byte(`"`+extension+`"`)) || bytes.Contains(text, []byte(`"`+strings.ToLower(extension)+`"`))
+	})
+}
 
 func openBuiltin(name string) (*document, error) {
 	text, err := builtinFiles.ReadFile("builtin/" + name + suffix)
@@ -48,7 +70,13 @@ func (p *Profile) defaults() *Profile {
 	if p.Extensions == nil {
 		return &Profile{}
 	}
-	return cmp.Or(LanguageOf(p.Extensions[0], builtins()), &Profile{})
+	var candidates []*Profile
+	for name, load := range builtinLoaders() {
+		if builtinMentions(name, p.Extensions[:1]) {
+			candidates = append(candidates, load())
+		}
+	}
+	return cmp.Or(LanguageOf(p.Extensions[0], candidates), &Profile{})
 }
 
 // TakesMacros reports whether the language's compiler understands -D and -U.
@@ -60,7 +88,7 @@ func (p *Profile) SharesEnv() bool { return *cmp.Or(p.shareEnv, p.defaults().sha
 // IncludeFlags returns the flags with which the compiler of files with the
 // extension finds a header in /box. They are nil if the language has no headers.
 func IncludeFlags(extension string) []string {
-	known, _ := List() // the compile reports a profile that it needs and cannot read
+	known, _ := ListFor(extension) // the compile reports a profile that it needs and cannot read
 	p := cmp.Or(LanguageOf(extension, known), &Profile{})
 	return slices.Clone(*cmp.Or(p.includeFlags, p.defaults().includeFlags, new([]string)))
 }

@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"maps"
+	"strings"
 	"testing"
 )
 
@@ -108,4 +109,19 @@ func TestImportsAddToTheBuiltInOnes(t *testing.T) {
 	maps.Copy(want, map[string][]string{"PERL5LIB": {"lib"}, "PYTHONPATH": {"src"}})
 	delete(want, "RUBYLIB")
 	equal(t, paths, want)
+}
+
+func TestListForFindsWhatListDoes(t *testing.T) {
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	for _, p := range builtins() {
+		for _, extension := range p.Extensions {
+			for _, spelling := range []string{extension, strings.ToUpper(extension)} {
+				few, err := ListFor(spelling)
+				got, want := LanguageOf(spelling, few), LanguageOf(spelling, builtins())
+				if err != nil || len(few) == len(builtins()) || (got == nil) != (want == nil) || got != nil && got.Name != want.Name {
+					t.Errorf("%s: got %v among %d profiles, %v; want %v", spelling, got, len(few), err, want)
+				}
+			}
+		}
+	}
 }

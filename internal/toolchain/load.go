@@ -60,10 +60,22 @@ func merge(doc *document) (*Profile, error) {
 
 // List returns the built-in profiles and the user's, by name. Those that could
 // be read are returned beside the error for the others.
-func List() ([]*Profile, error) {
-	all, err := profileNames()
+func List() ([]*Profile, error) { return loadAll(profileNames()) }
+
+// ListFor is [List] for a caller that needs only the languages of some extensions. It
+// saves the time to parse the built-in profiles that cannot claim any of them.
+func ListFor(extensions ...string) ([]*Profile, error) {
+	names, err := profileNames()
+	return loadAll(slices.DeleteFunc(names, func(name string) bool {
+		_, statErr := os.Lstat(filepath.Join(userDir(), name+suffix))
+		return isAbsent(statErr) && !builtinMentions(name, extensions)
+	}), err)
+}
+
+// loadAll adds the errors of the profiles to err.
+func loadAll(names []string, err error) ([]*Profile, error) {
 	var list []*Profile
-	for _, name := range all {
+	for _, name := range names {
 		p, loadErr := Load(name)
 		if loadErr == nil {
 			list = append(list, p)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -57,9 +56,9 @@ func judgeCommand() *cli.Command {
 }
 
 func (j *judging) flags() []cli.Flag {
-	const limits, checking, running = "Limits", "Checking", "Running"
+	const limits, running = "Limits", "Running"
 	o := &j.options
-	return []cli.Flag{
+	return append(j.problemFlags(), []cli.Flag{
 		flags.Value(limits, "cpu-time", "CPU `TIME` for each test (default: the problem's, or 2s)", flags.Parsed(&o.Limits.CPUTime, units.Duration)),
 		flags.Value(limits, "timeout", "wall `TIME` for each test, less any wait for a CPU (default: twice the CPU time and a second)", flags.Parsed(&o.Limits.WallTime, units.Duration)),
 		flags.Value(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", flags.Parsed(&o.Limits.Memory, units.Memory)),
@@ -67,11 +66,6 @@ func (j *judging) flags() []cli.Flag {
 		flags.Value(limits, "cpu-wait", "the `TIME` that a program may wait for a CPU before the host counts as overloaded (default: ten times its wall time and a minute)", j.setCPUWait),
 		flags.CompileTimeout(limits, "the problem's, or 30s", &j.compileLimits),
 		flags.CompileMemory(limits, "the problem's, or 1g", &j.compileLimits),
-
-		flags.Value(checking, "tolerance", "accept numbers within this absolute or relative `ERROR`, such as 1e-6", flags.Parsed(&o.Tolerance, parseTolerance)),
-		flags.Value(checking, "checker", "a testlib checker's source `FILE`", flags.Parsed(&o.Checker, sources.Testlib)),
-		flags.Switch(checking, "no-checker", "pass over a checker.cpp that lies among plain pairs", &o.NoChecker),
-		flags.Value(checking, "interactor", "a testlib interactor's source `FILE`", flags.Parsed(&o.Interactor, sources.Testlib)),
 
 		flags.Value(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", flags.Text(&j.language)),
 		flags.Value(running, "entry", "the main `FILE` within a solution's directory (default: such as main.py)", flags.Text(&j.entry)),
@@ -84,7 +78,7 @@ func (j *judging) flags() []cli.Flag {
 		flags.Switch(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
 		flags.Switch(running, "json", "print one object a line, a solution each", &j.json),
 		flags.CgroupParent(running, &o.CheckerConfig.CgroupParent),
-	}
+	}...)
 }
 
 func (j *judging) checkArgs(args []string) error {
@@ -266,14 +260,6 @@ func (j *judging) updateStatus(result judge.Result, asExpected bool) {
 	} else if !asExpected {
 		j.status = max(j.status, exitRejected)
 	}
-}
-
-func parseTolerance(text string) (float64, error) {
-	value, ok := units.Decimal([]byte(strings.TrimSpace(text)))
-	if !ok || value <= 0 {
-		return 0, errors.New("write a number above 0, such as 1e-6")
-	}
-	return value, nil
 }
 
 func parseJobs(text string) (int, error) {

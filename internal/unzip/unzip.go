@@ -29,11 +29,15 @@ type Limits struct {
 	Bytes int64
 	// Entries counts files and directories.
 	Entries int
+	// Links allows symbolic links, as `zip -y` stores them. They behave as in an
+	// [os.Root]: each is listed as a link, and is followed if it stays within the
+	// archive. Any other fails when it is opened.
+	Links bool
 }
 
-// Open checks an archive's index and returns its content: only files and
-// directories, each named once and beneath the root. A file that turns out longer
-// than the index says fails when it is read.
+// Open checks an archive's index and returns its content: only files,
+// directories and the links that limits allow, each named once and beneath the root. A
+// file that turns out longer than the index says fails when it is read.
 func Open(r io.ReaderAt, size int64, limits Limits) (fs.FS, error) {
 	tooMany := fmt.Errorf("the zip has more than %d entries", limits.Entries)
 	// The library holds the whole index in memory before anything can be counted.
@@ -48,7 +52,7 @@ func Open(r io.ReaderAt, size int64, limits Limits) (fs.FS, error) {
 	}
 	left, isDir := uint64(max(limits.Bytes, 0)), map[string]bool{}
 	for _, f := range archive.File {
-		if err := checkEntry(f, isDir); err != nil {
+		if err := checkEntry(f, isDir, limits.Links); err != nil {
 			return nil, fmt.Errorf("the zip's entry %.100q %w", f.Name, err)
 		} else if len(isDir) > limits.Entries {
 			return nil, tooMany
@@ -57,12 +61,12 @@ func Open(r io.ReaderAt, size int64, limits Limits) (fs.FS, error) {
 		}
 		left -= f.UncompressedSize64
 	}
-	return archive, nil
+	return withLinks(archive), nil
 }
 
 // checkEntry checks an entry against those before it, and records it with the
 // directories that it implies.
-func checkEntry(f *zip.File, isDir map[string]bool) error {
+func checkEntry(f *zip.File, isDir map[string]bool, allowLinks bool) error {
 	// Some Windows tools write backslashes, and names in a code page.
 	f.Name = strings.ToValidUTF8(strings.ReplaceAll(f.Name, `\`, "/"), "_")
 	name, dir := strings.CutSuffix(strings.TrimPrefix(f.Name, "./"), "/")
@@ -73,7 +77,7 @@ func checkEntry(f *zip.File, isDir map[string]bool) error {
 		return fmt.Errorf("is longer than %d bytes or deeper than %d levels", maxName, maxDepth)
 	case !fs.ValidPath(name) || name == "." || strings.ContainsRune(name, 0):
 		return errors.New("is not a path within the archive")
-	case f.Mode().Type()&^fs.ModeDir != 0:
+	case f.Mode().Type()&^fs.ModeDir != 0 && !(allowLinks && isLink(f)):
 		return errors.New("is a link or a special file")
 	case f.Flags&1 != 0:
 		return errors.New("is encrypted")

@@ -119,7 +119,7 @@ func (p *Problem) open(name string) (err error) {
 		return err
 	}
 	p.closer = file
-	if p.files, err = unzip.Open(file, info.Size(), unzip.Limits{Bytes: maxZipBytes, Entries: maxEntries}); err != nil {
+	if p.files, err = unzip.Open(file, info.Size(), unzip.Limits{Bytes: maxZipBytes, Entries: maxEntries, Links: true}); err != nil {
 		return fmt.Errorf("it is neither a folder nor a usable zip: %w", err)
 	}
 	return nil

@@ -12,8 +12,10 @@ jail profiles --json | jq -r '"profile \(.name)", "profile \(.name) takes \(.ext
 #> profile cpp takes .cpp
 #> profile cpp takes .cc
 #> profile cpp takes .cxx
+#> profile cpp takes .c++
 #> profile cpp takes .C
 #> profile curl
+#> profile executable
 #> profile fetch
 #> profile ffmpeg
 #> profile fs
@@ -33,6 +35,10 @@ jail profiles --json | jq -r '"profile \(.name)", "profile \(.name) takes \(.ext
 #> profile php takes .php
 #> profile python
 #> profile python takes .py
+#> profile python takes .py3
+#> profile python2
+#> profile python2 takes .py
+#> profile python2 takes .py2
 #> profile ruby
 #> profile ruby takes .rb
 #> profile rust
@@ -69,6 +75,11 @@ source.out_of_memory = ["^full$"]
 source.stack_trace = ["^trace$"]
 source.crash = ["^crash$"]
 source.crash_exit_code = 1
+source.check = ["{entry}", "{entry_class}"]
+source.shebang.".y" = ["^#!x"]
+source.comments = ["#.*"]
+source.main = ["^start"]
+source.imports = ["^use (.*)"]
 compile.command = ["cc", "{compiler_flags}", "{entry}", "{sources}"]
 compile.out = ["out"]
 compile.env.ANY = "b"
@@ -116,6 +127,11 @@ status 'an unknown key' jail profiles show ./all.toml
 #> key source.stack_trace
 #> key source.crash
 #> key source.crash_exit_code
+#> key source.check
+#> key source.shebang.".y"
+#> key source.comments
+#> key source.main
+#> key source.imports
 #> key compile.command
 #> key compile.out
 #> key compile.env.ANY

@@ -132,6 +132,16 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 		if err != nil {
 			return Result{}, err
 		}
+		// A script that cannot be parsed fails at once, so one that works never pays for the check.
+		if sum.count == 0 && test.Verdict == RuntimeError {
+			err := program.CheckSyntax(ctx)
+			if failed, ok := errors.AsType[*runner.CompileError](err); ok {
+				result.Verdict, result.CompileOutput = CompileError, string(failed.Output)
+				return result, nil
+			} else if err != nil {
+				return Result{}, err
+			}
+		}
 		sum.add(test)
 		if !plan.omitTests {
 			result.Tests = append(slices.Grow(result.Tests, j.problem.Count()-len(result.Tests)), test)

@@ -47,10 +47,16 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	included, err := readIncluded(source.Included, r.options.Config)
+	if err != nil {
+		return nil, err
+	}
 	if source.Language == "" {
-		if source.Language, err = detect(files, source.Entry); err != nil {
+		found, err := detect(files, source.Entry)
+		if err != nil {
 			return nil, err
 		}
+		source.Language = found.language.Name
 	}
 	l, err := r.language(source.Language)
 	if err != nil {
@@ -59,15 +65,33 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	if err := l.checkHidden(source.Hidden); err != nil {
 		return nil, err
 	}
-	project, err := l.arrange(files, source.Entry)
+	project, err := l.arrange(files, included, source.Entry)
 	if err != nil {
 		return nil, err
 	}
+	program, err := r.build(ctx, l, project, source.CompilerFlags)
+	refusal, refused := errors.AsType[*CompileError](err)
+	if !refused || refusal.Result.Status != nsjail.NonzeroExit || source.Entry != "" {
+		return program, err
+	}
+	// A test or a generator beside the sources may have a main function of its own, or need
+	// a library that is not here. If leaving them out does not help, the first error stands.
+	if lean, isSmaller := project.withoutStrays(); isSmaller {
+		program, leanErr := r.build(ctx, l, lean, source.CompilerFlags)
+		if _, refused := errors.AsType[*CompileError](leanErr); !refused {
+			return program, leanErr
+		}
+	}
+	return nil, err
+}
+
+// build makes a Program of a project, with the source's own compiler flags.
+func (r *Runner) build(ctx context.Context, l *language, project project, flags []string) (*Program, error) {
 	// A program is given absolute paths, since it may start in any directory.
-	p := &Program{profileRef: toolchain.RefTo(l.Profile), language: l, files: slices.Concat(project.others, project.sources)}
+	p := &Program{profileRef: toolchain.RefTo(l.Profile), language: l, entry: project.entry, files: slices.Concat(project.others, project.sources)}
 	p.inputs = project.inputs(func(name string) string { return path.Join(mount.Box, name) })
 	if l.steps.Compile == nil {
-		if len(source.CompilerFlags) > 0 {
+		if len(flags) > 0 {
 			return nil, badSource("%s has no compiler to give flags to", l.Name)
 		}
 		if err := r.prepareCache(ctx, l, nsjail.Cmd{}, p.inputs); err != nil {
@@ -76,7 +100,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 		return p, nil
 	}
 	inputs := project.inputs(asArgument)
-	inputs.CompilerFlags = append(l.applicableFlags(r.options.CompilerFlags), source.CompilerFlags...)
+	inputs.CompilerFlags = slices.Concat(l.applicableFlags(r.options.CompilerFlags), r.options.LanguageFlags[l.Name], flags)
 	if err := r.compile(ctx, p, inputs); err != nil {
 		return nil, err
 	}
@@ -237,6 +261,7 @@ func (p project) inputs(spell func(string) string) (in toolchain.Inputs) {
 	if p.entry != "" {
 		in.Entry, in.Stem = spell(p.entry), strings.TrimSuffix(p.entry, path.Ext(p.entry))
 	}
+	in.Class = p.class
 	for _, f := range p.sources {
 		in.Sources = append(in.Sources, spell(f.Name))
 	}

@@ -46,7 +46,7 @@ func (r *Runner) language(name string) (*language, error) {
 	}
 	if err != nil {
 		return nil, err
-	} else if p.Extensions == nil {
+	} else if p.Extensions == nil && !p.IsExecutable() {
 		return nil, fmt.Errorf("%w for source code: %s is no language", toolchain.ErrUnknown, p.Name)
 	}
 	steps, err := p.Resolve()
@@ -119,37 +119,4 @@ func rootGrants(rootFS string) (grants []nsjail.Bind, err error) {
 func withoutLinks(name string) string {
 	real, _ := hostpath.Resolve(name, nil)
 	return cmp.Or(real, name)
-}
-
-// detect names the language that the extensions point to.
-func detect(files []nsjail.File, entry string) (string, error) {
-	if entry != "" {
-		files = []nsjail.File{{Name: entry}}
-	}
-	var extensions, found []string
-	for _, f := range files {
-		if extension := path.Ext(f.Name); !slices.Contains(extensions, extension) {
-			extensions = append(extensions, extension)
-		}
-	}
-	known, listErr := toolchain.ListFor(extensions...)
-	for _, extension := range extensions {
-		language := toolchain.LanguageOf(extension, known)
-		if language != nil && !slices.Contains(found, language.Name) {
-			found = append(found, language.Name)
-		}
-	}
-	switch {
-	case len(found) == 1:
-		return found[0], nil
-	case len(found) > 1:
-		return "", fmt.Errorf("%w: %w", toolchain.ErrUnknown, &toolchain.UnclearError{
-			Reason: "the files are in " + strings.Join(found, " and "), Entry: true, Language: true,
-		})
-	case listErr != nil:
-		return "", listErr // the profile that cannot be read may be this language
-	}
-	return "", fmt.Errorf("%w: %w", toolchain.ErrUnknown, &toolchain.UnclearError{
-		Reason: fmt.Sprintf("the extension of %q belongs to no language", files[0].Name), Language: true,
-	})
 }

@@ -20,6 +20,7 @@ type Program struct {
 	profileRef
 	language *language
 	files    []nsjail.File
+	entry    string // the main source file, if the language needs one
 	inputs   toolchain.Inputs
 	output   []byte
 }

@@ -2,44 +2,38 @@ package runner
 
 import (
 	"bytes"
-	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
 // A project is a Source's files, sorted out for one language.
 type project struct {
 	sources, others []nsjail.File
-	entry           string // empty if the language needs none
+	included        map[string]bool // the names of those that came from Source.Included
+	entry           string          // empty if the language needs none
+	class           string          // empty unless Source.Entry named one
 }
 
 // arrange separates source code from other files, and finds the main file.
-func (l *language) arrange(files []nsjail.File, entry string) (p project, err error) {
-	if entry != "" {
-		entry = path.Clean(entry)
-	} else if len(files) == 1 {
-		entry = files[0].Name
+func (l *language) arrange(files, included []nsjail.File, entry string) (p project, err error) {
+	p.included = map[string]bool{}
+	for _, f := range included {
+		p.included[f.Name] = true
 	}
-	seen := map[string]bool{}
+	files, entry = l.nameFiles(files, entry, p.included)
+	if err := checkClashes(files); err != nil {
+		return p, err
+	}
+	files = slices.DeleteFunc(files, func(f nsjail.File) bool { return p.included[f.Name] })
+	files = append(files, included...)
+	if err := checkClashes(files); err != nil {
+		return p, err
+	}
 	for _, f := range files {
-		isEntry := entry != "" && f.Name == entry
-		f.Name = cmp.Or(f.Name, l.Entries[0])
-		if isEntry {
-			if !slices.Contains(l.Extensions, path.Ext(f.Name)) {
-				f.Name += l.Extensions[0] // compilers choose the language by the extension
-			}
-			p.entry = f.Name
-		}
-		if seen[f.Name] {
-			return p, badSource("two files are named %q", f.Name)
-		}
-		seen[f.Name] = true
-		if !slices.Contains(l.Extensions, path.Ext(f.Name)) {
+		if !l.IsSource(f.Name) {
 			p.others = append(p.others, f)
 			continue
 		}
@@ -50,44 +44,96 @@ func (l *language) arrange(files []nsjail.File, entry string) (p project, err er
 		}
 		p.sources = append(p.sources, f)
 	}
-	for name := range seen {
-		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-			if seen[dir] {
-				return p, badSource("%q is both a file and a folder", dir)
-			}
-		}
+	if err := l.chooseEntry(&p, entry); err != nil {
+		return p, err
 	}
-	switch {
-	case entry != "" && p.entry == "":
-		return p, badSource("the main file %q is not among the files", entry)
-	case p.sources == nil:
-		return p, badSource("no file ends in %s", strings.Join(l.Extensions, " or "))
-	case p.entry == "":
-		p.entry = l.usualEntry(p.sources)
-	}
-	if p.entry == "" && (l.steps.Run.NeedsEntry() || l.steps.Compile != nil && l.steps.Compile.NeedsEntry()) {
-		return p, badSource("%w", &toolchain.UnclearError{
-			Reason: fmt.Sprintf("there are %d source files and no %s", len(p.sources), l.Entries[0]), Entry: true,
-		})
+	if l.IsExecutable() {
+		return p, l.makeExecutable(&p.sources[indexOf(p.sources, p.entry)])
 	}
 	return p, nil
 }
 
-// usualEntry returns the only source file, or the one with a usual name such as
-// main.py. Of several, it takes the one in the fewest directories.
-func (l *language) usualEntry(sources []nsjail.File) (entry string) {
-	if len(sources) == 1 {
-		return sources[0].Name
+// nameFiles gives a name to a file that has none, and the language's extension to the
+// main file, since compilers choose the language by it. It returns the main file's new
+// name, which is empty if there are several files and no entry.
+func (l *language) nameFiles(files []nsjail.File, entry string, taken map[string]bool) ([]nsjail.File, string) {
+	if entry != "" {
+		entry = path.Clean(entry)
+	} else if len(files) == 1 {
+		entry = files[0].Name
 	}
-	for _, usual := range l.Entries {
-		for _, f := range sources {
-			if path.Base(f.Name) == usual && (entry == "" || strings.Count(f.Name, "/") < strings.Count(entry, "/")) {
-				entry = f.Name
+	usual := l.Entries[0]
+	if taken[usual] {
+		usual = "solution" + path.Ext(usual)
+	}
+	named, newEntry := slices.Clone(files), entry
+	for i, f := range files {
+		if f.Name == "" {
+			named[i].Name = usual
+		} else if f.Name == entry && !l.IsSource(entry) {
+			newEntry = entry + l.Extensions[0]
+			named[i].Name = newEntry
+		}
+	}
+	return named, newEntry
+}
+
+func checkClashes(files []nsjail.File) error {
+	seen := map[string]bool{}
+	for _, f := range files {
+		if seen[f.Name] {
+			return badSource("two files are named %q", f.Name)
+		}
+		seen[f.Name] = true
+	}
+	for name := range seen {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			if seen[dir] {
+				return badSource("%q is both a file and a folder", dir)
 			}
 		}
 	}
-	return entry
+	return nil
 }
+
+// makeExecutable gives a program the mode that it may have lost in a zip.
+func (l *language) makeExecutable(program *nsjail.File) error {
+	if !l.Outliner()(program.Data).CanStart {
+		return badSource("%q is not a program that Linux can run", program.Name)
+	}
+	program.Mode = 0o755
+	return nil
+}
+
+// withoutStrays leaves out the sources that are by their names no part of the program. It
+// reports whether there were any, and others beside them.
+func (p project) withoutStrays() (_ project, isSmaller bool) {
+	isStray := func(f nsjail.File) bool {
+		return f.Name != p.entry && !p.included[f.Name] && (isForeign(f) || isTest(f) || isChore(f))
+	}
+	all := len(p.sources)
+	p.sources = slices.DeleteFunc(slices.Clone(p.sources), isStray)
+	own, _ := p.split()
+	return p, len(own) > 0 && len(p.sources) < all
+}
+
+// split separates the author's own sources from the included ones.
+func (p project) split() (own, included []nsjail.File) {
+	for _, f := range p.sources {
+		if p.included[f.Name] {
+			included = append(included, f)
+		} else {
+			own = append(own, f)
+		}
+	}
+	return own, included
+}
+
+func indexOf(files []nsjail.File, name string) int {
+	return slices.IndexFunc(files, func(f nsjail.File) bool { return f.Name == name })
+}
+
+func hasFile(files []nsjail.File, name string) bool { return indexOf(files, name) >= 0 }
 
 // plainText drops what editors add and some languages trip over: a shell takes
 // CR for part of a word, javac refuses a BOM, and PHP prints it.

@@ -31,6 +31,9 @@ type Options struct {
 	// with no compiler ignores them. One whose profile has compile.macros = false,
 	// as Go, Java, Rust and TypeScript do, ignores -D and -U. Nil adds none.
 	CompilerFlags []string
+	// LanguageFlags holds more flags, by the name of the language whose compiler gets
+	// them after CompilerFlags. Nil adds none.
+	LanguageFlags map[string][]string
 	// Concurrency is how many programs of one language run at once, and how many
 	// compile. Sandboxes are started as they are needed, and kept warm. Zero means 1.
 	Concurrency int

@@ -37,14 +37,21 @@ func badSource(format string, args ...any) error {
 // A Source is a program's text.
 type Source struct {
 	// Language is a profile's name or path, so it must be trusted or checked
-	// against profiles.List. Empty goes by the files' extensions.
+	// against profiles.List. Empty goes by the files' extensions. "executable" runs a
+	// file that is a program already, and is never chosen unless it is named here.
 	Language string
 	// Files are in memory or on the host, where they may be directories: at least one,
 	// and at most 10,000 with 256 MiB in all. They are read once, by Compile. One in
 	// memory that has no Name gets the language's usual one.
 	Files []nsjail.File
-	// Entry is the main file's name. Empty means the only source file, or else the
-	// one with the language's usual name, such as main.py.
+	// Included are a problem's own files, such as a grader or a library. They replace
+	// those of Files that have the same names, and play no part in finding the language.
+	// One that has the language's usual name, or that starts the program, is the main
+	// file, whichever of Files the Entry names. Nil adds none.
+	Included []nsjail.File
+	// Entry is the main file's name, or in Java also a class such as pkg.Main. Empty
+	// means the only source file, or else the one with the language's usual name, such
+	// as main.py, or else the only one that can be the main file.
 	Entry string
 	// CompilerFlags are added to the compiler's arguments, never through a shell.
 	// Nil adds none.
@@ -60,14 +67,47 @@ type sourceReader struct {
 	paths *grants.Checker
 	files []nsjail.File
 	size  int64
+	// lean leaves out the directories of editors and build tools.
+	lean bool
 }
 
+// readFiles reads a Source's Files.
 func readFiles(files []nsjail.File, config nsjail.Config) ([]nsjail.File, error) {
 	paths, err := grants.NewChecker(config.Binds, config.AllowSensitive)
 	if err != nil {
 		return nil, err
 	}
-	r := sourceReader{paths: paths}
+	read, err := (&sourceReader{paths: paths}).read(files)
+	if err == nil {
+		return read, nil
+	}
+	// A virtualenv has links to the outside, and .git or target can be past the limits.
+	if read, leanErr := (&sourceReader{paths: paths, lean: true}).read(files); leanErr == nil {
+		return read, nil
+	}
+	return nil, badSource("%w", err)
+}
+
+// readIncluded reads a Source's Included. A fault in them is no [ErrBadSource], because
+// it is not the fault of the source's author.
+func readIncluded(files []nsjail.File, config nsjail.Config) ([]nsjail.File, error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
+	paths, err := grants.NewChecker(config.Binds, config.AllowSensitive)
+	if err == nil {
+		files, err = (&sourceReader{paths: paths}).read(files)
+	}
+	if err == nil && hasFile(files, "") {
+		err = errors.New("one has no name")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the included files: %w", err)
+	}
+	return files, nil
+}
+
+func (r *sourceReader) read(files []nsjail.File) ([]nsjail.File, error) {
 	for _, f := range files {
 		var err error
 		switch {
@@ -80,11 +120,11 @@ func readFiles(files []nsjail.File, config nsjail.Config) ([]nsjail.File, error)
 			err = r.addHost(f)
 		}
 		if err != nil {
-			return nil, badSource("%w", err)
+			return nil, err
 		}
 	}
 	if r.files == nil {
-		return nil, badSource("there are no files")
+		return nil, errors.New("there are no files")
 	}
 	return r.files, nil
 }
@@ -126,6 +166,9 @@ func (r *sourceReader) addHost(f nsjail.File) error {
 		return r.addFile(root, filepath.Base(host), name, f.Mode)
 	}
 	return fs.WalkDir(root.FS(), ".", func(within string, entry fs.DirEntry, err error) error {
+		if err == nil && r.lean && entry.IsDir() && within != "." && isDispensableDir(entry.Name()) {
+			return fs.SkipDir
+		}
 		if err != nil || entry.IsDir() || isClutter(entry.Name()) {
 			return err
 		}

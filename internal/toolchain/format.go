@@ -28,11 +28,15 @@ type spec struct {
 	program, compiler stage
 
 	command, versionCommand, run, compile []string
+	syntaxCheck                           []string
 	out                                   []string
 	cache                                 cacheSpec
 
 	outOfMemory, stackTrace, crash, severalMains []string // regular expressions
 	crashExitCode                                int      // zero stands for any
+
+	outline  outlineSpec
+	shebangs map[string][]string // regular expressions, by extension
 
 	importPaths map[string][]string
 	importEnv   map[string]string
@@ -100,6 +104,11 @@ func (p *Profile) keys(d *document) table {
 			"entry":           list(&p.Entries, checkBoxName),
 			"binary":          boolean(&p.Binary),
 			"run":             p.setCommand(d, &p.run),
+			"check":           p.setCommand(d, &p.syntaxCheck),
+			"shebang":         table{"*": p.setShebang(d)},
+			"comments":        list(&p.outline.comments, d.checkRegexp),
+			"main":            list(&p.outline.main, d.checkRegexp),
+			"imports":         list(&p.outline.imports, d.checkRegexp),
 			"out_of_memory":   list(&p.outOfMemory, d.checkRegexp),
 			"stack_trace":     list(&p.stackTrace, d.checkRegexp),
 			"crash":           list(&p.crash, d.checkRegexp),
@@ -207,7 +216,7 @@ func (p *Profile) check(d *document) error {
 		broken bool
 		needs  string
 	}{
-		{"source", (p.run == nil) != (p.Extensions == nil), "both extensions and run"},
+		{"source", (p.run == nil) != (p.Extensions == nil) && !p.IsExecutable(), "both extensions and run"},
 		{"compile", (p.compile == nil) != (p.out == nil), "both command and out"},
 		{"compile", p.compile != nil && p.run == nil, "a [source] table"},
 		{"cache", p.cache.missing != nil && p.cache.fill == nil, "both missing and fill"},
@@ -223,6 +232,8 @@ func (p *Profile) check(d *document) error {
 	p.Entries = slices.DeleteFunc(p.Entries, func(name string) bool { return !slices.Contains(p.Extensions, path.Ext(name)) })
 	if len(p.Entries) == 0 && p.Extensions != nil {
 		p.Entries = []string{"main" + p.Extensions[0]}
+	} else if p.IsExecutable() {
+		p.Entries = []string{"main"}
 	}
 	return p.settleJudge0(d)
 }

@@ -47,7 +47,6 @@ var notBuiltIn = map[string]Judge0{
 	"perl":         {[]int{85}, "Perl", "script.pl"},
 	"prolog":       {[]int{69}, "Prolog", "main.pro"},
 	"pypy":         {[]int{27, 28}, "Python", "script.py"},
-	"python2":      {[]int{26, 70}, "Python", "script.py"},
 	"r":            {[]int{80, 99}, "R", "script.r"},
 	"scala":        {[]int{81, 112}, "Scala", "Main.scala"},
 	"sqlite":       {[]int{82}, "SQL", "script.sql"},

@@ -44,6 +44,7 @@ func merge(doc *document) (*Profile, error) {
 	for _, doc := range slices.Backward(chain) {
 		p.inheritJudge0(doc)
 		p.inheritCache(doc)
+		p.inheritSyntax(doc)
 		if err := p.apply(doc); err != nil {
 			return nil, err
 		}

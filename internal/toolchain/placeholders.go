@@ -22,9 +22,12 @@ var (
 	listPlaceholders = []string{"compiler_flags", "missing", "sources"}
 )
 
-// cachePlaceholder is not among builtinPlaceholders, because a stored profile may have a
-// tool of that name, which then takes precedence.
-const cachePlaceholder = "cache"
+// These are not among builtinPlaceholders, because a stored profile may have a tool of
+// the same name, which then takes precedence.
+const (
+	cachePlaceholder = "cache"
+	classPlaceholder = "entry_class"
+)
 
 func isPlaceholder(name string) bool {
 	return name != "" && name[0] >= 'a' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
@@ -57,7 +60,7 @@ func checkPlaceholders(text string, tools map[string][]string) (err error) {
 	substitute(text, func(name string) string {
 		if slices.Contains(listPlaceholders, name) && text != "{"+name+"}" {
 			err = fmt.Errorf("{%s} must be an argument by itself", name)
-		} else if tools[name] == nil && name != cachePlaceholder && !slices.Contains(builtinPlaceholders, name) {
+		} else if tools[name] == nil && name != cachePlaceholder && name != classPlaceholder && !slices.Contains(builtinPlaceholders, name) {
 			known := append(slices.Sorted(maps.Keys(tools)), builtinPlaceholders...)
 			err = fmt.Errorf("there is no placeholder {%.80s}: the nearest is {%s}", name, nearest(name, known))
 		}

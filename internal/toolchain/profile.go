@@ -11,6 +11,7 @@ package toolchain
 
 import (
 	"errors"
+	"path"
 	"slices"
 	"strings"
 )
@@ -32,7 +33,7 @@ type Profile struct {
 	// Description is one line, and may be empty.
 	Description string
 	// Extensions are those of the language's source files, each with its dot. They
-	// are nil if the profile is no language.
+	// are nil if the profile is no language, or [Profile.IsExecutable].
 	Extensions []string
 	// Entries holds the usual names of the main file, best first. It is nil if the
 	// profile is no language.
@@ -51,10 +52,21 @@ type Profile struct {
 // Compiled reports whether the language has a compiler.
 func (p *Profile) Compiled() bool { return p.compile != nil }
 
+// IsExecutable reports whether the profile runs files that are programs already. It has
+// no extensions, so it is never detected, and is in no list of languages.
+func (p *Profile) IsExecutable() bool { return p.Binary && p.run != nil && p.Extensions == nil }
+
+// IsSource reports whether a file with the name is part of a program in the language.
+func (p *Profile) IsSource(name string) bool {
+	return p.IsExecutable() || slices.Contains(p.Extensions, path.Ext(name))
+}
+
 // Claims reports whether files with the extension are in this language unless
 // another is named. A variant of a language, which inherits its extensions under
-// another name, claims none.
-func (p *Profile) Claims(extension string) bool { return slices.Contains(p.claimed, extension) }
+// another name, claims none. Nor does a language claim one for which it asks a shebang.
+func (p *Profile) Claims(extension string) bool {
+	return slices.Contains(p.claimed, extension) && p.shebangs[extension] == nil
+}
 
 // LanguageOf returns the one among known that claims the extension, or nil. It
 // prefers a user's profile to a built-in one. The extension is tried as it is

@@ -69,6 +69,9 @@ func TestEveryBuiltInProfileLoads(t *testing.T) {
 		// The same text is checked more closely as a user's file.
 		load(t, "builtin/"+p.Name+suffix)
 		for _, extension := range p.claimed {
+			if !p.Claims(extension) {
+				continue
+			}
 			if claims[extension] != "" {
 				t.Errorf("%s and %s both claim %s", claims[extension], p.Name, extension)
 			}
@@ -78,6 +81,7 @@ func TestEveryBuiltInProfileLoads(t *testing.T) {
 	for extension, name := range map[string]string{
 		".c": "c", ".cpp": "cpp", ".go": "go", ".rs": "rust", ".java": "java", ".py": "python",
 		".js": "javascript", ".sh": "bash", ".wasm": "wasm", ".rb": "ruby", ".php": "php", ".ts": "typescript",
+		".c++": "cpp", ".py3": "python", ".py2": "python2", ".bash": "bash",
 	} {
 		equal(t, claims[extension], name)
 	}
@@ -172,6 +176,11 @@ const version1Additions = `extends = "c"
 stack_trace = ['\n#\d+ ']
 crash = ["^oops"]
 crash_exit_code = 3
+check = ["{cc}", "-fsyntax-only", "{entry}", "{entry_class}"]
+comments = ['#.*']
+main = ['^start']
+imports = ['use (\w+)']
+shebang.".h" = ['^#!.*tcc']
 [compile]
 macros = false
 include_flags = ["-i", "."]
@@ -200,6 +209,9 @@ func TestVersion1Additions(t *testing.T) {
 	equal(t, []bool{Crashed(p, 3, []byte("oops")), Crashed(p, 1, []byte("oops"))}, []bool{true, false})
 	equal(t, []bool{p.TakesMacros(), p.SharesEnv(), SeveralMains("c", "two mains")}, []bool{false, true, true})
 	equal(t, IncludeFlags(".c"), []string{"-i", "."})
+	outline := p.Outliner()([]byte("start\nuse a # use b"))
+	equal(t, []bool{outline.CanStart, outline.Imports("lib/a.c"), outline.Imports("b.c")}, []bool{true, true, false})
+	equal(t, []bool{p.ClaimsByShebang("a.h", []byte("#!/bin/tcc")), p.ClaimsByShebang("a.h", []byte("\n#!/bin/tcc"))}, []bool{true, false})
 	equal(t, p.Judge0, Judge0{IDs: []int{75, 1000}, Name: "Old C", SourceFile: "prog.c"})
 	paths, env := p.Imports()
 	equal(t, []any{paths["MODULES"], env["QUIET"]}, []any{[]string{"lib", "."}, "1"})

@@ -34,6 +34,9 @@ type Resolved struct {
 	Run *Step
 	// Compile is nil if the language needs no compiler.
 	Compile *Step
+	// Check exits with an error if the file {entry} cannot be parsed. It has a compiler's
+	// limits, and is nil if the language has a compiler or no source.check.
+	Check *Step
 	// Out names what Compile leaves in /box, and is nil without it.
 	Out []string
 	// ToolBinds are those of the steps' grants that hold the tools themselves.
@@ -77,6 +80,9 @@ func (p *Profile) Resolve() (*Resolved, error) {
 	compiler.limits.Memory = cmp.Or(compiler.limits.Memory, 1<<30)
 	compiler.limits.Output = cmp.Or(compiler.limits.Output, 1<<20)
 	r.Compile = tools.step(p.compile, compiler, readOnly)
+	if !p.Compiled() {
+		r.Check = tools.step(p.syntaxCheck, stage{env: p.program.env, limits: compiler.limits}, config)
+	}
 	r.Cache = p.resolveCache(tools, compiler, readOnly)
 	return r, nil
 }

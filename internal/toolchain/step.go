@@ -30,6 +30,8 @@ type Inputs struct {
 	Entry string
 	// Stem is its path within /box, less the extension, for {stem}.
 	Stem string
+	// Class is the main class, for {entry_class}, if the user has named one.
+	Class string
 	// Sources, CompilerFlags and Missing are the lists of the same names.
 	Sources, CompilerFlags, Missing []string
 	// Cache is where a program has the profile's cache, for {cache}. A compiler needs none.
@@ -105,6 +107,9 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	if dir := cmp.Or(in.Cache, s.cacheDir); dir != "" {
 		values[cachePlaceholder] = dir
 	}
+	if in.Class != "" {
+		values[classPlaceholder] = in.Class
+	}
 	maps.Copy(values, s.tools)
 	if in.Entry != "" {
 		values["entry"] = in.Entry
@@ -133,9 +138,14 @@ func PrependPath(env []string, dir string) []string {
 	return append(slices.Clip(env), "PATH="+dir+":"+dirs)
 }
 
-// NeedsEntry reports whether the command has to be told the main file.
-func (s *Step) NeedsEntry() bool {
-	return slices.ContainsFunc(slices.Concat(s.args, s.env), func(text string) bool {
-		return strings.Contains(text, "{entry}") || strings.Contains(text, "{stem}")
+// NeedsEntry reports whether the command has to be told the main file. A nil Step does not.
+func (s *Step) NeedsEntry() bool { return s.uses("entry") || s.uses("stem") }
+
+// TakesClass reports whether the command can be told the main class. A nil Step cannot.
+func (s *Step) TakesClass() bool { return s.uses(classPlaceholder) && s.tools[classPlaceholder] == "" }
+
+func (s *Step) uses(placeholder string) bool {
+	return s != nil && slices.ContainsFunc(slices.Concat(s.args, s.env), func(text string) bool {
+		return strings.Contains(text, "{"+placeholder+"}")
 	})
 }

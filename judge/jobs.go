@@ -16,7 +16,15 @@ const maxAhead = 256
 // runTests yields the tests' results in the problem's order, however many jobs run
 // them. The caller stops at the first error.
 func (j *Judge) runTests(ctx context.Context, solution *runner.Program, limits nsjail.Limits) iter.Seq2[TestResult, error] {
+	if t := turnOf(ctx); t != nil {
+		t.endCompiling()
+	}
 	run := func(ctx context.Context, i int) (TestResult, error) {
+		release, err := takeJob(ctx, runningTest)
+		if err != nil {
+			return TestResult{}, err
+		}
+		defer release()
 		test := j.problem.Test(i)
 		result, err := j.runOnOwnCPU(ctx, solution, &test, limits)
 		if ctx.Err() != nil {
@@ -30,7 +38,12 @@ func (j *Judge) runTests(ctx context.Context, solution *runner.Program, limits n
 	if jobs := min(j.options.Jobs, count); jobs > 1 {
 		return inOrder(ctx, jobs, count, run)
 	}
-	return func(yield func(TestResult, error) bool) {
+	return oneByOne(ctx, count, run)
+}
+
+// oneByOne is inOrder for one job, which needs no goroutine.
+func oneByOne[T any](ctx context.Context, count int, run func(context.Context, int) (T, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
 		for i := range count {
 			if !yield(run(ctx, i)) {
 				return

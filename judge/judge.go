@@ -146,9 +146,7 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 		if !plan.omitTests {
 			result.Tests = append(slices.Grow(result.Tests, j.problem.Count()-len(result.Tests)), test)
 		}
-		if j.options.Progress != nil {
-			j.options.Progress(Progress{name, sum.count, j.problem.Count(), test})
-		}
+		j.reportProgress(ctx, Progress{name, sum.count, j.problem.Count(), test})
 		if plan.stop(test) {
 			break
 		}

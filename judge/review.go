@@ -46,8 +46,8 @@ func (j *Judge) examples() ([]problem.Submission, error) {
 }
 
 // Review judges the solutions in the problem's submissions directory, and hands over
-// each result as it comes. [Result.Unexpected] marks those that differ from what
-// their directory promises. An error from report ends it.
+// each result in their order. They share the jobs as in [Judge.RunAll]. [Result.Unexpected]
+// marks those that differ from what their directory promises. An error from report ends it.
 //
 // A solution that an overloaded host keeps from being judged is reported as a
 // JudgeError. Review goes on to the rest, and then returns [nsjail.ErrOverloaded].
@@ -59,11 +59,15 @@ func (j *Judge) Review(ctx context.Context, report func(Result) error) error {
 		return errors.New("the problem has no solutions of its own, in submissions/accepted and the like: name one to judge")
 	}
 	var overloaded error
-	for _, s := range examples {
-		result, err := j.review(ctx, s)
+	review := func(ctx context.Context, i int) (Result, error) {
+		result, err := j.review(ctx, examples[i])
+		result.Solution = examples[i].Name
+		return result, err
+	}
+	for result, err := range j.sideBySide(ctx, len(examples), review) {
 		if errors.Is(err, nsjail.ErrOverloaded) {
 			overloaded = cmp.Or(overloaded, err)
-			result, err = Result{Solution: s.Name, Verdict: JudgeError, Message: err.Error(), Tests: []TestResult{}}, nil
+			result, err = Result{Solution: result.Solution, Verdict: JudgeError, Message: err.Error(), Tests: []TestResult{}}, nil
 		}
 		if err == nil {
 			err = report(result)

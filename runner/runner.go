@@ -65,6 +65,9 @@ func New(options Options) *Runner {
 	return r
 }
 
+// CompileLimits returns those of the Runner's [Options].
+func (r *Runner) CompileLimits() nsjail.Limits { return r.options.CompileLimits }
+
 // Close cancels what is running and returns once no sandbox is left. After it,
 // the Runner and its Programs return [nsjail.ErrClosed].
 func (r *Runner) Close() (err error) {

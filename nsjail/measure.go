@@ -68,7 +68,7 @@ func (p *Process) measure(done *wire.Done) (ending, error) {
 func (p *Process) setStatus(e ending, delivered bool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	e.stoppedFor, e.overflowed = p.cause, p.overflow
+	e.stoppedFor, e.overflowed = p.cause, p.overflowed != nil
 	e.outputLost = !delivered
 	e.contextEnded = p.ctx.Err() != nil || p.ownerCtx.Err() != nil
 	e.waitedOut = p.wait != nil && p.elapsed() >= p.deadline
@@ -76,6 +76,9 @@ func (p *Process) setStatus(e ending, delivered bool) error {
 	p.result.Status = verdict(p.result, p.cmd.limits, e)
 	if p.result.Status == overloaded {
 		return fmt.Errorf("%w: the program waited for a CPU, or for its output to be taken, longer than the %v allowed", ErrOverloaded, p.cmd.limits.CPUWait)
+	}
+	if p.result.Status == OutputLimit {
+		p.result.Stream = p.streamName(p.overflowed)
 	}
 	if p.result.Status != ForbiddenSyscall {
 		p.result.Syscall = ""

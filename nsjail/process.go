@@ -41,9 +41,9 @@ type Process struct {
 	stopCancelHooks [2]func() bool
 
 	mu            sync.Mutex
-	ended         bool   // the program is gone, and the instance and the terminal must be left alone
-	cause         Status // why we killed it, if we did
-	overflow      bool   // an output passed its limit
+	ended         bool           // the program is gone, and the instance and the terminal must be left alone
+	cause         Status         // why we killed it, if we did
+	overflowed    *stream.Output // the first that passed its limit, or nil
 	killInitTimer *time.Timer
 	terminal      int
 	wait          *waitMeter // nil if the wall time limit is hard
@@ -64,7 +64,7 @@ func startProcess(ctx context.Context, from owner, c *checkedCmd, confirm bool) 
 	}
 	p := &Process{cmd: c, owner: from, instance: inst, ctx: ctx, ownerCtx: ownerCtx, terminal: -1, done: make(chan struct{})}
 	p.streams.FDCache, p.streams.Limit = &inst.fdCache, c.limits.Output
-	p.streams.Overflow = func() { p.stop(OutputLimit) }
+	p.streams.Overflow = p.stopForOutput
 	if err := p.start(confirm || len(c.ExtraFiles) > 0); err != nil {
 		_ = p.closeAndRelease() // no stream has been started
 		return nil, err

@@ -38,6 +38,9 @@ type Result struct {
 	// Syscall names the call with ForbiddenSyscall, and is empty otherwise. It is
 	// also empty on a host that leaves jail no seccomp listener, such as some WSL2.
 	Syscall string
+	// Stream is "stdout" or "stderr" with OutputLimit, for the one that passed the limit.
+	// It is empty otherwise, and where both go to one writer or to a terminal.
+	Stream string
 
 	// CPUTime, WallTime and PeakMemory (in bytes) are the program's own, with all
 	// its threads and children. They are zero only beside an error.

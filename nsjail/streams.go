@@ -1,6 +1,7 @@
 package nsjail
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -73,6 +74,25 @@ func (p *Process) output(w io.Writer) (*stream.Output, error) {
 		return nil, p.streams.Pass(end.File)
 	}
 	return p.streams.Output(w)
+}
+
+// stopForOutput kills the program, from any goroutine, because an output has passed its limit.
+func (p *Process) stopForOutput(output *stream.Output) {
+	p.mu.Lock()
+	p.overflowed = cmp.Or(p.overflowed, output)
+	p.mu.Unlock()
+	p.stop(OutputLimit)
+}
+
+// streamName is empty for an output that carries both streams, or neither.
+func (p *Process) streamName(output *stream.Output) string {
+	switch {
+	case output == p.stderr:
+		return "stderr"
+	case output == p.stdout && p.cmd.Terminal == nil && !sameWriter(p.cmd.Stdout, p.cmd.Stderr):
+		return "stdout"
+	}
+	return ""
 }
 
 func sameWriter(a, b io.Writer) bool {

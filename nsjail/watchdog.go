@@ -259,7 +259,6 @@ func (w *watchdog) checkOOM(now time.Duration) error {
 func (p *Process) stop(cause Status) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.overflow = p.overflow || cause == OutputLimit
 	if p.ended || p.cause != "" {
 		return
 	}

@@ -40,7 +40,7 @@ func (o *options) printResult(result nsjail.Result, object objectFunc, report *o
 
 // explain names the limit that ended a run and the flag that raises it.
 func explain(r nsjail.Result, limits nsjail.Limits) string {
-	if limit := ending.Limit(r.Status, limits); limit != "" {
+	if limit := ending.Limit(r, limits); limit != "" {
 		flag := map[nsjail.Status]string{
 			nsjail.WallTimeLimit: "timeout", nsjail.CPUTimeLimit: "cpu-time", nsjail.MemoryLimit: "memory", nsjail.OutputLimit: "output",
 		}[r.Status]

@@ -13,10 +13,10 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// Limit names the limit that a status stands for, as in "memory limit of 64 MiB".
-// It is empty for any other status.
-func Limit(status nsjail.Status, limits nsjail.Limits) string {
-	switch status {
+// Limit names the limit that ended a run, as in "memory limit of 64 MiB". It is empty
+// if none did.
+func Limit(run nsjail.Result, limits nsjail.Limits) string {
+	switch run.Status {
 	case nsjail.WallTimeLimit:
 		return fmt.Sprint("wall time limit of ", limits.WallTime)
 	case nsjail.CPUTimeLimit:
@@ -24,14 +24,18 @@ func Limit(status nsjail.Status, limits nsjail.Limits) string {
 	case nsjail.MemoryLimit:
 		return "memory limit of " + units.FormatSize(limits.Memory)
 	case nsjail.OutputLimit:
-		return "output limit of " + units.FormatSize(limits.Output)
+		limit := "output limit of " + units.FormatSize(limits.Output)
+		if run.Stream != "" {
+			limit += " on " + run.Stream
+		}
+		return limit
 	}
 	return ""
 }
 
 // Describe says in a few words how a program ended.
 func Describe(run nsjail.Result, limits nsjail.Limits) string {
-	if limit := Limit(run.Status, limits); limit != "" {
+	if limit := Limit(run, limits); limit != "" {
 		return "over the " + limit
 	}
 	switch run.Status {

@@ -122,7 +122,7 @@ func (o *Output) read(buf []byte) []byte {
 	if int64(n) > o.left {
 		n--
 		o.closed = true
-		o.set.Overflow()
+		o.set.Overflow(o)
 	}
 	o.left -= int64(n)
 	o.add(int64(n), o.fd)

@@ -26,8 +26,8 @@ type Set struct {
 	FDCache *FDCache
 	// Limit bounds each output, in bytes. Negative is no bound.
 	Limit int64
-	// Overflow is called, on any goroutine, when an output passes Limit.
-	Overflow func()
+	// Overflow is called, on any goroutine, with an output that has passed Limit.
+	Overflow func(*Output)
 
 	files    []int // the program's file descriptors, in order
 	captured []*Output

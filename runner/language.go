@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/jail/jail/internal/fspath"
@@ -36,14 +35,7 @@ func (r *Runner) language(name string) (*language, error) {
 	} else if l := r.languages[name]; l != nil {
 		return l, nil
 	}
-	p, err := toolchain.Load(name)
-	if errors.Is(err, toolchain.ErrUnknown) {
-		// People write py, js or c++, for which the nearest spelling would be a wrong hint.
-		known, _ := toolchain.List() // only for the hint
-		if meant := toolchain.LanguageOf("."+strings.ReplaceAll(strings.ToLower(name), "+", "p"), known); meant != nil {
-			err = fmt.Errorf("%w %q: that language is called %q", toolchain.ErrUnknown, name, meant.Name)
-		}
-	}
+	p, err := toolchain.LoadLanguage(name)
 	if err != nil {
 		return nil, err
 	} else if p.Extensions == nil && !p.IsExecutable() {

@@ -30,7 +30,7 @@ type judging struct {
 	language       string
 	entry          string
 	json           bool
-	compilerFlags  []string
+	compilerFlags  compilerFlags
 	compileLimits  nsjail.Limits
 	seccomp        seccomp.Filter
 	cacheSolutions bool
@@ -69,7 +69,7 @@ func (j *judging) flags() []cli.Flag {
 
 		flags.Value(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", flags.Text(&j.language)),
 		flags.Value(running, "entry", "the main `FILE` within a solution's directory (default: such as main.py)", flags.Text(&j.entry)),
-		flags.Value(running, "compiler-flag", "give each solution's compiler one more `ARG`, such as -DONLINE_JUDGE", flags.Append(&j.compilerFlags)),
+		flags.Value(running, "compiler-flag", "give each solution's compiler one more `ARG`, such as -DONLINE_JUDGE, or only one language's, as in cpp:-std=c++17", j.compilerFlags.add),
 		flags.Value(running, "jobs", "run `COUNT` tests at once (default: one for each CPU of --cpuset, or 1)", flags.Parsed(&o.Jobs, parseJobs)),
 		flags.Value(running, "cpuset", "give each job a CPU of its own from a `LIST` such as 2-5", j.setCPUs),
 		flags.Env(running, &o.Env),
@@ -140,7 +140,8 @@ func (j *judging) newRunner(problem *judge.Problem) *runner.Runner {
 	jobs := cmp.Or(j.options.Jobs, len(j.options.JobCPUs), 1)
 	// With one sandbox more than there are jobs, no test waits for a reset.
 	return runner.New(runner.Options{
-		Config: config, CompileLimits: limits, CompilerFlags: j.compilerFlags, Concurrency: jobs + 1, CachePrograms: j.cacheSolutions,
+		Config: config, CompileLimits: limits, Concurrency: jobs + 1, CachePrograms: j.cacheSolutions,
+		CompilerFlags: j.compilerFlags.shared, LanguageFlags: j.compilerFlags.byLanguage,
 	})
 }
 

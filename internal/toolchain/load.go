@@ -30,6 +30,19 @@ func Load(nameOrPath string) (*Profile, error) {
 	return merge(doc)
 }
 
+// LoadLanguage is [Load] with a better hint for a name such as py, js or c++, for which
+// the nearest spelling would be a wrong one.
+func LoadLanguage(nameOrPath string) (*Profile, error) {
+	p, err := Load(nameOrPath)
+	if errors.Is(err, ErrUnknown) {
+		known, _ := List() // only for the hint
+		if meant := LanguageOf("."+strings.ReplaceAll(strings.ToLower(nameOrPath), "+", "p"), known); meant != nil {
+			err = fmt.Errorf("%w %q: that language is called %q", ErrUnknown, nameOrPath, meant.Name)
+		}
+	}
+	return p, err
+}
+
 // merge makes one profile of a document and those that it extends.
 func merge(doc *document) (*Profile, error) {
 	chain := []*document{doc}

@@ -17,6 +17,7 @@ import (
 	"github.com/jail/jail/internal/programcache"
 	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
+	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 )
@@ -217,8 +218,22 @@ func (r *Runner) runCompiler(ctx context.Context, l *language, view toolcache.Vi
 	default:
 		result, err = l.compilers.run(ctx, view, cmd)
 	}
+	// A large table is in /box twice, in an object file and in the program. Room is not given
+	// from the start, since the compiler could then not share the program's sandboxes.
+	if config.Disk == 0 && result.Status == nsjail.NonzeroExit && diskWasFull(output.Bytes()) {
+		output.Reset()
+		config.Disk = 2 * defaults.Disk
+		result, err = r.runCold(ctx, config, cmd)
+		if diskWasFull(output.Bytes()) {
+			fmt.Fprintf(&output, "\njail: a compiled program may take up to %s, with its initialised arrays\n", units.FormatSize(defaults.Disk))
+		}
+	}
 	result.Stdout = output.Bytes()
 	return result, err
+}
+
+func diskWasFull(output []byte) bool {
+	return bytes.Contains(output, []byte("No space left on device"))
 }
 
 // allowWaiting limits a compiler by its CPU time and its sleep, so that a busy host

@@ -14,6 +14,9 @@ import (
 // driverNames are what problem setters call a script that starts a solution.
 var driverNames = []string{"grader", "driver", "stub"}
 
+// solutionStem is the name under which a driver can import a solution that is one file.
+const solutionStem = "solution"
+
 // chooseEntry sets the project's main file. named is the file or class that the caller
 // asks for, or empty.
 func (l *language) chooseEntry(p *project, named string) error {
@@ -33,6 +36,7 @@ func (l *language) chooseEntry(p *project, named string) error {
 	if !l.steps.Run.NeedsEntry() && !l.steps.Compile.NeedsEntry() || p.included[p.entry] {
 		return nil
 	}
+	l.renameForDriver(p)
 	own, included := p.split()
 	if driver := l.findDriver(own, included); driver != "" {
 		p.entry, p.class = driver, ""
@@ -46,6 +50,26 @@ func (l *language) chooseEntry(p *project, named string) error {
 		})
 	}
 	return nil
+}
+
+// renameForDriver gives a lone source file the name under which an included one imports it,
+// since each student of a class calls the file something else.
+func (l *language) renameForDriver(p *project) {
+	own, included := p.split()
+	if len(own) != 1 || len(included) == 0 || l.IsExecutable() {
+		return
+	}
+	renamed := own[0]
+	renamed.Name = solutionStem + l.Extensions[0]
+	isTaken := slices.ContainsFunc(slices.Concat(p.sources, p.others), func(f nsjail.File) bool {
+		top, _, _ := strings.Cut(f.Name, "/")
+		return top == renamed.Name || top == solutionStem
+	})
+	outlines := l.outline(included)
+	if !isTaken && !outlines.importsAny(included, own) && outlines.importsAny(included, []nsjail.File{renamed}) {
+		p.sources[indexOf(p.sources, own[0].Name)] = renamed
+		p.entry = renamed.Name
+	}
 }
 
 // takesClass reports whether an entry that is no file can be the name of a class.

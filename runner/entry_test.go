@@ -106,6 +106,7 @@ func TestIncludedFiles(t *testing.T) {
 		"by its name":    including(sourceOf("sum.py", function), "grader.py", pythonOK),
 		"over the entry": including(withEntry, "grader.py", "import sum\nprint(sum.f())"),
 		"no name":        including(runner.Source{Language: "python", Files: sourceOf("", function).Files}, "main.py", "import solution\nprint(solution.f())"),
+		"renamed":        including(sourceOf("alice/main.py", function), "judge.py", "from solution import f\nprint(f())"),
 		"a library":      including(sourceOf("sum.py", "import grader\nprint(grader.f())"), "grader.py", function),
 		"left unused":    including(sourceOf("sum.py", pythonOK), "lib.py", function),
 		"replaces":       including(sourceOf("sum.py", "import lib\nprint(lib.f())", "lib.py", "1 / 0"), "lib.py", function),

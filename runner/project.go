@@ -64,7 +64,7 @@ func (l *language) nameFiles(files []nsjail.File, entry string, taken map[string
 	}
 	usual := l.Entries[0]
 	if taken[usual] {
-		usual = "solution" + path.Ext(usual)
+		usual = solutionStem + path.Ext(usual)
 	}
 	named, newEntry := slices.Clone(files), entry
 	for i, f := range files {

@@ -47,7 +47,8 @@ type Source struct {
 	// Included are a problem's own files, such as a grader or a library. They replace
 	// those of Files that have the same names, and play no part in finding the language.
 	// One that has the language's usual name, or that starts the program, is the main
-	// file, whichever of Files the Entry names. Nil adds none.
+	// file, whichever of Files the Entry names. If they import "solution", a lone source
+	// file gets that name. Nil adds none.
 	Included []nsjail.File
 	// Entry is the main file's name, or in Java also a class such as pkg.Main. Empty
 	// means the only source file, or else the one with the language's usual name, such

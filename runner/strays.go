@@ -63,16 +63,15 @@ func isChore(f nsjail.File) bool {
 }
 
 // outerWords returns the first and the last word of a file's name, in lower case. A word
-// ends at a capital, or at anything that is no letter.
+// ends at anything that is no letter, and before a capital that starts the next.
 func outerWords(f nsjail.File) (first, last string) {
 	var spaced strings.Builder
-	previous := ' '
-	for _, r := range toolchain.Stem(f.Name) {
-		if unicode.IsUpper(r) && unicode.IsLower(previous) {
+	stem := []rune(toolchain.Stem(f.Name))
+	for i, r := range stem {
+		if unicode.IsUpper(r) && i+1 < len(stem) && unicode.IsLower(stem[i+1]) {
 			spaced.WriteByte(' ')
 		}
 		spaced.WriteRune(unicode.ToLower(r))
-		previous = r
 	}
 	words := strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
 	if len(words) == 0 {

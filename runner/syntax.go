@@ -34,7 +34,9 @@ func (p *Program) CheckSyntax(ctx context.Context) error {
 		case result.Status == nsjail.Canceled:
 			return cancelCause(ctx)
 		case result.Status == nsjail.NonzeroExit:
-			return &CompileError{Output: output.Bytes(), Result: result}
+			// Node adds a stack trace of its own parser.
+			message := bytes.TrimRight(toolchain.CutStackTrace(l.Profile, output.Bytes()), "\n")
+			return &CompileError{Output: append(message, '\n'), Result: result}
 		case result.Status != nsjail.OK:
 			return nil
 		}

@@ -25,7 +25,7 @@ func TestASyntaxErrorIsCE(t *testing.T) {
 		t.Run(c.blamed, func(t *testing.T) {
 			harness.Need(t, c.tool)
 			r := judged(t, 1, "--cpu-time=1m", problem, c.files.dir(t))[0]
-			if r.Verdict != judge.CompileError || len(r.Tests) != 0 || !strings.Contains(r.CompileOutput, c.blamed) {
+			if r.Verdict != judge.CompileError || len(r.Tests) != 0 || !strings.Contains(r.CompileOutput, c.blamed) || strings.Contains(r.CompileOutput, "    at ") {
 				t.Errorf("got %+v", r)
 			}
 		})

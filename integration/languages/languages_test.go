@@ -157,3 +157,27 @@ func TestRustTakesModulesAndAnotherEdition(t *testing.T) {
 	d.save("src/word.rs", `pub const IT: &str = "old";`)
 	d.prints("old\n", "--compiler-flag", "--edition=2015", "src")
 }
+
+func TestTheMainFileIsFoundInEachLanguage(t *testing.T) {
+	needAll(t)
+	for language, files := range map[string]map[string]string{
+		"go":   {"a.go": "package main\nconst word = \"ok\"", "b.go": "package main\nimport \"fmt\"\nfunc main() { fmt.Println(word) }"},
+		"rust": {"a.rs": "pub const W: &str = \"ok\"; // fn main() {}", "b.rs": `mod a; fn main() { println!("{}", a::W); }`},
+		"javascript": {
+			"a.js": "exports.word = 'ok';", "b.js": "console.log(require('./a').word);", "b.test.js": "require('./b');",
+			"node_modules/x/index.js": "console.log('wrong');",
+		},
+		"typescript": {"a.ts": "export const word = 'ok';", "b.ts": "import { word } from './a';\nconsole.log(word);", "b.js": "stale"},
+		"ruby":       {"a.rb": "WORD = 'ok'", "b.rb": "require_relative 'a'\nputs WORD"},
+		"php":        {"a.php": "<?php $word = 'ok';", "b.php": `<?php require __DIR__ . '/a.php'; echo "$word\n";`},
+	} {
+		t.Run(language, func(t *testing.T) {
+			d := newWorkDir(t)
+			d.save("run.sh", "exit 1")
+			for name, text := range files {
+				d.save(name, text)
+			}
+			d.prints("ok\n", ".")
+		})
+	}
+}

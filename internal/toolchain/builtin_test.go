@@ -125,3 +125,28 @@ func TestListForFindsWhatListDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsInheritedOfTheSyntax(t *testing.T) {
+	for _, c := range []struct {
+		text            string
+		checks, hasMain bool
+	}{
+		{"tools.python = ['pypy3']", true, true},
+		{"source.extensions = ['.pyw', '.py']", true, true},
+		{"source.run = ['sage', '{entry}']", false, true},
+		{"source.extensions = ['.hy']", false, false},
+	} {
+		ownDir(t)
+		p := loadOwn(t, "own", "extends = 'python'\n"+c.text)
+		equal(t, []any{c.text, p.syntaxCheck != nil, p.outline.main != nil}, []any{c.text, c.checks, c.hasMain})
+	}
+	variant := loadOwn(t, "variant", "extends = 'python2'")
+	equal(t, variant.ClaimsByShebang("a.py", []byte("#!/usr/bin/python2")), false)
+}
+
+// jaild offers, and the runner detects, only profiles that have extensions.
+func TestExecutableIsInNoListOfLanguages(t *testing.T) {
+	ownDir(t)
+	p := load(t, "executable")
+	equal(t, []bool{p.IsExecutable(), p.Extensions == nil}, []bool{true, true})
+}

@@ -180,6 +180,9 @@ flags jail
 #> jail judge --output VALUE
 #> jail judge --output VALUE default 64m
 #> jail judge --timeout VALUE
+#> jail judge --csv VALUE
+#> jail judge --html VALUE
+#> jail judge --json
 #> jail judge --cache-solutions
 #> jail judge --cgroup-parent VALUE
 #> jail judge --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
@@ -190,7 +193,6 @@ flags jail
 #> jail judge --fail-fast
 #> jail judge --jobs VALUE
 #> jail judge --jobs VALUE default 1
-#> jail judge --json
 #> jail judge --lang VALUE
 #> jail judge --seccomp VALUE
 #> jail doctor

@@ -69,10 +69,20 @@ func takeJob(ctx context.Context, w work) (release func(), err error) {
 	return t.jobs.take(ctx, t.place, w)
 }
 
+// checkSyntax counts as a compiler, since the solution's other tests may still be running.
+func checkSyntax(ctx context.Context, program *runner.Program) error {
+	release, err := takeJob(ctx, compiling)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return program.CheckSyntax(ctx)
+}
+
 // sideBySide calls run for the solutions 0 to count-1, and yields what each returns in
 // that order. A solution counts as compiling from its start until it runs its tests.
 func (j *Judge) sideBySide(ctx context.Context, count int, run func(context.Context, int) (Result, error)) iter.Seq2[Result, error] {
-	if j.options.Jobs == 1 || count == 1 {
+	if j.options.Jobs == 1 {
 		return oneByOne(ctx, count, run)
 	}
 	return func(yield func(Result, error) bool) {

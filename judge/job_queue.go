@@ -75,7 +75,7 @@ func (q *jobQueue) take(ctx context.Context, place int, w work) (release func(),
 }
 
 // change calls edit under the lock, and then grants what has become possible. Tests go
-// first, since they belong to earlier solutions than any that has yet to be compiled.
+// first, so that the solutions under way end before more begin.
 func (q *jobQueue) change(edit func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

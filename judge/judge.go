@@ -134,7 +134,7 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 		}
 		// A script that cannot be parsed fails at once, so one that works never pays for the check.
 		if sum.count == 0 && test.Verdict == RuntimeError {
-			err := program.CheckSyntax(ctx)
+			err := checkSyntax(ctx, program)
 			if failed, ok := errors.AsType[*runner.CompileError](err); ok {
 				result.Verdict, result.CompileOutput = CompileError, string(failed.Output)
 				return result, nil

@@ -13,7 +13,6 @@ import (
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/scoreboard"
-	"github.com/jail/jail/cmd/jail/internal/sources"
 	"github.com/jail/jail/cmd/jail/internal/terminal"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
@@ -30,12 +29,15 @@ type judging struct {
 	language       string
 	entry          string
 	json           bool
+	csvFile        string
+	htmlFile       string
 	compilerFlags  compilerFlags
 	compileLimits  nsjail.Limits
 	seccomp        seccomp.Filter
 	cacheSolutions bool
 
 	board  *scoreboard.Board
+	class  scoreboard.Class
 	status exitStatus
 }
 
@@ -46,9 +48,10 @@ func judgeCommand() *cli.Command {
 		Usage:     "judge solutions against a problem's tests",
 		UsageText: "jail judge [flags] PROBLEM [SOLUTION...]",
 		Description: "PROBLEM is a directory or a zip: a Kattis package, or pairs of files such as 1.in and 1.out.\n" +
-			"A SOLUTION is a source file or a directory. With none, those under the problem's submissions/ are judged.\n\n" +
+			"A SOLUTION is a source file, a directory or a zip. With none, those under the problem's submissions/ are judged.\n\n" +
 			"Verdicts: AC accepted, WA wrong answer, TLE time limit, MLE memory limit, OLE output limit,\n" +
-			"RE run-time error, CE compile error or unusable source, JE a fault of the problem, its checker or the host.\n\n" +
+			"RE run-time error, CE compile error or unusable source, JE a fault of the problem, its checker or the host,\n" +
+			"or a solution that cannot be judged as it is named.\n\n" +
 			"Exit status: 0 if every solution is accepted, or as expected; 1 if not; 125 for JE or misuse.\n\n" +
 			"Example: jail judge --cpu-time 1s tests/ alice.py bob.cpp",
 		Flags: j.flags(),
@@ -56,7 +59,7 @@ func judgeCommand() *cli.Command {
 }
 
 func (j *judging) flags() []cli.Flag {
-	const limits, running = "Limits", "Running"
+	const limits, running, output = "Limits", "Running", "Output"
 	o := &j.options
 	return append(j.problemFlags(), []cli.Flag{
 		flags.Value(limits, "cpu-time", "CPU `TIME` for each test (default: the problem's, or 2s)", flags.Parsed(&o.Limits.CPUTime, units.Duration)),
@@ -68,16 +71,19 @@ func (j *judging) flags() []cli.Flag {
 		flags.CompileMemory(limits, "the problem's, or 1g", &j.compileLimits),
 
 		flags.Value(running, "lang", "the `NAME` of the solutions' language, or a profile's file (default: by their extensions)", flags.Text(&j.language)),
-		flags.Value(running, "entry", "the main `FILE` within a solution's directory (default: such as main.py)", flags.Text(&j.entry)),
+		flags.Value(running, "entry", "the main `FILE` within a solution's directory or zip (default: such as main.py)", flags.Text(&j.entry)),
 		flags.Value(running, "compiler-flag", "give each solution's compiler one more `ARG`, such as -DONLINE_JUDGE, or only one language's, as in cpp:-std=c++17", j.compilerFlags.add),
-		flags.Value(running, "jobs", "run `COUNT` tests at once (default: one for each CPU of --cpuset, or 1)", flags.Parsed(&o.Jobs, parseJobs)),
+		flags.Value(running, "jobs", "run `COUNT` tests or compilers at once, of any of the solutions (default: one for each CPU of --cpuset, or 1)", flags.Parsed(&o.Jobs, parseJobs)),
 		flags.Value(running, "cpuset", "give each job a CPU of its own from a `LIST` such as 2-5", j.setCPUs),
 		flags.Env(running, &o.Env),
 		flags.Seccomp(running, &j.seccomp),
 		flags.CacheSolutions(running, &j.cacheSolutions),
 		flags.Switch(running, "fail-fast", "stop each solution at its first failed test", &o.FailFast),
-		flags.Switch(running, "json", "print one object a line, a solution each", &j.json),
 		flags.CgroupParent(running, &o.CheckerConfig.CgroupParent),
+
+		flags.Switch(output, "json", "print one object a line, a solution each", &j.json),
+		flags.Value(output, "csv", "write a row for each solution to `FILE`, for a spreadsheet", flags.Text(&j.csvFile)),
+		flags.Value(output, "html", "write a page to `FILE`, with the grid, the times and the differences", flags.Text(&j.htmlFile)),
 	}...)
 }
 
@@ -88,15 +94,6 @@ func (j *judging) checkArgs(args []string) error {
 		return errors.New("--lang is for solutions that you name: the problem's own go by their extensions")
 	} else if len(args) == 1 && j.entry != "" {
 		return errors.New("--entry is for solutions that you name: the problem's own have entrypoint in submissions.yaml")
-	}
-	for _, name := range args[1:] {
-		if info, err := os.Stat(name); errors.Is(err, os.ErrNotExist) {
-			return fmt.Errorf("the solution %q does not exist", name)
-		} else if err != nil {
-			return fmt.Errorf("the solution %q: %w", name, errors.Unwrap(err))
-		} else if !info.IsDir() && !info.Mode().IsRegular() {
-			return fmt.Errorf("the solution %q is neither a file nor a folder", name)
-		}
 	}
 	return nil
 }
@@ -110,14 +107,24 @@ func (j *judging) run(args []string) error {
 		return err
 	}
 	defer problem.Close()
+	reports, err := j.planReports(args)
+	if err != nil {
+		return err
+	}
+	warnOfTolerance(j.options.Tolerance)
 	liftFileSizeLimit()
 	ctx := interruptible()
 	j.board = scoreboard.New(os.Stdout, j.columns())
-	j.board.WallTime = j.options.Limits.WallTime != 0
+	j.board.Header = scoreboard.Header{WallTime: j.options.Limits.WallTime != 0, Tolerance: j.options.Tolerance}
+	j.class = scoreboard.Class{Header: j.board.Header, Problem: args[0], KeepTests: j.htmlFile != ""}
 	j.options.Progress = j.board.Progress
 
 	r := j.newRunner(problem)
-	err = errors.Join(j.judgeAll(ctx, r, problem, args[1:]), r.Close())
+	err = j.judgeAll(ctx, r, problem, args[1:])
+	if err == nil && ctx.Err() == nil {
+		err = j.conclude(reports, len(args[1:]))
+	}
+	err = errors.Join(err, r.Close())
 	j.board.Clear()
 	if signal, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
 		return exitSignal + exitStatus(signal)
@@ -127,6 +134,15 @@ func (j *judging) run(args []string) error {
 		return err
 	}
 	return j.status
+}
+
+// conclude writes the files, and sums up if several solutions were named.
+func (j *judging) conclude(reports []classReport, named int) error {
+	err := writeReports(reports)
+	if named > 1 && !j.json {
+		err = errors.Join(err, j.board.Summary(&j.class))
+	}
+	return err
 }
 
 // newRunner returns the runner of the solutions. Their filter and their compilers'
@@ -159,7 +175,11 @@ func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, problem *judge
 		return err
 	}
 	if len(solutions) > 0 {
-		j.options.FirstSolution = j.solution(solutions[0])
+		j.options.FirstSolution, err = j.openSolution(solutions[0])
+		if err != nil && len(solutions) == 1 {
+			// Preparing the problem can take a minute, which a mistyped name should not cost.
+			return j.printUnjudged(solutions, err)
+		}
 	}
 	prepared, err := judge.New(ctx, r, problem, j.options)
 	if errors.Is(err, judge.ErrLooseChecker) {
@@ -173,69 +193,14 @@ func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, problem *judge
 	if len(solutions) == 0 {
 		return j.review(ctx, prepared)
 	}
-	for _, name := range solutions {
-		if err := j.judgeSolution(ctx, prepared, name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// judgeSolution returns an error only if no other solution should be judged.
-func (j *judging) judgeSolution(ctx context.Context, prepared *judge.Judge, name string) error {
-	j.board.Status("compiling " + name)
-	result, err := prepared.Run(ctx, name, j.solution(name))
-	j.board.Clear()
-	if err != nil && ctx.Err() != nil {
-		return err
-	}
-	if err != nil {
-		result, err = asVerdict(name, err)
-	}
-	if err != nil {
-		// One student's odd file must not keep the rest of a class from being judged.
-		say("%s: %v", name, err)
-		j.status = exitFailure
-		return nil
-	}
-	if severalMains(result, j.language) {
-		say("%s: it has several main functions; %s", name, eachFileAdvice(name))
-	}
-	return j.print(result, prepared.Limits())
-}
-
-func (j *judging) print(result judge.Result, limits nsjail.Limits) error {
-	j.updateStatus(result, result.Verdict == judge.Accepted)
-	if j.json {
-		return writeObject(os.Stdout, result, nil)
-	}
-	return j.board.Table(result, limits)
-}
-
-// printUnjudged gives each solution a JE, where the host was too busy to prepare the problem.
-func (j *judging) printUnjudged(solutions []string, cause error) error {
-	for _, name := range solutions {
-		if err := j.print(hostFault(name, cause), nsjail.Limits{}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// solution applies --entry to directories only, so that they can be judged beside files.
-func (j *judging) solution(host string) runner.Source {
-	source := runner.Source{Language: j.language}
-	if flags.IsDir(host) {
-		source.Entry = j.entry
-	}
-	return sources.WithFiles(source, host)
+	return j.judgeClass(ctx, prepared, solutions)
 }
 
 func (j *judging) review(ctx context.Context, prepared *judge.Judge) error {
 	var results []judge.Result
 	judged := false
 	err := prepared.Review(ctx, func(result judge.Result) error {
-		j.updateStatus(result, result.Unexpected == "")
+		j.record(result, prepared.Limits(), result.Unexpected == "")
 		judged = judged || result.Verdict != judge.Skipped
 		if j.json {
 			return writeObject(os.Stdout, result, nil)
@@ -255,7 +220,9 @@ func (j *judging) review(ctx context.Context, prepared *judge.Judge) error {
 	return err
 }
 
-func (j *judging) updateStatus(result judge.Result, asExpected bool) {
+// record adds a result to the class and to the exit status.
+func (j *judging) record(result judge.Result, limits nsjail.Limits, asExpected bool) {
+	j.class.Add(result, limits)
 	if result.Verdict == judge.JudgeError {
 		j.status = exitFailure
 	} else if !asExpected {

@@ -60,29 +60,33 @@ func argsSwapped(args []string) bool {
 	return err == nil
 }
 
-// asVerdict returns CE for a solution whose source is unusable, and JE if the host was
-// overloaded. If a flag would make the source usable, the error names that flag. Any
-// other error is returned as it is.
-func asVerdict(name string, err error) (judge.Result, error) {
+// unjudged returns the row of a solution that err kept from being run. It is CE if the
+// source is at fault. Otherwise it is JE, which is no mark: someone must see to it, so
+// stderr says so too, with any flag that would help.
+func unjudged(name string, err error) judge.Result {
+	result := judge.Result{Solution: name, Verdict: judge.JudgeError, Message: err.Error(), Tests: []judge.TestResult{}}
 	if errors.Is(err, nsjail.ErrOverloaded) {
-		return hostFault(name, err), nil
+		result.Message += "; judge it again when the host is less busy"
+		return result
 	}
 	if unclear, ok := errors.AsType[*toolchain.UnclearError](err); ok {
-		advice := flagsFor(unclear)
+		result.Message = flagsFor(unclear)
 		if flags.IsDir(name) && unclear.Entry {
-			advice += "; " + eachFileAdvice(name)
+			result.Message += "; " + eachFileAdvice(name)
 		}
-		return judge.Result{}, errors.New(advice)
+	} else if message, ok := toolchain.UnusableSource(err); ok {
+		result.Verdict, result.Message = judge.CompileError, message
+		return result
 	}
-	if message, ok := toolchain.UnusableSource(err); ok {
-		return judge.Result{Solution: name, Verdict: judge.CompileError, Message: message}, nil
-	}
-	return judge.Result{}, err
+	say("%s: %s", name, result.Message)
+	return result
 }
 
-func hostFault(name string, cause error) judge.Result {
-	message := cause.Error() + "; judge it again when the host is less busy"
-	return judge.Result{Solution: name, Verdict: judge.JudgeError, Message: message, Tests: []judge.TestResult{}}
+// warnOfTolerance speaks up from the point at which half the answer passes for the answer.
+func warnOfTolerance(tolerance float64) {
+	if tolerance >= 0.5 {
+		say("--tolerance %g accepts nearly any number, since it is a relative error too; a usual one is 1e-6", tolerance)
+	}
 }
 
 // severalMains reports whether a directory of separate solutions was compiled as one program.

@@ -21,7 +21,7 @@ func (j *judging) setCPUWait(text string) error {
 	return err
 }
 
-// setCPUs is --cpuset. Compilers run while no test does, so they get the whole list.
+// setCPUs is --cpuset. The judge runs compilers only while no test runs, so they get the whole list.
 func (j *judging) setCPUs(list string) (err error) {
 	j.options.JobCPUs, err = parseCPUs(list)
 	j.compileLimits.CPUSet, j.options.CheckerCompileLimits.CPUSet = list, list

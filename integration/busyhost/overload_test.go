@@ -79,7 +79,8 @@ func TestV9JailJudgeGivesJEAtTheHardBoundAndGoesOn(t *testing.T) {
 
 	// No time limit can be derived, so no solution can be judged.
 	tables := harness.Jail(t, append(tight, problem, quick, quick)...)
-	if tables.Exit != 125 || strings.Count(tables.Stdout, "\nJE ") != 2 || strings.Count(tables.Stdout, overloaded) != 2 {
+	rows, _, _ := strings.Cut(tables.Stdout, "\nSolution ") // The summary repeats the reasons.
+	if tables.Exit != 125 || strings.Count(rows, "\nJE ") != 2 || strings.Count(rows, overloaded) != 2 {
 		t.Errorf("with a trial run: %+v", tables)
 	}
 }

@@ -65,8 +65,8 @@ func TestUnusableSolutionIsACompileError(t *testing.T) {
 	}
 	dangling := t.TempDir() + "/a.sh"
 	harness.NoError(t, os.Symlink("nowhere", dangling))
-	refused(t, "does not exist", problem, dangling)
-	refused(t, "neither a file nor a folder", problem, os.DevNull)
+	notJudged(t, "does not exist", problem, dangling)
+	notJudged(t, "neither a file nor a folder", problem, os.DevNull)
 }
 
 func TestUnclearSourceNamesTheFlags(t *testing.T) {

@@ -103,7 +103,8 @@ func TestABatchEndsWithItsLoopOrItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var errs []error
-	for r := range j.RunAll(ctx, names, open) {
+	for r, err := range j.RunAll(ctx, names, open) {
+		harness.NoError(t, err)
 		expect(t, r, "AC")
 		break
 	}

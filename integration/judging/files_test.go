@@ -52,7 +52,7 @@ func TestMisuseAndBadProblemsAreNamed(t *testing.T) {
 	problem := good.dir(t)
 	refused(t, "no problem to judge")
 	refused(t, "nowhere: no such file", "nowhere", solution)
-	refused(t, `"nowhere.c" does not exist`, problem, "nowhere.c")
+	notJudged(t, "nowhere.c: it does not exist", problem, "nowhere.c")
 	refused(t, "neither a folder nor a usable zip", solution, solution)
 	refused(t, "it has no tests", t.TempDir(), solution)
 	refused(t, "the input 2.in has no answer", good.with(tree{"2.in": ""}).dir(t), solution)

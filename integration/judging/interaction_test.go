@@ -39,7 +39,7 @@ func TestTwoTalkersEndAtTheWallLimit(t *testing.T) {
 
 	link := filepath.Join(t.TempDir(), "link.py")
 	harness.NoError(t, os.Symlink(talker, link))
-	refused(t, "holds tests or the checker", "--interactor", talker, problem, link)
+	notJudged(t, "holds tests or the checker", "--interactor", talker, problem, link)
 }
 
 func TestWhatTheInteractorMakesOfAFailedSolution(t *testing.T) {

@@ -105,9 +105,9 @@ func TestSolutionSeesNoSecrets(t *testing.T) {
 	}
 
 	together := tree{"tests/1.in": "1 2", "tests/1.out": "3", "main.sh": adder, "own/main.sh": adder, "own/check.sh": "exit 0"}.dir(t)
-	refused(t, "holds tests", together+"/tests", together)
-	refused(t, "holds tests", together, together+"/tests")
-	refused(t, "or the checker", "--checker", together+"/own/check.sh", together, together+"/own")
+	notJudged(t, "holds tests", together+"/tests", together)
+	notJudged(t, "holds tests", together, together+"/tests")
+	notJudged(t, "or the checker", "--checker", together+"/own/check.sh", together, together+"/own")
 	expect(t, judged(t, 0, together, together+"/main.sh")[0], "AC")
 	refused(t, "which solutions can read", "--checker", "/usr/bin/env", together, together+"/main.sh")
 }
@@ -122,12 +122,12 @@ func TestProblemInALanguagesGrantIsRefused(t *testing.T) {
 	harness.NoError(t, os.Symlink("/usr/bin/python3", dir+"/venv/bin/python3"))
 	harness.NoError(t, os.Symlink("venv/lib", dir+"/link"))
 	python := source(t, "three.py", "print(3)")
-	refused(t, "can read", "--lang", dir+"/python.toml", dir+"/venv/lib/p", python)
+	notJudged(t, "can read", "--lang", dir+"/python.toml", dir+"/venv/lib/p", python)
 	expect(t, judged(t, 0, "--lang", dir+"/python.toml", dir+"/venv/p", python)[0], "AC")
 	part := cases("p/secret/", "").with(tree{"bash.toml": "extends = 'bash'\nro = ['p/secret:/data']"}).dir(t)
-	refused(t, "p/secret, which programs in bash can read", "--lang", part+"/bash.toml", part+"/p", shell(t, "cat /data/a.ans"))
+	notJudged(t, "p/secret, which programs in bash can read", "--lang", part+"/bash.toml", part+"/p", shell(t, "cat /data/a.ans"))
 	// The compiler's messages would quote the answer.
-	refused(t, "can read", "--lang", dir+"/c.toml", dir+"/venv/lib/p", source(t, "peek.c", `#include "/data/p/1.out"`))
+	notJudged(t, "can read", "--lang", dir+"/c.toml", dir+"/venv/lib/p", source(t, "peek.c", `#include "/data/p/1.out"`))
 }
 
 func TestCrashIsExplainedByItsCauseAndNotItsTrace(t *testing.T) {

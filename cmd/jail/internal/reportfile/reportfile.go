@@ -1,5 +1,5 @@
-// Package reportfile opens the file of --report, provided that the program cannot
-// forge it and that no input of the run is lost by it.
+// Package reportfile writes the files in which jail reports: those of --report, --csv and
+// --html. It sees to it that no program can forge one, and that no input is lost by it.
 package reportfile
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// Open is called before the run, so that a bad path costs no run. The file is nil
-// for an empty name.
+// Open opens the file of --report. It is called before the run, so that a bad path costs
+// no run. The file is nil for an empty name.
 func Open(name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
 	if name == "" {
 		return nil, nil
@@ -32,9 +32,8 @@ func Open(name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
 	if isAmong(name, possibleInputs(config, cmd)) {
 		return nil, fmt.Errorf("--report %q would overwrite an input of this run: choose another file", name)
 	}
-	// A name such as /dev/stderr may lead to a file that others write to as well.
 	mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	if !strings.HasPrefix(name, "/dev/") || strings.HasPrefix(name, "/dev/shm/") {
+	if !isShared(name) {
 		mode |= os.O_TRUNC
 	}
 	report, err := os.OpenFile(name, mode, 0o666)
@@ -42,6 +41,12 @@ func Open(name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
 		return nil, fmt.Errorf("--report: %w", err)
 	}
 	return report, nil
+}
+
+// isShared reports whether a name, such as /dev/stderr, may lead to a file that others
+// write to as well.
+func isShared(name string) bool {
+	return strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/shm/")
 }
 
 // possibleInputs lists stdin, the copies, the grants, and every word of the command

@@ -1,5 +1,5 @@
-// Package scoreboard shows verdicts to people. Nothing that a program or a
-// problem chose reaches the terminal unescaped.
+// Package scoreboard shows verdicts to people: on a terminal, in a spreadsheet and on a
+// web page. Nothing that a program or a problem chose reaches any of them unescaped.
 package scoreboard
 
 import (
@@ -11,7 +11,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/nsjail"
 )
@@ -28,17 +27,16 @@ const (
 )
 
 const (
-	plainWidth      = 100
-	redrawEvery     = 50 * time.Millisecond
-	maxCompileLines = 30
-	eraseLine       = "\r\x1b[K"
+	plainWidth        = 100
+	redrawEvery       = 50 * time.Millisecond
+	maxCompileLines   = 30
+	maxCompileColumns = 400
+	eraseLine         = "\r\x1b[K"
 )
 
 // A Board writes to one stream.
 type Board struct {
-	// WallTime adds that limit to the header. False leaves it out, for when it merely
-	// follows from the CPU time.
-	WallTime bool
+	Header
 
 	out      *bufio.Writer
 	terminal bool
@@ -153,19 +151,11 @@ func (b *Board) timeBar(ms float64, limits nsjail.Limits) string {
 func (b *Board) compileOutput(text string) {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	for _, line := range lines[:min(len(lines), maxCompileLines)] {
-		b.line("    %s", clip(escape(strings.ReplaceAll(line, "\t", "    ")), 400))
+		b.line("    %s", clip(escape(strings.ReplaceAll(line, "\t", "    ")), maxCompileColumns))
 	}
 	if more := len(lines) - maxCompileLines; more > 0 {
 		b.line("    %s", b.paint(faint, fmt.Sprintf("and %d more lines, which --json has", more)))
 	}
-}
-
-func (b *Board) describeLimits(l nsjail.Limits) string {
-	text := "CPU time " + units.FormatLimit(l.CPUTime)
-	if b.WallTime {
-		text += ", wall time " + units.FormatLimit(l.WallTime)
-	}
-	return text + ", memory " + units.FormatSize(l.Memory)
 }
 
 func points(s judge.Score) string {
@@ -175,12 +165,23 @@ func points(s judge.Score) string {
 	return fmt.Sprintf("%.8g/%.8g", s.Points, s.Max)
 }
 
+// oneLine joins the lines of a message.
+func oneLine(text string) string { return strings.ReplaceAll(text, "\n", "; ") }
+
 // escape spells out whatever a terminal might act on.
-func escape(text string) string {
+func escape(text string) string { return escapeUnless(strconv.IsPrint, text) }
+
+// readable is escape for a file. It also keeps the wide spaces and the joiners with which
+// names are written in some scripts.
+func readable(text string) string {
+	return escapeUnless(func(r rune) bool { return strconv.IsGraphic(r) || r == '\u200c' || r == '\u200d' }, text)
+}
+
+func escapeUnless(keep func(rune) bool, text string) string {
 	var out strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
-		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+		if keep(r) && (r != utf8.RuneError || size > 1) {
 			out.WriteString(text[:size])
 		} else {
 			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))

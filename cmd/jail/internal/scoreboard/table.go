@@ -83,7 +83,7 @@ func slowestOf(tests []judge.TestResult) (slowest int) {
 func (b *Board) row(t judge.TestResult, nameWidth int, limits nsjail.Limits) {
 	figures := fmt.Sprintf("%7.0f ms %s%9s", t.CPUTimeMS, b.timeBar(t.CPUTimeMS, limits), units.FormatSize(t.PeakMemoryBytes))
 	row := fmt.Sprintf("  %-*s  %s%s", nameWidth, escape(t.Name), b.verdict(t.Verdict, 3), figures)
-	message := escape(strings.ReplaceAll(t.Message, "\n", "; "))
+	message := escape(oneLine(t.Message))
 	const fixed = 40 // the row's other columns
 	if room := b.width - nameWidth - fixed; !b.terminal || utf8.RuneCountInString(message) <= room {
 		b.line("%s  %s", row, message)
@@ -95,12 +95,11 @@ func (b *Board) row(t judge.TestResult, nameWidth int, limits nsjail.Limits) {
 }
 
 func (b *Board) excerpt(label string, e *judge.Excerpt, colour string) {
-	token := escape(e.Token)
-	if token == "" {
-		token = "(the end)"
-	}
+	token := escape(tokenOf(e))
 	b.line("      %s %s%s%s", b.paint(faint, fmt.Sprintf("%-9s", label+":")), escape(e.Before), b.paint(bold+";"+colour, token), escape(e.After))
 }
+
+func tokenOf(e *judge.Excerpt) string { return cmp.Or(e.Token, "(the end)") }
 
 func summary(r judge.Result) string {
 	var parts []string

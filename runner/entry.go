@@ -107,7 +107,7 @@ func (l *language) findDriver(own, included []nsjail.File) string {
 		return usual
 	}
 	own = setAside(own, isForeign)
-	outlines := l.outline(slices.Concat(own, included))
+	outlines := l.outline(slices.Concat(included, own))
 	ownCanStart := slices.ContainsFunc(own, outlines.canStart)
 	drivers := slices.DeleteFunc(slices.Clone(included), func(f nsjail.File) bool {
 		isDriverName := slices.Contains(driverNames, strings.ToLower(toolchain.Stem(f.Name)))

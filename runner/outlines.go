@@ -9,7 +9,7 @@ import (
 
 // maxOutlines bounds the files among which imports are followed, since each is held
 // against every other.
-const maxOutlines = 200
+const maxOutlines = 100
 
 // outlines knows which source files can start a program, and which import which.
 type outlines struct {

@@ -150,3 +150,18 @@ func TestExecutableIsInNoListOfLanguages(t *testing.T) {
 	p := load(t, "executable")
 	equal(t, []bool{p.IsExecutable(), p.Extensions == nil}, []bool{true, true})
 }
+
+func TestOutlinesAreBounded(t *testing.T) {
+	ownDir(t)
+	outline := load(t, "java").Outliner()
+	long := []byte(strings.Repeat("int a;\n", maxOutlinedFile))
+	equal(t, outline(append(long, "void main("...)).CanStart, true)
+	// If these matched nothing, every later match would read the rest of the text again.
+	for _, unclosed := range []string{"/* void main(", `" void main(`} {
+		equal(t, outline([]byte(unclosed)).CanStart, false)
+	}
+	for range maxOutlinedTotal/maxOutlinedFile - 1 {
+		equal(t, outline(long).CanStart, false)
+	}
+	equal(t, outline(long).CanStart, true)
+}

@@ -13,8 +13,11 @@ import (
 	"unicode"
 )
 
-// maxOutlined is how much of a file the patterns are matched against.
-const maxOutlined = 1 << 20
+// The patterns run outside any sandbox, so the text that they are matched against is bounded.
+const (
+	maxOutlinedFile  = 256 << 10
+	maxOutlinedTotal = 2 << 20
+)
 
 // outlineSpec holds the regular expressions of source.comments, source.main and source.imports.
 type outlineSpec struct{ comments, main, imports []string }
@@ -47,11 +50,20 @@ func words(text string) []string {
 	})
 }
 
-// Outliner returns a function that outlines a source file's text.
+// Outliner returns a function that outlines a source file's text. Once it has read
+// maxOutlinedTotal bytes, every further file can start and imports nothing.
 func (p *Profile) Outliner() func(text []byte) Outline {
 	comments, main, imports := compileAll(p.outline.comments), compileAll(p.outline.main), compileAll(p.outline.imports)
+	total := 0
 	return func(text []byte) Outline {
-		text = text[:min(len(text), maxOutlined)]
+		if total >= maxOutlinedTotal {
+			return Outline{CanStart: true}
+		}
+		if len(text) > maxOutlinedFile {
+			// Imports come first, and a main function often last.
+			text = slices.Concat(text[:maxOutlinedFile/2], []byte("\n"), text[len(text)-maxOutlinedFile/2:])
+		}
+		total += len(text)
 		for _, comment := range comments {
 			text = comment.ReplaceAllLiteral(text, []byte(" "))
 		}

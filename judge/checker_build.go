@@ -11,7 +11,9 @@ import (
 
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/internal/programcache"
+	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
 )
 
@@ -27,35 +29,76 @@ const (
 type checkerBuild struct {
 	*checker
 	source runner.Source
+	isOwn  bool         // the source is the problem's
+	pool   *nsjail.Pool // nil unless scripts build or run it
 	err    error
 }
 
-// planCheckers sets j.checker and j.interactor as the options and the problem ask, and
-// returns what has to be built for them.
+// planCheckers sets the Judge's checkers as the options and the problem ask, and returns
+// what has to be built for them.
 func (j *Judge) planCheckers() (builds []*checkerBuild) {
-	add := func(role string, source runner.Source, testlib bool) *checker {
-		if len(source.Files) == 0 {
-			return nil
+	add := func(role string, given runner.Source, own problem.Program, testlib bool) *checker {
+		b := &checkerBuild{checker: &checker{role: role, name: own.Name, testlib: testlib, limits: j.checkerLimits()}, source: given}
+		if len(given.Files) == 0 {
+			b.source, b.isOwn = sourceOf(own), true
 		}
-		c := &checker{role: role, testlib: testlib, limits: j.checkerLimits()}
-		builds = append(builds, &checkerBuild{checker: c, source: source})
-		return c
+		if len(b.source.Files) == 0 {
+			return nil
+		} else if hasFile(b.source.Files, "__main__.py") && b.isOwn {
+			b.source.Entry = "__main__.py"
+		}
+		builds = append(builds, b)
+		return b.checker
 	}
-	j.checker = add("checker", j.options.Checker, true)
-	j.interactor = add("interactor", j.options.Interactor, true)
+	p := j.problem
+	if c := add("checker", j.options.Checker, p.Checker, true); c != nil {
+		j.checkers = []*checker{c}
+	}
+	j.interactor = add("interactor", j.options.Interactor, p.Interactor, true)
+	validators := p.Validators
 	if builds != nil {
-		return builds
+		validators = nil
 	}
-	source := runner.Source{Files: j.problem.Validator}
-	if hasFile(source.Files, "__main__.py") {
-		source.Entry = "__main__.py"
+	for _, validator := range validators {
+		role := "validator"
+		if len(validators) > 1 {
+			role += " " + validator.Name
+		}
+		if c := add(role, runner.Source{}, validator, false); p.Interactive {
+			j.interactor = c
+		} else {
+			j.checkers = append(j.checkers, c)
+		}
 	}
-	if j.problem.Interactive {
-		j.interactor = add("validator", source, false)
-	} else {
-		j.checker = add("validator", source, false)
-	}
+	j.scorer = add("custom grader", runner.Source{}, p.Scorer, false)
 	return builds
+}
+
+// compileChecker also takes a file that is a program already.
+func (j *Judge) compileChecker(ctx context.Context, r *runner.Runner, b *checkerBuild) (*runner.Program, error) {
+	compileAs := func(language string) (*runner.Program, error) {
+		if err := j.checkOwnLanguage(language); err != nil && b.isOwn {
+			return nil, err
+		}
+		source := b.source
+		source.Language = language
+		return r.Compile(ctx, source)
+	}
+	language, unclear := r.Language(b.source)
+	if errors.Is(unclear, profiles.ErrUnknown) && len(b.source.Files) == 1 {
+		program, err := compileAs("executable")
+		if errors.Is(err, runner.ErrBadSource) {
+			err = fmt.Errorf("%w, nor is it a program that Linux can run", unclear)
+		}
+		return program, err
+	} else if unclear != nil {
+		return nil, unclear
+	}
+	program, err := compileAs(language)
+	if errors.Is(err, profiles.ErrNotInstalled) && language == "python2" && b.source.Language == "" {
+		return compileAs("python") // many old validators run on either, and one that does not is a JE
+	}
+	return program, err
 }
 
 // buildCheckers compiles the problem's programs, and the first solution beside them. If
@@ -79,9 +122,9 @@ func (j *Judge) buildCheckers(ctx context.Context) error {
 	defer dropSolution()
 	build := func(b *checkerBuild) {
 		if files := b.source.Files; !b.testlib && (hasFile(files, "build") || hasFile(files, "run")) {
-			b.program, b.err = j.buildByScript(ctx, config, files)
+			b.program, b.err = j.buildByScript(ctx, config, b)
 		} else {
-			b.program, b.err = checkerRunner.Compile(ctx, b.source)
+			b.program, b.err = j.compileChecker(ctx, checkerRunner, b)
 		}
 		if b.err != nil {
 			dropSolution() // no solution will be run
@@ -101,6 +144,11 @@ func (j *Judge) buildCheckers(ctx context.Context) error {
 		j.compileFirstSolution(solutionCtx)
 	}
 	compilers.Wait()
+	for _, b := range builds {
+		if b.pool != nil {
+			j.closers = append(j.closers, b.pool.Close)
+		}
+	}
 
 	for _, b := range builds {
 		if failed, ok := errors.AsType[*runner.CompileError](b.err); ok && ctx.Err() == nil {
@@ -152,12 +200,16 @@ type scriptProgram struct {
 }
 
 // buildByScript runs a validator's own build script, if it has one.
-func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, files []nsjail.File) (program, error) {
+func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, b *checkerBuild) (program, error) {
+	files := b.source.Files
+	if err := j.checkOwnLanguage("bash"); err != nil {
+		return nil, err
+	}
 	pool, err := nsjail.NewLazyPool(config, j.options.Jobs+1)
 	if err != nil {
 		return nil, err
 	}
-	j.closers = append(j.closers, pool.Close)
+	b.pool = pool
 	if !hasFile(files, "build") {
 		return scriptProgram{pool, files}, nil
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/runner"
 )
 
 func (o Options) checkJobCPUs() error {
@@ -40,7 +39,7 @@ func queueOf(cpus []int) chan string {
 }
 
 // runOnOwnCPU is runTest, on a CPU that no other test has meanwhile if the jobs have CPUs.
-func (j *Judge) runOnOwnCPU(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) (TestResult, error) {
+func (j *Judge) runOnOwnCPU(ctx context.Context, solution *readySolution, t *problem.Test, limits nsjail.Limits) (TestResult, error) {
 	if j.freeCPUs != nil {
 		select {
 		case limits.CPUSet = <-j.freeCPUs:

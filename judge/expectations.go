@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ func verdictIn(v Verdict, list []string) bool {
 	switch v {
 	case RuntimeError, MemoryLimit:
 		names = append(names, "RTE")
+	case PartlyCorrect:
+		names = append(names, "WA")
 	case OutputLimit:
 		names = append(names, "RTE", "WA")
 	}
@@ -23,13 +26,16 @@ func verdictIn(v Verdict, list []string) bool {
 
 // unmet says how a result fails an expectation. It is empty if that is met.
 func (j *Judge) unmet(r Result, want problem.Expectation) string {
+	either := func(list []string) string { return strings.ReplaceAll(strings.Join(list, " or "), "RTE", "RE") }
+	if want.Overall != nil && !verdictIn(r.Verdict, want.Overall) {
+		return fmt.Sprintf("it is %s, and should be %s", r.Verdict, either(want.Overall))
+	}
 	if r.Verdict == CompileError {
-		if verdictIn(r.Verdict, want.Required) || want.Permitted == nil && want.Required == nil && !want.Partial {
+		if verdictIn(r.Verdict, want.Required) || want.Permitted == nil && want.Required == nil && !want.Partial && want.Score == nil {
 			return ""
 		}
 		return "it does not compile"
 	}
-	either := func(list []string) string { return strings.ReplaceAll(strings.Join(list, " or "), "RTE", "RE") }
 	hasRequired, hasMessage := want.Required == nil, want.Message == ""
 	for _, t := range r.Tests {
 		if !want.Covers(t.Name) {
@@ -38,7 +44,7 @@ func (j *Judge) unmet(r Result, want problem.Expectation) string {
 			return fmt.Sprintf("%s is %s, and should be %s", t.Name, t.Verdict, either(want.Permitted))
 		}
 		hasRequired = hasRequired || verdictIn(t.Verdict, want.Required)
-		hasMessage = hasMessage || strings.Contains(t.Message, want.Message)
+		hasMessage = hasMessage || strings.Contains(cmp.Or(t.wholeMessage, t.Message), want.Message)
 	}
 	switch {
 	case len(r.Tests) < j.problem.Count():
@@ -49,11 +55,11 @@ func (j *Judge) unmet(r Result, want problem.Expectation) string {
 		return fmt.Sprintf("no test's message has %q", want.Message)
 	case !want.Partial && want.Score == nil:
 		return ""
-	case r.Score == nil:
+	case r.groups == nil:
 		return "it should have a score, but the problem is not scored"
 	}
-	groups, _ := j.problem.Score(j.totalsOf(r.Tests).outcomes) // an error here has already made the verdict JE
-	if want.Partial && (!groups[0].Passed || j.problem.IsBest(groups[0].Score)) {
+	groups := r.groups
+	if want.Partial && !j.problem.IsPartial(groups[0].Outcome) {
 		return fmt.Sprintf("its score of %v is not a partial one", groups[0].Score)
 	}
 	for i, g := range groups {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/jail/jail/internal/fspath"
+	"github.com/jail/jail/internal/headers"
 	"github.com/jail/jail/internal/hostpath"
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/mount"
@@ -19,7 +20,7 @@ func (j *Judge) checkerPaths() (paths []string) {
 	for _, source := range []runner.Source{j.options.Checker, j.options.Interactor} {
 		// Headers are shared between checkers and solutions, and give nothing away.
 		paths = append(paths, hostPaths(slices.DeleteFunc(slices.Clone(source.Files), func(f nsjail.File) bool {
-			return filepath.Ext(f.Host) == ".h"
+			return headers.IsHeader(f.Host)
 		}))...)
 	}
 	return paths

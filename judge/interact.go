@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -20,12 +19,12 @@ const (
 
 // interact runs a solution against the interactor, and then asks the checker, if
 // there is one, about the file that the interactor wrote.
-func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
+func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjail.Cmd, t *pass) evidence {
 	interactorCmd, err := j.command(j.interactor, t, cmd.Limits, nil)
 	if err != nil {
 		return evidence{err: err}
 	}
-	if j.checker != nil {
+	if j.checkers != nil {
 		interactorCmd.Out = []nsjail.File{{Name: outputFile}}
 	}
 	// The interactor must not time out while it waits for a slow solution, so
@@ -51,7 +50,7 @@ func (j *Judge) interact(ctx context.Context, program *runner.Program, cmd nsjai
 	}
 	e := j.converse(solution, interactor)
 	e.solution = outcome(program, solution.run, cmd.Limits)
-	if j.checker == nil || !e.acceptedSoFar() {
+	if j.checkers == nil || !e.acceptedSoFar() {
 		return e
 	}
 	if len(interactor.run.Files) != 1 {

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/runner"
 )
 
 // maxAhead is how many results for each job may wait for a slow test before them.
@@ -15,7 +14,7 @@ const maxAhead = 256
 
 // runTests yields the tests' results in the problem's order, however many jobs run
 // them. The caller stops at the first error.
-func (j *Judge) runTests(ctx context.Context, solution *runner.Program, limits nsjail.Limits) iter.Seq2[TestResult, error] {
+func (j *Judge) runTests(ctx context.Context, solution *readySolution, limits nsjail.Limits) iter.Seq2[TestResult, error] {
 	if t := turnOf(ctx); t != nil {
 		t.endCompiling()
 	}

@@ -41,8 +41,11 @@ type Judge struct {
 	// freeCPUs holds those of Options.JobCPUs that no test has. It is nil without any.
 	freeCPUs chan string
 
-	checker, interactor *checker
-	closers             []func() error
+	// checkers must all accept an output. Only a legacy Kattis package has more than one.
+	checkers []*checker
+	// scorer is such a package's custom grader.
+	interactor, scorer *checker
+	closers            []func() error
 	// first is what New made of Options.FirstSolution, until Run takes it.
 	first atomic.Pointer[compiled]
 
@@ -59,12 +62,15 @@ type Judge struct {
 func New(ctx context.Context, r *runner.Runner, p *Problem, options Options) (*Judge, error) {
 	options.Jobs = cmp.Or(options.Jobs, min(len(options.JobCPUs), maxJobs), 1)
 	j := &Judge{runner: r, problem: p.p, options: options, freeCPUs: queueOf(options.JobCPUs)}
+	if err := j.applyOptions(); err != nil {
+		return nil, err
+	}
 	if err := j.validate(); err != nil {
 		return nil, err
 	}
 	err := j.buildCheckers(ctx)
 	cpuTime := cmp.Or(options.Limits.CPUTime, j.problem.Limits.CPUTime)
-	if err == nil && cpuTime == 0 && j.setupFailure.Verdict == "" {
+	if err == nil && cpuTime == 0 && !j.problem.OutputOnly && j.setupFailure.Verdict == "" {
 		cpuTime, err = j.deriveTimeLimit(ctx)
 	}
 	if err != nil {
@@ -102,6 +108,8 @@ type plan struct {
 	stop func(TestResult) bool
 	// omitTests leaves Result.Tests empty.
 	omitTests bool
+	// example is nil unless the solution is one of the problem's own.
+	example *problem.Submission
 }
 
 func (j *Judge) failsFast(t TestResult) bool { return j.options.FailFast && t.Verdict != Accepted }
@@ -117,30 +125,39 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 		result.Verdict, result.Message = CompileError, "the source is over the problem's limit of "+units.FormatSize(j.problem.CodeLimit)
 		return result, nil
 	}
-	program, err := j.compile(ctx, solution)
+	program, err := j.compile(ctx, solution, plan.example != nil)
 	if ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)
 	} else if failed, ok := errors.AsType[*runner.CompileError](err); ok {
 		result.Verdict, result.CompileOutput = CompileError, string(failed.Output)
 		return result, nil
+	} else if fault, ok := errors.AsType[problemError](err); ok {
+		result.Verdict, result.Message = JudgeError, fault.Error()
+		return result, nil
 	} else if err != nil {
 		return Result{}, err
 	}
-	result.CompileOutput = string(program.CompileOutput())
+	if program.outputs == nil {
+		result.CompileOutput = string(program.CompileOutput())
+	}
+	result.Limits = j.stretched(plan.limits, program.timeFactor)
 	sum := totals{problem: j.problem}
-	for test, err := range j.runTests(ctx, program, plan.limits) {
+	for test, err := range j.runTests(ctx, program, result.Limits) {
 		if err != nil {
 			return Result{}, err
 		}
 		// A script that cannot be parsed fails at once, so one that works never pays for the check.
 		if sum.count == 0 && test.Verdict == RuntimeError {
-			err := checkSyntax(ctx, program)
+			err := checkSyntax(ctx, program.Program)
 			if failed, ok := errors.AsType[*runner.CompileError](err); ok {
 				result.Verdict, result.CompileOutput = CompileError, string(failed.Output)
 				return result, nil
 			} else if err != nil {
 				return Result{}, err
 			}
+		}
+		if plan.example == nil || !plan.example.ExpectsMessage() {
+			test.wholeMessage = ""
 		}
 		sum.add(test)
 		if !plan.omitTests {
@@ -151,6 +168,5 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 			break
 		}
 	}
-	sum.applyTo(&result)
-	return result, nil
+	return j.withTotals(ctx, result, &sum)
 }

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/hardlimit"
+	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -32,11 +34,14 @@ var ErrLooseChecker = errors.New("looks like a checker")
 type Options struct {
 	// Limits bound each test. Zero CPUTime means the problem's, or one derived from
 	// its example solutions, or 2 seconds. Zero Memory and Output mean the
-	// problem's, or 256 MiB and at least 64 MiB. Zero WallTime means twice CPUTime
+	// problem's, or [Problem.DefaultMemory] and at least 64 MiB. Zero WallTime means twice CPUTime
 	// and a second. Zero CPUWait means ten times WallTime and a minute, for each of
 	// the Jobs that share a CPU. Zero Stack means Memory.
 	// The limits in a language's profile do not apply.
 	Limits nsjail.Limits
+	// TimeFactors multiply the CPU time and the wall time of the solutions in a language,
+	// by its name. Nil gives all the same.
+	TimeFactors map[string]float64
 	// Env holds NAME=VALUE entries for the solutions, and for neither compilers nor
 	// checkers. Nil adds none.
 	Env []string
@@ -46,6 +51,25 @@ type Options struct {
 	// Checker and Interactor follow testlib's conventions. With no Files, the
 	// problem's own way of checking holds.
 	Checker, Interactor runner.Source
+	// CheckerPoints is what such a program gives as points for a wholly right output. Zero
+	// means as a Polygon package says, or else 1 for quitp and 100 for _pc.
+	CheckerPoints float64
+	// Points scores a problem that has no scores of its own. A key is a directory of tests
+	// or a test, and may have wildcards. Each match earns the value, times the least share
+	// that any of its tests does. Nil adds no scores.
+	Points map[string]float64
+	// InputFile and OutputFile are names in the solution's directory, which it reads and
+	// writes in place of stdin and stdout. Empty means the problem's, or else the stream.
+	InputFile, OutputFile string
+	// Graders are compiled with each solution, less the source files in other languages.
+	// Nil means the problem's.
+	Graders []nsjail.File
+	// OutputOnly takes a solution's files as its outputs, each named like its test, and runs
+	// no solution. False means as the problem says.
+	OutputOnly bool
+	// Languages are the only ones in which the problem's own programs and solutions may run.
+	// A build or run script counts as bash. Nil allows all.
+	Languages []string
 	// NoChecker passes over a file such as checker.cpp among plain pairs. False
 	// makes that an [ErrLooseChecker].
 	NoChecker bool
@@ -99,9 +123,36 @@ type Progress struct {
 	Test TestResult
 }
 
+// applyOptions replaces j.problem with a copy that has what the options say of it.
+func (j *Judge) applyOptions() (err error) {
+	o, p := j.options, *j.problem
+	p.OutputOnly = p.OutputOnly || o.OutputOnly
+	p.InputFile, p.OutputFile = cmp.Or(o.InputFile, p.InputFile), cmp.Or(o.OutputFile, p.OutputFile)
+	for _, name := range []*string{&p.InputFile, &p.OutputFile} {
+		if *name == "" {
+			continue
+		} else if strings.Contains(*name, "/") {
+			return fmt.Errorf("the file %.100q must have a plain name such as sum.in, with no folder", *name)
+		} else if *name, err = transfer.CheckName(*name); err != nil {
+			return err
+		}
+	}
+	if len(o.Graders) > 0 {
+		if p.Graders, err = j.runner.ReadFiles(o.Graders); err != nil {
+			return fmt.Errorf("the grader: %w", err)
+		}
+	}
+	j.problem = &p
+	if len(o.Points) > 0 && p.Count() > 0 {
+		j.problem, err = p.WithPoints(o.Points)
+	}
+	return err
+}
+
 func (j *Judge) validate() error {
 	o, p := j.options, j.problem
-	hasInteractor := len(o.Interactor.Files) > 0
+	hasInteractor := len(o.Interactor.Files) > 0 || p.Interactor.Files != nil
+	hasChecker := len(o.Checker.Files) > 0 || p.Validators != nil || p.Checker.Files != nil
 	switch {
 	case p.Count() == 0:
 		return errors.New("the problem has no tests")
@@ -109,16 +160,22 @@ func (j *Judge) validate() error {
 		return fmt.Errorf("the number of jobs must be between 1 and %d", maxJobs)
 	case !(o.Tolerance >= 0) || math.IsInf(o.Tolerance, 0):
 		return fmt.Errorf("the tolerance is %v: it must be a small positive number, such as 1e-6", o.Tolerance)
-	case o.Tolerance > 0 && (hasInteractor || len(o.Checker.Files) > 0 || p.Validator != nil):
+	case o.Tolerance > 0 && (hasInteractor || hasChecker):
 		return errors.New("a tolerance does not apply to a problem with a checker, which decides for itself")
-	case o.NoChecker && (len(o.Checker.Files) > 0 || p.Validator != nil):
+	case o.NoChecker && hasChecker:
 		return errors.New("only a checker that lies unnamed among plain pairs can be passed over")
 	case p.LooseChecker != "" && len(o.Checker.Files) == 0 && !o.NoChecker && o.Tolerance == 0:
 		return fmt.Errorf("problem %s: %s %w", p.Path, p.LooseChecker, ErrLooseChecker)
 	case p.Interactive && len(o.Checker.Files) > 0 && !hasInteractor:
 		return errors.New("the problem's interactive validator leaves no output for a checker")
+	case (hasInteractor || p.Interactive) && (p.OutputOnly || p.InputFile != "" || p.OutputFile != ""):
+		return errors.New("an interactive problem can have no named input or output file, nor outputs as its solutions")
+	case p.Passes > 0 && (p.OutputOnly || hasInteractor || len(o.Checker.Files) > 0):
+		return errors.New("a multi-pass problem needs its own validator, and a solution that can be run again")
+	case !(o.CheckerPoints >= 0) || math.IsInf(o.CheckerPoints, 0):
+		return fmt.Errorf("the checker's full points are %v: they must be above 0", o.CheckerPoints)
 	}
-	if err := o.checkJobCPUs(); err != nil {
+	if err := cmp.Or(o.checkJobCPUs(), o.checkTimeFactors()); err != nil {
 		return err
 	}
 	for i := range p.Count() {
@@ -132,7 +189,7 @@ func (j *Judge) validate() error {
 func (j *Judge) limitsFor(cpuTime time.Duration) nsjail.Limits {
 	l := j.options.Limits
 	l.CPUTime = cpuTime
-	l.Memory = cmp.Or(l.Memory, j.problem.Limits.Memory, defaultMemory)
+	l.Memory = cmp.Or(l.Memory, j.problem.Limits.Memory, j.problem.DefaultMemory, defaultMemory)
 	l.Output = cmp.Or(l.Output, j.problem.Limits.Output)
 	if l.Output == 0 {
 		l.Output = defaultOutput

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
+	"github.com/jail/jail/runner"
 )
 
 // A Problem is tests and the way to judge them. It is safe for concurrent use.
@@ -36,10 +37,14 @@ func NewProblem(tests []Test) *Problem {
 	return &Problem{problem.New(converted)}
 }
 
-// Load opens a directory or a zip: a Kattis package, or pairs of files such as 1.in
-// and 1.out. Tests are read as they are run, so the caller must Close it.
-func Load(path string) (*Problem, error) {
-	p, err := problem.Load(path)
+// Load opens a directory or a zip: a Kattis or Polygon package, or pairs of files such
+// as 1.in and 1.out. Tests are read as they are run, so the caller must Close it.
+func Load(path string) (*Problem, error) { return LoadTestSet(path, "") }
+
+// LoadTestSet is [Load] for one of a Polygon package's test sets, such as pretests.
+// Empty means its main one.
+func LoadTestSet(path, testSet string) (*Problem, error) {
+	p, err := problem.Load(path, testSet)
 	if err != nil {
 		return nil, err
 	}
@@ -58,3 +63,41 @@ func (p *Problem) PassedOver() (first []string, count int) {
 // CompileLimits returns what the problem asks for as the runner's
 // CompileLimits. What it does not state is zero.
 func (p *Problem) CompileLimits() nsjail.Limits { return p.p.CompileLimits }
+
+// Limits returns the CPU time, memory and output that the problem states for each test.
+// What it does not state is zero.
+func (p *Problem) Limits() nsjail.Limits { return p.p.Limits }
+
+// DefaultMemory returns the limit that holds if neither the problem nor [Options] states
+// one: 2 GiB for a Kattis package, and otherwise 256 MiB.
+func (p *Problem) DefaultMemory() int64 { return cmp.Or(p.p.DefaultMemory, defaultMemory) }
+
+// Tests returns the names of the tests, in the order in which they are run.
+func (p *Problem) Tests() []string {
+	names := make([]string, p.p.Count())
+	for i := range names {
+		names[i] = p.p.Test(i).Name
+	}
+	return names
+}
+
+// Warnings name the first few settings that are ignored, since they cannot change a
+// verdict. They hold text of the problem's choosing.
+func (p *Problem) Warnings() []string { return slices.Clone(p.p.Warnings) }
+
+// Program reads a file or a directory within the problem, to be its checker or
+// interactor. A file comes with the headers that it includes, such as testlib.h.
+func (p *Problem) Program(name string) (runner.Source, error) {
+	program, err := p.p.ProgramAt(name)
+	return sourceOf(program), err
+}
+
+// Files is like [Problem.Program], for [Options.Graders].
+func (p *Problem) Files(name string) ([]nsjail.File, error) {
+	program, err := p.p.ProgramAt(name)
+	return program.Files, err
+}
+
+func sourceOf(p problem.Program) runner.Source {
+	return runner.Source{Files: p.Files, Language: p.Language, Entry: p.Entry, CompilerFlags: p.CompilerFlags}
+}

@@ -15,13 +15,16 @@ import (
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
-	"github.com/jail/jail/runner"
 )
 
 // runExample judges one of the package's own solutions. It is skipped if this host
 // lacks its language.
 func (j *Judge) runExample(ctx context.Context, s problem.Submission, plan plan) (Result, error) {
-	result, err := j.run(ctx, s.Name, runner.Source{Files: s.Files, Language: s.Language, Entry: s.Entry}, plan)
+	if s.Fault != nil {
+		return Result{Solution: s.Name, Verdict: CompileError, Message: s.Fault.Error(), Tests: []TestResult{}}, nil
+	}
+	plan.example = &s
+	result, err := j.run(ctx, s.Name, sourceOf(s.Program), plan)
 	if errors.Is(err, profiles.ErrNotInstalled) || errors.Is(err, profiles.ErrUnknown) {
 		return Result{Solution: s.Name, Verdict: Skipped, Message: err.Error(), Tests: []TestResult{}}, nil
 	} else if message, ok := toolchain.UnusableSource(err); ok {
@@ -86,13 +89,14 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 	if j.options.Limits.CPUTime == 0 && slices.ContainsFunc(s.Expectations, problem.Expectation.MustBeSlow) {
 		limits = j.limitsFor(time.Duration(float64(limits.CPUTime) * max(j.problem.Timing.Margin, 1)))
 	}
-	cpuMS := milliseconds(j.limits.CPUTime)
+	own := j.stretched(j.limits, j.timeFactor(sourceOf(s.Program)))
+	cpuMS := milliseconds(own.CPUTime)
 	overLimit := func(t TestResult) bool { return cpuMS > 0 && t.CPUTimeMS > cpuMS }
 	// The run that set the time limit is used again, if it is what a new run would give.
 	result, tried := j.trialResults[s.Name]
 	result.Tests = slices.Clone(result.Tests) // the caller may change them
 	if !tried || j.options.FailFast || len(result.Tests) < j.problem.Count() ||
-		slices.ContainsFunc(result.Tests, func(t TestResult) bool { return overLimit(t) || overrun.Passed(t.countedWallTime, j.limits.WallTime) }) {
+		slices.ContainsFunc(result.Tests, func(t TestResult) bool { return overLimit(t) || overrun.Passed(t.countedWallTime, own.WallTime) }) {
 		stop := func(t TestResult) bool { return j.failsFast(t) || j.options.FailFast && overLimit(t) }
 		if result, err = j.runExample(ctx, s, plan{limits: limits, stop: stop}); err != nil {
 			return result, err
@@ -101,12 +105,16 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 	clearMiss := slices.ContainsFunc(result.Tests, func(t TestResult) bool { return t.Verdict == TimeLimit })
 	for i, t := range result.Tests {
 		if overLimit(t) && t.Verdict != JudgeError {
-			t.Verdict, t.Message = TimeLimit, ending.Describe(nsjail.Result{Status: nsjail.CPUTimeLimit}, j.limits)
+			t.Verdict, t.Message = TimeLimit, ending.Describe(nsjail.Result{Status: nsjail.CPUTimeLimit}, own)
+			t.Points = nil
 			result.Tests[i] = t
 		}
 	}
 	if len(result.Tests) > 0 {
-		j.totalsOf(result.Tests).applyTo(&result)
+		result.Limits = own
+		if result, err = j.withTotals(ctx, result, j.totalsOf(result.Tests)); err != nil {
+			return result, err
+		}
 	}
 	if result.Verdict == Skipped || result.Verdict == JudgeError {
 		return result, nil
@@ -118,7 +126,7 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 		}
 	}
 	if s.Expectations == nil {
-		result.Unexpected = "its folder names no verdict"
+		result.Unexpected = "its folder or tag names no verdict"
 	} else if limits.CPUTime > j.limits.CPUTime && !clearMiss && !j.options.FailFast {
 		result.Unexpected = fmt.Sprintf("it is too close to the time limit: it must take over %v", limits.CPUTime)
 	}

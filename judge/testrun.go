@@ -41,58 +41,86 @@ func finished(run nsjail.Result, err error) (nsjail.Result, error) {
 	return run, err
 }
 
-func (j *Judge) runTest(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) (TestResult, error) {
-	e := j.gatherEvidence(ctx, solution, t, limits)
+func (j *Judge) runTest(ctx context.Context, solution *readySolution, t *problem.Test, limits nsjail.Limits) (TestResult, error) {
+	e := j.runPasses(ctx, solution, t, limits)
 	if e.inputPiped && e.err == nil && !e.acceptedSoFar() {
 		// The solution may have failed only because it could not seek in its input or map it.
 		e.err = fmt.Errorf("%w: it had no room for a copy of the input of %s, and the solution failed on a pipe",
 			nsjail.ErrOverloaded, units.FormatSize(t.Input.Size))
 	}
 	if e.acceptedSoFar() {
-		e.solution.points, e.err = j.pointsFor(t, e.lastRuling())
+		e.err = j.awardPoints(&e, t)
 	}
 	result, err := e.decide()
 	result.Name = t.Name
 	return result, err
 }
 
-func (j *Judge) gatherEvidence(ctx context.Context, solution *runner.Program, t *problem.Test, limits nsjail.Limits) evidence {
+func (j *Judge) gatherEvidence(ctx context.Context, solution *readySolution, t *pass, limits nsjail.Limits) evidence {
 	extras, err := j.problem.Read(t.Extras)
 	if err != nil {
 		return evidence{err: problemError{err}}
 	}
 	cmd := nsjail.Cmd{Args: t.Args, Env: j.options.Env, In: extras, Limits: limits}
+	var e evidence
+	var output []byte
 	switch {
+	case solution.outputs != nil:
+		e, output = solution.outputs.outputFor(t, limits)
 	case j.interactor != nil:
-		return j.interact(ctx, solution, cmd, t)
-	case j.checker != nil:
-		return j.runAndCheck(ctx, solution, cmd, t)
+		return j.interact(ctx, solution.Program, cmd, t)
+	case j.problem.OutputFile != "":
+		e, output = j.runWithOutputFile(ctx, solution.Program, cmd, t)
+	case j.checkers == nil:
+		return j.compare(t, func(stdout io.Writer) evidence {
+			cmd.Stdout = stdout
+			e, _ := j.runOnInput(ctx, solution.Program, cmd, t)
+			return e
+		})
+	default:
+		var run nsjail.Result
+		e, run = j.runOnInput(ctx, solution.Program, cmd, t)
+		output = run.Stdout
 	}
-	return j.runAndCompare(ctx, solution, cmd, t)
+	switch {
+	case e.checker != nil || !e.acceptedSoFar():
+	case j.checkers == nil:
+		return j.compare(t, func(to io.Writer) evidence {
+			_, _ = to.Write(output) // the comparer keeps its own error
+			return e
+		})
+	default:
+		e.checker, e.err = j.check(ctx, t, limits, output)
+	}
+	return e
 }
 
 // runOnInput runs a solution on a test's input, and returns its part of the evidence
 // with what it wrote.
-func (j *Judge) runOnInput(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) (e evidence, stdout []byte) {
+func (j *Judge) runOnInput(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *pass) (evidence, nsjail.Result) {
 	large := &stream.Sized{Size: t.Input.Size}
-	if t.Input.Size <= stream.SmallInput {
+	if t.Input.Size <= stream.SmallInput || j.problem.InputFile != "" {
 		input, err := j.problem.Bytes(t.Input)
 		if err != nil {
-			return evidence{err: problemError{err}}, nil
+			return evidence{err: problemError{err}}, nsjail.Result{}
 		}
-		cmd.Stdin = bytes.NewReader(input)
+		if j.problem.InputFile != "" {
+			cmd.In = append(cmd.In, nsjail.File{Name: j.problem.InputFile, Data: input})
+		} else {
+			cmd.Stdin = bytes.NewReader(input)
+		}
 	} else {
 		// The sandbox's copy is the only one in memory.
 		input, err := j.problem.Open(t.Input)
 		if err != nil {
-			return evidence{err: problemError{err}}, nil
+			return evidence{err: problemError{err}}, nsjail.Result{}
 		}
 		defer input.Close()
 		large.Reader = inputReader{input}
 		cmd.Stdin = large
 	}
 	run, err := finished(solution.Run(ctx, cmd))
-	return evidence{err: err, solution: outcome(solution, run, cmd.Limits), inputPiped: large.Piped}, run.Stdout
+	return evidence{err: err, solution: outcome(solution, run, cmd.Limits), inputPiped: large.Piped}, run
 }
 
 // inputReader is a reader whose errors are the problem's fault.
@@ -106,7 +134,8 @@ func (r inputReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
+// compare holds an output against the answer by tokens, as produce writes it.
+func (j *Judge) compare(t *pass, produce func(io.Writer) evidence) evidence {
 	answer, err := j.problem.Open(t.Answer)
 	if err != nil {
 		return evidence{err: problemError{err}}
@@ -117,11 +146,11 @@ func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd
 		rules.Numeric, rules.Absolute, rules.Relative = true, tolerance, tolerance
 	}
 	comparer := compare.New(answer, rules)
-	cmd.Stdout = comparer
+	var output io.Writer = comparer
 	if t.Answer.Size <= promptAnswer {
-		cmd.Stdout = stream.Prompt{Writer: comparer}
+		output = stream.Prompt{Writer: comparer}
 	}
-	e, _ := j.runOnInput(ctx, solution, cmd, t)
+	e := produce(output)
 	if !e.acceptedSoFar() {
 		return e
 	}
@@ -133,21 +162,4 @@ func (j *Judge) runAndCompare(ctx context.Context, solution *runner.Program, cmd
 		e.solution.Expected, e.solution.Got = new(Excerpt(difference.Expected)), new(Excerpt(difference.Got))
 	}
 	return e
-}
-
-func (j *Judge) runAndCheck(ctx context.Context, solution *runner.Program, cmd nsjail.Cmd, t *problem.Test) evidence {
-	e, stdout := j.runOnInput(ctx, solution, cmd, t)
-	if e.acceptedSoFar() {
-		e.checker, e.err = j.check(ctx, t, cmd.Limits, stdout)
-	}
-	return e
-}
-
-// pointsFor returns what a test earns that r has accepted.
-func (j *Judge) pointsFor(t *problem.Test, r *ruling) (float64, error) {
-	points, err := j.problem.TestScore(t, true, r.score, r.multiplier)
-	if err != nil {
-		return 0, problemError{fmt.Errorf("the validator gave %w", err)}
-	}
-	return points, nil
 }

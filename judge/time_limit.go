@@ -40,12 +40,13 @@ func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 			return 0, err
 		}
 		j.trialResults[s.Name] = result
+		factor := j.timeFactor(sourceOf(s.Program))
 		for _, t := range result.Tests {
 			if mustBeFast(t.Name) && t.Verdict == TimeLimit {
 				j.setupFailure = Result{Verdict: JudgeError, Message: fmt.Sprintf("no time limit can be derived: on %s, submissions/%s is %s", t.Name, s.Name, t.Message)}
 				return 0, nil
 			} else if mustBeFast(t.Name) {
-				slowest = max(slowest, t.CPUTimeMS)
+				slowest = max(slowest, t.CPUTimeMS/factor)
 			}
 		}
 	}

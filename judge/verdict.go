@@ -19,6 +19,8 @@ type evidence struct {
 	interactor, checker *ruling
 	// interactorFirst is true if the interactor ended without learning of the solution's end.
 	interactorFirst bool
+	// isPartial is true if the output was accepted for only some of the test's points.
+	isPartial bool
 	// inputPiped is true if the host lacked the memory to give the solution a file as its input.
 	inputPiped bool
 }
@@ -27,6 +29,7 @@ type evidence struct {
 func (e evidence) decide() (TestResult, error) {
 	result := e.solution
 	cause, problemAtFault := errors.AsType[problemError](e.err)
+	var decider *ruling
 	switch {
 	case errors.Is(e.err, nsjail.ErrOverloaded):
 		// Whatever else went wrong may have followed from that.
@@ -37,15 +40,20 @@ func (e evidence) decide() (TestResult, error) {
 		return TestResult{}, e.err
 	case e.interactorFirst && e.interactor.rejects():
 		// How the solution ended after that, killed or not, says nothing about it.
-		result.Verdict, result.Message = WrongAnswer, e.interactor.reason()
+		result.Verdict, decider = WrongAnswer, e.interactor
 	case result.Verdict != Accepted:
 		// The solution's own failure explains whatever was wrong with its output.
 	case e.interactor.rejects():
-		result.Verdict, result.Message = WrongAnswer, e.interactor.reason()
+		result.Verdict, decider = WrongAnswer, e.interactor
 	case e.checker.rejects():
-		result.Verdict, result.Message = WrongAnswer, e.checker.reason()
+		result.Verdict, decider = WrongAnswer, e.checker
+	case e.isPartial:
+		result.Verdict, decider = PartlyCorrect, e.lastRuling()
 	default:
-		result.Message = e.lastRuling().message
+		decider = e.lastRuling()
+	}
+	if decider != nil {
+		result.Message, result.wholeMessage = decider.reason(), decider.wholeMessage
 	}
 	return result, nil
 }
@@ -58,9 +66,16 @@ func (e evidence) acceptedSoFar() bool {
 }
 
 // lastRuling returns the ruling that gives an accepted test its message and score.
-func (e evidence) lastRuling() *ruling { return cmp.Or(e.checker, e.interactor, &ruling{}) }
+func (e evidence) lastRuling() *ruling {
+	return cmp.Or(e.checker, e.interactor, &ruling{accepted: true})
+}
 
 // rejects is false if there is no ruling.
 func (r *ruling) rejects() bool { return r != nil && !r.accepted }
 
-func (r *ruling) reason() string { return cmp.Or(r.message, "the checker rejected the output") }
+func (r *ruling) reason() string {
+	if r.accepted {
+		return r.message
+	}
+	return cmp.Or(r.message, "the checker rejected the output")
+}

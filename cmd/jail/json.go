@@ -37,7 +37,7 @@ func writeObject(to io.Writer, object any, outputs map[string][]byte) error {
 		key, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
 		member := value.FieldByIndex(field.Index)
 		empty := member.IsZero() || member.Kind() == reflect.Slice && member.Len() == 0
-		if field.Anonymous || optional && empty {
+		if field.Anonymous || !field.IsExported() || key == "-" || optional && empty {
 			continue
 		}
 		w.WriteString(separator + `"` + key + `":`)

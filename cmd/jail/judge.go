@@ -28,6 +28,7 @@ type judging struct {
 	options        judge.Options
 	language       string
 	entry          string
+	testSet        string
 	json           bool
 	csvFile        string
 	htmlFile       string
@@ -47,9 +48,9 @@ func judgeCommand() *cli.Command {
 		Name:      "judge",
 		Usage:     "judge solutions against a problem's tests",
 		UsageText: "jail judge [flags] PROBLEM [SOLUTION...]",
-		Description: "PROBLEM is a directory or a zip: a Kattis package, or pairs of files such as 1.in and 1.out.\n" +
+		Description: "PROBLEM is a directory or a zip: a Kattis or Polygon package, or pairs of files such as 1.in and 1.out.\n" +
 			"A SOLUTION is a source file, a directory or a zip. With none, those under the problem's submissions/ are judged.\n\n" +
-			"Verdicts: AC accepted, WA wrong answer, TLE time limit, MLE memory limit, OLE output limit,\n" +
+			"Verdicts: AC accepted, PC partly correct, WA wrong answer, TLE time limit, MLE memory limit, OLE output limit,\n" +
 			"RE run-time error, CE compile error or unusable source, JE a fault of the problem, its checker or the host,\n" +
 			"or a solution that cannot be judged as it is named.\n\n" +
 			"Exit status: 0 if every solution is accepted, or as expected; 1 if not; 125 for JE or misuse.\n\n" +
@@ -102,7 +103,7 @@ func (j *judging) run(args []string) error {
 	if err := j.checkArgs(args); err != nil {
 		return err
 	}
-	problem, err := loadProblem(args)
+	problem, err := loadProblem(args, j.testSet)
 	if err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 )
 
 // loadProblem opens the first argument, and says what may be amiss with it.
-func loadProblem(args []string) (*judge.Problem, error) {
-	p, err := judge.Load(args[0])
+func loadProblem(args []string, testSet string) (*judge.Problem, error) {
+	p, err := judge.LoadTestSet(args[0], testSet)
 	var layout interface{ PlainPairs() bool }
 	switch {
 	case errors.As(err, &layout) && layout.PlainPairs():
@@ -25,6 +25,9 @@ func loadProblem(args []string) (*judge.Problem, error) {
 		return nil, fmt.Errorf("%w; the problem comes first: `jail judge PROBLEM SOLUTION...`", err)
 	case err != nil:
 		return nil, err
+	}
+	for _, warning := range p.Warnings() {
+		say("%s", warning)
 	}
 	if first, count := p.PassedOver(); count > 0 {
 		say("passed over %s: a test is a pair of files such as 3.in and 3.ans", listFirst(first, count))

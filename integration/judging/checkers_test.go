@@ -59,7 +59,7 @@ func TestTestlibChecker(t *testing.T) {
 		"true\necho FAIL bad jury >&2; exit 3", "true\necho points 5 >&2; exit 7", "true\necho 'partially correct (0)' >&2", "true\nexit 42",
 	).dir(t)
 	expect(t, judged(t, 125, "--checker", shell(t, evalChecker), problem, shell(t, evalInput))[0],
-		"AC WA WA JE JE JE JE", "ok hi ok", "wrong answer", "FAIL bad jury", "partial points")
+		"AC WA WA JE JE WA JE", "ok hi ok", "wrong answer", "FAIL bad jury", "5 points, outside 0 to 1")
 }
 
 func TestTheHeaderBesideACheckerIsFoundByEitherSpelling(t *testing.T) {

@@ -57,7 +57,7 @@ func TestMisuseAndBadProblemsAreNamed(t *testing.T) {
 	refused(t, "it has no tests", t.TempDir(), solution)
 	refused(t, "the input 2.in has no answer", good.with(tree{"2.in": ""}).dir(t), solution)
 	refused(t, "problem.yaml: line 1", tree{"problem.yaml": "name: [a"}.dir(t), solution)
-	refused(t, "multi-pass is not supported", tree{"problem.yaml": format2025 + "type: multi-pass"}.dir(t), solution)
+	refused(t, "no output_validator folder", tree{"problem.yaml": format2025 + "type: multi-pass"}.dir(t), solution)
 	refused(t, `"../2.in"`, good.with(tree{"../2.in": ""}).zip(t), solution)
 	refused(t, "no solutions of its own", problem)
 	refused(t, "did you mean --jobs", problem, solution, "--job", "2")

@@ -185,7 +185,7 @@ func TestReviewMarksWhatDiffers(t *testing.T) {
 	for _, r := range results {
 		got = append(got, r.Unexpected)
 	}
-	if want := []string{"secret/b is WA, and should be AC", "", "its folder names no verdict", "", "no test is WA"}; !slices.Equal(got, want) {
+	if want := []string{"secret/b is WA, and should be AC", "", "its folder or tag names no verdict", "", "no test is WA"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 	grid := strings.Join(strings.Fields(harness.Jail(t, "judge", longTimeout, problem).Stdout), " ")

@@ -19,6 +19,9 @@ type entry struct {
 
 func (e entry) name() string { return path.Base(e.path) }
 
+// unusable is true of a link that leads nowhere or outside, and of a special file.
+func (e entry) unusable() bool { return e.mode&fs.ModeIrregular != 0 }
+
 // A catalog holds every entry that has been listed, each as its path and some
 // four bytes. A problem may have a hundred thousand tests, and their files are
 // most of what is kept while they run.
@@ -30,21 +33,31 @@ type catalog struct {
 // A ref is an entry's place in the catalog. Zero is no entry.
 type ref uint32
 
-// pageSize has room for the longest path: maxDepth names of 255 bytes.
-const pageSize = 16 << 10
-
-// An entry is stored as two varints and its path. The first holds its permissions,
-// dirBit and its size, and the second the length of the path.
+// A page has room for the longest path.
 const (
-	dirBit    = 1 << 9 // above the permissions
-	sizeShift = 10
-	maxSize   = 1<<(63-sizeShift) - 1
+	maxPath  = maxDepth * 256
+	pageSize = 16 << 10
 )
 
+// An entry is stored as two varints and its path. The first holds its permissions,
+// these bits and its size, and the second the length of the path.
+const (
+	dirBit      = 1 << 9 // above the permissions
+	unusableBit = 1 << 10
+	sizeShift   = 11
+	maxSize     = 1<<(63-sizeShift) - 1
+)
+
+// add takes nil for an entry that cannot be examined.
 func (c *catalog) add(name string, info fs.FileInfo) ref {
-	facts := uint64(min(info.Size(), maxSize))<<sizeShift | uint64(info.Mode().Perm())
-	if info.IsDir() {
-		facts |= dirBit
+	var facts uint64
+	switch {
+	case info != nil && info.IsDir():
+		facts = dirBit
+	case info != nil && info.Mode().IsRegular():
+		facts = uint64(min(info.Size(), maxSize))<<sizeShift | uint64(info.Mode().Perm())
+	default:
+		facts = unusableBit
 	}
 	var room [2 * binary.MaxVarintLen64]byte
 	head := binary.AppendUvarint(binary.AppendUvarint(room[:0], facts), uint64(len(name)))
@@ -70,7 +83,11 @@ func (c *catalog) entry(r ref) entry {
 	copy(head[:], record)
 	facts, m := binary.Uvarint(head[:])
 	length, n := binary.Uvarint(head[m:])
-	return entry{record[m+n:][:length], facts&dirBit != 0, fs.FileMode(facts).Perm(), int64(facts >> sizeShift), r}
+	mode := fs.FileMode(facts).Perm()
+	if facts&unusableBit != 0 {
+		mode = fs.ModeIrregular
+	}
+	return entry{record[m+n:][:length], facts&dirBit != 0, mode, int64(facts >> sizeShift), r}
 }
 
 // A listing is the content of a directory.

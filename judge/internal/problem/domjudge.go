@@ -1,13 +1,17 @@
 package problem
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jail/jail/internal/units"
+	"github.com/jail/jail/nsjail"
 )
 
 const (
@@ -17,38 +21,35 @@ const (
 
 // loadDOMjudge takes the time limit from DOMjudge's files, if there is none yet.
 func (p *Problem) loadDOMjudge(top listing) error {
-	if p.Limits.CPUTime != 0 {
-		return nil
-	}
-	if text, err := p.smallText(timeLimitFile); err == nil {
-		return p.setTimeLimit(timeLimitFile, text)
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if p.Limits.CPUTime == 0 {
+		text, err := p.smallFile(timeLimitFile, maxYAML)
+		if err == nil {
+			err = p.setTimeLimit(timeLimitFile, string(text))
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	ini, ok := top.find(domjudgeFile)
 	if !ok {
 		return nil
 	}
-	text, err := p.smallText(ini.path)
-	for line := range strings.Lines(text) {
+	needsLimit := p.Limits.CPUTime == 0
+	text, err := p.smallFile(ini.path, maxYAML)
+	if !needsLimit {
+		err = nil
+	}
+	for line := range strings.Lines(string(text)) {
 		line, _, _ = strings.Cut(line, ";")
-		if key, value, _ := strings.Cut(line, "="); err == nil && strings.EqualFold(strings.TrimSpace(key), "timelimit") {
-			err = p.setTimeLimit(ini.path, strings.Trim(value, " \t\n'\""))
+		key, value, _ := strings.Cut(line, "=")
+		key, value = strings.ToLower(strings.TrimSpace(key)), strings.Trim(value, " \t\n'\"")
+		if key == "timelimit" && needsLimit && err == nil {
+			err = p.setTimeLimit(ini.path, value)
+		} else if strings.HasPrefix(key, "special_") && value != "" && p.Validators == nil {
+			p.warn("%s: %.40q names a program of the DOMjudge server, which is not used: give it as a checker or a validator", ini.path, key)
 		}
 	}
 	return err
-}
-
-// smallText reads a file by name, since a listing leaves out names with a leading dot.
-func (p *Problem) smallText(name string) (string, error) {
-	info, err := fs.Stat(p.files, name)
-	if err != nil {
-		return "", err
-	} else if !info.Mode().IsRegular() || info.Size() > maxYAML {
-		return "", fmt.Errorf("%s must be a file of at most %d KiB", name, maxYAML>>10)
-	}
-	data, err := p.Bytes(Data{Path: name, Size: info.Size()})
-	return string(data), err
 }
 
 func (p *Problem) setTimeLimit(file, text string) error {
@@ -59,4 +60,53 @@ func (p *Problem) setTimeLimit(file, text string) error {
 	}
 	p.Limits.CPUTime = time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
 	return nil
+}
+
+// domjudgeVerdicts maps DOMjudge's words for a result, in lower case and with
+// underscores, to the verdicts that meet them.
+func domjudgeVerdicts(word string) []string {
+	switch word {
+	case "correct", "accepted":
+		return []string{"AC"}
+	case "wrong_answer", "no_output":
+		return []string{"WA"}
+	case "timelimit", "time_limit_exceeded":
+		return []string{"TLE"}
+	case "run_error", "run_time_error":
+		return []string{"RTE"}
+	case "output_limit":
+		return []string{"OLE"}
+	case "compiler_error":
+		return []string{"CE"}
+	case "check_manually":
+		return []string{"AC", "WA", "TLE", "RTE", "CE"}
+	}
+	return nil
+}
+
+func domjudgeWord(text string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "-", "_")
+}
+
+var expectedTag = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)@EXPECTED_(?:RESULTS|SCORE)@: *([\w ,.-]+)`)
+})
+
+// taggedExpectation returns what the first tag such as @EXPECTED_RESULTS@: CORRECT in a
+// solution's files asks for. Text that only speaks of the tag is passed over.
+func taggedExpectation(files []nsjail.File) (e Expectation, found bool) {
+	for _, f := range files {
+		for _, match := range expectedTag().FindAllSubmatch(f.Data, -1) {
+			if score, ok := units.Decimal(bytes.TrimSpace(match[1])); ok {
+				return Expectation{Score: &[2]float64{score, score}}, true
+			}
+			for word := range strings.SplitSeq(string(match[1]), ",") {
+				e.Overall = append(e.Overall, domjudgeVerdicts(domjudgeWord(word))...)
+			}
+			if e.Overall != nil {
+				return e, true
+			}
+		}
+	}
+	return e, false
 }

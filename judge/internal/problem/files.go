@@ -1,7 +1,7 @@
 package problem
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -11,13 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/jail/jail/internal/plaintext"
 	"github.com/jail/jail/internal/units"
-	"github.com/jail/jail/nsjail"
 )
-
-// maxProgram bounds the files of one program, which are held in memory.
-const maxProgram = 256 << 20
 
 // isJunk is true of what file managers, editors and interpreters leave behind.
 func isJunk(name string) bool {
@@ -33,7 +28,7 @@ func (p *Problem) list(dir string) (listing, error) {
 	}
 	file, err := p.openFile(dir)
 	if err != nil {
-		return l, err
+		return l, fmt.Errorf("%s must be a readable folder within the problem: %w", dir, err)
 	}
 	defer file.Close()
 	lister, ok := file.(fs.ReadDirFile)
@@ -62,20 +57,57 @@ func (p *Problem) list(dir string) (listing, error) {
 	return l, nil
 }
 
+// addEntry also takes a link that leads nowhere or outside, and a special file. They
+// stop the judging only if it needs them.
 func (p *Problem) addEntry(name string, child fs.DirEntry) (ref, error) {
+	if p.catalog.count == maxEntries { // links between directories can multiply them without end
+		return 0, fmt.Errorf("it has more than %d files and folders", maxEntries)
+	}
 	info, err := child.Info()
 	if child.Type() == fs.ModeSymlink {
 		info, err = fs.Stat(p.files, name)
 	}
-	switch {
-	case err != nil:
-		return 0, fmt.Errorf("%s must be a file or folder within the problem: %w", name, err)
-	case !info.IsDir() && !info.Mode().IsRegular():
-		return 0, fmt.Errorf("%s is neither a file nor a folder", name)
-	case p.catalog.count == maxEntries: // links between directories can multiply them without end
-		return 0, fmt.Errorf("it has more than %d files and folders", maxEntries)
+	if err != nil {
+		info = nil
 	}
 	return p.catalog.add(name, info), nil
+}
+
+// checkUsable returns why e cannot be read, if it cannot.
+func (p *Problem) checkUsable(e entry) error {
+	if !e.unusable() {
+		return nil
+	} else if _, err := fs.Stat(p.files, e.path); err != nil {
+		return fmt.Errorf("%s must be a file or folder within the problem: %w", e.path, err)
+	}
+	return fmt.Errorf("%s is neither a file nor a folder", e.path)
+}
+
+// lookUp returns the entry at a path that somebody wrote.
+func (p *Problem) lookUp(name string) (entry, error) {
+	name = path.Clean(strings.ReplaceAll(name, `\`, "/"))
+	if p.files == nil || !fs.ValidPath(name) || name == "." || len(name) > maxPath {
+		return entry{}, fmt.Errorf("%.100q is not a path within the problem", name)
+	}
+	info, err := fs.Stat(p.files, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return entry{}, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	} else if err != nil {
+		info = nil
+	}
+	e := p.catalog.entry(p.catalog.add(name, info))
+	return e, p.checkUsable(e)
+}
+
+// smallFile reads a file by name, which may be one that listings leave out.
+func (p *Problem) smallFile(name string, limit int64) ([]byte, error) {
+	info, err := fs.Stat(p.files, name)
+	if err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, fmt.Errorf("%s must be a file of at most %s", name, units.FormatSize(limit))
+	}
+	return p.Bytes(Data{Path: name, Size: info.Size()})
 }
 
 // openFile goes through the Root itself, since its fs.FS refuses a name that is not
@@ -108,63 +140,4 @@ func (p *Problem) walkAll(l listing, visit func(entry) error) error {
 		}
 	}
 	return nil
-}
-
-// collect lists a file, or the files of a directory, for [Problem.Read].
-func (p *Problem) collect(top entry) (files []File, err error) {
-	var total int64
-	err = p.walk(top, func(e entry) error {
-		if e.isDir {
-			return nil
-		}
-		total += e.size
-		if total > maxProgram {
-			return fmt.Errorf("%s is larger than %s", top.path, units.FormatSize(maxProgram))
-		}
-		name := e.name()
-		if top.isDir {
-			name = strings.TrimPrefix(e.path, top.path+"/")
-		}
-		files = append(files, File{name, e})
-		return nil
-	})
-	return files, err
-}
-
-// A File is a file of the problem that a sandbox gets as it is.
-type File struct {
-	name string
-	entry
-}
-
-// Read brings files into memory.
-func (p *Problem) Read(files []File) ([]nsjail.File, error) {
-	var read []nsjail.File
-	for _, f := range files {
-		data, err := fs.ReadFile(p.files, f.path)
-		if err != nil {
-			return nil, err
-		}
-		read = append(read, nsjail.File{Name: f.name, Data: data, Mode: 0o644 | f.mode&0o111})
-	}
-	return read, nil
-}
-
-// program reads the source of a validator or a solution, and fills in constants.
-func (p *Problem) program(e entry) ([]nsjail.File, error) {
-	files, err := p.collect(e)
-	if err != nil {
-		return nil, err
-	}
-	source, err := p.Read(files)
-	for i, f := range source {
-		if f.Name == "build" || f.Name == "run" {
-			// A zip from Windows has no execute bits, and a shell cannot read CRLF.
-			source[i].Data, source[i].Mode = plaintext.Normalize(f.Data), 0o755
-		}
-		if p.constants != nil && !bytes.Contains(f.Data, []byte{0}) {
-			source[i].Data = []byte(p.constants.Replace(string(source[i].Data)))
-		}
-	}
-	return source, err
 }

@@ -14,9 +14,10 @@ const (
 	otherExtensions = " c cc cpp cxx c++ h hh hpp py pyc java class jar kt scala go rs js mjs cjs ts rb php pl sh bash bat ps1 lua" +
 		" cs fs hs ml pas dpr d swift zig nim jl r sql asm s f90 ipynb ctd viva o so dll exe" +
 		" md markdown rst tex pdf htm html css doc docx odt rtf png jpg jpeg gif svg webp eps mp" +
-		" yaml yml toml ini cfg conf xml desc hint interaction log err bak orig swp tmp "
+		" yaml yml toml ini cfg conf xml desc hint interaction statement download log err bak orig swp tmp "
 	otherWords = " readme license licence copying changelog makefile notes statement statements description editorial tutorial" +
-		" solutions generators validators attachments docs "
+		" solutions generators validators attachments docs bin venv "
+	testDirWords = " test tests testdata testcases case cases data sample samples secret hidden subtask subtasks group groups "
 )
 
 // Ignored records the numbered files that look like tests and belong to none.
@@ -31,15 +32,26 @@ type Ignored struct {
 func (ig *Ignored) add(e entry) {
 	name := strings.ToLower(e.path)
 	ext := strings.TrimPrefix(path.Ext(name), ".")
-	words := strings.FieldsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' })
-	if e.isDir || !numbered(name) || ext == "" && e.mode&0o111 != 0 || listed(otherExtensions, ext) ||
-		slices.ContainsFunc(words, func(word string) bool { return listed(otherWords, word) }) {
+	if e.isDir || !numbered(name) || ext == "" && e.mode&0o111 != 0 || listed(otherExtensions, ext) || hasWordOf(otherWords, name) {
 		return
 	}
 	ig.Count++
 	if len(ig.First) < maxIgnoredNamed {
 		ig.First = append(ig.First, e.path)
 	}
+}
+
+// mayHoldTests reports whether an entry that cannot be examined is named like a
+// directory of tests. Judging without those would accept wrong solutions.
+func mayHoldTests(e entry) bool {
+	name := strings.ToLower(e.name())
+	isNamedSo := strings.ContainsAny(name, digits) || hasWordOf(testDirWords, name)
+	return path.Ext(name) == "" && isNamedSo && !hasWordOf(otherWords, strings.ToLower(e.path))
+}
+
+func hasWordOf(list, name string) bool {
+	words := strings.FieldsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' })
+	return slices.ContainsFunc(words, func(word string) bool { return listed(list, word) })
 }
 
 func listed(list, word string) bool { return strings.Contains(list, " "+word+" ") }

@@ -1,72 +1,81 @@
 package problem
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 )
 
-// loadPackage reads a Kattis package.
-func (p *Problem) loadPackage(top listing, settings entry) error {
-	m := p.readMapping(settings)
-	version := "legacy"
-	m.text("problem_format_version", &version, "legacy", "legacy-icpc", "2023-07-draft", "2023-07", "2025-09-draft", "2025-09")
-	p.Modern = !strings.HasPrefix(version, "legacy")
-	scoring := p.readType(m)
-	p.readLimits(m.mapping("limits"))
+// packageMemory is what the format calls typical, for a package that states none.
+const packageMemory = 2 << 30
 
-	var flags []string
-	validator, custom := top.find("output_validator", "output_validators")
-	if custom && !p.Modern {
-		// Templates leave the directory in place, with nothing in it.
-		if inside, err := p.list(validator.path); err == nil && len(inside.refs) == 0 {
-			validator, custom = entry{}, false
-		}
+// A packageSettings holds what problem.yaml says of the rest of a Kattis package.
+type packageSettings struct {
+	isDraft, scoring bool
+	validation       []string // nil if the key is absent
+	validatorFlags   []string
+}
+
+// loadPackage reads a Kattis package. Real ones mix the keys of the format's versions,
+// so a key is taken in any version.
+func (p *Problem) loadPackage(top listing, file entry) error {
+	m := p.readMapping(file)
+	version := "legacy"
+	m.choice("problem_format_version", &version, "legacy", "legacy-icpc", "draft", "2023-07-draft", "2023-07", "2025-09-draft", "2025-09")
+	p.modern = !strings.HasPrefix(version, "legacy")
+	p.DefaultMemory = packageMemory
+	s := packageSettings{isDraft: p.modern && version != "2025-09"}
+	p.readType(m, &s)
+	p.readLimits(m.mapping("limits"))
+	p.readLanguages(m)
+	m.words("validator_flags", &s.validatorFlags)
+	for _, key := range []string{"grading", "scoring"} {
+		var objective string
+		m.mapping(key).choice("objective", &objective, "min", "max")
+		p.minimize = p.minimize || objective == "min"
 	}
-	if p.Modern {
-		p.readModern(m)
-		if p.Interactive && !custom {
-			m.fail("type", "is interactive, but there is no output_validator folder")
-		}
-	} else {
-		m.words("validator_flags", &flags)
-		p.readLegacy(m, validator)
-	}
-	if err := m.done("name", "uuid", "version", "author", "credits", "source", "source_url", "license", "rights_owner",
+	p.readConstants(m.mapping("constants"))
+	if err := p.finishFile(m, "name", "uuid", "version", "author", "credits", "source", "source_url", "license", "rights_owner",
 		"embargo_until", "keywords", "allow_file_writing"); err != nil {
 		return err
 	}
-	if e, ok := top.find("include"); ok {
-		return unsupported(e.path, "code included with every solution")
-	} else if e, ok := top.find("static_validator"); ok {
+	if e, ok := top.find("static_validator"); ok {
 		return unsupported(e.path, "static validation")
 	}
-	if custom {
-		if err := p.loadValidator(validator); err != nil {
-			return err
-		}
+	if err := p.loadValidators(top, m, s.validation); err != nil {
+		return err
 	}
-	return p.loadData(top, flags, scoring)
+	if err := p.loadIncluded(top); err != nil {
+		return err
+	}
+	return p.loadData(top, s)
 }
 
-func (p *Problem) readType(m mapping) (scoring bool) {
+// readType reads type, and validation, which says the same in the legacy format.
+func (p *Problem) readType(m mapping, s *packageSettings) {
 	var types []string
 	m.words("type", &types)
+	m.words("validation", &s.validation)
 	for _, word := range types {
-		switch word {
-		case "pass-fail":
-		case "scoring":
-			scoring = true
-		case "interactive":
-			p.Interactive = true
-		case "multi-pass", "submit-answer":
-			m.refuse("the problem type " + word)
-		default:
-			m.fail("type", "is %q, and must be pass-fail, scoring or interactive", word)
+		if !slices.Contains([]string{"pass-fail", "scoring", "interactive", "multi-pass", "submit-answer"}, word) {
+			m.fail("type", "is %q, and must be pass-fail, scoring, interactive, multi-pass or submit-answer", word)
 		}
 	}
-	return scoring
+	for _, word := range s.validation {
+		if !slices.Contains([]string{"default", "custom", "score", "interactive", "multi-pass"}, word) {
+			m.fail("validation", "has %q, and must be default or custom, with interactive, multi-pass or score", word)
+		}
+	}
+	types = append(types, s.validation...)
+	s.scoring = slices.Contains(types, "scoring")
+	p.Interactive = slices.Contains(types, "interactive")
+	p.OutputOnly = slices.Contains(types, "submit-answer")
+	if slices.Contains(types, "multi-pass") {
+		p.Passes = 2
+	}
+	if p.OutputOnly && (p.Interactive || p.Passes > 1) {
+		m.fail("type", "is submit-answer, which cannot be interactive or multi-pass too")
+	}
 }
 
 func (p *Problem) readLimits(m mapping) {
@@ -80,79 +89,59 @@ func (p *Problem) readLimits(m mapping) {
 	amount(m, "validation_time", &p.ValidatorLimits.CPUTime, time.Second)
 	amount(m, "validation_memory", &p.ValidatorLimits.Memory, mib)
 	amount(m, "validation_output", &p.ValidatorLimits.Output, mib)
-	// m shares its error with the parent mapping, whose done returns it.
-	if !p.Modern {
-		amount(m, "time_multiplier", &p.Timing.Multiplier, 1)
-		_ = m.done("time_safety_margin")
-		return
+	if p.Passes > 1 {
+		amount(m, "validation_passes", &p.Passes, 1)
 	}
-	p.Timing.Multiplier, p.Timing.Margin = 2, 1.5
+	if p.modern {
+		p.Timing.Multiplier, p.Timing.Margin = 2, 1.5
+	}
+	amount(m, "time_multiplier", &p.Timing.Multiplier, 1)
 	amount(m, "time_resolution", &p.Timing.Resolution, time.Second)
 	multipliers := m.mapping("time_multipliers")
 	amount(multipliers, "ac_to_time_limit", &p.Timing.Multiplier, 1)
 	amount(multipliers, "time_limit_to_tle", &p.Timing.Margin, 1)
+	// These share their error with the whole file's mapping, which returns it.
 	_ = multipliers.done()
-	_ = m.done("validation_passes")
+	_ = m.done("time_safety_margin", "validation_passes", "generator_time", "visualizer_time")
 }
 
-func (p *Problem) readModern(m mapping) {
-	languages := []string{"all"}
-	m.words("languages", &languages)
-	if !slices.Equal(languages, []string{"all"}) {
-		m.refuse("a restriction of languages")
+func (p *Problem) readLanguages(m mapping) {
+	var codes []string
+	m.words("languages", &codes)
+	if !slices.Contains(codes, "all") {
+		for _, code := range codes {
+			p.Languages = append(p.Languages, profileOf(code))
+		}
 	}
+}
+
+// profileOf returns the name of the profile for one of the format's language codes.
+func profileOf(code string) string {
+	switch code {
+	case "python3", "python3numpy":
+		return "python"
+	case "cgmp", "cppgmp":
+		return strings.TrimSuffix(code, "gmp")
+	case "javaalgs4":
+		return "java"
+	}
+	return code
+}
+
+func (p *Problem) readConstants(m mapping) {
 	var pairs []string
-	constants := m.mapping("constants")
-	for _, name := range constants.keys() {
-		pairs = append(pairs, "{{"+name+"}}", constants.scalar(name, constants.take(name)))
+	for _, name := range m.keys() {
+		if !m.holdsMapping(name) {
+			m.values[name] = map[string]any{"value": m.values[name]}
+		}
+		variants := m.mapping(name)
+		value := m.scalar(name, variants.values["value"]).text
+		pairs = append(pairs, "{{"+name+"}}", value)
+		for _, variant := range variants.keys() {
+			pairs = append(pairs, "{{"+name+"."+variant+"}}", variants.scalar(variant, variants.take(variant)).text)
+		}
 	}
 	if pairs != nil {
 		p.constants = strings.NewReplacer(pairs...)
 	}
-}
-
-func (p *Problem) readLegacy(m mapping, validator entry) {
-	var validation []string
-	m.words("validation", &validation)
-	for _, word := range validation {
-		switch word {
-		case "default", "custom", "score":
-		case "interactive":
-			p.Interactive = true
-		case "multi-pass":
-			m.refuse("multi-pass validation")
-		default:
-			m.fail("validation", "has %q, and must be default or custom, with interactive or score", word)
-		}
-	}
-	if custom := p.Interactive || slices.Contains(validation, "custom"); custom && validator.path == "" {
-		m.fail("validation", "is custom, but there is no output_validators folder")
-	} else if !custom && validator.path != "" {
-		m.fail("validation", "must be custom for %s to be used", validator.path)
-	}
-	for _, key := range []string{"grading", "scoring"} {
-		var objective string
-		m.mapping(key).text("objective", &objective, "min", "max")
-		p.minimize = p.minimize || objective == "min"
-	}
-}
-
-// loadValidator reads output_validator, which is a program, or
-// output_validators, which holds one.
-func (p *Problem) loadValidator(e entry) error {
-	inside, err := p.list(e.path)
-	if err != nil {
-		return err
-	}
-	hasDir := slices.ContainsFunc(inside.refs, func(r ref) bool { return p.catalog.entry(r).isDir })
-	if len(inside.refs) == 1 {
-		e = inside.at(0)
-	} else if hasDir && strings.EqualFold(e.path, "output_validators") {
-		return unsupported(e.path, "more than one output validator")
-	}
-	p.Validator, err = p.program(e)
-	if err == nil && p.Validator == nil {
-		err = fmt.Errorf("%s is empty", e.path)
-	}
-	return err
 }

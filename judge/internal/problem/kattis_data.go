@@ -3,6 +3,7 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"path"
 	"slices"
@@ -14,18 +15,32 @@ import (
 // A dataLoader reads a package's data directory.
 type dataLoader struct {
 	*Problem
-	flags   []string // from problem.yaml, ahead of each group's own
-	scoring bool
-	groups  map[string]*Group
+	packageSettings
+	groups map[string]*Group
+	// hasGroups is true if secret's directories are test groups, in the current format.
+	hasGroups   bool
+	needsScorer bool
 }
 
-func (p *Problem) loadData(top listing, flags []string, scoring bool) error {
+func (p *Problem) loadData(top listing, s packageSettings) error {
 	data, ok := top.find("data")
 	if !ok {
 		return errors.New("it has no data folder")
 	}
-	l := &dataLoader{p, flags, scoring, map[string]*Group{}}
-	settings, err := l.withRules(Settings{ValidatorArgs: flags}, "problem.yaml")
+	p.legacyScores = !p.modern
+	before, count := *p, p.catalog.count
+	err := p.loadDataDir(top, data, s)
+	if errors.Is(err, errLegacyGrading) {
+		*p, p.catalog.count = before, count
+		p.legacyScores = true
+		err = p.loadDataDir(top, data, s)
+	}
+	return err
+}
+
+func (p *Problem) loadDataDir(top listing, data entry, s packageSettings) error {
+	l := &dataLoader{Problem: p, packageSettings: s, groups: map[string]*Group{}}
+	settings, err := l.withRules(Settings{ValidatorArgs: s.validatorFlags}, "problem.yaml")
 	if err != nil {
 		return err
 	}
@@ -34,22 +49,26 @@ func (p *Problem) loadData(top listing, flags []string, scoring bool) error {
 		return err
 	} else if p.Count() == 0 {
 		return fmt.Errorf("it has no tests in %s/sample or %[1]s/secret", data.path)
-	} else if !scoring {
+	} else if !s.scoring {
 		return nil
 	}
-	p.Groups = root
-	if p.Modern {
-		p.Groups = l.groups["secret"]
-		if p.Groups == nil {
-			return fmt.Errorf("it has no %s/secret to score", data.path)
+	if p.legacyScores {
+		p.Groups = root
+		if l.needsScorer {
+			return p.loadCustomGrader(top)
 		}
+		return nil
 	}
-	return nil
+	p.Groups = l.groups["secret"]
+	if p.Groups == nil {
+		return fmt.Errorf("it has no %s/secret to score", data.path)
+	}
+	return p.Groups.shareOutScore()
 }
 
 // withRules returns s with its Rules parsed, unless the problem has its own validator.
 func (l *dataLoader) withRules(s Settings, file string) (_ *Settings, err error) {
-	if l.Validator == nil {
+	if l.Validators == nil {
 		if s.Rules, err = compare.ParseFlags(s.ValidatorArgs); err != nil {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
@@ -63,43 +82,104 @@ func (l *dataLoader) readSettings(m mapping, inherited *Settings) (*Settings, er
 		return inherited, *m.err
 	}
 	s := *inherited
-	var own []string
 	m.words("args", &s.Args)
-	m.words("output_validator_flags", &own)
-	m.words("output_validator_args", &own)
-	if own != nil {
-		s.ValidatorArgs = slices.Concat(l.flags, own)
-	}
+	l.readValidatorArgs(m, "output_validator_flags", &s)
+	l.readValidatorArgs(m, "output_validator_args", &s)
 	if m.take("static_validation_score") != nil {
 		m.refuse("static validation")
 	}
-	if err := m.done("input_validator_flags", "input_validator_args", "input_visualizer_args", "output_visualizer_args",
+	if err := l.finishFile(m, "input_validator_flags", "input_validator_args", "input_visualizer_args", "output_visualizer_args",
 		"static_validator_args", "full_feedback", "hint", "description"); err != nil {
 		return nil, err
 	}
 	return l.withRules(s, m.file)
 }
 
-// loadDir adds the tests beneath dir, whose name is empty for data itself.
-func (l *dataLoader) loadDir(dir entry, name string, group *Group, settings *Settings) error {
+// readValidatorArgs reads arguments, or the name of one validator, or a map of both.
+func (l *dataLoader) readValidatorArgs(m mapping, key string, s *Settings) {
+	var name string
+	var args []string
+	if m.holdsMapping(key) {
+		both := m.mapping(key)
+		both.text("name", &name)
+		args = []string{}
+		both.words("flags", &args)
+		_ = both.done() // m shares the error
+	} else {
+		m.words(key, &args)
+	}
+	if name == "" && len(args) == 1 && len(l.Validators) > 1 && l.validatorNamed(args[0]) != "" {
+		name, args = args[0], args[:0]
+	}
+	if args == nil {
+		return
+	}
+	s.ValidatorArgs, s.Validator = slices.Concat(l.validatorFlags, args), l.validatorNamed(name)
+	if name != "" && s.Validator == "" && len(l.Validators) > 1 {
+		m.fail(key, "names %q, which is not in output_validators", name)
+	}
+}
+
+// validatorNamed returns the full name of a validator, or "" if there is none such.
+func (l *dataLoader) validatorNamed(name string) string {
+	for _, v := range l.Validators {
+		if v.Name == name || strings.TrimSuffix(v.Name, path.Ext(v.Name)) == name {
+			return v.Name
+		}
+	}
+	return ""
+}
+
+// loadDir adds the tests beneath dir, whose name is empty for data itself. If it is
+// a test group, it becomes a member of parent.
+func (l *dataLoader) loadDir(dir entry, name string, parent *Group, settings *Settings) error {
 	entries, err := l.list(dir.path)
 	if err != nil {
 		return err
 	}
 	file, _ := entries.find("test_group.yaml", "testdata.yaml")
 	m := l.readMapping(file)
-	if !l.Modern {
-		l.readLegacyGrading(m, group)
-	} else if group.Name == name && name != "" {
-		l.readModernGrading(m, group)
+	if !l.legacyScores && m.hasAny(legacyGradingKeys...) {
+		return errLegacyGrading
+	} else if name == "secret" {
+		l.hasGroups = l.isDraft || !l.scoring || l.anyHasSettings(entries)
 	}
+	group := l.groupFor(m, name, parent)
 	if settings, err = l.readSettings(m, settings); err != nil {
 		return err
 	}
+	before := l.Count()
+	if err := l.loadEntries(entries, name, group, settings); err != nil {
+		return err
+	}
+	if group != parent {
+		l.groups[name] = group
+	}
+	if group != parent && l.Count() > before {
+		parent.members = append(parent.members, member{group: group})
+	}
+	return nil
+}
+
+// anyHasSettings reports whether any of the directories has the file that makes it a group.
+func (l *dataLoader) anyHasSettings(entries listing) bool {
+	for e := range entries.all() {
+		for _, name := range []string{"test_group.yaml", "testdata.yaml"} {
+			if !e.isDir {
+				break
+			} else if _, err := fs.Stat(l.files, path.Join(e.path, name)); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (l *dataLoader) loadEntries(entries listing, name string, group *Group, settings *Settings) (err error) {
 	// The format orders by name, so that a comes before a-b although a-b.in sorts before a.in.
 	slices.SortStableFunc(entries.refs, func(a, b ref) int { return strings.Compare(stem(l.catalog.entry(a)), stem(l.catalog.entry(b))) })
 	shared := &testTraits{dir: name, settings: settings}
-	if l.scoring && !(l.Modern && group.Name == "sample") {
+	if l.scoring && (l.legacyScores || group.Name != "sample") {
 		shared.group = group
 	}
 	l.stored = slices.Grow(l.stored, len(entries.refs)/2)
@@ -114,6 +194,8 @@ func (l *dataLoader) loadDir(dir entry, name string, group *Group, settings *Set
 		}
 		_, hasInput := beside[".in"]
 		switch other := beside[extension(e)]; {
+		case e.unusable() && mayBeTestData(e):
+			err = l.checkUsable(e)
 		case e.isDir && extension(e) == ".files" && hasInput:
 		case e.isDir:
 			err = l.loadSubdir(e, name, group, settings)
@@ -139,41 +221,40 @@ func extension(e entry) string { return strings.ToLower(path.Ext(e.path)) }
 
 func stem(e entry) string { return strings.TrimSuffix(e.name(), path.Ext(e.path)) }
 
+// mayBeTestData reports whether an entry in data is named like a test's file or a group.
+func mayBeTestData(e entry) bool {
+	isPlainName := extension(e) == "" && !hasWordOf(otherWords, strings.ToLower(e.name()))
+	return isPlainName || slices.Contains([]string{".in", ".ans", ".files"}, extension(e))
+}
+
 func (l *dataLoader) loadSubdir(dir entry, parentName string, parent *Group, settings *Settings) error {
-	name := path.Join(parentName, dir.name())
-	if parentName == "" {
-		name = strings.ToLower(name)
-		switch {
-		case strings.HasPrefix(name, "invalid_"), strings.HasPrefix(name, "valid_"), name == "bad":
-			return nil // these test the validators
-		case name != "sample" && name != "secret":
+	if parentName != "" {
+		return l.loadDir(dir, path.Join(parentName, dir.name()), parent, settings)
+	}
+	switch name := strings.ToLower(dir.name()); {
+	case name == "sample" || name == "secret":
+		return l.loadDir(dir, name, parent, settings)
+	case strings.HasPrefix(name, "invalid_"), strings.HasPrefix(name, "valid_"), slices.Contains([]string{"bad", "fuzz", "testing_tool_test"}, name):
+		return nil // these test the package's own programs
+	}
+	return l.walk(dir, func(e entry) error {
+		if extension(e) == ".in" {
 			return fmt.Errorf("%s must be in sample or secret", dir.path)
 		}
-	}
-	if l.Modern && parentName != "" && parentName != "secret" {
-		return l.loadDir(dir, name, parent, settings) // a directory that is not a group
-	}
-	group := &Group{Name: name, grading: parent.grading, first: len(l.stored)}
-	group.ignoreSample = false
-	if err := l.loadDir(dir, name, group, settings); err != nil {
-		return err
-	}
-	group.end = len(l.stored)
-	l.groups[name] = group
-	if group.end > group.first {
-		parent.members = append(parent.members, member{group: group})
-	}
-	return nil
+		return nil
+	})
 }
 
 // loadTest takes a test's files by their extensions.
 func (l *dataLoader) loadTest(files map[string]entry, group *Group, shared *testTraits) (err error) {
 	input, answer, yaml, extras := files[".in"], files[".ans"], files[".yaml"], files[".files"]
-	if answer.path == "" || answer.isDir {
+	// Only a validator reads the answer of such a problem, and many need none.
+	mayLackAnswer := l.Interactive || l.Passes > 0
+	if answer.path == "" && !mayLackAnswer || answer.isDir {
 		return fmt.Errorf("the input %s has no answer: add %s.ans", input.path, stem(input))
 	}
 	test := storedTest{input.ref, answer.ref, shared}
-	if l.Modern && (yaml.path != "" || extras.path != "") {
+	if l.modern && (yaml.path != "" || extras.path != "") {
 		test.testTraits = new(*shared)
 		test.settings, err = l.readSettings(l.readMapping(yaml), shared.settings)
 		if err == nil && extras.path != "" {
@@ -185,66 +266,4 @@ func (l *dataLoader) loadTest(files map[string]entry, group *Group, shared *test
 	}
 	l.stored = append(l.stored, test)
 	return err
-}
-
-func (l *dataLoader) readLegacyGrading(m mapping, g *Group) {
-	var onReject, grader string
-	m.text("on_reject", &onReject, "break", "continue")
-	if onReject != "" {
-		g.stops = onReject == "break"
-	}
-	m.text("grading", &grader, "default", "custom")
-	if grader == "custom" {
-		m.refuse("a custom grader")
-	}
-	m.number("accept_score", &g.accept)
-	m.number("reject_score", &g.reject)
-	m.interval("range", &g.bounds)
-	var flags []string
-	m.words("grader_flags", &flags)
-	if flags != nil {
-		g.aggregation, g.alwaysAccept, g.acceptIfAny = "sum", false, false
-	}
-	for _, flag := range flags {
-		switch flag {
-		case "sum", "avg", "min", "max":
-			g.aggregation = flag
-		case "worst_error", "first_error", "always_accept":
-			g.alwaysAccept = flag == "always_accept"
-		case "accept_if_any_accepted":
-			g.acceptIfAny = true
-		case "ignore_sample":
-			g.ignoreSample = true
-		default:
-			m.fail("grader_flags", "has the unknown flag %q", flag)
-		}
-	}
-	if !l.scoring && (g.alwaysAccept || g.acceptIfAny || g.ignoreSample) {
-		m.refuse("a pass-fail problem whose grader_flags excuse failed tests")
-	}
-}
-
-func (l *dataLoader) readModernGrading(m mapping, g *Group) {
-	g.grading = grading{aggregation: "pass-fail", bounds: [2]float64{0, math.Inf(1)}}
-	if g.Name == "secret" {
-		g.aggregation, g.bounds[1] = "sum", 100
-	}
-	if m.values["max_score"] == "unbounded" {
-		m.take("max_score")
-		g.bounds[1] = math.Inf(1)
-	}
-	m.number("max_score", &g.bounds[1])
-	m.text("score_aggregation", &g.aggregation, "pass-fail", "sum", "min")
-	if l.scoring && g.Name != "sample" && g.aggregation == "pass-fail" && math.IsInf(g.bounds[1], 1) && *m.err == nil {
-		*m.err = fmt.Errorf("data/%s/test_group.yaml must give a max_score", g.Name)
-	}
-	var required []string
-	m.words("require_pass", &required)
-	for _, name := range required {
-		if other := l.groups[name]; other != nil {
-			g.requires = append(g.requires, other)
-		} else if name != "sample" {
-			m.fail("require_pass", "names %q, which is not an earlier group", name)
-		}
-	}
 }

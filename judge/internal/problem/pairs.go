@@ -113,10 +113,10 @@ func (p *pairing) findPairFiles(top listing) error {
 		case e.isDir && strings.EqualFold(e.path, "submissions"):
 			return fs.SkipDir
 		case e.isDir:
-		case name == "problem.yaml":
+		case name == "problem.yaml" || name == "problem.xml":
 			return fmt.Errorf("%s is a package of its own: name that folder", path.Dir(e.path))
-		case name == "problem.xml":
-			return fmt.Errorf("%w: name the package's tests folder, and give its checker and limits yourself", unsupported(e.path, "Polygon's problem.xml"))
+		case e.unusable() && (classify(e).role != noRole || mayHoldTests(e)):
+			return p.checkUsable(e)
 		case namedLikeChecker(name):
 			p.LooseChecker = cmp.Or(p.LooseChecker, e.path)
 		default:
@@ -163,7 +163,7 @@ func (p *pairing) pair(top listing) (err error) {
 	if unpaired := p.firstUnpairedAnswer(); unpaired != "" && !unanswered {
 		return fmt.Errorf("the answer %s has no input", unpaired)
 	} else if len(p.stored) == 0 {
-		return errors.New("it has no tests: they are pairs such as 1.in and 1.out, or a package with a problem.yaml")
+		return errors.New("it has no tests: they are pairs such as 1.in and 1.out, or a package with a problem.yaml or problem.xml")
 	}
 	return nil
 }

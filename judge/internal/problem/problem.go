@@ -1,5 +1,5 @@
-// Package problem reads a problem from a directory or a zip: a Kattis package, or
-// plain pairs of files. It runs nothing.
+// Package problem reads a problem from a directory or a zip: a Kattis or Polygon
+// package, or plain pairs of files. It runs nothing.
 package problem
 
 import (
@@ -34,27 +34,56 @@ type Problem struct {
 	CodeLimit                              int64
 	Timing                                 Timing
 
-	// Validator holds the files of a Kattis output validator. Nil compares tokens.
-	Validator   []nsjail.File
+	// DefaultMemory is for a problem that states no limit, if its format has a usual one.
+	DefaultMemory int64
+
+	// Validators are a Kattis package's, and Checker and Interactor a Polygon package's.
+	// With none of them, tokens are compared.
+	Validators          []Program
+	Checker, Interactor Program
+	// Scorer is a legacy Kattis package's custom grader.
+	Scorer Program
+	// Interactive says that the validator talks with the solution.
 	Interactive bool
+	// Passes is how often a solution may be run on one test. It is zero unless the
+	// problem is multi-pass.
+	Passes int
+	// OutputOnly says that a solution is the outputs themselves.
+	OutputOnly bool
+	// InputFile and OutputFile take the place of stdin and stdout, unless they are empty.
+	InputFile, OutputFile string
+	// Graders are compiled with each solution, those in its language.
+	Graders []nsjail.File
+	// Languages lists the profiles in which it may be solved. Nil allows all.
+	Languages []string
+	// CheckerPoints says what a testlib checker's points mean.
+	CheckerPoints PointScale
+
+	// Warnings name what is ignored, and cannot change a verdict.
+	Warnings []string
 	// LooseChecker is the path of a file among plain pairs that is named like a
 	// testlib checker. It is empty if there is none.
 	LooseChecker string
 	// Ignored is zero if every file that looks like a test belongs to one.
 	Ignored Ignored
-	// Modern is true for the 2025-09 format and its drafts.
-	Modern bool
 
 	inMemory    []Test // nil for a problem that was loaded
 	stored      []storedTest
 	catalog     *catalog
+	shares      []share // one for each test, if they have points that no Kattis package gave
+	included    map[string]inclusion
 	submissions entry
+	polygon     *polygonFile // nil for any other problem
+	testSet     string       // the one that was asked for
 
 	files     fs.FS
 	root      *os.Root // nil unless files is a directory of the host
 	closer    io.Closer
 	constants *strings.Replacer // nil if there are none
 	minimize  bool
+	// modern is true for the Kattis format 2025-09 and its drafts, which may still score
+	// by the legacy rules.
+	modern, legacyScores bool
 }
 
 // Timing says how a time limit follows from the example solutions.
@@ -73,9 +102,10 @@ func New(tests []Test) *Problem {
 }
 
 // Load reads a problem's layout and settings. The tests are read when they are
-// used, so the caller must Close it.
-func Load(name string) (*Problem, error) {
+// used, so the caller must Close it. testSet is one of a Polygon package's, or empty.
+func Load(name, testSet string) (*Problem, error) {
 	p := New(nil)
+	p.testSet = testSet
 	err := p.open(name)
 	if err == nil {
 		err = p.load(p.root == nil)
@@ -147,7 +177,13 @@ func (p *Problem) load(zipped bool) error {
 }
 
 func (p *Problem) loadTests(top listing) error {
-	if settings, ok := top.find("problem.yaml"); ok {
+	settings, isKattis := top.find("problem.yaml")
+	if e, ok := top.find("problem.xml"); ok && !isKattis {
+		return p.loadPolygon(e)
+	} else if p.testSet != "" {
+		return errors.New("only a Polygon package has test sets")
+	}
+	if isKattis {
 		if err := p.loadPackage(top, settings); err != nil {
 			return p.hintAtPlainPairs(err, top, settings)
 		}
@@ -165,6 +201,14 @@ func (p *Problem) loadTests(top listing) error {
 		return fmt.Errorf("it has %s, but no problem.yaml", e.path)
 	}
 	return p.loadPairs(top)
+}
+
+// warn adds a warning. Past the first few, it adds nothing.
+func (p *Problem) warn(format string, args ...any) {
+	const most = 10
+	if len(p.Warnings) < most {
+		p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+	}
 }
 
 func unsupported(file, feature string) error {

@@ -51,43 +51,50 @@ const modern = "problem.yaml:problem_format_version: 2025-09\n"
 func TestFaultsNameTheFile(t *testing.T) {
 	const in, ans = "data/secret/1.in", "data/secret/1.ans"
 	for want, files := range map[string][]string{
-		"it has no tests":                          {"README.md"},
-		"the answer 2.out has no input":            {"1.in", "1.out", "2.out"},
-		"1.in has two answers":                     {"1.in", "1.ans", "1.a"},
-		"1.IN and 1.in":                            {"1.in", "1.IN", "1.out"},
-		"a is a package":                           {"a/problem.yaml"},
-		"problem.xml is not supported":             {"problem.xml", "tests/01", "tests/01.a"},
-		"output_validator, but no problem.yaml":    {"output_validator/v.py", in, ans},
-		"no tests in data/sample":                  {"problem.yaml", "data/secret/notes"},
-		"data/secret/1.in has no answer":           {"problem.yaml", in},
-		"data/secret/1.ans has no input":           {"problem.yaml", ans},
-		"1.IN and data/secret/1.in are the same":   {"problem.yaml", in, "data/secret/1.IN", ans},
-		"1.ANS and data/secret/1.ans are the same": {"problem.yaml", in, "data/secret/1.ANS", ans},
-		"1.in has no answer: add 1.ans":            {"problem.yaml", in, ans + "/notes"},
-		"data/1.in must be in sample or secret":    {"problem.yaml", "data/1.in", "data/1.ans"},
-		"problem.yaml: line 2":                     {"problem.yaml:name: a\nname: b", in, ans},
-		"problem.yaml: line 1":                     {"problem.yaml:just words", in, ans},
-		"problem.yaml: limits.memroy is not a key": {"problem.yaml:limits: {memroy: 5}", in, ans},
-		`limits.memory is "1g"`:                    {"problem.yaml:limits: {memory: 1g}", in, ans},
-		"limits.time_limit is -1":                  {modern + "limits: {time_limit: -1}", in, ans},
-		"nests more than":                          {"problem.yaml:name: " + strings.Repeat("[", 50_000), in, ans},
-		"line 2: the merge key":                    {"problem.yaml:name: &a {}\nlimits: {<<: *a}", in, ans},
-		"problem.yaml: is larger than":             {"problem.yaml:" + strings.Repeat("#", maxYAML+1), in, ans},
-		`problem_format_version is "2031-01"`:      {"problem.yaml:problem_format_version: 2031-01", in, ans},
-		"multi-pass is not supported":              {modern + "type: [interactive, multi-pass]", in, ans},
-		"submit-answer is not supported":           {modern + "type: submit-answer", in, ans},
-		"languages is not supported":               {modern + "languages: [c]", in, ans},
-		"include: code included":                   {modern, "include/c/x.h", in, ans},
-		"static_validator: static":                 {modern, "static_validator/x.py", in, ans},
-		"no output_validator folder":               {modern + "type: interactive", in, ans},
-		"no output_validators folder":              {"problem.yaml:validation: custom", in, ans},
-		"must be custom":                           {"problem.yaml", "output_validators/v.py", in, ans},
-		"more than one output validator":           {"problem.yaml:validation: custom", "output_validators/a/v.py", "output_validators/b/v.py", in, ans},
-		"data/testdata.yaml: a custom grader":      {"problem.yaml", "data/testdata.yaml:grading: custom", in, ans},
-		`no flag "exact"`:                          {"problem.yaml:validator_flags: exact", in, ans},
-		"data/secret/1.yaml: float_tolerance":      {modern, "data/secret/1.yaml:output_validator_args: [float_tolerance]", in, ans},
-		"must give a max_score":                    {modern + "type: scoring", "data/secret/g/1.in", "data/secret/g/1.ans"},
-		"not an earlier group":                     {modern, "data/secret/test_group.yaml:require_pass: other", in, ans},
+		"it has no tests":                           {"README.md"},
+		"the answer 2.out has no input":             {"1.in", "1.out", "2.out"},
+		"1.in has two answers":                      {"1.in", "1.ans", "1.a"},
+		"1.IN and 1.in":                             {"1.in", "1.IN", "1.out"},
+		"a is a package":                            {"a/problem.yaml"},
+		"output_validator, but no problem.yaml":     {"output_validator/v.py", in, ans},
+		"no tests in data/sample":                   {"problem.yaml", "data/secret/notes"},
+		"data/secret/1.in has no answer":            {"problem.yaml", in},
+		"data/secret/1.ans has no input":            {"problem.yaml", ans},
+		"1.IN and data/secret/1.in are the same":    {"problem.yaml", in, "data/secret/1.IN", ans},
+		"1.ANS and data/secret/1.ans are the same":  {"problem.yaml", in, "data/secret/1.ANS", ans},
+		"1.in has no answer: add 1.ans":             {"problem.yaml", in, ans + "/notes"},
+		"data/1.in must be in sample or secret":     {"problem.yaml", "data/1.in", "data/1.ans"},
+		"problem.yaml: line 2":                      {"problem.yaml:name: a\nname: b", in, ans},
+		"problem.yaml: line 1":                      {"problem.yaml:just words", in, ans},
+		"problem.yaml: limits.memroy is not a key":  {"problem.yaml:limits: {memroy: 5}", in, ans},
+		`limits.memory is "1g"`:                     {"problem.yaml:limits: {memory: 1g}", in, ans},
+		"limits.time_limit is -1":                   {modern + "limits: {time_limit: -1}", in, ans},
+		"nests more than":                           {"problem.yaml:name: " + strings.Repeat("[", 50_000), in, ans},
+		"line 2: the merge key":                     {"problem.yaml:name: &a {}\nlimits: {<<: *a}", in, ans},
+		"problem.yaml: is larger than":              {"problem.yaml:" + strings.Repeat("#", maxYAML+1), in, ans},
+		`problem_format_version is "2031-01"`:       {"problem.yaml:problem_format_version: 2031-01", in, ans},
+		"static_validator: static":                  {modern, "static_validator/x.py", in, ans},
+		"no output_validator folder":                {modern + "type: interactive", in, ans},
+		"no output_validators folder":               {"problem.yaml:validation: custom", in, ans},
+		"must be custom":                            {"problem.yaml", "output_validators/v.py", in, ans},
+		`no flag "exact"`:                           {"problem.yaml:validator_flags: exact", in, ans},
+		"data/secret/1.yaml: float_tolerance":       {modern, "data/secret/1.yaml:output_validator_args: [float_tolerance]", in, ans},
+		"must give a max_score":                     {modern + "type: scoring", "data/secret/g/test_group.yaml", "data/secret/g/1.in", "data/secret/g/1.ans"},
+		"a/b is a package":                          {"a/b/problem.xml", "1.in", "1.out"},
+		"cannot be interactive":                     {modern + "type: [interactive, submit-answer]", in, ans},
+		"type needs a validator":                    {modern + "type: multi-pass", in, ans},
+		"more than one validator in an interactive": {"problem.yaml:validation: custom interactive", "output_validators/a/v.py", "output_validators/b/v.py", in, ans},
+		`names "c", which is not in`:                {"problem.yaml:validation: custom", "output_validators/a.py", "output_validators/b.py", "data/testdata.yaml:output_validator_flags: {name: c}", in, ans},
+		"pass-fail problem whose grader":            {"problem.yaml", "data/testdata.yaml:grading: custom", in, ans},
+		"no graders folder":                         {"problem.yaml:type: scoring", "data/testdata.yaml:grading: custom", in, ans},
+		"data/secrets must be in sample or secret":  {"problem.yaml", in, ans, "data/secrets/2.in"},
+		"limts is not a key":                        {"problem.yaml:limts: {memory: 5}", in, ans},
+		"tpye is not a key":                         {"problem.yaml:tpye: scoring", in, ans},
+		"timelimit is not a key":                    {"problem.yaml:timelimit: 5", in, ans},
+		"float_tolerance is not a key":              {modern, "data/secret/test_group.yaml:float_tolerance: 1", in, ans},
+		"max_score is not a key":                    {modern + "type: scoring", "data/testdata.yaml:on_reject: break", "data/secret/testdata.yaml:max_score: 5", in, ans},
+		"constants.k must be a word":                {modern + "constants: {k: {tex: x}}", in, ans},
+		"not an earlier group":                      {modern, "data/secret/test_group.yaml:require_pass: other", in, ans},
 	} {
 		if _, err := load(files...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -111,6 +118,7 @@ func TestSettingsAreInherited(t *testing.T) {
 
 func TestScores(t *testing.T) {
 	const legacy, scored = "problem.yaml:type: scoring", modern + "type: scoring"
+	const draft = "problem.yaml:problem_format_version: draft\ntype: scoring"
 	root, secret := "data/testdata.yaml:on_reject: continue\ngrader_flags: ignore_sample", "data/secret/testdata.yaml:grader_flags: accept_if_any_accepted"
 	subtask := func(name string, points int) string {
 		return fmt.Sprintf("data/secret/%s/testdata.yaml:on_reject: break\ngrader_flags: min\naccept_score: %d", name, points)
@@ -125,6 +133,14 @@ func TestScores(t *testing.T) {
 		{[]string{legacy, root, secret, subtask("a", 30), subtask("b", 70)}, "-+-++", "70"},
 		{[]string{legacy, "data/testdata.yaml:grader_flags: avg always_accept\non_reject: continue"}, "++-++", "0.875"},
 		{[]string{legacy, "data/testdata.yaml:range: 0 4"}, "+++++", "outside its range"},
+		// Directories that are no groups; then the drafts, with the legacy keys and with their own.
+		{[]string{scored}, "-+-++", "75"},
+		{[]string{draft}, "-+-++", "50"},
+		{[]string{draft, root, secret, subtask("a", 30), subtask("b", 70)}, "-+-++", "70"},
+		{[]string{draft, subtask("b", 70)}, "+++++", "73"},
+		{[]string{draft, "data/secret/a/testdata.yaml:scoring: {score: 30, aggregation: min}"}, "++-++", "70"},
+		{[]string{draft, "data/secret/testdata.yaml:scoring: {score: 10}", "data/secret/b/testdata.yaml:scoring: {aggregation: sum}"}, "++++-", "7.5"},
+		{[]string{draft, "data/secret/b/testdata.yaml:scoring: {require-pass: secret/a}"}, "++-++", "0"},
 		{[]string{scored, "data/secret/a/test_group.yaml:max_score: 30", "data/secret/b/test_group.yaml:max_score: 70\nscore_aggregation: sum"}, "-+-+-", "35"},
 		{[]string{scored, "data/secret/a/test_group.yaml:max_score: 30", "data/secret/b/test_group.yaml:max_score: 70\nrequire_pass: [sample]"}, "-++++", "30"},
 		{[]string{scored, "data/secret/a/test_group.yaml:max_score: 30", "data/secret/b/test_group.yaml:max_score: 71\nscore_aggregation: min"}, "+++++", "outside its range"},
@@ -139,12 +155,14 @@ func TestScores(t *testing.T) {
 		}
 		outcomes := make([]Outcome, p.Count())
 		for i := range outcomes {
-			outcomes[i].Passed = c.passed[i] == '+'
-			if outcomes[i].Score, err = p.TestScore(new(p.Test(i)), outcomes[i].Passed, nil, nil); err != nil {
+			test := p.Test(i)
+			if c.passed[i] != '+' {
+				outcomes[i] = Outcome{Failure: "WA", Score: test.FailedScore()}
+			} else if outcomes[i].Score, err = p.TestScore(&test, nil, nil); err != nil {
 				t.Fatal(err)
 			}
 		}
-		scores, err := p.Score(outcomes)
+		scores, err := p.Score(outcomes, nil)
 		if err != nil && !strings.Contains(err.Error(), c.want) || err == nil && fmt.Sprint(scores[0].Score) != c.want {
 			t.Errorf("%q, %s: got %+v, %v, want %s", c.settings, c.passed, scores, err, c.want)
 		}

@@ -10,13 +10,12 @@ import (
 // rounding is what adding up fractions of a score may be off by.
 const rounding = 1e-6
 
-// A Group is a directory of tests with a score.
+// A Group is tests with a score.
 type Group struct {
-	// Name is the path under data, and empty for data itself.
+	// Name is the path under data in a Kattis package, and empty for the whole problem.
 	Name string
 	grading
-	members    []member
-	first, end int // its tests, with those of its subgroups
+	members []member
 }
 
 // A member is a subgroup, or else the index of a test.
@@ -29,17 +28,34 @@ type grading struct {
 	aggregation string
 	bounds      [2]float64
 	requires    []*Group
+	testWorth   float64
+
+	// In the drafts of the Kattis format, score.txt holds a fraction, and a group
+	// that states no score takes a share of its parent's.
+	scoreIsFraction, takesShare bool
 
 	// The rest is the legacy format's.
-	accept, reject                                 float64
-	stops, alwaysAccept, acceptIfAny, ignoreSample bool
+	accept, reject                                             float64
+	stops, alwaysAccept, acceptIfAny, ignoreSample, firstError bool
+	custom                                                     bool
+	flags                                                      []string
 }
 
 // An Outcome is how a test or a group went.
 type Outcome struct {
-	Passed bool
-	Score  float64
+	// Failure is empty if it passed, and otherwise one of failures.
+	Failure string
+	Score   float64
 }
+
+// failures are the legacy format's verdicts, the worst first.
+var failures = []string{"RTE", "TLE", "WA"}
+
+// Passed reports whether it was accepted, if only for a part of its points.
+func (o Outcome) Passed() bool { return o.Failure == "" }
+
+// A Scorer runs a package's custom grader on the outcomes of a group's members.
+type Scorer func(flags []string, members []Outcome) (Outcome, error)
 
 // A GroupScore is a group's Outcome. Max is infinite if the group states none.
 type GroupScore struct {
@@ -48,23 +64,32 @@ type GroupScore struct {
 	Max float64
 }
 
-// TestScore returns what a test earns. score and multiplier are what the
+// FailedScore returns what a test earns that is not accepted.
+func (t *Test) FailedScore() float64 {
+	if t.Group == nil {
+		return 0
+	}
+	return t.Group.reject
+}
+
+// TakesPartialPoints is false in a group that earns all or nothing.
+func (t *Test) TakesPartialPoints() bool { return t.Group != nil && t.Group.aggregation != "pass-fail" }
+
+// TestScore returns what an accepted test earns. score and multiplier are what the
 // validator wrote, or nil. An error is the validator's fault.
-func (p *Problem) TestScore(t *Test, passed bool, score, multiplier *float64) (float64, error) {
-	g := t.Group
+func (p *Problem) TestScore(t *Test, score, multiplier *float64) (float64, error) {
+	g, most := t.Group, t.Worth
 	switch {
 	case g == nil:
 		return 0, nil
-	case !passed:
-		return g.reject, nil
-	case !p.Modern && score != nil:
+	case p.shares != nil:
+		return most, nil
+	case p.legacyScores && score != nil:
 		return *score, nil
-	case !p.Modern:
+	case p.legacyScores:
 		return g.accept, nil
-	}
-	most := g.bounds[1]
-	if g.aggregation == "sum" {
-		most /= float64(len(g.members))
+	case g.scoreIsFraction && multiplier == nil && !math.IsInf(most, 1):
+		score, multiplier = nil, score
 	}
 	switch {
 	case score != nil && multiplier != nil:
@@ -86,71 +111,99 @@ func (p *Problem) TestScore(t *Test, passed bool, score, multiplier *float64) (f
 }
 
 // Score adds up the outcomes of all tests. The first entry is the whole
-// problem's. An error is the problem's fault.
-func (p *Problem) Score(tests []Outcome) ([]GroupScore, error) {
-	s := scorer{tests: tests, modern: p.Modern, isBlocked: map[*Group]bool{}}
+// problem's. An error is the problem's fault, or else it is custom's.
+func (p *Problem) Score(tests []Outcome, custom Scorer) ([]GroupScore, error) {
+	s := tally{tests: tests, legacy: p.legacyScores, custom: custom, isBlocked: map[*Group]bool{}}
 	s.score(p.Groups, false)
 	return s.scores, s.err
 }
 
-// IsBest reports whether no score could be better.
-func (p *Problem) IsBest(score float64) bool {
-	if p.minimize {
-		return score <= p.Groups.bounds[0]+rounding
+// IsPartial reports whether the whole problem's outcome is of some worth, but not the best.
+func (p *Problem) IsPartial(o Outcome) bool {
+	switch {
+	case p.legacyScores && !o.Passed(), !p.legacyScores && !o.Passed() && o.Score == 0:
+		return false
+	case p.minimize:
+		return o.Score > p.Groups.bounds[0]+rounding
 	}
-	return score >= p.Groups.bounds[1]-rounding
+	return o.Score < p.Groups.bounds[1]-rounding
 }
 
-type scorer struct {
+type tally struct {
 	tests     []Outcome
-	modern    bool
+	legacy    bool
+	custom    Scorer
 	isBlocked map[*Group]bool
 	scores    []GroupScore
 	err       error
 }
 
 // blocked reports whether g would not have been run.
-func (s *scorer) blocked(g *Group) bool {
+func (s *tally) blocked(g *Group) bool {
 	if _, known := s.isBlocked[g]; !known {
-		s.isBlocked[g] = slices.ContainsFunc(g.requires, func(other *Group) bool {
-			return s.blocked(other) || slices.ContainsFunc(s.tests[other.first:other.end], func(o Outcome) bool { return !o.Passed })
-		})
+		s.isBlocked[g] = slices.ContainsFunc(g.requires, func(other *Group) bool { return s.blocked(other) || s.anyFailed(other) })
 	}
 	return s.isBlocked[g]
 }
 
-func (s *scorer) score(g *Group, blocked bool) Outcome {
+func (s *tally) anyFailed(g *Group) bool {
+	return slices.ContainsFunc(g.members, func(m member) bool {
+		if m.group != nil {
+			return s.anyFailed(m.group)
+		}
+		return !s.tests[m.test].Passed()
+	})
+}
+
+func (s *tally) score(g *Group, blocked bool) Outcome {
 	place := len(s.scores)
 	s.scores = append(s.scores, GroupScore{Name: g.Name, Max: g.bounds[1]})
 	blocked = blocked || s.blocked(g)
-	var counted []float64
-	passes, stopped := 0, false
+	var counted []Outcome
+	stopped := false
 	for _, m := range g.members {
 		outcome := s.tests[m.test]
 		if m.group != nil {
 			outcome = s.score(m.group, blocked || stopped)
 		}
-		if stopped || g.ignoreSample && m.group != nil && m.group.Name == "sample" {
+		if stopped || !g.custom && g.ignoreSample && m.group != nil && m.group.Name == "sample" {
 			continue
 		}
-		counted = append(counted, outcome.Score)
-		if outcome.Passed {
-			passes++
-		}
-		stopped = g.stops && !outcome.Passed
+		counted = append(counted, outcome)
+		stopped = g.stops && !outcome.Passed()
 	}
-	var result Outcome
-	if !blocked && len(counted) > 0 {
-		result.Passed = passes == len(counted) || g.alwaysAccept || g.acceptIfAny && passes > 0
-		result.Score = math.Round(g.aggregate(counted, result.Passed)*1e9) / 1e9
+	result := Outcome{Failure: "WA"}
+	switch {
+	case blocked || len(counted) == 0 || s.err != nil:
+	case g.custom:
+		result, s.err = s.custom(g.flags, counted)
+	default:
+		result = g.grade(counted)
 	}
-	if !result.Passed && !s.modern {
+	if !result.Passed() && s.legacy {
 		result.Score = g.reject
 	}
-	if (result.Passed || s.modern) && (result.Score < g.bounds[0]-rounding || result.Score > g.bounds[1]+rounding) && s.err == nil {
+	if (result.Passed() || !s.legacy) && (result.Score < g.bounds[0]-rounding || result.Score > g.bounds[1]+rounding) && s.err == nil {
 		s.err = fmt.Errorf("the score of data/%s is %v, outside its range of %v to %v", g.Name, result.Score, g.bounds[0], g.bounds[1])
 	}
 	s.scores[place].Outcome = result
+	return result
+}
+
+// grade is the default grader.
+func (g *Group) grade(members []Outcome) (result Outcome) {
+	scores := make([]float64, len(members))
+	for i, m := range members {
+		scores[i] = m.Score
+		isWorse := !g.firstError && slices.Index(failures, m.Failure) < slices.Index(failures, result.Failure)
+		if !m.Passed() && (result.Passed() || isWorse) {
+			result.Failure = m.Failure
+		}
+	}
+	if g.alwaysAccept || g.acceptIfAny && slices.ContainsFunc(members, Outcome.Passed) {
+		result.Failure = ""
+	}
+	result.Score = math.Round(g.aggregate(scores, result.Passed())*1e9) / 1e9
 	return result
 }
 

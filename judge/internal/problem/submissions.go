@@ -7,23 +7,30 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/jail/jail/nsjail"
 )
 
 // A Submission is an example solution, with what is expected of it.
 type Submission struct {
-	// Name is DIRECTORY/NAME, under submissions.
-	Name            string
-	Files           []nsjail.File
-	Language, Entry string
-	Expectations    []Expectation
+	// Program's Name is DIRECTORY/NAME under submissions, or the path in a Polygon package.
+	Program
+	Expectations []Expectation
+	// Fault says why it cannot be read, if it cannot.
+	Fault error
+}
+
+// ExpectsMessage reports whether any expectation is about the validator's messages.
+func (s *Submission) ExpectsMessage() bool {
+	return slices.ContainsFunc(s.Expectations, func(e Expectation) bool { return e.Message != "" })
 }
 
 // An Expectation is one thing that a submission must do. Verdicts have the format's names: AC, WA, TLE, RTE.
 type Expectation struct {
 	// Tests is a glob for tests or groups. Empty means all.
 	Tests string
+	// only holds the names of tests, in place of Tests, unless it is nil.
+	only map[string]bool
+	// Overall lists what the solution's own verdict may be. Nil allows any.
+	Overall []string
 	// Every test must get a Permitted verdict, and some test a Required one. Nil
 	// allows any.
 	Permitted, Required []string
@@ -38,7 +45,12 @@ type Expectation struct {
 }
 
 // Covers reports whether e applies to a test.
-func (e Expectation) Covers(test string) bool { return e.Tests == "" || matchesOrParent(e.Tests, test) }
+func (e Expectation) Covers(test string) bool {
+	if e.only != nil {
+		return e.only[test]
+	}
+	return e.Tests == "" || matchesOrParent(e.Tests, test)
+}
 
 // NamesGroup reports whether e is about just this group.
 func (e Expectation) NamesGroup(group string) bool { return matches(e.Tests, group) }
@@ -57,7 +69,7 @@ func (e Expectation) MustBeSlow() bool {
 func (p *Problem) dirExpectation(dir string) (e Expectation, known bool) {
 	expect := func(permitted, required string) (Expectation, bool) {
 		e := Expectation{Permitted: strings.Fields(permitted), Required: strings.Fields(required)}
-		if !p.Modern && dir != "accepted" {
+		if !p.modern && dir != "accepted" {
 			e.timing = "false"
 		}
 		return e, true
@@ -67,11 +79,11 @@ func (p *Problem) dirExpectation(dir string) (e Expectation, known bool) {
 		return expect("AC", "AC")
 	case dir == "wrong_answer":
 		return expect("AC WA", "WA")
-	case dir == "time_limit_exceeded" && p.Modern:
+	case dir == "time_limit_exceeded" && p.modern:
 		return expect("AC TLE", "TLE")
 	case dir == "time_limit_exceeded":
 		return expect("AC WA TLE", "TLE")
-	case dir == "run_time_error" && p.Modern:
+	case dir == "run_time_error" && p.modern:
 		return expect("AC RTE", "RTE")
 	case dir == "run_time_error":
 		return expect("AC WA TLE RTE", "RTE")
@@ -81,6 +93,10 @@ func (p *Problem) dirExpectation(dir string) (e Expectation, known bool) {
 		return expect("AC TLE RTE", "TLE RTE")
 	case dir == "partially_accepted":
 		return Expectation{Partial: true}, true
+	case dir == "slow_accepted":
+		return Expectation{Permitted: []string{"AC", "TLE"}}, true
+	case domjudgeVerdicts(domjudgeWord(dir)) != nil:
+		return Expectation{Overall: domjudgeVerdicts(domjudgeWord(dir))}, true
 	// The rest are jail's own, since the format has no word for these verdicts.
 	case dir == "memory_limit_exceeded":
 		return Expectation{Permitted: []string{"AC", "MLE"}, Required: []string{"MLE"}, timing: "false"}, true
@@ -95,49 +111,58 @@ func (p *Problem) dirExpectation(dir string) (e Expectation, known bool) {
 // Submissions reads the example solutions, in the order of their names. One
 // in a directory with no known meaning has no Expectations.
 func (p *Problem) Submissions() (all []Submission, err error) {
-	if !p.submissions.isDir {
+	if p.polygon != nil {
+		return p.polygonSolutions(), nil
+	} else if !p.submissions.isDir {
 		return nil, nil
 	}
-	loader := *p // with a catalog of its own, so that this may be called again, and concurrently
-	loader.catalog = new(catalog)
-	if all, err = loader.loadSubmissions(p.annotate); err != nil {
+	if all, err = p.loadSubmissions(p.withOwnCatalog()); err != nil {
 		return nil, fmt.Errorf("problem %s: %w", p.Path, err)
 	}
 	return all, nil
 }
 
-// loadSubmissions is given the original problem's annotate, since that has the tests' catalog.
-func (p *Problem) loadSubmissions(annotate func(*Submission, mapping)) (all []Submission, err error) {
-	dirs, err := p.list(p.submissions.path)
+func (p *Problem) loadSubmissions(loader *Problem) (all []Submission, err error) {
+	dirs, err := loader.list(p.submissions.path)
 	if err != nil {
 		return nil, err
 	}
 	file, _ := dirs.find("submissions.yaml")
-	settings := p.readMapping(file)
+	settings := loader.readMapping(file)
+	// DOMjudge has the main files in JSON, which is YAML too. Its other keys name teams.
+	file, _ = loader.lookUp("submissions.json")
+	details := loader.readMapping(file)
 	for dir := range dirs.all() {
 		if !dir.isDir {
 			continue
 		}
-		programs, err := p.list(dir.path)
+		programs, err := loader.list(dir.path)
 		if err != nil {
 			return nil, err
 		}
-		for program := range programs.all() {
-			s := Submission{Name: path.Join(dir.name(), program.name())}
-			if s.Files, err = p.program(program); err != nil {
-				return nil, err
-			}
-			annotate(&s, settings)
+		for e := range programs.all() {
+			var s Submission
+			s.Program, s.Fault = loader.program(e)
+			s.Name = path.Join(dir.name(), e.name())
+			details.mapping(e.path).text("entry_point", &s.Entry)
+			details.mapping(e.path+"/").text("entry_point", &s.Entry)
+			p.annotate(&s, settings)
 			all = append(all, s)
 		}
 	}
 	return all, *settings.err
 }
 
-// annotate applies the directory's meaning and submissions.yaml.
+// officialDirs are those in which DOMjudge ignores a tag in the source.
+var officialDirs = []string{"accepted", "wrong_answer", "time_limit_exceeded", "run_time_error"}
+
+// annotate applies the directory's meaning or a tag, and submissions.yaml.
 func (p *Problem) annotate(s *Submission, settings mapping) {
 	dir := path.Dir(s.Name)
 	if e, known := p.dirExpectation(strings.ToLower(dir)); known {
+		s.Expectations = []Expectation{e}
+	}
+	if e, found := taggedExpectation(s.Files); found && !slices.Contains(officialDirs, strings.ToLower(dir)) {
 		s.Expectations = []Expectation{e}
 	}
 	hasDefault := s.Expectations != nil
@@ -147,9 +172,7 @@ func (p *Problem) annotate(s *Submission, settings mapping) {
 		}
 		m := mapping{settings.file, "", map[string]any{glob: settings.values[glob]}, settings.err}.mapping(glob)
 		m.text("language", &s.Language)
-		if s.Language == "python3" {
-			s.Language = "python" // the format's other codes are the profiles' names too
-		}
+		s.Language = profileOf(s.Language)
 		m.text("entrypoint", &s.Entry)
 		m.take("authors")
 		m.take("model_solution")
@@ -178,7 +201,7 @@ func readExpectation(m mapping, e Expectation) Expectation {
 		}
 	}
 	m.text("message", &e.Message)
-	m.text("use_for_time_limit", &e.timing, "true", "false", "lower", "upper")
+	m.choice("use_for_time_limit", &e.timing, "true", "false", "lower", "upper")
 	if m.values["score"] != nil {
 		e.Score = &[2]float64{math.Inf(-1), math.Inf(1)}
 	}

@@ -2,6 +2,7 @@ package problem
 
 import (
 	"path"
+	"strings"
 
 	"github.com/jail/jail/judge/internal/compare"
 )
@@ -15,11 +16,19 @@ type Test struct {
 	Extras []File
 	// Group is nil unless the test counts towards a score.
 	Group *Group
+	// Worth is the most that it can earn. It is infinite if the validator alone says how much.
+	Worth float64
+	// IsSample is true in a Kattis package's data/sample.
+	IsSample bool
+	// CheckerArgs are further arguments for the package's own testlib checker.
+	CheckerArgs []string
 }
 
 // Settings are shared by many tests.
 type Settings struct {
 	Args, ValidatorArgs []string
+	// Validator names the one of several that judges these tests. Empty means all.
+	Validator string
 	// Rules is what ValidatorArgs mean, where there is no validator.
 	Rules compare.Rules
 }
@@ -46,6 +55,19 @@ func (p *Problem) Count() int { return len(p.inMemory) + len(p.stored) }
 
 // Test returns the test with an index.
 func (p *Problem) Test(i int) Test {
+	t := p.testWithoutShare(i)
+	if p.shares != nil {
+		t.Group, t.Worth = p.shares[i].group, p.shares[i].worth
+	} else if t.Group != nil {
+		t.Worth = t.Group.testWorth
+	}
+	if p.polygon != nil && p.polygon.checkerAsks {
+		t.CheckerArgs = p.polygon.checkerArgs(i)
+	}
+	return t
+}
+
+func (p *Problem) testWithoutShare(i int) Test {
 	if p.inMemory != nil {
 		t := p.inMemory[i]
 		t.Settings = &plainSettings
@@ -54,11 +76,12 @@ func (p *Problem) Test(i int) Test {
 	s := p.stored[i]
 	input := p.catalog.entry(s.input)
 	t := Test{Input: input.data(), Answer: p.catalog.entry(s.answer).data(), Settings: &plainSettings}
-	t.Answer.Missing = s.answer == 0
+	t.Answer.Missing = s.answer == 0 && s.testTraits == nil
 	if s.testTraits == nil {
 		t.Name, _ = pairStem(input.path)
 	} else {
 		t.Name, t.Settings, t.Group, t.Extras = path.Join(s.dir, stem(input)), s.settings, s.group, s.extras
+		t.IsSample = strings.HasPrefix(t.Name, "sample/")
 	}
 	return t
 }

@@ -4,11 +4,9 @@ package sources
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/jail/jail/cmd/internal/flags"
-	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
 )
@@ -42,23 +40,4 @@ func pathWithin(top, name string) (string, bool) {
 	name, errName := filepath.Abs(name)
 	within, err := filepath.Rel(top, name)
 	return within, errors.Join(errTop, errName, err) == nil && filepath.IsLocal(within)
-}
-
-// Testlib returns the source of a checker or an interactor. If its language has
-// headers, the testlib.h that lies beside it is added.
-func Testlib(host string) (runner.Source, error) {
-	if _, err := os.Stat(host); err != nil {
-		return runner.Source{}, errors.Unwrap(err) // the flag's own message names the file
-	}
-	source := WithFiles(runner.Source{}, host)
-	header := filepath.Join(filepath.Dir(host), "testlib.h")
-	if flags.IsDir(host) || !flags.Exists(header) {
-		return source, nil
-	}
-	if include := toolchain.IncludeFlags(filepath.Ext(host)); include != nil {
-		source.Files = append(source.Files, nsjail.File{Host: header})
-		source.Entry = filepath.Base(host)
-		source.CompilerFlags = include // for those who write <testlib.h>
-	}
-	return source, nil
 }

@@ -66,6 +66,7 @@ func takeJob(ctx context.Context, w work) (release func(), err error) {
 	if t == nil {
 		return func() {}, nil
 	}
+	t.endCompiling()
 	return t.jobs.take(ctx, t.place, w)
 }
 
@@ -80,7 +81,7 @@ func checkSyntax(ctx context.Context, program *runner.Program) error {
 }
 
 // sideBySide calls run for the solutions 0 to count-1, and yields what each returns in
-// that order. A solution counts as compiling from its start until it runs its tests.
+// that order. A solution counts as compiling from its start until it calls takeJob.
 func (j *Judge) sideBySide(ctx context.Context, count int, run func(context.Context, int) (Result, error)) iter.Seq2[Result, error] {
 	if j.options.Jobs == 1 {
 		return oneByOne(ctx, count, run)

@@ -15,9 +15,6 @@ const maxAhead = 256
 // runTests yields the tests' results in the problem's order, however many jobs run
 // them. The caller stops at the first error.
 func (j *Judge) runTests(ctx context.Context, solution *readySolution, limits nsjail.Limits) iter.Seq2[TestResult, error] {
-	if t := turnOf(ctx); t != nil {
-		t.endCompiling()
-	}
 	run := func(ctx context.Context, i int) (TestResult, error) {
 		release, err := takeJob(ctx, runningTest)
 		if err != nil {

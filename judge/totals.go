@@ -111,6 +111,12 @@ func (j *Judge) runScorer(ctx context.Context, flags []string, members []problem
 	for _, m := range members {
 		fmt.Fprintln(&input, cmp.Or(m.Failure, "AC"), strconv.FormatFloat(m.Score, 'f', -1, 64))
 	}
+	// Like a compiler, it may run on any CPU.
+	release, err := takeJob(ctx, compiling)
+	if err != nil {
+		return problem.Outcome{}, err
+	}
+	defer release()
 	c := j.scorer
 	run, err := finished(c.Run(ctx, nsjail.Cmd{Args: flags, Stdin: &input, Limits: c.limits}))
 	if err := c.checkEnding(run, err); err != nil {

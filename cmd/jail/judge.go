@@ -201,7 +201,7 @@ func (j *judging) review(ctx context.Context, prepared *judge.Judge) error {
 	var results []judge.Result
 	judged := false
 	err := prepared.Review(ctx, func(result judge.Result) error {
-		j.record(result, prepared.Limits(), result.Unexpected == "")
+		j.record(result, result.Unexpected == "")
 		judged = judged || result.Verdict != judge.Skipped
 		if j.json {
 			return writeObject(os.Stdout, result, nil)
@@ -222,8 +222,8 @@ func (j *judging) review(ctx context.Context, prepared *judge.Judge) error {
 }
 
 // record adds a result to the class and to the exit status.
-func (j *judging) record(result judge.Result, limits nsjail.Limits, asExpected bool) {
-	j.class.Add(result, limits)
+func (j *judging) record(result judge.Result, asExpected bool) {
+	j.class.Add(result)
 	if result.Verdict == judge.JudgeError {
 		j.status = exitFailure
 	} else if !asExpected {

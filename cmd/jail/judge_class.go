@@ -10,7 +10,6 @@ import (
 	"github.com/jail/jail/cmd/jail/internal/sources"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge"
-	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
 )
@@ -44,7 +43,7 @@ func (j *judging) judgeClass(ctx context.Context, prepared *judge.Judge, names [
 		} else if severalMains(result, j.language) {
 			say("%s: it has several main functions; %s", result.Solution, eachFileAdvice(result.Solution))
 		}
-		if err := j.print(result, prepared.Limits()); err != nil {
+		if err := j.print(result); err != nil {
 			return err
 		}
 		done++
@@ -65,17 +64,17 @@ func (j *judging) isBadLanguageFlag(err error) bool {
 func (j *judging) printUnjudged(names []string, cause error) error {
 	j.board.Clear()
 	for _, name := range names {
-		if err := j.print(unjudged(name, cause), nsjail.Limits{}); err != nil {
+		if err := j.print(unjudged(name, cause)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (j *judging) print(result judge.Result, limits nsjail.Limits) error {
-	j.record(result, limits, result.Verdict == judge.Accepted)
+func (j *judging) print(result judge.Result) error {
+	j.record(result, result.Verdict == judge.Accepted)
 	if j.json {
 		return writeObject(os.Stdout, result, nil)
 	}
-	return j.board.Table(result, limits)
+	return j.board.Table(result)
 }

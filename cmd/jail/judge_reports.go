@@ -17,7 +17,7 @@ type classReport struct {
 // planReports is called before any judging, so that a bad path costs none.
 func (j *judging) planReports(args []string) (reports []classReport, err error) {
 	inputs := slices.Clone(args)
-	for _, f := range slices.Concat(j.options.Checker.Files, j.options.Interactor.Files) {
+	for _, f := range slices.Concat(j.options.Checker.Files, j.options.Interactor.Files, j.options.Graders) {
 		inputs = append(inputs, f.Host)
 	}
 	for _, wanted := range []struct {

@@ -157,3 +157,36 @@ func TestAToleranceIsShownAndALooseOneQuestioned(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryoneHasPointsIfAnyoneIsPartlyCorrect(t *testing.T) {
+	checker := shell(t, `case $(cat "$2") in ok) exit 0;; half) echo points 0.5 >&2; exit 7;; esac; exit 1`)
+	sheet := t.TempDir() + "/class.csv"
+	o := harness.Jail(t, "judge", longTimeout, "--csv", sheet, "--checker", checker, cases("", "", "").dir(t),
+		shell(t, "echo ok"), shell(t, "echo half"), shell(t, "echo no"), t.TempDir())
+	var got []string
+	for _, row := range readCSV(t, sheet) {
+		got = append(got, row[1]+" "+row[2]+"/"+row[3])
+	}
+	if strings.Join(got, ", ") != "AC 2/2, PC 1/2, WA 0/2, CE /" || !strings.Contains(o.Stdout, "score 0.5") {
+		t.Errorf("got %q and %+v", got, o)
+	}
+}
+
+func TestASolutionIsShownWithItsOwnLimit(t *testing.T) {
+	problem := cases("", "").with(tree{"submissions/accepted/a.sh": "echo ok"}).dir(t)
+	sheet, page := t.TempDir()+"/class.csv", t.TempDir()+"/class.html"
+	for _, solutions := range [][]string{nil, {shell(t, "echo ok")}} {
+		args := []string{"judge", "--cpu-time=10s", "--time-factor=bash=3", "--csv", sheet, "--html", page, problem}
+		o := harness.Jail(t, append(args, solutions...)...)
+		const limitColumn = 7
+		limit := readCSV(t, sheet)[0][limitColumn]
+		if !strings.Contains(o.Stdout, "CPU time 30s") || limit != "30000" || !strings.Contains(harness.ReadFile(t, page), ">limit 30s<") {
+			t.Errorf("got a limit of %s ms, and %+v", limit, o)
+		}
+	}
+}
+
+func TestAZipMayHoldTheAnswers(t *testing.T) {
+	answers := tree{"mine/a.out": "ok", "mine/b.out": "no", "__MACOSX/mine/._a.out": ""}.zip(t)
+	expect(t, judged(t, 1, "--output-only", cases("", "", "").dir(t), answers)[0], "AC WA")
+}

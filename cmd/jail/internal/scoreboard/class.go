@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/jail/jail/judge"
-	"github.com/jail/jail/nsjail"
 )
 
 // maxFailures is how many failed tests of a solution the page explains.
@@ -24,13 +23,14 @@ type Class struct {
 	members   []member
 	testNames []string // only with KeepTests
 	groups    []string // the names of those that any solution has a score for
+	// scoredTests is how many tests a solution with a score has run. It is zero while none has one.
+	scoredTests int
 }
 
 // A member is one solution of a class.
 type member struct {
 	// Result has no Tests, and only the start of the compiler's output.
 	judge.Result
-	limits      nsjail.Limits
 	run, passed int
 	slowestMS   float64
 	peakMemory  int64
@@ -48,9 +48,9 @@ type mark struct {
 	ms      float64
 }
 
-// Add appends a solution. The limits are zero if they are not known.
-func (c *Class) Add(r judge.Result, limits nsjail.Limits) {
-	m := member{Result: r, limits: limits, run: len(r.Tests)}
+// Add appends a solution.
+func (c *Class) Add(r judge.Result) {
+	m := member{Result: r, run: len(r.Tests)}
 	m.Tests = nil
 	m.CompileOutput = firstLines(r.CompileOutput)
 	m.failedTest, m.reason = causeOf(r)
@@ -72,6 +72,23 @@ func (c *Class) Add(r judge.Result, limits nsjail.Limits) {
 		}
 	}
 	c.members = append(c.members, m)
+	toScore := c.members[len(c.members)-1:]
+	if r.Score != nil && c.scoredTests == 0 {
+		c.scoredTests = m.run
+		toScore = c.members
+	}
+	for i := range toScore {
+		c.scoreByTests(&toScore[i])
+	}
+}
+
+// scoreByTests is for a problem that only its checker makes a scored one, with a point for
+// each test. A solution whose tests were all plainly right or wrong comes with no score,
+// and would seem to have earned less than one that is partly correct.
+func (c *Class) scoreByTests(m *member) {
+	if c.isScored() && m.Score == nil && m.run == c.scoredTests && m.Verdict != judge.JudgeError {
+		m.Score = &judge.Score{Points: float64(m.passed), Max: float64(m.run)}
+	}
 }
 
 func (c *Class) keepTests(m *member, tests []judge.TestResult) {
@@ -94,7 +111,7 @@ func causeOf(r judge.Result) (test, reason string) {
 	case r.Verdict == judge.Accepted:
 		return "", r.Message
 	case i >= 0:
-		return r.Tests[i].Name, cmp.Or(r.Message, r.Tests[i].Message)
+		return r.Tests[i].Name, cmp.Or(r.Message, noteOf(r.Tests[i]))
 	case r.Verdict == judge.CompileError:
 		return "", cmp.Or(r.Message, firstError(r.CompileOutput), "it does not compile")
 	}
@@ -152,9 +169,7 @@ func (c *Class) tallies() []tally {
 	return all
 }
 
-func (c *Class) isScored() bool {
-	return slices.ContainsFunc(c.members, func(m member) bool { return m.Score != nil })
-}
+func (c *Class) isScored() bool { return c.scoredTests > 0 }
 
 // passedText is empty if no test was run.
 func (m member) passedText() string {

@@ -21,11 +21,12 @@ func saying(text string) *Class {
 	c := &Class{Problem: text, KeepTests: true}
 	c.Add(judge.Result{
 		Solution: text, Verdict: judge.WrongAnswer, CompileOutput: text, Unexpected: text,
-		Tests: []judge.TestResult{{Name: text, Verdict: judge.WrongAnswer, Message: text, Expected: excerpt, Got: excerpt}},
-		Score: &judge.Score{Groups: []judge.Score{{Name: text}}},
-	}, oneSecond)
-	c.Add(judge.Result{Solution: text, Verdict: judge.CompileError, CompileOutput: text}, oneSecond)
-	c.Add(judge.Result{Solution: text, Verdict: judge.JudgeError, Message: text}, nsjail.Limits{})
+		Tests:  []judge.TestResult{{Name: text, Verdict: judge.WrongAnswer, Message: text, Expected: excerpt, Got: excerpt}},
+		Score:  &judge.Score{Groups: []judge.Score{{Name: text}}},
+		Limits: oneSecond,
+	})
+	c.Add(judge.Result{Solution: text, Verdict: judge.CompileError, CompileOutput: text})
+	c.Add(judge.Result{Solution: text, Verdict: judge.JudgeError, Message: text})
 	return c
 }
 
@@ -53,7 +54,7 @@ func pageOf(t *testing.T, c *Class) string {
 
 func TestCSVHasTheFiguresAndEachGroup(t *testing.T) {
 	var c Class
-	c.Add(judge.Result{Solution: "broken.c", Verdict: judge.CompileError, CompileOutput: "In main:\na.c:1: error: no\nmore\n"}, oneSecond)
+	c.Add(judge.Result{Solution: "broken.c", Verdict: judge.CompileError, CompileOutput: "In main:\na.c:1: error: no\nmore\n"})
 	tenth := 0.1
 	c.Add(judge.Result{
 		Solution: "山田　太郎, \"Zoë\"", Verdict: judge.TimeLimit,
@@ -63,10 +64,11 @@ func TestCSVHasTheFiguresAndEachGroup(t *testing.T) {
 			{Name: "2", Verdict: judge.TimeLimit, CPUTimeMS: 1000.5, Message: "too\nslow"},
 			{Name: "3", Verdict: judge.WrongAnswer},
 		},
-	}, oneSecond)
+		Limits: oneSecond,
+	})
 	want := "solution,verdict,points,max_points,tests_passed,tests_run,slowest_cpu_ms,cpu_limit_ms,peak_memory_bytes," +
 		"failed_test,message,unexpected,points easy,points hard\r\n" +
-		"broken.c,CE,,,0,0,,1000,,,a.c:1: error: no,,,\r\n" +
+		"broken.c,CE,,,0,0,,,,,a.c:1: error: no,,,\r\n" +
 		"\"山田　太郎, \"\"Zoë\"\"\",TLE,0.3,100,1,3,1000.5,1000,8589934592,2,too; slow,,1.3,-1\r\n"
 	if got := csvOf(t, &c); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
@@ -108,7 +110,7 @@ func TestThePageShowsTimesAndDifferences(t *testing.T) {
 	c.Add(judge.Result{Solution: "a", Verdict: judge.WrongAnswer, Tests: []judge.TestResult{
 		{Name: "1", Verdict: judge.Accepted, CPUTimeMS: 500},
 		{Name: "2", Verdict: judge.WrongAnswer, CPUTimeMS: 250, Expected: &judge.Excerpt{Token: "<6>"}, Got: &judge.Excerpt{}},
-	}}, oneSecond)
+	}, Limits: oneSecond})
 	page := pageOf(t, c)
 	for _, want := range []string{
 		"tolerance 1e-6", `<td class="WA" title="WA, 250 ms">W`, `<mark class="expected">&lt;6&gt;</mark>`, `<mark class="got">(the end)</mark>`,
@@ -129,7 +131,7 @@ func TestThePageStaysSmall(t *testing.T) {
 		c, r := &Class{KeepTests: true}, varied(size.tests)
 		r.CompileOutput = strings.Repeat("warning\n", 10_000)
 		for range size.solutions {
-			c.Add(r, oneSecond)
+			c.Add(r)
 		}
 		page := pageOf(t, c)
 		if len(page) > size.bytes || strings.Count(page, "<svg") != size.solutions || !strings.Contains(page, fmt.Sprint("secret/é", size.tests-1)) {

@@ -40,7 +40,7 @@ func (m member) csvRow(groups []string) []string {
 	if m.Score != nil {
 		score = *m.Score
 	}
-	hasRun, limit := m.run > 0, limitMS(m.limits)
+	hasRun, limit := m.run > 0, limitMS(m.Limits)
 	row := []string{
 		textCell(m.Solution), string(m.Verdict),
 		numberCell(score.Points, m.Score != nil), numberCell(score.Max, score.Max != 0),

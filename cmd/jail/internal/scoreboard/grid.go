@@ -101,6 +101,9 @@ func (g grid) row(r judge.Result) {
 	if r.Score != nil {
 		notes = append(notes, "score "+points(*r.Score))
 	}
+	if len(r.Tests) > 0 && r.Limits.CPUTime != g.limits.CPUTime {
+		notes = append(notes, "its limits: "+g.describeLimits(r.Limits))
+	}
 	for _, note := range notes {
 		if note != "" {
 			g.line("    %s", escape(note))

@@ -87,10 +87,10 @@ func (p page) commonLimits() (limits nsjail.Limits, ok bool) {
 	for _, m := range p.members {
 		if m.run == 0 {
 			continue
-		} else if ok && m.limits != limits {
+		} else if ok && m.Limits != limits {
 			return nsjail.Limits{}, false
 		}
-		limits, ok = m.limits, true
+		limits, ok = m.Limits, true
 	}
 	return limits, ok
 }
@@ -120,8 +120,10 @@ func (p page) section(place int, m member) {
 	}
 	if m.run > 0 {
 		p.printf("<p>%d of %d passed, slowest %s, peak memory %s. ", m.passed, m.run, m.slowestText(), units.FormatSize(m.peakMemory))
-		p.printf("<span class=\"faint\">Limits: %s.</span></p>\n", p.describeLimits(m.limits))
-		p.plot(m)
+		p.printf("<span class=\"faint\">Limits: %s.</span></p>\n", p.describeLimits(m.Limits))
+		if m.slowestMS > 0 { // The outputs of an output-only problem take no time.
+			p.plot(m)
+		}
 		p.failures(m)
 	}
 	p.compileOutput(m)
@@ -158,7 +160,7 @@ func (p page) failures(m member) {
 func (p page) failure(t judge.TestResult) {
 	p.printf(`<div class="failure">`)
 	p.badge(t.Verdict)
-	p.printf(" Test <b><bdi>%s</bdi></b>: %s", t.Name, oneLine(t.Message))
+	p.printf(" Test <b><bdi>%s</bdi></b>: %s", t.Name, noteOf(t))
 	if t.Expected != nil && t.Got != nil {
 		p.printf("<pre>")
 		p.excerpt("expected", t.Expected)

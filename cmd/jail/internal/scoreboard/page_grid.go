@@ -49,7 +49,7 @@ func (p page) grid() {
 	}
 	p.printf("<th>Slowest")
 	for _, name := range names {
-		p.printf(`<th class="test" title="%s"><span>%s</span>`, name, name)
+		p.printf(`<th class="test" title="%s"><span><bdi>%s</bdi></span>`, name, name)
 	}
 	p.printf("<th>Reason\n<tbody>\n")
 	failed := make([]int, len(names))

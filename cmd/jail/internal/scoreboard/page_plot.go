@@ -21,7 +21,7 @@ func limitMS(limits nsjail.Limits) float64 { return float64(limits.CPUTime.Micro
 
 // plot draws a bar for each test's CPU time, and a line at the limit.
 func (p page) plot(m member) {
-	limit, names := limitMS(m.limits), p.columnNames()
+	limit, names := limitMS(m.Limits), p.columnNames()
 	highest := max(limit, m.slowestMS, 1)
 	step := min(plotWidth/float64(len(names)), widestBar)
 	right, bottom := plotLeft+plotWidth, plotTop+plotHeight
@@ -45,7 +45,7 @@ func (p page) plot(m member) {
 	}
 	level("axis", bottom+0.5, "0")
 	if limit > 0 {
-		level("limit", bottom-heightOf(limit), "limit "+units.FormatLimit(m.limits.CPUTime))
+		level("limit", bottom-heightOf(limit), "limit "+units.FormatLimit(m.Limits.CPUTime))
 	} else {
 		level("axis", bottom-heightOf(highest), m.slowestText())
 	}

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/jail/jail/judge"
-	"github.com/jail/jail/nsjail"
 )
 
 func varied(count int) judge.Result {
@@ -29,7 +28,7 @@ func TestATerminalGetsTheFirstFailuresAndAPipeEveryRow(t *testing.T) {
 	r := varied(700)
 	for columns, want := range map[int]int{0: 700, 80: maxRows/2 + 1} {
 		var out strings.Builder
-		if err := New(&out, columns).Table(r, nsjail.Limits{}); err != nil {
+		if err := New(&out, columns).Table(r); err != nil {
 			t.Fatal(err)
 		}
 		text := out.String()

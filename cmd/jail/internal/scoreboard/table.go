@@ -18,13 +18,12 @@ const (
 	maxExcerpts = 3
 )
 
-// Table shows one solution, with a row for each test. The limits are zero if
-// they are not known.
-func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
+// Table shows one solution, with a row for each test.
+func (b *Board) Table(r judge.Result) error {
 	b.Clear()
 	b.line("%s", b.paint(bold, escape(r.Solution)))
-	if limits != (nsjail.Limits{}) {
-		b.line("  %s", b.paint(faint, b.describeLimits(limits)))
+	if len(r.Tests) > 0 {
+		b.line("  %s", b.paint(faint, b.describeLimits(r.Limits)))
 	}
 	if len(r.Tests) == 0 && r.CompileOutput != "" {
 		b.compileOutput(r.CompileOutput)
@@ -39,7 +38,7 @@ func (b *Board) Table(r judge.Result, limits nsjail.Limits) error {
 	}
 	excerpts := 0
 	for _, t := range shown {
-		b.row(t, nameWidth, limits)
+		b.row(t, nameWidth, r.Limits)
 		if t.Expected != nil && excerpts < maxExcerpts {
 			b.excerpt("expected", t.Expected, green)
 			b.excerpt("got", t.Got, red)
@@ -83,7 +82,7 @@ func slowestOf(tests []judge.TestResult) (slowest int) {
 func (b *Board) row(t judge.TestResult, nameWidth int, limits nsjail.Limits) {
 	figures := fmt.Sprintf("%7.0f ms %s%9s", t.CPUTimeMS, b.timeBar(t.CPUTimeMS, limits), units.FormatSize(t.PeakMemoryBytes))
 	row := fmt.Sprintf("  %-*s  %s%s", nameWidth, escape(t.Name), b.verdict(t.Verdict, 3), figures)
-	message := escape(oneLine(t.Message))
+	message := escape(noteOf(t))
 	const fixed = 40 // the row's other columns
 	if room := b.width - nameWidth - fixed; !b.terminal || utf8.RuneCountInString(message) <= room {
 		b.line("%s  %s", row, message)
@@ -92,6 +91,18 @@ func (b *Board) row(t judge.TestResult, nameWidth int, limits nsjail.Limits) {
 	} else {
 		b.line("%s\n      %s", row, message)
 	}
+}
+
+// noteOf returns a test's message on one line, after any points that its checker gave.
+func noteOf(t judge.TestResult) string {
+	if t.Points == nil {
+		return oneLine(t.Message)
+	}
+	score := "score " + points(judge.Score{Points: *t.Points})
+	if t.Message == "" {
+		return score
+	}
+	return score + ", " + oneLine(t.Message)
 }
 
 func (b *Board) excerpt(label string, e *judge.Excerpt, colour string) {

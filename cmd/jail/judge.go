@@ -37,9 +37,10 @@ type judging struct {
 	seccomp        seccomp.Filter
 	cacheSolutions bool
 
-	board  *scoreboard.Board
-	class  scoreboard.Class
-	status exitStatus
+	problem *judge.Problem
+	board   *scoreboard.Board
+	class   scoreboard.Class
+	status  exitStatus
 }
 
 func judgeCommand() *cli.Command {
@@ -108,6 +109,7 @@ func (j *judging) run(args []string) error {
 		return err
 	}
 	defer problem.Close()
+	j.problem = problem
 	reports, err := j.planReports(args)
 	if err != nil {
 		return err
@@ -120,8 +122,8 @@ func (j *judging) run(args []string) error {
 	j.class = scoreboard.Class{Header: j.board.Header, Problem: args[0], KeepTests: j.htmlFile != ""}
 	j.options.Progress = j.board.Progress
 
-	r := j.newRunner(problem)
-	err = j.judgeAll(ctx, r, problem, args[1:])
+	r := j.newRunner()
+	err = j.judgeAll(ctx, r, args[1:])
 	if err == nil && ctx.Err() == nil {
 		err = j.conclude(reports, len(args[1:]))
 	}
@@ -148,10 +150,10 @@ func (j *judging) conclude(reports []classReport, named int) error {
 
 // newRunner returns the runner of the solutions. Their filter and their compilers'
 // limits do not reach the checkers, which the judge runs apart.
-func (j *judging) newRunner(problem *judge.Problem) *runner.Runner {
+func (j *judging) newRunner() *runner.Runner {
 	config := j.options.CheckerConfig
 	config.Seccomp = j.seccomp
-	limits, stated := j.compileLimits, problem.CompileLimits()
+	limits, stated := j.compileLimits, j.problem.CompileLimits()
 	limits.WallTime = cmp.Or(limits.WallTime, stated.WallTime)
 	limits.Memory = cmp.Or(limits.Memory, stated.Memory)
 	jobs := cmp.Or(j.options.Jobs, len(j.options.JobCPUs), 1)
@@ -170,7 +172,7 @@ func (j *judging) columns() int {
 	return int(terminal.Size().Columns)
 }
 
-func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, problem *judge.Problem, solutions []string) (err error) {
+func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, solutions []string) (err error) {
 	j.board.Status("preparing the problem")
 	if err := j.checkCPUs(ctx); err != nil {
 		return err
@@ -182,7 +184,7 @@ func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, problem *judge
 			return j.printUnjudged(solutions, err)
 		}
 	}
-	prepared, err := judge.New(ctx, r, problem, j.options)
+	prepared, err := judge.New(ctx, r, j.problem, j.options)
 	if errors.Is(err, judge.ErrLooseChecker) {
 		return fmt.Errorf("%w: name it with --checker FILE, or compare tokens with --no-checker", err)
 	} else if errors.Is(err, nsjail.ErrOverloaded) && len(solutions) > 0 {

@@ -20,7 +20,7 @@ func (j *judging) openSolution(name string) (runner.Source, error) {
 	if isSameFile(name, j.class.Problem) {
 		return runner.Source{}, errors.New("it is the problem itself, and so holds tests")
 	}
-	return sources.Solution(name, j.language, j.entry)
+	return sources.Solution(name, j.language, j.entry, j.problem.Tests)
 }
 
 func isSameFile(a, b string) bool {

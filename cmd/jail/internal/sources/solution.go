@@ -13,19 +13,19 @@ import (
 
 // Solution returns the source that a file, a directory or a zip holds. The entry
 // applies only to the last two, so that they can be judged beside single files.
-// A zip that is unusable gives a [toolchain.SourceError].
-func Solution(host, language, entry string) (runner.Source, error) {
+// tests lists the problem's, by name. A zip that is unusable gives a toolchain.SourceError.
+func Solution(host, language, entry string, tests func() []string) (runner.Source, error) {
 	info, err := statSolution(host)
 	if err != nil {
 		return runner.Source{}, err
 	}
 	source := runner.Source{Language: language, Entry: entry}
 	if !info.IsDir() && isZip(host) {
-		return withZip(source, host)
+		return withZip(source, host, tests())
 	} else if !info.IsDir() {
 		source.Entry = ""
 	} else if archive := onlyZipIn(host); archive != "" {
-		return withZip(source, archive)
+		return withZip(source, archive, tests())
 	}
 	return WithFiles(source, host), nil
 }

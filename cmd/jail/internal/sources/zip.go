@@ -29,7 +29,7 @@ var zipLimits = unzip.Limits{Bytes: defaults.MaxSource, Entries: 50_000, Links: 
 func isZip(name string) bool { return strings.EqualFold(path.Ext(name), ".zip") }
 
 // withZip adds the files of a zip to source, in memory.
-func withZip(source runner.Source, host string) (runner.Source, error) {
+func withZip(source runner.Source, host string, tests []string) (runner.Source, error) {
 	file, size, err := openZip(host)
 	if err != nil {
 		return runner.Source{}, err
@@ -42,7 +42,7 @@ func withZip(source runner.Source, host string) (runner.Source, error) {
 	if err != nil {
 		return runner.Source{}, &toolchain.SourceError{Err: err}
 	}
-	return withoutTopDir(source), nil
+	return withoutTopDir(source, tests), nil
 }
 
 // openZip refuses the paths that the runner would refuse for a file of source code.
@@ -151,10 +151,14 @@ func isStaleProgram(f nsjail.File) bool {
 
 // withoutTopDir moves the files up if one directory holds them all. The entry may be
 // written with that directory or without.
-func withoutTopDir(source runner.Source) runner.Source {
+func withoutTopDir(source runner.Source, tests []string) runner.Source {
 	top, _, _ := strings.Cut(source.Files[0].Name, "/")
 	top += "/"
 	if slices.ContainsFunc(source.Files, func(f nsjail.File) bool { return !strings.HasPrefix(f.Name, top) }) {
+		return source
+	}
+	// Among answers, small/1.out must not become 1.out, which would answer large/1 too.
+	if slices.ContainsFunc(tests, func(test string) bool { return strings.Contains("/"+test, "/"+top) }) {
 		return source
 	}
 	for i := range source.Files {

@@ -38,6 +38,8 @@ func zipOf(t *testing.T, entries ...string) []byte {
 	return out.Bytes()
 }
 
+func testNames() []string { return []string{"secret/small/1", "secret/large/1"} }
+
 func saved(t *testing.T, content []byte) string {
 	t.Helper()
 	name := filepath.Join(t.TempDir(), "homework.ZIP")
@@ -53,12 +55,13 @@ func TestWhatAZipPassesOn(t *testing.T) {
 		"src/Main.java":          {`hw\src\Main.java`, `hw\out\Main.class`, `hw\Thumbs.db`, `hw\.idea\misc.xml`},
 		"main.py same.py":        {"main.py", "same.py>main.py", "env/pyvenv.cfg", "env/bin/python>/usr/bin/python3", "__pycache__/x", ".git/HEAD"},
 		"a.out out/1.txt":        {"a.out=5", "out/1.txt"},
+		"small/1.ans":            {"small/1.ans"},
 		"secret/1.ans":           {"answers/secret/1.ans"},
 		"one/main.c two/other.c": {"one/main.c", "two/other.c"},
 	} {
 		archive := saved(t, zipOf(t, entries...))
 		for _, host := range []string{archive, filepath.Dir(archive)} {
-			source, err := Solution(host, "", "")
+			source, err := Solution(host, "", "", testNames)
 			var names []string
 			for _, f := range source.Files {
 				names = append(names, f.Name)
@@ -73,7 +76,7 @@ func TestWhatAZipPassesOn(t *testing.T) {
 func TestAZipsEntryMayHaveItsTopDirectory(t *testing.T) {
 	archive := saved(t, zipOf(t, "hw/a.py", "hw/b.py"))
 	for _, entry := range []string{"b.py", "hw/b.py"} {
-		if source, err := Solution(archive, "", entry); source.Entry != "b.py" || err != nil {
+		if source, err := Solution(archive, "", entry, testNames); source.Entry != "b.py" || err != nil {
 			t.Errorf("%s: got %q, %v", entry, source.Entry, err)
 		}
 	}
@@ -94,7 +97,7 @@ func TestAnUnusableZipIsItsAuthorsFault(t *testing.T) {
 		"more than 1 KiB":      zipOf(t, "a="+half, "b="+half),
 		"files past 1 KiB":     zipOf(t, "a="+half, "b>a"),
 	} {
-		_, err := Solution(saved(t, content), "", "")
+		_, err := Solution(saved(t, content), "", "", testNames)
 		if message, ok := toolchain.UnusableSource(err); !ok || !strings.Contains(message, want) {
 			t.Errorf("want %q, got %v", want, err)
 		}

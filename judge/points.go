@@ -41,6 +41,12 @@ func pointsOf(run nsjail.Result) *testlibPoints {
 // the problem's fault.
 func (j *Judge) awardPoints(e *evidence, t *problem.Test) error {
 	r := e.lastRuling()
+	if j.pointsAreUnbounded() {
+		if given := cmp.Or(r.points, e.interactorPoints()); given != nil {
+			r.accepted, e.solution.points, e.solution.Points = given.value > 0, given.value, &given.value
+		}
+		return nil
+	}
 	earned, err := j.problem.TestScore(t, r.score, r.multiplier)
 	if err != nil {
 		return problemError{fmt.Errorf("the validator gave %w", err)}
@@ -66,6 +72,18 @@ func (j *Judge) awardPoints(e *evidence, t *problem.Test) error {
 		e.solution.Points = new(math.Round(e.solution.points*1e9) / 1e9)
 	}
 	return nil
+}
+
+// pointsAreUnbounded reports whether nothing says what a checker's full points are.
+func (j *Judge) pointsAreUnbounded() bool {
+	return j.problem.CheckerPoints == problem.Unbounded && j.problem.Groups == nil && j.options.CheckerPoints == 0
+}
+
+func (e *evidence) interactorPoints() *testlibPoints {
+	if e.interactor == nil {
+		return nil
+	}
+	return e.interactor.points
 }
 
 // shareOf returns how much of a test's worth the points are, from 0 to 1.

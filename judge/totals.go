@@ -75,6 +75,9 @@ func (j *Judge) withTotals(ctx context.Context, r Result, s *totals) (Result, er
 		if s.hasPoints {
 			r.Score = &Score{Points: math.Round(s.points*1e9) / 1e9, Max: float64(s.count)}
 		}
+		if s.hasPoints && j.pointsAreUnbounded() {
+			r.Score.Max = 0
+		}
 		return r, nil
 	}
 	var hostErr error

@@ -18,6 +18,7 @@ func TestExamplesGetTheirFoldersVerdicts(t *testing.T) {
 			"AC AC AC AC TLE", "AC AC AC WA WA"},
 		"circle":  {"AC AC AC", "AC AC AC", "AC AC RE", "WA WA WA"},
 		"factors": {"AC AC AC AC AC", "AC AC AC AC TLE", "AC AC WA AC WA"},
+		"streak":  {"AC AC AC AC AC", "AC AC AC WA WA"},
 		"guess":   {"AC AC AC", "AC RE RE", "TLE AC TLE", "WA WA AC"},
 	} {
 		t.Run(problem, func(t *testing.T) {

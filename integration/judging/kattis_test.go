@@ -175,10 +175,11 @@ func TestDOMjudgesLabels(t *testing.T) {
 		"mixed/beside/main.sh":      "true",
 		"mixed/beside/expected.txt": "@EXPECTED_SCORE@: NO-OUTPUT",
 		"no_output/a.sh":            "true",
+		"wrong_answer/crashes.sh":   "grep -q later && exit 1; :",
 		"check_manually/a.sh":       "exit 1",
 	}
 	not := tree{"mixed/wrong.sh": tag + "TIMELIMIT,RUN-ERROR\necho ok", "mixed/untagged.sh": "echo ok", "compiler_error/a.sh": "echo ok"}
-	files := cases("data/secret/", "").with(tree{
+	files := cases("data/secret/", "", "later").with(tree{
 		"problem.yaml": "", ".timelimit": "5", "submissions.json": `{"submissions/accepted/two/": {"entry_point": "b.sh"}}`,
 	})
 	for name, code := range asExpected.with(not) {
@@ -190,7 +191,7 @@ func TestDOMjudgesLabels(t *testing.T) {
 			t.Errorf("%+v", r)
 		}
 	}
-	if len(results) != 9 {
+	if len(results) != 10 {
 		t.Errorf("%+v", results)
 	}
 }

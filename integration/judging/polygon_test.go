@@ -85,6 +85,15 @@ func TestPolygonPoints(t *testing.T) {
 	}
 }
 
+func TestPolygonPointsWithNoScale(t *testing.T) {
+	p := polygon{inputs: []string{"\necho points 10 >&2; exit 7", "\necho points 2.5 >&2; exit 7", "\necho points 0 >&2; exit 7"}, programs: polygonChecker}
+	problem := p.files().with(tree{"files/check.sh": evalChecker}).dir(t)
+	r := judged(t, 1, problem, shell(t, ""))[0]
+	expect(t, r, "AC AC WA")
+	expectScore(t, r, 12.5, 0)
+	expect(t, judged(t, 1, "--checker-points=10", problem, shell(t, ""))[0], "AC PC WA")
+}
+
 func TestPolygonPrograms(t *testing.T) {
 	harness.Need(t, "gcc")
 	named := polygon{inputs: []string{"ok"}, judging: `input-file="p.in" output-file="p.out"`}.files().dir(t)

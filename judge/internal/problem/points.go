@@ -18,6 +18,8 @@ const (
 	Percent
 	// OfTheTest goes up to the test's Worth.
 	OfTheTest
+	// Unbounded is the test's score itself, in a problem that gives its tests no worth.
+	Unbounded
 )
 
 // A share is a test's part in the score.

@@ -108,10 +108,13 @@ func (p *Problem) readPolygon(f *polygonFile) (err error) {
 	if err := p.loadPolygonPoints(set); err != nil {
 		return err
 	}
-	if f.Judging.Percent {
+	switch {
+	case f.Judging.Percent:
 		p.CheckerPoints = Percent
-	} else if p.Groups != nil {
+	case p.Groups != nil:
 		p.CheckerPoints = OfTheTest
+	default:
+		p.CheckerPoints = Unbounded
 	}
 	return p.loadPolygonPrograms(f)
 }

@@ -130,7 +130,7 @@ func (p *Problem) loadSubmissions(loader *Problem) (all []Submission, err error)
 	file, _ := dirs.find("submissions.yaml")
 	settings := loader.readMapping(file)
 	// DOMjudge has the main files in JSON, which is YAML too. Its other keys name teams.
-	file, _ = loader.lookUp("submissions.json")
+	file, _ = loader.lookUp("submissions.json") // the zero entry if there is none
 	details := loader.readMapping(file)
 	for dir := range dirs.all() {
 		if !dir.isDir {
@@ -146,7 +146,7 @@ func (p *Problem) loadSubmissions(loader *Problem) (all []Submission, err error)
 			s.Name = path.Join(dir.name(), e.name())
 			details.mapping(e.path).text("entry_point", &s.Entry)
 			details.mapping(e.path+"/").text("entry_point", &s.Entry)
-			p.annotate(&s, settings)
+			p.annotate(&s, settings, details.file != "")
 			all = append(all, s)
 		}
 	}
@@ -157,9 +157,12 @@ func (p *Problem) loadSubmissions(loader *Problem) (all []Submission, err error)
 var officialDirs = []string{"accepted", "wrong_answer", "time_limit_exceeded", "run_time_error"}
 
 // annotate applies the directory's meaning or a tag, and submissions.yaml.
-func (p *Problem) annotate(s *Submission, settings mapping) {
+func (p *Problem) annotate(s *Submission, settings mapping, isDOMjudges bool) {
 	dir := path.Dir(s.Name)
 	if e, known := p.dirExpectation(strings.ToLower(dir)); known {
+		if isDOMjudges && !p.modern && !slices.Contains(e.Required, "AC") {
+			e.Permitted = nil // DOMjudge does not ask what else goes wrong
+		}
 		s.Expectations = []Expectation{e}
 	}
 	if e, found := taggedExpectation(s.Files); found && !slices.Contains(officialDirs, strings.ToLower(dir)) {

@@ -240,6 +240,8 @@ flags jaild
 #> jaild serve --listen VALUE default 127.0.0.1:2358
 #> jaild serve --max-body VALUE
 #> jaild serve --max-body VALUE default 8m
+#> jaild serve --max-problem VALUE
+#> jaild serve --max-problem VALUE default 2g
 #> jaild serve --token-file VALUE
 #> jaild serve --token-file VALUE default $JAILD_TOKEN
 #> jaild serve --data VALUE
@@ -251,6 +253,8 @@ flags jaild
 #> jaild serve --nats VALUE default $JAILD_NATS
 #> jaild serve --nats-credentials VALUE
 #> jaild serve --no-worker
+#> jaild serve --problem-storage VALUE
+#> jaild serve --problem-storage VALUE default 8g
 #> jaild serve --queue VALUE
 #> jaild serve --queue VALUE default 100
 #> jaild serve --replicas VALUE
@@ -273,6 +277,10 @@ flags jaild
 #> jaild serve --log-level VALUE
 #> jaild serve --log-level VALUE default info
 #> jaild serve --max-cpu-wait VALUE
+#> jaild serve --problem-cache VALUE
+#> jaild serve --problem-cache VALUE default 8g
+#> jaild serve --problem-dir VALUE
+#> jaild serve --problem-dir VALUE default ~/.cache/jaild/problems
 #> jaild serve --allow-callback VALUE
 #> jaild serve --allow-host VALUE
 #> jaild serve --allow-submission-delete
@@ -316,6 +324,10 @@ flags jaild
 #> jaild worker --log-level VALUE
 #> jaild worker --log-level VALUE default info
 #> jaild worker --max-cpu-wait VALUE
+#> jaild worker --problem-cache VALUE
+#> jaild worker --problem-cache VALUE default 8g
+#> jaild worker --problem-dir VALUE
+#> jaild worker --problem-dir VALUE default ~/.cache/jaild/problems
 #> jaild worker --allow-callback VALUE
 #> jaild worker --allow-host VALUE
 #> jaild worker --max-job-time VALUE

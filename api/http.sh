@@ -23,6 +23,7 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> paths./v1/judge.post.requestBody required=true
 #> paths./v1/judge.post.requestBody.content.application/json.schema $ref=schemas/Judge
 #> paths./v1/judge.post.responses.200.content.application/json.schema $ref=schemas/Judged
+#> paths./v1/judge.post.responses.200.content.text/event-stream.schema type=string
 #> paths./v1/judge.post.responses.default $ref=responses/Error
 #> paths./v1/call.post operationId=call
 #> paths./v1/call.post.requestBody required=true
@@ -38,12 +39,55 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> paths./v1/jobs/{id}.get.parameters[] in=path name=id required=true
 #> paths./v1/jobs/{id}.get.parameters[].schema type=string
 #> paths./v1/jobs/{id}.get.responses.200.content.application/json.schema $ref=schemas/JobState
+#> paths./v1/jobs/{id}.get.responses.200.content.text/event-stream.schema type=string
 #> paths./v1/jobs/{id}.get.responses.default $ref=responses/Error
 #> paths./v1/jobs/{id}.delete operationId=deleteJob
 #> paths./v1/jobs/{id}.delete.parameters[] in=path name=id required=true
 #> paths./v1/jobs/{id}.delete.parameters[].schema type=string
 #> paths./v1/jobs/{id}.delete.responses.200.content.application/json.schema $ref=schemas/JobState
 #> paths./v1/jobs/{id}.delete.responses.default $ref=responses/Error
+#> paths./v1/problems/{id}.put operationId=putProblem
+#> paths./v1/problems/{id}.put.parameters[] in=path name=id required=true
+#> paths./v1/problems/{id}.put.parameters[].schema $ref=schemas/ProblemID
+#> paths./v1/problems/{id}.put.parameters[] in=query name=checker
+#> paths./v1/problems/{id}.put.parameters[].schema type=string
+#> paths./v1/problems/{id}.put.parameters[] in=query name=checker_points
+#> paths./v1/problems/{id}.put.parameters[].schema exclusiveMinimum=0 type=number
+#> paths./v1/problems/{id}.put.parameters[] in=query name=testset
+#> paths./v1/problems/{id}.put.parameters[] in=query name=no_checker
+#> paths./v1/problems/{id}.put.parameters[].schema type=boolean
+#> paths./v1/problems/{id}.put.parameters[] in=query name=interactor
+#> paths./v1/problems/{id}.put.parameters[] in=query name=grader
+#> paths./v1/problems/{id}.put.parameters[].schema type=array
+#> paths./v1/problems/{id}.put.parameters[].schema.items type=string
+#> paths./v1/problems/{id}.put.parameters[] in=query name=input_file
+#> paths./v1/problems/{id}.put.parameters[] in=query name=output_file
+#> paths./v1/problems/{id}.put.parameters[] in=query name=output_only
+#> paths./v1/problems/{id}.put.parameters[] in=query name=tolerance
+#> paths./v1/problems/{id}.put.parameters[] in=query name=points
+#> paths./v1/problems/{id}.put.parameters[] in=query name=time_factor
+#> paths./v1/problems/{id}.put.parameters[] in=query name=timeout_ms
+#> paths./v1/problems/{id}.put.parameters[].schema minimum=1 type=integer
+#> paths./v1/problems/{id}.put.parameters[] in=query name=cpu_time_ms
+#> paths./v1/problems/{id}.put.parameters[] in=query name=memory_bytes
+#> paths./v1/problems/{id}.put.parameters[] in=query name=stack_bytes
+#> paths./v1/problems/{id}.put.parameters[] in=query name=output_bytes
+#> paths./v1/problems/{id}.put.parameters[] in=query name=pids
+#> paths./v1/problems/{id}.put.requestBody required=true
+#> paths./v1/problems/{id}.put.responses.200.content.application/json.schema $ref=schemas/StoredProblem
+#> paths./v1/problems/{id}.put.responses.201.content.application/json.schema $ref=schemas/StoredProblem
+#> paths./v1/problems/{id}.put.responses.default $ref=responses/Error
+#> paths./v1/problems/{id}.get operationId=showProblem
+#> paths./v1/problems/{id}.get.parameters[] in=path name=id required=true
+#> paths./v1/problems/{id}.get.parameters[].schema $ref=schemas/ProblemID
+#> paths./v1/problems/{id}.get.responses.200.content.application/json.schema $ref=schemas/StoredProblem
+#> paths./v1/problems/{id}.get.responses.default $ref=responses/Error
+#> paths./v1/problems/{id}.delete operationId=deleteProblem
+#> paths./v1/problems/{id}.delete.parameters[] in=path name=id required=true
+#> paths./v1/problems/{id}.delete.parameters[].schema $ref=schemas/ProblemID
+#> paths./v1/problems/{id}.delete.responses.200.content.application/json.schema type=object
+#> paths./v1/problems/{id}.delete.responses.200.content.application/json.schema.id required=true type=string
+#> paths./v1/problems/{id}.delete.responses.default $ref=responses/Error
 #> paths./v1/languages.get operationId=languages
 #> paths./v1/languages.get.responses.200.content.application/json.schema type=object
 #> paths./v1/languages.get.responses.200.content.application/json.schema.languages required=true type=array
@@ -145,7 +189,8 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.Test.answer_base64 contentEncoding=base64 required=false type=string
 #> schemas.Judge type=object
 #> schemas.Judge.allOf[] $ref=schemas/Source
-#> schemas.Judge.tests minItems=1 required=true type=array
+#> schemas.Judge.problem $ref=schemas/ProblemID required=false
+#> schemas.Judge.tests minItems=1 required=false type=array
 #> schemas.Judge.tests.items $ref=schemas/Test
 #> schemas.Judge.tolerance minimum=0 required=false type=number
 #> schemas.Judge.fail_fast required=false type=boolean
@@ -161,6 +206,7 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.Verdict.enum[] RE
 #> schemas.Verdict.enum[] CE
 #> schemas.Verdict.enum[] JE
+#> schemas.Verdict.enum[] PC
 #> schemas.TestResult type=object
 #> schemas.TestResult.name required=true type=string
 #> schemas.TestResult.verdict $ref=schemas/Verdict required=true
@@ -168,6 +214,46 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.TestResult.wall_time_ms required=true type=number
 #> schemas.TestResult.peak_memory_bytes required=true type=integer
 #> schemas.TestResult.message required=true type=string
+#> schemas.TestResult.points required=false type=number
+#> schemas.TestEvent type=object
+#> schemas.TestEvent.allOf[] $ref=schemas/TestResult
+#> schemas.TestEvent.number required=true type=integer
+#> schemas.Score type=object
+#> schemas.Score.name required=false type=string
+#> schemas.Score.points required=true type=number
+#> schemas.Score.max required=false type=number
+#> schemas.Score.groups required=false type=array
+#> schemas.Score.groups.items $ref=schemas/Score
+#> schemas.ProblemID pattern=^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$ type=string
+#> schemas.ProblemSettings type=object
+#> schemas.ProblemSettings.allOf[] $ref=schemas/Limits
+#> schemas.ProblemSettings.checker required=false type=string
+#> schemas.ProblemSettings.checker_points required=false type=number
+#> schemas.ProblemSettings.testset required=false type=string
+#> schemas.ProblemSettings.no_checker required=false type=boolean
+#> schemas.ProblemSettings.interactor required=false type=string
+#> schemas.ProblemSettings.grader required=false type=array
+#> schemas.ProblemSettings.grader.items type=string
+#> schemas.ProblemSettings.input_file required=false type=string
+#> schemas.ProblemSettings.output_file required=false type=string
+#> schemas.ProblemSettings.output_only required=false type=boolean
+#> schemas.ProblemSettings.tolerance required=false type=number
+#> schemas.ProblemSettings.points required=false type=object
+#> schemas.ProblemSettings.points.additionalProperties type=number
+#> schemas.ProblemSettings.time_factor required=false type=object
+#> schemas.ProblemSettings.time_factor.additionalProperties type=number
+#> schemas.StoredProblem type=object
+#> schemas.StoredProblem.id required=true type=string
+#> schemas.StoredProblem.version required=true type=string
+#> schemas.StoredProblem.uploaded_at format=date-time required=true type=string
+#> schemas.StoredProblem.zip_bytes required=true type=integer
+#> schemas.StoredProblem.zip_sha256 required=true type=string
+#> schemas.StoredProblem.settings $ref=schemas/ProblemSettings required=true
+#> schemas.StoredProblem.limits $ref=schemas/Limits required=true
+#> schemas.StoredProblem.warnings required=true type=array
+#> schemas.StoredProblem.warnings.items type=string
+#> schemas.StoredProblem.tests required=true type=array
+#> schemas.StoredProblem.tests.items type=string
 #> schemas.Judged type=object
 #> schemas.Judged.solution required=true type=string
 #> schemas.Judged.verdict $ref=schemas/Verdict required=true
@@ -175,6 +261,8 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.Judged.compile_output required=true type=string
 #> schemas.Judged.tests required=true type=array
 #> schemas.Judged.tests.items $ref=schemas/TestResult
+#> schemas.Judged.score $ref=schemas/Score required=false
+#> schemas.Judged.problem_version required=false type=string
 #> schemas.Call type=object
 #> schemas.Call.language required=true type=string
 #> schemas.Call.language.enum[] javascript
@@ -347,6 +435,69 @@ grep -Ei '^(Content-Type|Cache-Control):' stream-headers
 #> Cache-Control: no-store
 #> Content-Type: text/event-stream
 
+# A stored problem: one test in a folder, whose input and answer are both 1.
+mkdir -p problem/a
+echo 1 | tee problem/a/1.in >problem/a/1.ans
+python3 -m zipfile -c problem.zip problem
+http '/v1/problems/p?points=a=5&tolerance=0.5&time_factor=bash=2' -T problem.zip | tee stored.json | keys 'id|tests|settings|limits'
+#> .id = "p"
+#> .version string
+#> .uploaded_at string
+#> .zip_bytes integer
+#> .zip_sha256 string
+#> .settings.tolerance = 0.5
+#> .settings.points.a = 5
+#> .settings.time_factor.bash = 2
+#> .limits.timeout_ms = 5000
+#> .limits.cpu_time_ms = 2000
+#> .limits.memory_bytes = 268435456
+#> .limits.output_bytes = 4194304
+#> .limits.pids = 128
+#> .warnings array
+#> .tests[] = "a/1"
+
+code 'GET a problem' /v1/problems/p
+code 'replace a problem' '/v1/problems/p?points=a=5' -T problem.zip
+code 'a new problem' /v1/problems/q -T problem.zip
+code 'a damaged problem' /v1/problems/q -T stored.json
+http /v1/problems/q -X DELETE | jq '{deleted: .}' | keys id
+code 'no such problem' /v1/problems/q
+#> GET a problem: 200
+#> replace a problem: 200
+#> a new problem: 201
+#> a damaged problem: 422
+#> .deleted.id = "q"
+#> no such problem: 404
+
+http /v1/judge -H 'Accept: text/event-stream' -d '{"language": "bash", "code": "cat", "problem": "p"}' | events 'number|verdict|score'
+#> .test.number = 1
+#> .test.name string
+#> .test.verdict = "AC"
+#> .test.cpu_time_ms number
+#> .test.wall_time_ms number
+#> .test.peak_memory_bytes integer
+#> .test.message string
+#> .result.solution string
+#> .result.verdict = "AC"
+#> .result.compile_output string
+#> .result.tests[].name string
+#> .result.tests[].verdict = "AC"
+#> .result.tests[].cpu_time_ms number
+#> .result.tests[].wall_time_ms number
+#> .result.tests[].peak_memory_bytes integer
+#> .result.tests[].message string
+#> .result.score.points = 5
+#> .result.score.max = 5
+#> .result.score.groups[].name = "a"
+#> .result.score.groups[].points = 5
+#> .result.score.groups[].max = 5
+#> .result.problem_version string
+
+job=/v1/jobs/$(http /v1/jobs -d '{"judge": {"language": "bash", "code": "cat", "problem": "p"}}' | jq -r .id)
+http "$job" -H 'Accept: text/event-stream' | events 'number|state' | grep -E 'number =|state'
+#> .test.number = 1
+#> .result.state = "done"
+
 # The default limits.
 limits='echo stack $(ulimit -s) KiB, disk $(df --output=size -BM /box | tail -1)'
 jq -n --arg code "$limits" '{language: "bash", code: $code}' | http /v1/execute -d @- | jq -r '"execute: " + .stdout'
@@ -381,6 +532,7 @@ http /metrics | grep '^jaild_.*{' | sed 's/="[^"]*"//g; s/ .*//'
 #> metric jaild_jobs_running gauge
 #> metric jaild_jobs_total counter
 #> metric jaild_jobs_waiting gauge
+#> metric jaild_problem_cache_bytes gauge
 #> metric jaild_queue_jobs gauge
 #> metric jaild_request_duration_seconds histogram
 #> metric jaild_requests_total counter

@@ -18,7 +18,7 @@ stored() {
 }
 serve --lang bash
 callback=$URL
-JAILD_NATS=nats://$address serve --lang bash --lang c --allow-callback "${callback#http://}" --drain 10ms
+JAILD_NATS=nats://$address serve --lang bash --lang c --allow-callback "${callback#http://}" --drain 10ms --problem-storage 8m
 echo 'JAILD_NATS names the NATS server'
 #> JAILD_NATS names the NATS server
 
@@ -173,3 +173,38 @@ stored '' '.state == "canceled"' | jq 'select(.state == "canceled")' | keys 'sta
 #> .created_at string
 #> .finished_at string
 #> .message string
+
+# The check of an upload, and a job that names the problem.
+mkdir problem
+echo 1 | tee problem/1.in >problem/1.ans
+python3 -m zipfile -c problem.zip problem
+http '/v1/problems/p?tolerance=0.5' -T problem.zip >/dev/null
+stored '' '.kind == "problem" and .state == "done"' | jq 'select(.kind == "problem" or .request.inline.zip) | {check: .}' | keys 'format|kind'
+#> .check.format = 3
+#> .check.request.bytes integer
+#> .check.request.inline.language string
+#> .check.request.inline.zip.upload string
+#> .check.request.inline.zip.sha256 string
+#> .check.request.inline.zip.bytes integer
+#> .check.request.inline.settings.tolerance number
+#> .check.id string
+#> .check.kind = "problem"
+#> .check.language string
+#> .check.state string
+#> .check.created_at string
+#> .check.runs integer
+#> .check.finished_at string
+#> .check.result.bytes integer
+#> .check.result.inline.facts.limits.cpu_time_ms number
+#> .check.result.inline.facts.limits.memory_bytes integer
+#> .check.result.inline.facts.test_count integer
+#> .check.result.inline.facts.largest_file integer
+#> .check.result.inline.facts.has_programs boolean
+#> .check.result.inline.tests[] string
+#> .check.result.inline.warnings array
+
+id=$(http /v1/jobs -d '{"judge": {"language": "bash", "code": "cat", "problem": "p"}}' | jq -r .id)
+stored "$id" '.state == "done"' | jq '{with_problem: .}' | keys 'format|problem$' | grep -E 'format|inline.problem'
+#> .with_problem.format = 3
+#> .with_problem.request.inline.problem = "p"
+#> .with_problem.result.inline.problem_version string

@@ -69,6 +69,8 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 		flags.Value(hostFlags, "add-lang", "offer the language `NAME` beside the others; repeatable", flags.Append(&f.Engine.Languages.Added)),
 		limitFlag(hostFlags, "disk", "the `SIZE` of a program's working directory", &config.Disk, units.Size, "64m", "1m"),
 		limitFlag(hostFlags, "drain", "the `TIME` that jobs get to finish after SIGTERM", &f.drain, units.Duration, "60s", "10ms"),
+		flags.Value(hostFlags, "problem-dir", "unpack stored problems in `DIR` (default: ~/.cache/jaild/problems)", flags.Text(&f.Engine.Problems.Dir)),
+		limitFlag(hostFlags, "problem-cache", "the most `SIZE` that this process keeps in --problem-dir", &f.Engine.Problems.CacheSize, units.Size, "8g", "1m"),
 		flags.CacheSolutions(hostFlags, &f.Engine.CacheSolutions),
 		flags.CgroupParent(hostFlags, &config.CgroupParent),
 		flags.Switch(hostFlags, "best-effort", "run although a limit cannot be enforced", &config.BestEffort),
@@ -88,6 +90,7 @@ func compilerFlags(category string, limits *nsjail.Limits) []cli.Flag {
 func (f *serviceFlags) serverFlags() []cli.Flag {
 	return []cli.Flag{
 		limitFlag(httpFlags, "max-body", "the largest `SIZE` of a request", &f.MaxBody, units.Size, "8m", "1k"),
+		limitFlag(httpFlags, "max-problem", "the largest `SIZE` of a problem's zip", &f.MaxProblem, units.Size, "2g", "1k"),
 		flags.Value(httpFlags, "allow-origin", "let web pages of `ORIGIN` use the service, or with a token * for all; repeatable", func(text string) error {
 			origin, err := httpapi.ParseOrigin(text)
 			f.Origins = append(f.Origins, origin)
@@ -97,6 +100,7 @@ func (f *serviceFlags) serverFlags() []cli.Flag {
 		limitFlag(queueFlags, "queue", "the highest `COUNT` of jobs in the queue", &f.Queue.Length, units.Count, "100", "1"),
 		limitFlag(queueFlags, "keep", "the `TIME` after which a job and its result expire", &f.Queue.Keep, units.Duration, "24h", "1s"),
 		limitFlag(queueFlags, "storage", "the `SIZE` of all stored jobs and results", &f.Queue.Storage, units.Size, "2g", "1m"),
+		limitFlag(queueFlags, "problem-storage", "the `SIZE` of all stored problems", &f.Queue.ProblemStorage, units.Size, "8g", "1m"),
 		flags.Switch(queueFlags, "evict", "when the storage is full, remove the oldest results instead of refusing new jobs", &f.Queue.Evict),
 		flags.Switch(requestFlags, "allow-submission-delete", "let Judge0's clients delete a submission that has ended", &f.Engine.Rules.DeleteSubmissions),
 		limitFlag(queueFlags, "replicas", "the `COUNT` of copies in a NATS cluster", &f.Queue.Replicas, units.Count, "1", "1"),

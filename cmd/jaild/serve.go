@@ -99,6 +99,10 @@ func (f *serviceFlags) start(run func(stop, abort context.Context, options httpa
 	most.StackBytes = most.MemoryBytes
 	most.Pids = int64(f.maxPids)
 	f.MaxJobTime = cmp.Or(f.MaxJobTime, max(10*time.Minute, 10*f.maxTimeout))
+	// Without a home there is no default, which matters only once a problem is used.
+	if cache, err := os.UserCacheDir(); err == nil {
+		f.Engine.Problems.Dir = cmp.Or(f.Engine.Problems.Dir, filepath.Join(cache, "jaild", "problems"))
+	}
 	f.Version = version.String()
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.level})))
 

@@ -141,6 +141,9 @@ func (s setup) command(t *testing.T, verb string, args ...string) *exec.Cmd {
 	if !slices.Contains(args, "--lang") && !s.usualLanguages {
 		args = append(args, "--lang", "bash")
 	}
+	if verb == "serve" { // NATS reserves all of it, and the disk may be small
+		args = append([]string{"--problem-storage", "64m"}, args...)
+	}
 	cmd := exec.Command(harness.Binary(t, "jaild"), append([]string{verb, "--listen", "127.0.0.1:0", "--concurrency", "2", "--drain", "50ms"}, args...)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "JAILD_") })
 	cmd.Env = slices.Concat(cmd.Env, []string{"XDG_CONFIG_HOME=" + home, "XDG_STATE_HOME=" + home, harness.OnlyRequiredFills}, s.env)

@@ -48,8 +48,10 @@ func conform(t *testing.T, method, path string, body any, a answer) {
 	t.Helper()
 	d, err := openAPI()
 	harness.NoError(t, err)
-	if strings.HasPrefix(path, "/v1/jobs/") {
-		path = "/v1/jobs/{id}"
+	for _, prefix := range []string{"/v1/jobs/", "/v1/problems/"} {
+		if strings.HasPrefix(path, prefix) {
+			path = prefix + "{id}"
+		}
 	}
 	operation, described := d.Paths[path][strings.ToLower(method)]
 	if !described {

@@ -29,6 +29,7 @@ type manifest struct {
 	Finished, Waited, Running, Queued, Large string
 	FinishedJob, QueuedJob                   any
 	BinaryJob                                any // from format 2 on
+	ProblemVersion, ProblemJob               any // from format 3 on
 }
 
 // A retention of a century keeps a fixture from expiring.
@@ -42,8 +43,10 @@ var notText = bytes.Repeat([]byte("\xff\x00"), 1000)
 
 func writeData(t *testing.T) (dir string) {
 	dir = t.TempDir()
-	d := marked("600").start(t, "serve", append(neverExpire, "--data", dir)...)
+	d := marked("600").start(t, "serve", append(neverExpire, "--data", dir, "--problem-dir", t.TempDir())...)
 	var m manifest
+	problem := tree{"1.in": large, "1.ans": "other", "c.sh": `cmp "$1" "$2"`}
+	m.ProblemVersion = d.put(t, "p?checker=c.sh&cpu_time_ms=9000&time_factor=bash=2", problem).want(t, 201).at("version")
 	m.Finished = d.submit(t, bashSubmission("cat", "stdin", large, "expected_output", "other"))
 	m.FinishedJob = d.post(t, "/v1/jobs", object{"execute": bash("echo $MARK; exit 3")}).want(t, 202).at("id")
 	m.BinaryJob = d.post(t, "/v1/jobs", object{"execute": bash("cat", "stdin_base64", notText)}).want(t, 202).at("id")
@@ -55,6 +58,7 @@ func writeData(t *testing.T) (dir string) {
 	m.Large = d.submit(t, bashSubmission("cat", "stdin", large))
 	m.QueuedJob = d.post(t, "/v1/jobs", object{"judge": bash("cat", "limits", object{"timeout_ms": 60_000},
 		"tests", []object{{"input": large, "answer": "other"}}, "checker", bash(`cmp "$1" "$2"`))}).want(t, 202).at("id")
+	m.ProblemJob = d.post(t, "/v1/jobs", object{"judge": bash("cat", "problem", "p")}).want(t, 202).at("id")
 	d.stop(t)
 	text, err := json.Marshal(m)
 	harness.NoError(t, err)
@@ -67,7 +71,7 @@ func checkData(t *testing.T, dir string, args ...string) {
 	text, err := os.ReadFile(filepath.Join(dir, "manifest.json"))
 	harness.NoError(t, err)
 	harness.NoError(t, json.Unmarshal(text, &m))
-	d := marked("0").start(t, "serve", slices.Concat(neverExpire, []string{"--data", dir}, args)...)
+	d := marked("0").start(t, "serve", slices.Concat(neverExpire, []string{"--data", dir, "--problem-dir", t.TempDir()}, args)...)
 	d.finished(t, m.Finished).want(t, 200, "status.id", 4, "stdin", large, "stdout", large)
 	d.finishedJob(t, m.FinishedJob).want(t, 200, "result.stdout", "600\n", "result.exit_code", 3)
 	d.finished(t, m.Waited).want(t, 200, "status.id", 3, "stdout", "600\n")
@@ -77,6 +81,10 @@ func checkData(t *testing.T, dir string, args ...string) {
 	d.finishedJob(t, m.QueuedJob).want(t, 200, "result.verdict", "AC")
 	if m.BinaryJob != nil {
 		d.finishedJob(t, m.BinaryJob).want(t, 200, "result.stdout_base64", notText)
+	}
+	if m.ProblemJob != nil {
+		d.finishedJob(t, m.ProblemJob).want(t, 200, "result.verdict", "AC", "result.problem_version", m.ProblemVersion)
+		d.get(t, "/v1/problems/p").want(t, 200, "version", m.ProblemVersion, "tests", []string{"1"}, "limits.cpu_time_ms", 9000)
 	}
 }
 
@@ -100,12 +108,12 @@ func TestDataFoldersOpen(t *testing.T) {
 		harness.WriteFile(t, "", *saveData, out.String())
 	}
 	checkData(t, today)
-	for _, name := range []string{"data1.zip", "data2.zip"} {
+	for name, want := range map[string]string{"data1.zip": "2\n", "data2.zip": "2\n", "data3.zip": "3\n"} {
 		t.Run(name, func(t *testing.T) {
 			dir := unzipData(t, name)
 			checkData(t, dir)
-			if format := harness.ReadFile(t, filepath.Join(dir, "format")); format != "2\n" {
-				t.Errorf("the format is %q, so an older release would open the directory", format)
+			if format := harness.ReadFile(t, filepath.Join(dir, "format")); format != want {
+				t.Errorf("the format is %q, and only %q keeps out just those releases that would misread the directory", format, want)
 			}
 		})
 	}
@@ -128,7 +136,7 @@ func TestARefusedStartLosesNothing(t *testing.T) {
 	t.Parallel()
 	dir := unzipData(t, "data1.zip")
 	args := slices.Clip(append(neverExpire, "--data", dir))
-	for text, reason := range map[string]string{"3\n": "in format 3, and this one reads up to format 2", "two": "damaged"} {
+	for text, reason := range map[string]string{"4\n": "in format 4, and this one reads up to format 3", "two": "damaged"} {
 		harness.WriteFile(t, dir, "format", text)
 		before := contents(t, dir)
 		refuses(t, reason, "serve", args...)
@@ -165,29 +173,29 @@ func TestANewerQueueIsLeftAlone(t *testing.T) {
 
 	// A later release joins while these two run.
 	config := stream.CachedInfo().Config
-	config.Metadata["jail_format"], config.MaxMsgs = "3", 7
+	config.Metadata["jail_format"], config.MaxMsgs = "4", 7
 	_, err = js.UpdateStream(t.Context(), config)
 	harness.NoError(t, err)
-	const id, record = "00000000-0000-4000-8000-000000000001", `{"format": 3, "kind": "execute", "state": "queued"}`
+	const id, record = "00000000-0000-4000-8000-000000000001", `{"format": 4, "kind": "execute", "state": "queued"}`
 	_, err = records.PutString(t.Context(), id, record)
 	harness.NoError(t, err)
 	_, err = js.Publish(t.Context(), "jail.jobs.bash", []byte(id))
 	harness.NoError(t, err)
 
-	d.get(t, "/v1/jobs/"+id).want(t, 500, "error.message", containing("in format 3"))
-	worker.await(t, "jaild: a newer jaild has written a job, in format 3")
+	d.get(t, "/v1/jobs/"+id).want(t, 500, "error.message", containing("in format 4"))
+	worker.await(t, "jaild: a newer jaild has written a job, in format 4")
 	<-worker.done
 	if worker.cmd.ProcessState.ExitCode() != 125 {
 		t.Errorf("the worker ended with %v", worker.cmd.ProcessState)
 	}
-	refuses(t, "written the queue, in format 3", "serve", "--nats", url)
-	refuses(t, "written the queue, in format 3", "worker", "--nats", url)
+	refuses(t, "written the queue, in format 4", "serve", "--nats", url)
+	refuses(t, "written the queue, in format 4", "worker", "--nats", url)
 
 	entry, err := records.Get(t.Context(), id)
 	harness.NoError(t, err)
 	info, err := stream.Info(t.Context())
 	harness.NoError(t, err)
-	if string(entry.Value()) != record || info.Config.MaxMsgs != 7 || info.Config.Metadata["jail_format"] != "3" {
+	if string(entry.Value()) != record || info.Config.MaxMsgs != 7 || info.Config.Metadata["jail_format"] != "4" {
 		t.Errorf("the record is %s, and the stream %+v", entry.Value(), info.Config)
 	}
 	consumer, err := stream.Consumer(t.Context(), "bash")
@@ -197,6 +205,33 @@ func TestANewerQueueIsLeftAlone(t *testing.T) {
 	if delivery, err := message.Metadata(); err != nil || delivery.NumDelivered != 2 {
 		t.Errorf("the later release gets the job as %+v, %v", delivery, err)
 	}
+}
+
+// An older worker goes by these marks. It would ignore a request's problem.
+func TestOnlyProblemsNeedFormat3(t *testing.T) {
+	t.Parallel()
+	_, url := startNATS(t, t.TempDir(), "-1")
+	d, js := startWithProblems(t, "serve", "--nats", url), jetStream(t, url)
+	records, err := js.KeyValue(t.Context(), "jail_records")
+	harness.NoError(t, err)
+	wantFormats := func(request object, ofJob int, ofQueue string) {
+		t.Helper()
+		entry, err := records.Get(t.Context(), d.post(t, "/v1/jobs", object{"judge": request}).want(t, 202).at("id").(string))
+		harness.NoError(t, err)
+		var record struct{ Format int }
+		harness.NoError(t, json.Unmarshal(entry.Value(), &record))
+		stream, err := js.Stream(t.Context(), "jail_jobs")
+		harness.NoError(t, err)
+		if found := stream.CachedInfo().Config.Metadata["jail_format"]; record.Format != ofJob || found != ofQueue {
+			t.Errorf("the job has format %d and the queue %s, want %d and %s", record.Format, found, ofJob, ofQueue)
+		}
+	}
+	plain := bash(":", "tests", []object{{"answer": ""}})
+	wantFormats(plain, 2, "2")
+	d.put(t, "p", saying("a")).want(t, 201)
+	wantFormats(bash(":", "problem", "p"), 3, "3")
+	d = startWithProblems(t, "serve", "--nats", url)
+	wantFormats(plain, 2, "3")
 }
 
 func TestFormat1IsRead(t *testing.T) {

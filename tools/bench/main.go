@@ -49,6 +49,7 @@ var sections = []section{
 	{"exec", execSource},
 	{"plugin", pluginCalls},
 	{"service", service},
+	{"problem", storedProblem},
 }
 
 func main() {

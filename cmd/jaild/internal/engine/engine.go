@@ -1,8 +1,8 @@
 // Package engine checks the service's requests against the operator's [Rules], and
 // runs them in this machine's sandboxes. It knows nothing of HTTP or of the queue.
 //
-// [Execute], [Judge] and [Call] are the bodies of the native API's requests. They are
-// also stored in the queue, so their JSON must never change its meaning.
+// [Execute], [Judge] and [Call] are the bodies of the native API's requests. They and
+// [ProblemCheck] are stored in the queue, so their JSON must never change its meaning.
 package engine
 
 import (
@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/jail/jail/cmd/jaild/internal/languages"
+	"github.com/jail/jail/cmd/jaild/internal/problemcache"
 	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
@@ -39,6 +40,7 @@ type Options struct {
 	CacheSolutions bool
 	// Languages are those that requests may name.
 	Languages languages.Choice
+	Problems  ProblemOptions
 }
 
 // An Engine is safe for concurrent use.
@@ -48,6 +50,8 @@ type Engine struct {
 	compileMemory   map[string]int64   // the limit of each language that has a compiler
 	caches          []*toolcache.Cache // never opened
 	offline, online *runner.Runner     // online reaches Rules.AllowHosts
+	problems        *problemcache.Cache
+	problemsRefused error // why problems is nil
 
 	mu      sync.Mutex
 	plugins map[string]*runner.PluginPool // nil once closed
@@ -81,10 +85,14 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 			Config: config, CompileLimits: options.CompileLimits, Concurrency: sandboxes, CachePrograms: options.CacheSolutions,
 		})
 	}
-	return &Engine{
+	e := &Engine{
 		options: options, languages: found, compileMemory: compileMemory, offline: newRunner(options.Config), online: newRunner(online),
 		caches: caches, plugins: map[string]*runner.PluginPool{},
-	}, nil
+	}
+	if err := e.openProblems(toolchains); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
 }
 
 // Languages returns the languages that this machine runs.
@@ -122,5 +130,8 @@ func (e *Engine) Close() error {
 		err = errors.Join(err, pool.Close())
 	}
 	e.plugins = nil
+	if e.problems != nil {
+		e.problems.Close()
+	}
 	return err
 }

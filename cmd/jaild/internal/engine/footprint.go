@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/jail/jail/internal/defaults"
+	"github.com/jail/jail/internal/sandbox/stream"
 )
 
 // A Footprint is the most memory that a request can take while it runs.
@@ -41,7 +42,36 @@ func (r *Execute) Footprint(e *Engine) Footprint {
 
 // Footprint counts the output of one test, and a checker and an interactor beside the solution.
 func (r *Judge) Footprint(e *Engine) Footprint {
+	if r.Problem != "" {
+		limits, err := r.limitsWithProblem(e)
+		if err != nil {
+			return Footprint{}
+		}
+		return e.problemFootprint(limits, r.stored.ProblemFacts, r.Language)
+	}
 	footprint, _ := r.footprint(e)
+	return footprint
+}
+
+// Footprint is that of the highest limits and of tests of a usual size, since only the
+// run finds the problem's own.
+func (r *ProblemCheck) Footprint(e *Engine) Footprint {
+	usual := ProblemFacts{TestCount: 1000, LargestFile: 8 << 20, HasPrograms: true}
+	return e.problemFootprint(e.Rules().Max, usual, e.languages.names()...)
+}
+
+// problemFootprint counts the verdicts of all tests, and the input and the answer of one.
+func (e *Engine) problemFootprint(limits Limits, facts ProblemFacts, languages ...string) Footprint {
+	const perTest = 2 << 10 // its name, its message and its figures
+	// The sandbox has a copy of the input in memory.
+	memory := limits.MemoryBytes + facts.LargestFile
+	if facts.HasPrograms {
+		// A checker starts only once the solution and the interactor have ended.
+		memory += e.Rules().Max.MemoryBytes
+		languages = e.languages.names()
+	}
+	footprint := e.Footprint(limits.OutputBytes, memory, languages...)
+	footprint.Result += int64(facts.TestCount)*perTest + 2*min(facts.LargestFile, stream.SmallInput)
 	return footprint
 }
 

@@ -13,6 +13,8 @@ import (
 // Judge asks for a solution's verdict.
 type Judge struct {
 	Source
+	// Problem is the id of a stored problem, in place of Tests and the way to check them.
+	Problem   string  `json:"problem,omitempty"`
 	Tests     []Test  `json:"tests"`
 	Tolerance float64 `json:"tolerance,omitempty"`
 	FailFast  bool    `json:"fail_fast,omitempty"`
@@ -21,6 +23,18 @@ type Judge struct {
 	// Checker and Interactor are as in [judge.Options]. With neither, tokens are compared.
 	Checker    *Source `json:"checker,omitempty"`
 	Interactor *Source `json:"interactor,omitempty"`
+
+	// Progress is as in [judge.Options].
+	Progress func(judge.Progress) `json:"-"`
+
+	stored Problem // set by Prepare
+}
+
+// Judged is the result of a [Judge].
+type Judged struct {
+	judge.Result
+	// ProblemVersion is empty unless the request names a problem.
+	ProblemVersion string `json:"problem_version,omitempty"`
 }
 
 // A Test is a [judge.Test]. Text has its line ends normalised, as a problem's files
@@ -48,7 +62,7 @@ func (r *Judge) convert(rules Rules, languages Languages) (source runner.Source,
 	defaults := Limits{CPUTimeMS: defaultCPUTimeMS, MemoryBytes: executeDefaults.MemoryBytes, OutputBytes: rules.Max.OutputBytes, Pids: executeDefaults.Pids}
 	limits, errLimits := rules.Resolve(r.Limits, defaults.withWallTimeFor(cmp.Or(r.Limits.CPUTimeMS, defaultCPUTimeMS)))
 	if len(r.Tests) == 0 || len(r.Tests) > rules.MaxTests {
-		return source, nil, options, Invalidf("there are %d tests, and must be between 1 and %d", len(r.Tests), rules.MaxTests)
+		return source, nil, options, Invalidf("there are %d tests, and must be between 1 and %d, unless problem names a stored one", len(r.Tests), rules.MaxTests)
 	} else if r.Tolerance < 0 {
 		return source, nil, options, Invalid("tolerance is negative")
 	} else if r.Tolerance > 0 && (r.Checker != nil || r.Interactor != nil) {
@@ -86,6 +100,9 @@ func (r *Judge) Labels() (kind, language string) { return "judge", r.Language }
 
 // Check finds what can be found wrong without running anything.
 func (r *Judge) Check(rules Rules, languages Languages) error {
+	if r.Problem != "" {
+		return r.checkWithProblem(rules, languages)
+	}
 	if _, _, _, err := r.convert(rules, languages); err != nil || r.Checker != nil || r.Interactor != nil {
 		return err
 	}
@@ -99,19 +116,29 @@ func (r *Judge) Check(rules Rules, languages Languages) error {
 	return nil
 }
 
-// Run returns a [judge.Result] and its verdict.
+// Run returns a [Judged] and its verdict.
 func (r *Judge) Run(ctx context.Context, e *Engine) (result any, status string, err error) {
+	run := r.runWithTests
+	if r.Problem != "" {
+		run = r.runWithProblem
+	}
+	judged, err := run(ctx, e)
+	return Judged{judged, r.stored.Version}, string(judged.Verdict), err
+}
+
+func (r *Judge) runWithTests(ctx context.Context, e *Engine) (judge.Result, error) {
 	source, tests, options, err := r.convert(e.Rules(), e.languages)
 	if err != nil {
-		return nil, "", err
+		return judge.Result{}, err
 	}
+	options.Progress = r.Progress
 	options.CheckerConfig, options.CheckerCompileLimits = e.options.Config, e.options.CompileLimits
 	_, atOnce := r.footprint(e)
 	options.FirstSolution, options.CompileInTurn = source, !atOnce
 	j, err := judge.New(ctx, e.offline, judge.NewProblem(tests), options)
 	if err != nil {
-		return nil, "", err
+		return judge.Result{}, err
 	}
 	judged, err := j.Run(ctx, r.Entry, source)
-	return judged, string(judged.Verdict), errors.Join(err, j.Close())
+	return judged, errors.Join(err, j.Close())
 }

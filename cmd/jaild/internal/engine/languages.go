@@ -23,6 +23,9 @@ type Language struct {
 	// Judge0 holds the ids that an operator's profile claims. Those that go with a
 	// profile's name are not among them.
 	Judge0 toolchain.Judge0 `json:"judge0,omitzero"`
+
+	// family is the language of which this is a kind. Only its own machine knows it.
+	family string
 }
 
 // Languages is a list, sorted by name.
@@ -37,16 +40,20 @@ func (all Languages) Find(name string) (Language, bool) {
 	return all[i], true
 }
 
+func (all Languages) names() []string {
+	names := make([]string, len(all))
+	for i, l := range all {
+		names[i] = l.Name
+	}
+	return names
+}
+
 // require refuses a name that is not in the list. Without it, a request could name
 // any profile on this machine by its path.
 func (all Languages) require(name string) (Language, error) {
 	language, ok := all.Find(name)
 	if !ok {
-		names := make([]string, len(all))
-		for i, l := range all {
-			names[i] = l.Name
-		}
-		return language, Invalidf("the language is %.100q, and must be one of [%s]", name, strings.Join(names, ", "))
+		return language, Invalidf("the language is %.100q, and must be one of [%s]", name, strings.Join(all.names(), ", "))
 	}
 	return language, nil
 }
@@ -82,7 +89,7 @@ func findLanguages(ctx context.Context, options Options) (Languages, []*toolchai
 			if err != nil {
 				slog.Warn("a toolchain does not tell its version", "language", p.Name, "error", err)
 			}
-			found[i] = Language{Name: p.Name, Description: p.Description, Version: version, Extensions: p.Extensions, Compiled: p.Compiled()}
+			found[i] = Language{Name: p.Name, Description: p.Description, Version: version, Extensions: p.Extensions, Compiled: p.Compiled(), family: p.Family()}
 			if p.File != "" && p.Judge0.IDs != nil {
 				found[i].Judge0 = p.Judge0
 			}

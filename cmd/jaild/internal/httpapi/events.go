@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -131,8 +132,7 @@ func (e *events) run(request *engine.Execute) (any, error) {
 	})
 	result, err := e.c.runForClient(request)
 	e.endOutput()
-	// The client gets as long for all that is left as it would for a whole answer.
-	defer time.AfterFunc(e.c.options.ClientTimeout, func() { e.broken.Store(true) }).Stop()
+	defer e.limitRest().Stop()
 	sender.Wait()
 	return result, err
 }
@@ -144,19 +144,32 @@ func (e *events) endOutput() {
 	close(e.printed)
 }
 
-// stream answers with events. It can send output as it comes only if this machine runs
-// the job. Otherwise the job is queued, and its output comes in the result.
-func (c *requestContext) stream(request *engine.Execute) (err error) {
+// limitRest gives the client as long for all that is left as it would get for a whole
+// answer. The caller stops the timer.
+func (e *events) limitRest() *time.Timer {
+	return time.AfterFunc(e.c.options.ClientTimeout, func() { e.broken.Store(true) })
+}
+
+// execute can send output as it comes only if this machine runs the job. Otherwise the job
+// is queued, and its output comes in the result.
+func (e *events) execute(request *engine.Execute) (any, error) {
+	if here := e.c.engine; here != nil && request.Check(here.Rules(), here.Languages()) == nil {
+		return e.run(request)
+	}
+	return e.c.awaitResult(request)
+}
+
+func (c *requestContext) wantsEvents() bool {
+	return strings.Contains(c.r.Header.Get("Accept"), eventStream)
+}
+
+// stream answers with the events that produce sends, and then with its result or its error.
+func (c *requestContext) stream(produce func(*events) (any, error)) error {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	c.ctx = ctx
 	e := &events{c: c, cancel: cancel, printed: make(chan struct{}, 1)}
-	var result any
-	if c.engine != nil && request.Check(c.engine.Rules(), c.engine.Languages()) == nil {
-		result, err = e.run(request)
-	} else {
-		result, err = c.awaitResult(request)
-	}
+	result, err := produce(e)
 	if err == nil {
 		e.send("result", result)
 	} else if c.status != 0 {

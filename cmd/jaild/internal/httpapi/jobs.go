@@ -24,12 +24,33 @@ type job interface {
 
 // newJob returns an empty job, into which a stored request is read.
 func newJob(kind string) (job, error) {
-	for _, j := range []job{new(engine.Execute), new(engine.Judge), new(engine.Call), new(judge0.Submission)} {
+	for _, j := range []job{new(engine.Execute), new(engine.Judge), new(engine.Call), new(engine.ProblemCheck), new(judge0.Submission)} {
 		if known, _ := j.Labels(); known == kind {
 			return j, nil
 		}
 	}
 	return nil, fmt.Errorf("this jaild knows no job of kind %q", kind)
+}
+
+// newRecord gives a job the oldest format in which a worker understands it.
+func newRecord(j job) queue.Record {
+	record := queue.NewRecord(j.Labels())
+	_, isCheck := j.(*engine.ProblemCheck)
+	if request, isJudge := j.(*engine.Judge); isCheck || isJudge && request.Problem != "" {
+		record.RequireProblems()
+	}
+	return record
+}
+
+// footprintOf returns what a job needs whose turn has come. That is the moment at which
+// it gets the version of its problem.
+func (s *service) footprintOf(ctx context.Context, j job) (engine.Footprint, error) {
+	if request, ok := j.(*engine.Judge); ok {
+		if err := request.Prepare(ctx, s.engine); err != nil {
+			return engine.Footprint{}, err
+		}
+	}
+	return j.Footprint(s.engine), nil
 }
 
 // runHere runs a job on this machine, once the host has the memory for its sandboxes.
@@ -80,7 +101,10 @@ func (c *requestContext) runInTurn(j job) (any, error) {
 		return nil, err
 	}
 	defer c.slots.release()
-	needs := j.Footprint(c.engine)
+	needs, err := c.footprintOf(c.ctx, j)
+	if err != nil {
+		return nil, err
+	}
 	if err := c.memory.await(c.ctx, needs.Result); err != nil {
 		return nil, err
 	}

@@ -39,6 +39,12 @@ func newMetrics(s *service) *metrics {
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_jobs_running", Help: "Jobs that this process is running."}, func() float64 {
 		return float64(s.slots.busy())
 	})
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_problem_cache_bytes", Help: "Disk that this process has taken for unpacked problems."}, func() float64 {
+		if s.engine == nil {
+			return 0
+		}
+		return float64(s.engine.ProblemCacheSize())
+	})
 	return &metrics{
 		handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}),
 		requests: add.NewCounterVec(prometheus.CounterOpts{Name: "jaild_requests_total", Help: "HTTP requests that were answered."}, []string{"route", "code"}),

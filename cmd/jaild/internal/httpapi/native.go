@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/jail/jail/cmd/jaild/internal/callback"
@@ -38,11 +37,16 @@ func (c *requestContext) runAndReply(j nativeJob) error {
 	if err := c.readJSON(j, true); err != nil {
 		return err
 	}
-	if err := j.Check(c.options.Engine.Rules, c.languages(c.ctx)); err != nil {
+	if err := c.checkJob(j); err != nil {
 		return err
 	}
-	if request, ok := j.(*engine.Execute); ok && strings.Contains(c.r.Header.Get("Accept"), eventStream) {
-		return c.stream(request)
+	if c.wantsEvents() {
+		switch request := j.(type) {
+		case *engine.Execute:
+			return c.stream(func(e *events) (any, error) { return e.execute(request) })
+		case *engine.Judge:
+			return c.stream(func(e *events) (any, error) { return e.judge(request) })
+		}
 	}
 	result, err := c.awaitResult(j)
 	if err != nil {
@@ -51,12 +55,24 @@ func (c *requestContext) runAndReply(j nativeJob) error {
 	return c.reply(http.StatusOK, result)
 }
 
+// checkJob finds what is wrong with a request before it waits for its turn.
+func (c *requestContext) checkJob(j nativeJob) error {
+	err := j.Check(c.options.Engine.Rules, c.languages(c.ctx))
+	if request, ok := j.(*engine.Judge); ok && err == nil && request.Problem != "" {
+		_, err = problemStore{c.queue}.Find(c.ctx, request.Problem)
+	}
+	return err
+}
+
 // awaitResult runs a job here or through the queue.
 func (c *requestContext) awaitResult(j job) (any, error) {
 	if !c.sharesQueue() {
 		return c.runForClient(j)
 	}
-	submitted := queue.NewRecord(j.Labels())
+	return c.awaitQueued(newRecord(j), j)
+}
+
+func (c *requestContext) awaitQueued(submitted queue.Record, j job) (any, error) {
 	record, err := c.runQueued(c.ctx, submitted, j)
 	if !errors.Is(err, queue.ErrFull) {
 		defer func() { go c.discard(submitted) }()
@@ -117,10 +133,10 @@ func (c *requestContext) createJob() error {
 	default:
 		return engine.Invalid(wrapJobHint)
 	}
-	if err := j.Check(c.options.Engine.Rules, c.languages(c.ctx)); err != nil {
+	if err := c.checkJob(j); err != nil {
 		return err
 	}
-	record := queue.NewRecord(j.Labels())
+	record := newRecord(j)
 	record.Notify, record.CallbackURL = r.CallbackURL != "", r.CallbackURL
 	if record.Notify && !callback.Allowed(c.options.Engine.Rules.CallbackHosts, r.CallbackURL) {
 		return engine.Invalid("callback_url must be an http or https URL of a host that the operator has granted with --allow-callback")
@@ -137,11 +153,20 @@ func (c *requestContext) showJob() error {
 	if err != nil {
 		return err
 	}
-	state := stateOf(record)
-	if record.State == queue.Done {
-		if state.Result, err = c.readText(record.Result); err != nil {
-			return err
-		}
+	if c.wantsEvents() {
+		return c.stream(func(e *events) (any, error) { return e.watchJob(record) })
+	}
+	state, err := c.stateWithResult(record)
+	if err != nil {
+		return err
 	}
 	return c.reply(http.StatusOK, state)
+}
+
+func (c *requestContext) stateWithResult(record queue.Record) (state jobState, err error) {
+	state = stateOf(record)
+	if record.State == queue.Done {
+		state.Result, err = c.readText(record.Result)
+	}
+	return state, err
 }

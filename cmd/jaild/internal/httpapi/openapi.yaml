@@ -40,7 +40,12 @@ paths:
       responses:
         "200":
           description: The verdicts.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Judged"}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Judged"}}
+            text/event-stream:
+              schema:
+                type: string
+                description: An event named test (TestEvent) for each test. Then one named result (Judged) or error (Error).
         default: {$ref: "#/components/responses/Error"}
   /v1/call:
     post:
@@ -75,7 +80,14 @@ paths:
       responses:
         "200":
           description: The job.
-          content: {application/json: {schema: {$ref: "#/components/schemas/JobState"}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/JobState"}}
+            text/event-stream:
+              schema:
+                type: string
+                description: >-
+                  If the job judges, an event named test (TestEvent) for each test, from the first. Then, once the job
+                  has ended, one named result (JobState), or else error (Error).
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: deleteJob
@@ -86,6 +98,62 @@ paths:
         "200":
           description: The job, without its result. One that this request canceled can still be read. Any other is gone.
           content: {application/json: {schema: {$ref: "#/components/schemas/JobState"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/problems/{id}:
+    put:
+      operationId: putProblem
+      summary: Store a problem, or replace it
+      description: The parameters say what the flags of `jail judge` would. They name files by their paths within the problem.
+      parameters:
+        - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/ProblemID"}}
+        - {name: checker, in: query, schema: {type: string}, description: "A testlib checker."}
+        - {name: checker_points, in: query, schema: {type: number, exclusiveMinimum: 0}, description: "What the checker gives as full points."}
+        - {name: testset, in: query, schema: {type: string}, description: "The test set of a Polygon package."}
+        - {name: no_checker, in: query, schema: {type: boolean}, description: "Pass over a checker that lies among plain pairs."}
+        - {name: interactor, in: query, schema: {type: string}, description: "A testlib interactor."}
+        - {name: grader, in: query, schema: {type: array, items: {type: string}}, description: "A file or directory that is compiled with each solution."}
+        - {name: input_file, in: query, schema: {type: string}, description: "The file from which a solution reads its input."}
+        - {name: output_file, in: query, schema: {type: string}, description: "The file to which it writes its output."}
+        - {name: output_only, in: query, schema: {type: boolean}, description: "A submission's files are its outputs."}
+        - {name: tolerance, in: query, schema: {type: number, exclusiveMinimum: 0}, description: "Accept numbers within this absolute or relative error."}
+        - {name: points, in: query, schema: {type: array, items: {type: string}}, description: "FOLDER=POINTS, for a directory of tests."}
+        - {name: time_factor, in: query, schema: {type: array, items: {type: string}}, description: "LANGUAGE=FACTOR, by which that language's time limits are multiplied."}
+        - {name: timeout_ms, in: query, schema: {type: integer, minimum: 1}, description: "As in Limits."}
+        - {name: cpu_time_ms, in: query, schema: {type: integer, minimum: 1}, description: "As in Limits."}
+        - {name: memory_bytes, in: query, schema: {type: integer, minimum: 1}, description: "As in Limits."}
+        - {name: stack_bytes, in: query, schema: {type: integer, minimum: 1}, description: "As in Limits."}
+        - {name: output_bytes, in: query, schema: {type: integer, minimum: 1}, description: "As in Limits."}
+        - {name: pids, in: query, schema: {type: integer, minimum: 1}, description: "As in Limits."}
+      requestBody:
+        required: true
+        content: {application/zip: {}}
+      responses:
+        "200":
+          description: The problem has been replaced.
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoredProblem"}}}
+        "201":
+          description: The problem is new.
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoredProblem"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: showProblem
+      summary: Get a problem's tests and limits
+      parameters:
+        - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/ProblemID"}}
+      responses:
+        "200":
+          description: What its upload was answered with.
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoredProblem"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteProblem
+      summary: Remove a problem
+      parameters:
+        - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/ProblemID"}}
+      responses:
+        "200":
+          description: The problem is gone.
+          content: {application/json: {schema: {type: object, required: [id], properties: {id: {type: string}}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/languages:
     get:
@@ -117,9 +185,9 @@ components:
   responses:
     Error:
       description: >-
-        400 not JSON; 401 no token; 403 foreign origin or host; 404 no such job; 408 too slow; 413 too large;
+        400 not JSON; 401 no token; 403 foreign origin or host; 404 no such job or problem; 408 too slow; 413 too large;
         422 a value is refused, or the job took longer than the operator allows; 500 the service failed; 503 the service is full or its host is short of
-        CPU time or memory: try again after Retry-After.
+        CPU time or memory: try again after Retry-After; 507 no room for a problem.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Error:
@@ -245,8 +313,9 @@ components:
     Judge:
       allOf: [{$ref: "#/components/schemas/Source"}]
       type: object
-      required: [tests]
+      description: Needs tests or problem.
       properties:
+        problem: {$ref: "#/components/schemas/ProblemID", description: "A stored problem, in place of tests, tolerance, checker and interactor."}
         tests: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Test"}}
         tolerance: {type: number, minimum: 0, description: Accept numbers within this absolute or relative error.}
         fail_fast: {type: boolean, description: Stop at the first test that fails.}
@@ -255,7 +324,7 @@ components:
         limits: {$ref: "#/components/schemas/Limits"}
     Verdict:
       type: string
-      enum: [AC, WA, TLE, MLE, OLE, RE, CE, JE]
+      enum: [AC, WA, TLE, MLE, OLE, RE, CE, JE, PC]
     TestResult:
       type: object
       required: [name, verdict, cpu_time_ms, wall_time_ms, peak_memory_bytes, message]
@@ -266,6 +335,54 @@ components:
         wall_time_ms: {type: number}
         peak_memory_bytes: {type: integer}
         message: {type: string, description: It can quote the expected answer.}
+        points: {type: number, description: "What the test earned, if its checker gave a score."}
+    TestEvent:
+      allOf: [{$ref: "#/components/schemas/TestResult"}]
+      type: object
+      required: [number]
+      properties:
+        number: {type: integer, description: "Counts from 1, and starts again if the job is run again."}
+    Score:
+      type: object
+      required: [points]
+      properties:
+        name: {type: string, description: A group's.}
+        points: {type: number}
+        max: {type: number, description: Absent if the problem states none.}
+        groups: {type: array, items: {$ref: "#/components/schemas/Score"}, description: "Those at every depth, in order."}
+    ProblemID:
+      type: string
+      pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+    ProblemSettings:
+      allOf: [{$ref: "#/components/schemas/Limits"}]
+      type: object
+      description: The parameters of the upload.
+      properties:
+        checker: {type: string}
+        checker_points: {type: number}
+        testset: {type: string}
+        no_checker: {type: boolean}
+        interactor: {type: string}
+        grader: {type: array, items: {type: string}}
+        input_file: {type: string}
+        output_file: {type: string}
+        output_only: {type: boolean}
+        tolerance: {type: number}
+        points: {type: object, additionalProperties: {type: number}}
+        time_factor: {type: object, additionalProperties: {type: number}}
+    StoredProblem:
+      type: object
+      required: [id, version, uploaded_at, zip_bytes, zip_sha256, settings, limits, warnings, tests]
+      properties:
+        id: {type: string}
+        version: {type: string, description: A hash of the zip and the settings.}
+        uploaded_at: {type: string, format: date-time}
+        zip_bytes: {type: integer}
+        zip_sha256: {type: string}
+        settings: {$ref: "#/components/schemas/ProblemSettings"}
+        limits: {$ref: "#/components/schemas/Limits", description: "Those of each test, before any time_factor."}
+        warnings: {type: array, items: {type: string}}
+        tests: {type: array, items: {type: string}, description: "Their names, in order."}
     Judged:
       type: object
       required: [solution, verdict, compile_output, tests]
@@ -275,6 +392,8 @@ components:
         message: {type: string}
         compile_output: {type: string}
         tests: {type: array, items: {$ref: "#/components/schemas/TestResult"}}
+        score: {$ref: "#/components/schemas/Score", description: Only if the problem gives points and every test was judged.}
+        problem_version: {type: string, description: The version of the stored problem that judged it.}
     Call:
       type: object
       required: [language, code]

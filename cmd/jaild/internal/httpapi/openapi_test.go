@@ -24,7 +24,7 @@ type schema struct {
 }
 
 type description struct {
-	Paths      map[string]map[string]any
+	Paths      map[string]map[string]struct{ Parameters []struct{ Name, In string } }
 	Components struct{ Schemas map[string]schema }
 }
 
@@ -71,7 +71,8 @@ func TestOpenAPIHasEveryKey(t *testing.T) {
 		}{},
 		"Problem": errorMessage{}, "Language": engine.Language{}, "Limits": engine.Limits{}, "File": engine.File{}, "Source": engine.Source{},
 		"Execute": engine.Execute{}, "Result": nsjail.Report{}, "Executed": engine.Executed{},
-		"Judge": engine.Judge{}, "Test": engine.Test{}, "Judged": judge.Result{}, "TestResult": judge.TestResult{},
+		"Judge": engine.Judge{}, "Test": engine.Test{}, "Judged": engine.Judged{}, "TestResult": judge.TestResult{},
+		"TestEvent": testEvent{}, "Score": judge.Score{}, "ProblemSettings": engine.ProblemSettings{}, "StoredProblem": problemReport{},
 		"Call": engine.Call{}, "Called": callresult.Object{}, "PluginError": runner.PluginError{}, "Job": jobRequest{}, "JobState": jobState{},
 	}
 	schemas := describe(t).Components.Schemas
@@ -86,7 +87,7 @@ func TestOpenAPIHasEveryKey(t *testing.T) {
 			described = slices.AppendSeq(described, maps.Keys(schemas[strings.TrimPrefix(base.Ref, "#/components/schemas/")].Properties))
 		}
 		if name == "Judged" {
-			described = append(described, "score", "unexpected") // only a errorMessage package gives these
+			described = append(described, "unexpected") // only a problem's own solutions have it
 		}
 		var actual []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(types[name])) {
@@ -96,4 +97,17 @@ func TestOpenAPIHasEveryKey(t *testing.T) {
 		}
 		same(t, name, described, actual)
 	}
+}
+
+func TestOpenAPIHasEverySetting(t *testing.T) {
+	var described []string
+	for _, parameter := range describe(t).Paths["/v1/problems/{id}"]["put"].Parameters {
+		if parameter.In == "query" {
+			described = append(described, parameter.Name)
+		}
+	}
+	parsed := slices.Collect(maps.Keys(settingParsers(new(engine.ProblemSettings))))
+	same(t, "parameters", described, parsed)
+	stored, _ := keysOf(reflect.TypeFor[engine.ProblemSettings]())
+	same(t, "settings", described, stored)
 }

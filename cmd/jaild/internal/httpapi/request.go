@@ -14,6 +14,7 @@ import (
 
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/jsonparts"
+	"github.com/jail/jail/cmd/jaild/internal/problemcache"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/nsjail"
@@ -142,7 +143,9 @@ func (c *requestContext) clientError(err error) *httpError {
 		return &httpError{http.StatusServiceUnavailable, err.Error()}
 	case errors.Is(err, nsjail.ErrOverloaded):
 		return &httpError{http.StatusServiceUnavailable, queue.OverloadedMessage}
-	case errors.Is(err, queue.ErrNotFound):
+	case errors.Is(err, queue.ErrNoRoom), errors.Is(err, problemcache.ErrDiskFull):
+		return &httpError{http.StatusInsufficientStorage, err.Error()}
+	case errors.Is(err, queue.ErrNotFound), errors.Is(err, queue.ErrNoProblem):
 		return &httpError{http.StatusNotFound, err.Error()}
 	case errors.Is(err, queue.ErrNewer):
 		return &httpError{http.StatusInternalServerError, err.Error()}

@@ -1,10 +1,11 @@
 package httpapi
 
 import (
+	"slices"
+
 	"github.com/jail/jail/cmd/internal/callresult"
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/judge0"
-	"github.com/jail/jail/judge"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -26,7 +27,11 @@ func resultSize(result any) int64 {
 		if r.Error != nil {
 			size += len(r.Error.Message) + len(r.Error.Stack)
 		}
-	case judge.Result:
+	case engine.ProblemChecked:
+		for _, text := range slices.Concat(r.Tests, r.Warnings) {
+			size += perEntry + len(text)
+		}
+	case engine.Judged:
 		size = len(r.CompileOutput) + len(r.Message)
 		for _, test := range r.Tests {
 			size += perEntry + len(test.Name) + len(test.Message)

@@ -24,7 +24,7 @@ var operatorRoutes = []route{
 	{"GET /metrics", (*requestContext).showMetrics},
 }
 
-// nativeRoutes are jail's own API. See native.go and delete.go.
+// nativeRoutes are jail's own API. See native.go, delete.go and problems.go.
 var nativeRoutes = []route{
 	{"POST /v1/execute", (*requestContext).execute},
 	{"POST /v1/judge", (*requestContext).judge},
@@ -32,6 +32,9 @@ var nativeRoutes = []route{
 	{"POST /v1/jobs", (*requestContext).createJob},
 	{"GET /v1/jobs/{id}", (*requestContext).showJob},
 	{"DELETE /v1/jobs/{id}", (*requestContext).deleteJob},
+	{"PUT /v1/problems/{id}", (*requestContext).putProblem},
+	{"GET /v1/problems/{id}", (*requestContext).showProblem},
+	{"DELETE /v1/problems/{id}", (*requestContext).deleteProblem},
 	{"GET /v1/languages", (*requestContext).listLanguages},
 	{"GET /v1/openapi.yaml", (*requestContext).showOpenAPI},
 }

@@ -75,7 +75,7 @@ func (s *service) handler(routes []route) http.Handler {
 	mux := http.NewServeMux()
 	unknown := func(c *requestContext) error {
 		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
 			if _, pattern := mux.Handler(&http.Request{Method: method, URL: c.r.URL}); pattern != "/" {
 				allowed = append(allowed, method)
 			}

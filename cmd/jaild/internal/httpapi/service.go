@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 	"github.com/jail/jail/internal/toolcache"
@@ -43,10 +45,11 @@ type Options struct {
 	MaxJobTime time.Duration
 
 	// The rest is for Serve alone. NoWorker runs no program in this process.
-	Queue    queue.Settings
-	MaxBody  int64
-	NoWorker bool
-	Version  string
+	Queue      queue.Settings
+	MaxBody    int64
+	MaxProblem int64
+	NoWorker   bool
+	Version    string
 }
 
 // A service holds what the handlers share.
@@ -64,7 +67,9 @@ type service struct {
 	// jobsAhead counts the jobs that the worker has fetched and that wait for a slot.
 	jobsAhead atomic.Int64
 
-	postSlots     chan struct{} // holds one value for each POST in progress whose body has arrived
+	postSlots     chan struct{}       // holds one value for each POST in progress whose body has arrived
+	uploads       *semaphore.Weighted // counts the problems that are being received or checked
+	watchers      *semaphore.Weighted // counts the clients that wait for the events of a job
 	stopWithError context.CancelCauseFunc
 
 	// See storeLater.
@@ -121,6 +126,8 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 		hostMemory:    host,
 		options:       options,
 		postSlots:     make(chan struct{}, options.Queue.Length+options.Engine.Concurrency),
+		uploads:       semaphore.NewWeighted(maxUploads),
+		watchers:      semaphore.NewWeighted(maxWatchers),
 		memory:        newBudget(options),
 		stopWithError: stopWithError,
 		storeSlots:    make(chan struct{}, maxPendingStores),
@@ -148,6 +155,7 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 	context.AfterFunc(s.queue.Broken(), func() { stopWithError(context.Cause(s.queue.Broken())) })
 	s.metrics = newMetrics(s)
 	if !options.NoWorker {
+		options.Engine.Problems.Store, options.Engine.Problems.StoreDir = problemStore{s.queue}, options.Data
 		if s.engine, err = engine.New(stop, options.Engine); err != nil {
 			return err
 		}

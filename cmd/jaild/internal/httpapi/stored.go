@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
 	"time"
 
@@ -32,6 +33,22 @@ func (c *requestContext) readText(payload queue.Payload) (*jsonparts.Text, error
 		return nil, err
 	}
 	return c.queue.ReadText(c.ctx, payload)
+}
+
+// resultAs returns a job's result as its type, whether it ran here or came through the queue.
+func resultAs[T any](c *requestContext, result any) (value T, err error) {
+	text, wasStored := result.(*jsonparts.Text)
+	if !wasStored {
+		return result.(T), nil
+	}
+	if err := c.reserveResult(text.Len() * (copiesInMemory - 1)); err != nil {
+		return value, err
+	}
+	data, err := text.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
 }
 
 // reserveResult makes room for something stored.

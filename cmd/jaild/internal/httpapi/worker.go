@@ -54,14 +54,27 @@ func (h jobHandler) Run(ctx context.Context, record queue.Record) (any, error) {
 	if err := h.queue.ReadPayload(ctx, request, j); err != nil {
 		return nil, err
 	}
-	needs := j.Footprint(h.engine)
+	needs, err := h.footprintOf(ctx, j)
+	if err != nil {
+		return nil, asRefusal(err)
+	}
+	if request, ok := j.(*engine.Judge); ok {
+		log := new(verdictLog)
+		request.Progress = log.add
+		defer h.queue.ShareProgress(record.ID, func(index int) any { return log.from(index) })()
+	}
 	memory.settle(request.Bytes*copiesInMemory + needs.Result)
 	result, err := h.runHere(ctx, j, needs)
 	memory.settle(resultSize(result))
+	return result, asRefusal(err)
+}
+
+// asRefusal keeps a job from being run again if the request is at fault.
+func asRefusal(err error) error {
 	if _, invalid := errors.AsType[engine.Invalid](err); invalid {
-		return nil, queue.Refuse(err)
+		return queue.Refuse(err)
 	}
-	return result, err
+	return err
 }
 
 func (h jobHandler) Outdated(err error) { h.stopWithError(err) }

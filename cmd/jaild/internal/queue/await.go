@@ -11,7 +11,7 @@ import (
 // Await returns a job's record once it is final. It waits through an outage as long as
 // a cluster may take to elect a leader. With an error, the job is canceled.
 func (q *Queue) Await(ctx context.Context, id string) (Record, error) {
-	record, err := q.pollUntilFinal(ctx, id)
+	record, err := q.Watch(ctx, id)
 	if errors.Is(err, ErrNotFound) {
 		return record, &outage{reason: "the job has expired, or NATS has lost it"}
 	} else if err != nil {
@@ -24,10 +24,12 @@ func (q *Queue) Await(ctx context.Context, id string) (Record, error) {
 	return record, err
 }
 
-// pollUntilFinal reads the record at growing intervals, and at once when it sees a final
-// one being written. A watcher would be a new consumer for each job, on a node that may
+// Watch is [Queue.Await] that leaves the job alone.
+//
+// It reads the record at growing intervals, and at once when it sees a final one being
+// written. JetStream's watcher would be a new consumer for each job, on a node that may
 // lag or have stopped.
-func (q *Queue) pollUntilFinal(ctx context.Context, id string) (Record, error) {
+func (q *Queue) Watch(ctx context.Context, id string) (Record, error) {
 	finishing := make(chan struct{}, 1)
 	writes, err := q.js.Conn().Subscribe(keyPrefix+id, func(write *nats.Msg) {
 		var record Record

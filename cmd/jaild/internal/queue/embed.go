@@ -102,7 +102,7 @@ func (e *embeddedServer) start() error {
 // statBlocks describes the files that hold messages, by their paths.
 func (e *embeddedServer) statBlocks() map[string]fs.FileInfo {
 	blocks := map[string]fs.FileInfo{}
-	for _, name := range streams {
+	for _, name := range allStreams {
 		dir := filepath.Join(e.streamDir(name), "msgs")
 		entries, _ := os.ReadDir(dir) // NATS reports a directory that it cannot read
 		for _, entry := range entries {
@@ -120,7 +120,7 @@ func (e *embeddedServer) removeRebuildable() error {
 	// Consumers only know which jobs are with a worker. Without them, every job that
 	// is left is delivered at once.
 	err := os.RemoveAll(filepath.Join(e.streamDir(streamName), "obs"))
-	for _, name := range streams {
+	for _, name := range allStreams {
 		settings := filepath.Join(e.streamDir(name), server.JetStreamMetaFile)
 		checksum := filepath.Join(e.streamDir(name), server.JetStreamMetaFileSum)
 		const checksumLength = 16
@@ -166,7 +166,7 @@ func (e *embeddedServer) checkStreamsOpened() error {
 			opened[stream.Name] = true
 		}
 	}
-	for _, name := range streams {
+	for _, name := range allStreams {
 		settings := filepath.Join(e.streamDir(name), server.JetStreamMetaFile)
 		if !opened[name] && exists(settings) {
 			return fmt.Errorf("NATS cannot open %s, and has logged why: if %s is damaged, remove it, which loses no job; otherwise restore the directory, or move it away and lose its jobs",

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,7 +23,14 @@ import (
 //
 // Format 2 adds [Payload.Packed] and [Record.CallbackURL]. Nothing is converted: a job
 // keeps the format in which it was submitted, until it expires.
-const format = 2
+//
+// Format 3 adds the store of problems, and the jobs that refer to it. All other jobs are
+// still written in format 2, and so are the two marks until the first problem is uploaded.
+// A service that stores none can therefore go back to an older release.
+const (
+	format                = 3
+	formatWithoutProblems = 2
+)
 
 // These names are on users' disks.
 const (
@@ -53,19 +61,40 @@ func checkDirFormat(dir string) error {
 	} else if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	return os.WriteFile(name, fmt.Appendln(nil, format), 0o600)
+	return os.WriteFile(name, fmt.Appendln(nil, formatWithoutProblems), 0o600)
 }
 
 // raiseDirFormat makes older releases refuse a data directory, before anything that they
 // would misread is stored. It overwrites the number in place, which neither a crash nor
 // a full disk can leave half done.
-func raiseDirFormat(dir string) error {
+func raiseDirFormat(dir string, to int32) error {
 	file, err := os.OpenFile(filepath.Join(dir, formatFile), os.O_WRONLY|os.O_SYNC, 0)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(file, format)
+	_, err = fmt.Fprintln(file, to)
 	return errors.Join(err, file.Close())
+}
+
+// raiseFormat makes older releases refuse the queue, before the first problem is stored.
+func (q *Queue) raiseFormat(ctx context.Context) error {
+	q.monitor.format.Store(format)
+	if q.embedded != nil {
+		if err := raiseDirFormat(q.embedded.dir, format); err != nil {
+			return err
+		}
+	}
+	info, err := q.streamInfo(ctx, streamName)
+	if err != nil {
+		return err
+	} else if err := checkStream(info); err != nil {
+		return err
+	}
+	info.Config.Metadata[formatKey] = strconv.Itoa(format)
+	return q.retryWrite(ctx, func(ctx context.Context) error {
+		_, err := q.js.UpdateStream(ctx, info.Config)
+		return err
+	})
 }
 
 func checkStream(info *jetstream.StreamInfo) error {

@@ -21,6 +21,7 @@ const (
 // probeSubjects has a subject of each stream that no job uses.
 var probeSubjects = map[string]string{
 	streamName: subjectPrefix + "_", recordStream: keyPrefix + "probe", objectStream: chunkPrefix + "probe",
+	problemStream: uploadPrefix + "probe",
 }
 
 // kvOperation is the header of the message that stands for a deleted key.
@@ -56,7 +57,7 @@ func (q *Queue) writeProbe(ctx context.Context, stream string) error {
 func (q *Queue) getMessage(ctx context.Context, stream string, which server.JSApiMsgGetRequest) (*server.StoredMsg, error) {
 	replicated := q.monitor.replicated.Load()
 	if stream == objectStream && !replicated {
-		return q.askOnlyReplica(ctx, which)
+		return q.askOnlyReplica(ctx, q.payloads, which)
 	}
 	message, err := q.askLeader(ctx, stream, which)
 	if !errors.Is(err, ErrNotFound) || !replicated {
@@ -73,13 +74,13 @@ func (q *Queue) getMessage(ctx context.Context, stream string, which server.JSAp
 
 // askOnlyReplica reads a part of a large payload by "direct get". That sends it as it is,
 // where askLeader's answer is base64 within JSON, which is slow to decode.
-func (q *Queue) askOnlyReplica(ctx context.Context, which server.JSApiMsgGetRequest) (*server.StoredMsg, error) {
+func (q *Queue) askOnlyReplica(ctx context.Context, stream jetstream.Stream, which server.JSApiMsgGetRequest) (*server.StoredMsg, error) {
 	var raw *jetstream.RawStreamMsg
 	err := q.retryRead(ctx, func(ctx context.Context) (err error) {
 		if which.LastFor != "" {
-			raw, err = q.payloads.GetLastMsgForSubject(ctx, which.LastFor)
+			raw, err = stream.GetLastMsgForSubject(ctx, which.LastFor)
 		} else {
-			raw, err = q.payloads.GetMsg(ctx, which.Seq, jetstream.WithGetMsgSubject(which.NextFor))
+			raw, err = stream.GetMsg(ctx, which.Seq, jetstream.WithGetMsgSubject(which.NextFor))
 		}
 		return err
 	})
@@ -157,10 +158,10 @@ func (q *Queue) updateKey(ctx context.Context, key string, value []byte, revisio
 }
 
 // purge removes the messages of one subject.
-func (q *Queue) purge(ctx context.Context, stream, subject string) error {
+func (q *Queue) purge(ctx context.Context, stream, subject string, options ...jetstream.StreamPurgeOpt) error {
 	handle, err := q.js.Stream(ctx, stream)
 	if err != nil {
 		return err
 	}
-	return handle.Purge(ctx, jetstream.WithPurgeSubject(subject))
+	return handle.Purge(ctx, append(options, jetstream.WithPurgeSubject(subject))...)
 }

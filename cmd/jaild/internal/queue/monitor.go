@@ -57,6 +57,7 @@ type monitor struct {
 
 	// What is set up again if NATS loses it. A worker has no settings.
 	settings  atomic.Pointer[Settings]
+	format    atomic.Int32
 	consumers sync.Map // of names to jetstream.ConsumerConfig
 }
 

@@ -1,4 +1,4 @@
-// Package queue keeps jobs and their results in NATS JetStream.
+// Package queue keeps jobs, their results and the stored problems in NATS JetStream.
 //
 // A job is a message in a work-queue stream, whose subject is the language and
 // whose body is the job's id. Its request and its record are keys of a bucket, and
@@ -25,14 +25,21 @@ const (
 	subjectPrefix = "jail.jobs."
 	recordBucket  = "jail_records"
 	objectBucket  = "jail_payloads"
+	problemBucket = "jail_problems"
 	requestSuffix = ".request"
 
 	// JetStream keeps each bucket in a stream.
-	recordStream = "KV_" + recordBucket
-	objectStream = "OBJ_" + objectBucket
+	recordStream  = "KV_" + recordBucket
+	objectStream  = "OBJ_" + objectBucket
+	problemStream = "OBJ_" + problemBucket
 )
 
-var streams = []string{streamName, recordStream, objectStream}
+var (
+	// Every queue has these streams.
+	streams = []string{streamName, recordStream, objectStream}
+	// The stream of problems is made for the first upload, since NATS reserves its whole size.
+	allStreams = []string{streamName, recordStream, objectStream, problemStream}
+)
 
 var (
 	// ErrFull means that a job was not accepted, for lack of room.
@@ -75,15 +82,20 @@ func (q *Queue) Length(ctx context.Context) (int, error) {
 	return int(info.State.Msgs), nil
 }
 
-func (q *Queue) streamInfo(ctx context.Context, name string) (info *jetstream.StreamInfo, err error) {
-	err = q.retryRead(ctx, func(ctx context.Context) error {
-		stream, err := q.js.Stream(ctx, name)
-		if err == nil {
-			info = stream.CachedInfo()
-		}
+func (q *Queue) streamInfo(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
+	stream, err := q.openStream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return stream.CachedInfo(), nil
+}
+
+func (q *Queue) openStream(ctx context.Context, name string) (stream jetstream.Stream, err error) {
+	err = q.retryRead(ctx, func(ctx context.Context) (err error) {
+		stream, err = q.js.Stream(ctx, name)
 		return err
 	})
-	return info, err
+	return stream, err
 }
 
 // CheckRoom returns [ErrFull] unless n more jobs fit. Asking first spares the

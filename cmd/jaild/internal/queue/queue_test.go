@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var testSettings = Settings{Length: 3, Keep: time.Hour, Storage: 8 << 20, Replicas: 1}
+var testSettings = Settings{Length: 3, Keep: time.Hour, Storage: 8 << 20, ProblemStorage: 8 << 20, Replicas: 1}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -230,14 +230,14 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 	info, err := q.streamInfo(t.Context(), streamName)
 	must(t, err)
-	info.Config.Metadata[formatKey] = "3"
+	info.Config.Metadata[formatKey] = "4"
 	_, err = q.js.UpdateStream(t.Context(), info.Config)
 	must(t, err)
 	wantError(t, q.Open(t.Context()), ErrNewer)
 	wantError(t, q.Create(t.Context(), testSettings), ErrNewer)
 
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "format"), []byte("3\n"), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "format"), []byte("4\n"), 0o600))
 	_, err = Embed(dir)
 	wantError(t, err, ErrNewer)
 }

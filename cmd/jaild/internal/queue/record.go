@@ -70,8 +70,11 @@ func (r *Record) Fail(cause error) {
 
 // NewRecord gives a new job its id. Whoever knows the id can read the job, so it is random.
 func NewRecord(kind, language string) Record {
-	return Record{Format: format, ID: uuid.NewString(), Kind: kind, Language: language, CreatedAt: time.Now().UTC()}
+	return Record{Format: formatWithoutProblems, ID: uuid.NewString(), Kind: kind, Language: language, CreatedAt: time.Now().UTC()}
 }
+
+// RequireProblems keeps a new job from being run by a release that stores no problems.
+func (r *Record) RequireProblems() { r.Format = format }
 
 type storedRequest struct {
 	Format  int     `json:"format"`

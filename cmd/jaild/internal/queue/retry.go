@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -78,8 +79,8 @@ func attempt(ctx context.Context, request func(context.Context) error) error {
 
 // isTransient reports whether err is about the state of NATS, and not about the request.
 func isTransient(err error) bool {
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return server.IsNatsErr(&server.ApiError{ErrCode: uint16(api.ErrorCode)},
+	if _, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return hasCode(err,
 			server.JSClusterNotAvailErr, server.JSClusterNotLeaderErr, server.JSStreamOfflineErr, server.JSConsumerOfflineErr,
 			server.JSNotEnabledErr, server.JSNotEnabledForAccountErr, server.JSStreamTooManyRequests,
 			server.JSStreamDuplicateMessageConflict, server.JSStreamStoreFailedF,
@@ -97,6 +98,12 @@ func isTransient(err error) bool {
 		}
 	}
 	return false
+}
+
+// hasCode reports whether err is an answer of JetStream's with one of the codes.
+func hasCode(err error, codes ...server.ErrorIdentifier) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, server.ErrorIdentifier(api.ErrorCode))
 }
 
 // sleep reports whether the time passed before ctx ended.

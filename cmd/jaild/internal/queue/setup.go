@@ -18,6 +18,8 @@ type Settings struct {
 	Keep time.Duration
 	// Storage is in bytes, half for small records and half for large ones.
 	Storage int64
+	// ProblemStorage is in bytes, for all problems together.
+	ProblemStorage int64
 	// Replicas is the number of copies in a NATS cluster.
 	Replicas int
 	// Evict lets the jobs that ended first give way when the storage is full.
@@ -33,12 +35,22 @@ func (q *Queue) Create(ctx context.Context, s Settings) error {
 	if err := q.checkSettings(ctx, s); err != nil {
 		return err
 	}
+	hasProblems, err := q.hasProblemStore(ctx)
+	if err != nil {
+		return fmt.Errorf("open the queue: %w", explain(err))
+	}
+	wanted := streams
+	q.monitor.format.Store(formatWithoutProblems)
+	if hasProblems {
+		wanted = allStreams
+		q.monitor.format.Store(format)
+	}
 	if q.embedded != nil {
-		if err := raiseDirFormat(q.embedded.dir); err != nil {
+		if err := raiseDirFormat(q.embedded.dir, q.monitor.format.Load()); err != nil {
 			return err
 		}
 	}
-	for _, name := range streams {
+	for _, name := range wanted {
 		if err := q.retryWrite(ctx, func(ctx context.Context) error { return q.createStream(ctx, name, s) }); err != nil {
 			return fmt.Errorf("set up the queue: the stream %s: %w", name, explain(err))
 		}
@@ -49,6 +61,7 @@ func (q *Queue) Create(ctx context.Context, s Settings) error {
 	}
 	if first {
 		q.monitor.done.Go(func() { q.watchPending(q.monitor.ctx) })
+		q.monitor.done.Go(func() { q.keepSweeping(q.monitor.ctx) })
 	}
 	return nil
 }
@@ -59,7 +72,7 @@ func (q *Queue) createStream(ctx context.Context, name string, s Settings) (err 
 		_, err = q.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 			Name: streamName, Subjects: []string{subjectPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
 			MaxMsgs: int64(s.Length), Discard: jetstream.DiscardNew, MaxAge: s.Keep, Replicas: s.Replicas,
-			Metadata: map[string]string{formatKey: strconv.Itoa(format), evictKey: strconv.FormatBool(s.Evict)},
+			Metadata: map[string]string{formatKey: strconv.Itoa(int(q.monitor.format.Load())), evictKey: strconv.FormatBool(s.Evict)},
 		})
 	case recordStream:
 		_, err = q.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
@@ -68,6 +81,10 @@ func (q *Queue) createStream(ctx context.Context, name string, s Settings) (err 
 	case objectStream:
 		_, err = q.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
 			Bucket: objectBucket, TTL: s.Keep, MaxBytes: s.Storage / 2, Replicas: s.Replicas,
+		})
+	case problemStream:
+		_, err = q.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
+			Bucket: problemBucket, MaxBytes: s.ProblemStorage, Replicas: s.Replicas,
 		})
 	}
 	return err
@@ -85,10 +102,10 @@ func (q *Queue) checkJetStream(ctx context.Context) error {
 	return nil
 }
 
-// checkSettings refuses a newer queue, and a Storage that would leave no room for
-// the results of the jobs that have been accepted.
+// checkSettings refuses a newer queue, a Storage that would leave no room for the results
+// of the jobs that have been accepted, and a ProblemStorage that would make NATS drop problems.
 func (q *Queue) checkSettings(ctx context.Context, s Settings) error {
-	for _, name := range streams {
+	for _, name := range allStreams {
 		info, err := q.streamInfo(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			continue
@@ -100,7 +117,10 @@ func (q *Queue) checkSettings(ctx context.Context, s Settings) error {
 				return err
 			}
 		}
-		if held := info.State.Bytes; name != streamName && held > uint64(s.Storage/2) {
+		switch held := info.State.Bytes; {
+		case name == problemStream && held > uint64(s.ProblemStorage):
+			return fmt.Errorf("the stored problems do not fit in --problem-storage: give --problem-storage %dm or more until some are deleted", held>>20+1)
+		case name != problemStream && name != streamName && held > uint64(s.Storage/2):
 			return fmt.Errorf("the stored jobs do not fit in --storage: give --storage %dm or more until they have expired", 2*held>>20+1)
 		}
 	}

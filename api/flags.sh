@@ -165,6 +165,8 @@ flags jail
 #> jail judge --help
 #> jail judge -h
 #> jail judge --checker VALUE
+#> jail judge --checker-points VALUE
+#> jail judge --checker-points VALUE default 1
 #> jail judge --interactor VALUE
 #> jail judge --no-checker
 #> jail judge --tolerance VALUE
@@ -179,6 +181,7 @@ flags jail
 #> jail judge --memory VALUE default 256m
 #> jail judge --output VALUE
 #> jail judge --output VALUE default 64m
+#> jail judge --time-factor VALUE
 #> jail judge --timeout VALUE
 #> jail judge --csv VALUE
 #> jail judge --html VALUE
@@ -195,6 +198,13 @@ flags jail
 #> jail judge --jobs VALUE default 1
 #> jail judge --lang VALUE
 #> jail judge --seccomp VALUE
+#> jail judge --grader VALUE
+#> jail judge --input-file VALUE
+#> jail judge --output-file VALUE
+#> jail judge --output-only
+#> jail judge --points VALUE
+#> jail judge --testset VALUE
+#> jail judge --testset VALUE default tests
 #> jail doctor
 #> jail doctor --help
 #> jail doctor -h

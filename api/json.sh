@@ -200,6 +200,21 @@ echo '?' >typo.c
 #> .compile_output string
 #> .tests array
 
+echo 'echo points 0.5 >&2; exit 7' >half.sh
+{ jail judge --json --checker half.sh plain right.sh || true; } | keys 'verdict|points|max'
+#> .solution string
+#> .verdict = "PC"
+#> .compile_output string
+#> .tests[].name string
+#> .tests[].verdict = "PC"
+#> .tests[].cpu_time_ms number
+#> .tests[].wall_time_ms number
+#> .tests[].peak_memory_bytes integer
+#> .tests[].message string
+#> .tests[].points = 0.5
+#> .score.points = 0.5
+#> .score.max = 1
+
 # A scored problem, whose own solution is not what its directory says.
 mkdir -p scored/data/secret/group scored/submissions/wrong_answer
 printf 'problem_format_version: 2025-09\ntype: scoring\nlimits: {time_limit: 5}\n' >scored/problem.yaml

@@ -66,7 +66,7 @@ func (j *judging) flags() []cli.Flag {
 	return append(j.problemFlags(), []cli.Flag{
 		flags.Value(limits, "cpu-time", "CPU `TIME` for each test (default: the problem's, or 2s)", flags.Parsed(&o.Limits.CPUTime, units.Duration)),
 		flags.Value(limits, "timeout", "wall `TIME` for each test, less any wait for a CPU (default: twice the CPU time and a second)", flags.Parsed(&o.Limits.WallTime, units.Duration)),
-		flags.Value(limits, "memory", "`SIZE` of memory (default: the problem's, or 256m)", flags.Parsed(&o.Limits.Memory, units.Memory)),
+		flags.Value(limits, "memory", "`SIZE` of memory; a Kattis package that states none gets 2g (default: the problem's, or 256m)", flags.Parsed(&o.Limits.Memory, units.Memory)),
 		flags.Value(limits, "output", "`SIZE` of the output (default: the problem's, or 64m)", flags.Parsed(&o.Limits.Output, units.Size)),
 		flags.Value(limits, "cpu-wait", "the `TIME` that a program may wait for a CPU before the host counts as overloaded (default: ten times its wall time and a minute)", j.setCPUWait),
 		flags.CompileTimeout(limits, "the problem's, or 30s", &j.compileLimits),

@@ -40,7 +40,9 @@ type checker struct {
 	role    string
 	name    string // of one among several validators
 	testlib bool
-	limits  nsjail.Limits
+	// hasTestlibH is true if it was compiled with that header.
+	hasTestlibH bool
+	limits      nsjail.Limits
 }
 
 // A ruling is a checker's decision on one test.
@@ -131,8 +133,12 @@ func (c *checker) failure(run nsjail.Result, remark string) error {
 	return problemError{errors.New(withDetail("the "+c.role+" failed: "+ending.Describe(run, c.limits)+remark, lastLine(c.program, run.Stderr)))}
 }
 
+func isRejection(code int) bool {
+	return code == testlibWrong || code == testlibFormat || code == testlibDirt || code == testlibEOF
+}
+
 func (c *checker) ruleTestlib(run nsjail.Result) (*ruling, error) {
-	switch code, points := run.ExitCode, pointsOf(run); {
+	switch code, points := run.ExitCode, c.pointsOf(run); {
 	case points != nil:
 		return &ruling{accepted: true, message: brief(run.Stderr), points: points}, nil
 	case code == testlibGivesPoints:
@@ -140,7 +146,7 @@ func (c *checker) ruleTestlib(run nsjail.Result) (*ruling, error) {
 	case toolchain.Crashed(toolchain.ProfileOf(c.program), code, run.Stderr):
 		// Many runtimes end a crash with the exit code of a wrong answer.
 		return nil, c.failure(run, "")
-	case code == 0, code == testlibWrong, code == testlibFormat, code == testlibDirt, code == testlibEOF:
+	case code == 0, isRejection(code):
 		return &ruling{accepted: code == 0, message: brief(run.Stderr)}, nil
 	}
 	return nil, c.failure(run, "")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -47,6 +48,7 @@ func (j *Judge) planCheckers() (builds []*checkerBuild) {
 		} else if hasFile(b.source.Files, "__main__.py") && b.isOwn {
 			b.source.Entry = "__main__.py"
 		}
+		b.hasTestlibH = slices.ContainsFunc(b.source.Files, func(f nsjail.File) bool { return path.Base(cmp.Or(f.Name, f.Host)) == "testlib.h" })
 		builds = append(builds, b)
 		return b.checker
 	}
@@ -95,7 +97,7 @@ func (j *Judge) compileChecker(ctx context.Context, r *runner.Runner, b *checker
 		return nil, unclear
 	}
 	program, err := compileAs(language)
-	if errors.Is(err, profiles.ErrNotInstalled) && language == "python2" && b.source.Language == "" {
+	if (errors.Is(err, profiles.ErrNotInstalled) || errors.Is(err, profiles.ErrUnknown)) && language == "python2" && b.source.Language == "" {
 		return compileAs("python") // many old validators run on either, and one that does not is a JE
 	}
 	return program, err

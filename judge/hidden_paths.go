@@ -70,6 +70,14 @@ func (j *Judge) checkNotMounted() error {
 // checkNoTestsWithin refuses a solution whose directory would bring tests or the checker
 // into its sandbox.
 func (j *Judge) checkNoTestsWithin(solution runner.Source) error {
+	if dir := j.pathWithTests(solution); dir != "" {
+		return fmt.Errorf("the solution %s holds tests or the checker, and could read them: name its source file alone, or move them apart", dir)
+	}
+	return nil
+}
+
+// pathWithTests returns one of a source's host paths that holds tests or the checker, or "".
+func (j *Judge) pathWithTests(solution runner.Source) string {
 	for _, dir := range hostPaths(solution.Files) {
 		within := func(hidden string) bool { return fspath.Within(hidden, dir) }
 		leaks := slices.ContainsFunc(j.checkerPaths(), within) && !j.isNamedAsChecker(solution)
@@ -79,10 +87,10 @@ func (j *Judge) checkNoTestsWithin(solution runner.Source) error {
 			}) >= 0
 		}
 		if leaks {
-			return fmt.Errorf("the solution %s holds tests or the checker, and could read them: name its source file alone, or move them apart", dir)
+			return dir
 		}
 	}
-	return nil
+	return ""
 }
 
 // isNamedAsChecker reports whether the caller gave one file as both the solution and a

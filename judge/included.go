@@ -12,6 +12,8 @@ import (
 	"github.com/jail/jail/runner"
 )
 
+const graderLeaks = "the grader %s holds tests or the checker, which solutions could then read: name its files one by one"
+
 // refusal makes a compile error of a solution that the problem's rules do not allow.
 func refusal(format string, args ...any) error {
 	return &runner.CompileError{Output: fmt.Appendf(nil, "jail: "+format+"\n", args...)}

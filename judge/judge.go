@@ -26,6 +26,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
@@ -151,6 +152,9 @@ func (j *Judge) run(ctx context.Context, name string, solution runner.Source, pl
 			err := checkSyntax(ctx, program.Program)
 			if failed, ok := errors.AsType[*runner.CompileError](err); ok {
 				result.Verdict, result.CompileOutput = CompileError, string(failed.Output)
+				return result, nil
+			} else if fault, ok := errors.AsType[*toolchain.IncludedError](err); ok {
+				result.Verdict, result.Message, result.CompileOutput = JudgeError, fault.Error(), string(fault.Output)
 				return result, nil
 			} else if err != nil {
 				return Result{}, err

@@ -36,3 +36,13 @@ func (j *Judge) runWithOutputFile(ctx context.Context, solution *runner.Program,
 	}
 	return e, nil
 }
+
+// withoutOutputFile drops the output that a solution's directory has from a run at home.
+func (j *Judge) withoutOutputFile(solution runner.Source) (runner.Source, error) {
+	if j.problem.OutputFile == "" {
+		return solution, nil
+	}
+	files, err := j.runner.ReadFiles(solution.Files)
+	solution.Files = slices.DeleteFunc(files, func(f nsjail.File) bool { return f.Name == j.problem.OutputFile })
+	return solution, err
+}

@@ -137,7 +137,9 @@ func (j *Judge) applyOptions() (err error) {
 			return err
 		}
 	}
-	if len(o.Graders) > 0 {
+	if dir := j.pathWithTests(runner.Source{Files: o.Graders}); dir != "" {
+		return fmt.Errorf(graderLeaks, dir)
+	} else if len(o.Graders) > 0 {
 		if p.Graders, err = j.runner.ReadFiles(o.Graders); err != nil {
 			return fmt.Errorf("the grader: %w", err)
 		}

@@ -18,10 +18,13 @@ type testlibPoints struct {
 }
 
 // pointsOf returns nil if a testlib program gave no points.
-func pointsOf(run nsjail.Result) *testlibPoints {
+func (c *checker) pointsOf(run nsjail.Result) *testlibPoints {
 	// _pc(n) exits with n, or with 50 more in a build for TESTSYS.
 	var n uint8
-	if _, err := fmt.Sscanf(brief(run.Stderr), "partially correct (%d)", &n); err == nil && (run.ExitCode == int(n) || run.ExitCode == int(n+50)) {
+	_, err := fmt.Sscanf(brief(run.Stderr), "partially correct (%d)", &n)
+	// A checker without testlib.h may start its message with what a wrong solution printed.
+	mayQuote := isRejection(run.ExitCode) && !c.hasTestlibH
+	if err == nil && !mayQuote && (run.ExitCode == int(n) || run.ExitCode == int(n+50)) {
 		return &testlibPoints{float64(n), true}
 	} else if run.ExitCode != testlibGivesPoints {
 		return nil
@@ -41,18 +44,12 @@ func pointsOf(run nsjail.Result) *testlibPoints {
 // the problem's fault.
 func (j *Judge) awardPoints(e *evidence, t *problem.Test) error {
 	r := e.lastRuling()
-	if j.pointsAreUnbounded() {
-		if given := cmp.Or(r.points, e.interactorPoints()); given != nil {
-			r.accepted, e.solution.points, e.solution.Points = given.value > 0, given.value, &given.value
-		}
-		return nil
-	}
 	earned, err := j.problem.TestScore(t, r.score, r.multiplier)
 	if err != nil {
 		return problemError{fmt.Errorf("the validator gave %w", err)}
 	}
 	isGiven := t.Group != nil && (r.score != nil || r.multiplier != nil)
-	least := 1.0
+	least := math.Inf(1)
 	for _, each := range []*ruling{e.interactor, e.checker} {
 		if each == nil || each.points == nil {
 			continue
@@ -67,6 +64,9 @@ func (j *Judge) awardPoints(e *evidence, t *problem.Test) error {
 	if j.problem.Groups == nil {
 		earned = 1
 	}
+	if math.IsInf(least, 1) {
+		least = 1
+	}
 	e.isPartial, e.solution.points = least < 1, earned*least
 	if isGiven {
 		e.solution.Points = new(math.Round(e.solution.points*1e9) / 1e9)
@@ -74,19 +74,8 @@ func (j *Judge) awardPoints(e *evidence, t *problem.Test) error {
 	return nil
 }
 
-// pointsAreUnbounded reports whether nothing says what a checker's full points are.
-func (j *Judge) pointsAreUnbounded() bool {
-	return j.problem.CheckerPoints == problem.Unbounded && j.problem.Groups == nil && j.options.CheckerPoints == 0
-}
-
-func (e *evidence) interactorPoints() *testlibPoints {
-	if e.interactor == nil {
-		return nil
-	}
-	return e.interactor.points
-}
-
-// shareOf returns how much of a test's worth the points are, from 0 to 1.
+// shareOf returns how much of a test's worth the points are, from 0 to 1. It is more only
+// where nothing says what the full points are.
 func (j *Judge) shareOf(points testlibPoints, t *problem.Test) (float64, error) {
 	const rounding = 1e-9
 	full := 1.0
@@ -95,10 +84,15 @@ func (j *Judge) shareOf(points testlibPoints, t *problem.Test) (float64, error) 
 	} else if j.problem.CheckerPoints == problem.OfTheTest {
 		full = t.Worth
 	}
+	isUnbounded := j.problem.CheckerPoints == problem.Unbounded && j.problem.Groups == nil && j.options.CheckerPoints == 0 && !points.isPC
 	full = cmp.Or(j.options.CheckerPoints, full)
 	switch {
-	case full == 0:
+	case points.value == 0:
+		return 0, nil
+	case full == 0 && points.value > 0:
 		return 1, nil // a sample, which earns nothing whatever it is given
+	case points.value > 0 && isUnbounded:
+		return points.value, nil
 	case points.value < 0 || points.value > full*(1+rounding):
 		return 0, fmt.Errorf("the checker gave %v points, outside 0 to %v: if its scale is another, state its full points", points.value, full)
 	case points.value > full*(1-rounding):

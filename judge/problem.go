@@ -2,9 +2,13 @@ package judge
 
 import (
 	"cmp"
+	"fmt"
+	"path"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/runner"
@@ -39,12 +43,12 @@ func NewProblem(tests []Test) *Problem {
 
 // Load opens a directory or a zip: a Kattis or Polygon package, or pairs of files such
 // as 1.in and 1.out. Tests are read as they are run, so the caller must Close it.
-func Load(path string) (*Problem, error) { return LoadTestSet(path, "") }
+func Load(name string) (*Problem, error) { return LoadTestSet(name, "") }
 
 // LoadTestSet is [Load] for one of a Polygon package's test sets, such as pretests.
 // Empty means its main one.
-func LoadTestSet(path, testSet string) (*Problem, error) {
-	p, err := problem.Load(path, testSet)
+func LoadTestSet(name, testSet string) (*Problem, error) {
+	p, err := problem.Load(name, testSet)
 	if err != nil {
 		return nil, err
 	}
@@ -92,8 +96,14 @@ func (p *Problem) Program(name string) (runner.Source, error) {
 	return sourceOf(program), err
 }
 
-// Files is like [Problem.Program], for [Options.Graders].
+// Files is like [Problem.Program], for [Options.Graders]. It refuses a directory of tests.
 func (p *Problem) Files(name string) ([]nsjail.File, error) {
+	within := func(d problem.Data) bool {
+		return fspath.Within(d.Path, path.Clean(strings.ReplaceAll(name, `\`, "/")))
+	}
+	if p.p.LastIndex(func(t problem.Test) bool { return within(t.Input) || within(t.Answer) }) >= 0 {
+		return nil, fmt.Errorf(graderLeaks, name)
+	}
 	program, err := p.p.ProgramAt(name)
 	return program.Files, err
 }

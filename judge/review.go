@@ -125,7 +125,9 @@ func (j *Judge) review(ctx context.Context, s problem.Submission) (result Result
 			return result, nil
 		}
 	}
-	if s.Expectations == nil {
+	if s.Mistake != "" {
+		result.Unexpected = s.Mistake
+	} else if s.Expectations == nil {
 		result.Unexpected = "its folder or tag names no verdict"
 	} else if limits.CPUTime > j.limits.CPUTime && !clearMiss && !j.options.FailFast {
 		result.Unexpected = fmt.Sprintf("it is too close to the time limit: it must take over %v", limits.CPUTime)

@@ -51,7 +51,10 @@ func (j *Judge) compile(ctx context.Context, solution runner.Source, isExample b
 		outputs, err := j.readOutputs(solution)
 		return &readySolution{outputs: outputs, timeFactor: 1}, err
 	}
-	var err error
+	solution, err := j.withoutOutputFile(solution)
+	if err != nil {
+		return nil, err
+	}
 	if solution.Language, err = j.runner.Language(solution); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ type totals struct {
 	// In any other problem each test is worth a point, once the checker gives points.
 	points    float64
 	hasPoints bool
+	hasMore   bool // a test has earned more than that point
 }
 
 func (j *Judge) totalsOf(tests []TestResult) *totals {
@@ -42,6 +43,7 @@ func (s *totals) add(t TestResult) {
 	s.hasPoints = s.hasPoints || t.Points != nil
 	if t.Verdict == Accepted || t.Verdict == PartlyCorrect {
 		s.points += t.points
+		s.hasMore = s.hasMore || t.points > 1
 	}
 	if s.problem.Groups != nil {
 		s.outcomes = append(s.outcomes, s.outcomeOf(t))
@@ -75,7 +77,7 @@ func (j *Judge) withTotals(ctx context.Context, r Result, s *totals) (Result, er
 		if s.hasPoints {
 			r.Score = &Score{Points: math.Round(s.points*1e9) / 1e9, Max: float64(s.count)}
 		}
-		if s.hasPoints && j.pointsAreUnbounded() {
+		if s.hasPoints && s.hasMore {
 			r.Score.Max = 0
 		}
 		return r, nil

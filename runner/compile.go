@@ -89,7 +89,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 // build makes a Program of a project, with the source's own compiler flags.
 func (r *Runner) build(ctx context.Context, l *language, project project, flags []string) (*Program, error) {
 	// A program is given absolute paths, since it may start in any directory.
-	p := &Program{profileRef: toolchain.RefTo(l.Profile), language: l, entry: project.entry, files: slices.Concat(project.others, project.sources)}
+	p := &Program{profileRef: toolchain.RefTo(l.Profile), language: l, entry: project.entry, included: project.included, files: slices.Concat(project.others, project.sources)}
 	p.inputs = project.inputs(func(name string) string { return path.Join(mount.Box, name) })
 	if l.steps.Compile == nil {
 		if len(flags) > 0 {

@@ -20,7 +20,8 @@ type Program struct {
 	profileRef
 	language *language
 	files    []nsjail.File
-	entry    string // the main source file, if the language needs one
+	entry    string          // the main source file, if the language needs one
+	included map[string]bool // the names of the files from Source.Included
 	inputs   toolchain.Inputs
 	output   []byte
 }

@@ -109,7 +109,9 @@ func (l *language) makeExecutable(program *nsjail.File) error {
 // reports whether there were any, and others beside them.
 func (p project) withoutStrays() (_ project, isSmaller bool) {
 	isStray := func(f nsjail.File) bool {
-		return f.Name != p.entry && !p.included[f.Name] && (isForeign(f) || isTest(f) || isChore(f))
+		_, lastWord := outerWords(f)
+		isSampleDriver := len(p.included) > 0 && slices.Contains(driverNames, lastWord) // from the contestants' kit
+		return f.Name != p.entry && !p.included[f.Name] && (isForeign(f) || isTest(f) || isChore(f) || isSampleDriver)
 	}
 	all := len(p.sources)
 	p.sources = slices.DeleteFunc(slices.Clone(p.sources), isStray)

@@ -13,8 +13,8 @@ import (
 )
 
 // CheckSyntax has the interpreter parse the main file, and the source files that it
-// imports, without running them. The error is a [*CompileError] if it refuses one. It is nil
-// for a language that has a compiler or no such check, and if a limit ends the check.
+// imports, without running them. The error is a [*CompileError] if it refuses one of the
+// author's. It is nil for a language that has a compiler or no such check, and if a limit ends the check.
 //
 // Each file costs as much as a short run, so a judge calls it only after a run has failed.
 func (p *Program) CheckSyntax(ctx context.Context) error {
@@ -36,6 +36,9 @@ func (p *Program) CheckSyntax(ctx context.Context) error {
 		case result.Status == nsjail.NonzeroExit:
 			// Node adds a stack trace of its own parser.
 			message := bytes.TrimRight(toolchain.CutStackTrace(l.Profile, output.Bytes()), "\n")
+			if p.included[name] {
+				return &toolchain.IncludedError{Name: name, Output: message}
+			}
 			return &CompileError{Output: append(message, '\n'), Result: result}
 		case result.Status != nsjail.OK:
 			return nil

@@ -27,7 +27,7 @@ func link(t *testing.T, dir, name, target string) {
 func TestWhatJudgingDoesNotNeedCannotStopIt(t *testing.T) {
 	solution := shell(t, "echo ok")
 	kattis := cases("data/secret/", "").with(tree{
-		"problem.yaml": "name: a\ndifficulty: 3", "data/notes/todo.md": "", "submissions/accepted/a.sh": "echo ok",
+		"problem.yaml": "name: a\ndifficulty: 3\ntags: [dp]\ngrade: 9\nchecked_by: a", "data/notes/todo.md": "", "submissions/accepted/a.sh": "echo ok",
 	})
 	for _, files := range []tree{kattis, cases("", "")} {
 		problem := files.dir(t)
@@ -156,11 +156,13 @@ func TestAnExpectedMessageMayComeLate(t *testing.T) {
 	problem := cases("data/secret/", "").with(tree{
 		"problem.yaml":                 format2025,
 		"output_validator/v.sh":        `printf '%2000s\n' . | tr ' ' x >"$3"judgemessage.txt; cat >>"$3"judgemessage.txt; exit 42`,
-		"submissions/submissions.yaml": "accepted: {message: needle}",
+		"submissions/submissions.yaml": "accepted: {message: needle}\naccepted/c.sh: {permited: [AC]}",
+		"submissions/accepted/c.sh":    "echo needle",
 		"submissions/accepted/a.sh":    "echo needle",
 		"submissions/accepted/b.sh":    "echo hay",
 	}).dir(t)
-	if results := judged(t, 1, problem); results[0].Unexpected != "" || !strings.Contains(results[1].Unexpected, "needle") {
+	if results := judged(t, 1, problem); results[0].Unexpected != "" || !strings.Contains(results[1].Unexpected, "needle") ||
+		!strings.Contains(results[2].Unexpected, `"permited" is neither`) {
 		t.Errorf("%+v", results)
 	}
 }

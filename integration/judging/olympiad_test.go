@@ -14,8 +14,8 @@ func TestNamedFiles(t *testing.T) {
 		"echo ok >a[1].out", "echo no >a[1].out", "echo ok", "true", "echo ok >a[1].out; exit 1", "ln -s /etc/passwd a[1].out",
 		"head -c 2M /dev/zero >a[1].out", "truncate -s 1T a[1].out", "mkdir a[1].out; echo ok >a[1].out/x", "{ cat; echo ok; } >a[1].out; echo debug",
 	).dir(t)
-	// The solution's own copy of the input gives way to the test's.
-	solution := tree{"main.sh": `eval "$(cat a.in)"`, "a.in": "exit 9"}.dir(t)
+	// The solution's own copy of the input gives way to the test's, and its old output is dropped.
+	solution := tree{"main.sh": `eval "$(cat a.in)"`, "a.in": "exit 9", "a[1].out": "ok"}.dir(t)
 	r := judged(t, 1, "--input-file=a.in", "--output-file=a[1].out", "--output=1m", problem, solution)[0]
 	expect(t, r, "AC WA WA WA RE OLE OLE OLE WA AC", `got "no"`, "must go to the file a[1].out", "wrote no file", "no regular file")
 
@@ -42,6 +42,19 @@ func TestGraders(t *testing.T) {
 	if !strings.Contains(results[3].CompileOutput, "no grader for bash, only for c and python") {
 		t.Errorf("%+v", results[3])
 	}
+	kit := tree{"word.c": `const char *word(void) { return "ok"; }`, "sample_grader.c": "int main(void) { return 1; }"}.dir(t)
+	expect(t, judged(t, 0, "--grader", dir+"/grader.c", problem, kit)[0], "AC")
+	broken := source(t, "grader.py", "import solution\nprint(")
+	expect(t, judged(t, 125, "--grader", broken, problem, source(t, "a.py", ""))[0], "", "own grader.py has a syntax error")
+
+	together := cases("lib/tests/", "").dir(t)
+	refused(t, "holds tests or the checker", "--grader", together+"/lib", together, shell(t, ""))
+	loaded, err := judge.Load(together)
+	harness.NoError(t, err)
+	defer loaded.Close()
+	if _, err := loaded.Files("./lib/"); err == nil || !strings.Contains(err.Error(), "holds tests") {
+		t.Errorf("got %v", err)
+	}
 	refused(t, "no such file", "--grader", dir+"/absent.c", problem, shell(t, ""))
 }
 
@@ -60,7 +73,7 @@ func TestPartialPoints(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 	// A wrong answer's message may quote an output that looks like points.
-	problem := cases("", gives("-1"), gives("many"), "\necho points 1 >&2; exit 1", "\necho 'partially correct (100)' >&2; exit 1").dir(t)
+	problem := cases("", gives("-1"), gives("many"), "\necho points 1 >&2; exit 1", "\necho 'partially correct (1)' >&2; exit 1").dir(t)
 	expect(t, judged(t, 125, "--checker", checker, problem, solution)[0], "JE JE WA WA", "outside 0 to 1", "gave no number")
 }
 
@@ -125,6 +138,8 @@ func TestOutputsAsTheSolution(t *testing.T) {
 	twice := tree{"1.out": "1", "1.ans": "1", "2.out": strings.Repeat("2", 2000), "10": "10"}.dir(t)
 	expect(t, judged(t, 1, "--output-only", "--output=1k", problem, twice)[0], "WA OLE AC", "send one")
 
+	alike := tree{"1.in": "", "1.ans": "a", "01.in": "", "01.ans": "b"}.dir(t)
+	expect(t, judged(t, 0, "--output-only", alike, tree{"1.out": "a", "01.out": "b"}.dir(t))[0], "AC AC")
 	grouped := cases("easy/", "").with(cases("hard/", "")).dir(t)
 	expect(t, judged(t, 1, "--output-only", grouped, tree{"easy/a.out": "ok"}.dir(t))[0], "AC WA")
 	expect(t, judged(t, 0, "--output-only", "--checker", shell(t, `grep -q fine "$2"`), cases("", "").dir(t), source(t, "mine.txt", "fine"))[0], "AC")

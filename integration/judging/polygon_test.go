@@ -76,6 +76,7 @@ func TestPolygonPoints(t *testing.T) {
 		{"", []string{wrong, ok, ok, wrong, ok, ok}, "WA AC AC WA AC AC", 80},
 		{"", []string{ok, ok, ok, ok, wrong, ok}, "AC AC AC AC WA AC", 30},
 		{"", []string{points("1"), points("4"), points("15"), points("20"), points("20"), points("0")}, "AC PC PC AC PC WA", 39},
+		{"", []string{points("0"), ok, ok, ok, ok, ok}, "WA AC AC AC AC AC", 100},
 		{`treat-points-from-checker-as-percent="true"`, []string{ok, points("50"), points("100"), ok, ok, points("25")}, "AC PC AC AC AC PC", 65},
 	} {
 		p.judging, p.inputs = c.judging, c.inputs
@@ -86,12 +87,13 @@ func TestPolygonPoints(t *testing.T) {
 }
 
 func TestPolygonPointsWithNoScale(t *testing.T) {
-	p := polygon{inputs: []string{"\necho points 10 >&2; exit 7", "\necho points 2.5 >&2; exit 7", "\necho points 0 >&2; exit 7"}, programs: polygonChecker}
+	p := polygon{inputs: []string{"\necho points 10 >&2; exit 7", "\necho points 2.5 >&2; exit 7", "\necho points 0 >&2; exit 7",
+		"\nexit 0", "\necho 'partially correct (50)' >&2; exit 50"}, programs: polygonChecker}
 	problem := p.files().with(tree{"files/check.sh": evalChecker}).dir(t)
 	r := judged(t, 1, problem, shell(t, ""))[0]
-	expect(t, r, "AC AC WA")
-	expectScore(t, r, 12.5, 0)
-	expect(t, judged(t, 1, "--checker-points=10", problem, shell(t, ""))[0], "AC PC WA")
+	expect(t, r, "AC AC WA AC PC")
+	expectScore(t, r, 14, 0)
+	expect(t, judged(t, 1, "--checker-points=50", problem, shell(t, ""))[0], "PC PC WA AC AC")
 }
 
 func TestPolygonPrograms(t *testing.T) {

@@ -12,8 +12,12 @@ import (
 	"github.com/jail/jail/internal/fspath"
 )
 
-// maxHeaders bounds the search, since links can give one file many paths.
-const maxHeaders = 100
+// These bound the search, since links can give one file many paths. The compiler names
+// a header that it then lacks.
+const (
+	maxTries = 2000
+	maxBytes = 32 << 20
+)
 
 const testlib = "testlib.h"
 
@@ -39,30 +43,43 @@ func IsHeader(name string) bool {
 // or not. The names keep their places relative to each other, but a testlib.h from
 // elsewhere goes to the top. read returns nil for a file that is absent or unusable.
 func Find(source string, read func(path string) []byte) []File {
-	paths := []string{source}
-	moved := map[string]bool{}
-	for i := 0; i < len(paths) && i < maxHeaders; i++ {
-		for _, match := range include().FindAllSubmatch(read(paths[i]), -1) {
-			name := strings.ReplaceAll(string(match[1]), `\`, "/")
-			dirs := []string{path.Dir(paths[i]), path.Dir(source)}
-			if name == testlib {
-				for _, dir := range testlibDirs {
-					dirs = append(dirs, path.Join(path.Dir(source), dir))
+	paths, texts := []string{source}, [][]byte{read(source)}
+	moved, exists := map[string]bool{}, map[string]bool{source: true}
+	total := 0
+	for i := 0; i < len(paths); i++ {
+		for _, match := range include().FindAllSubmatch(texts[i], maxTries) {
+			for rank, candidate := range placesOf(string(match[1]), paths[i], source) {
+				if _, tried := exists[candidate]; !tried && len(exists) < maxTries && total < maxBytes {
+					text := read(candidate)
+					exists[candidate], moved[candidate] = text != nil, rank > 1
+					total += len(text)
+					if text != nil {
+						paths, texts = append(paths, candidate), append(texts, text)
+					}
 				}
-			}
-			for rank, dir := range dirs {
-				candidate := path.Join(dir, name)
-				if !IsHeader(name) || slices.Contains(paths, candidate) {
-					break
-				} else if read(candidate) != nil {
-					paths = append(paths, candidate)
-					moved[candidate] = rank > 1
+				if exists[candidate] {
 					break
 				}
 			}
 		}
 	}
 	return named(paths, moved)
+}
+
+// placesOf returns where a header may be: beside the file that includes it, beside the
+// source, or in one of testlibDirs.
+func placesOf(name, includer, source string) []string {
+	name = strings.ReplaceAll(name, `\`, "/")
+	if !IsHeader(name) {
+		return nil
+	}
+	places := []string{path.Join(path.Dir(includer), name), path.Join(path.Dir(source), name)}
+	if name == testlib {
+		for _, dir := range testlibDirs {
+			places = append(places, path.Join(path.Dir(source), dir, name))
+		}
+	}
+	return places
 }
 
 func named(paths []string, moved map[string]bool) []File {

@@ -30,3 +30,16 @@ func TestFind(t *testing.T) {
 		}
 	}
 }
+
+func TestFindIsBounded(t *testing.T) {
+	for size, most := range map[int]int{0: maxTries, maxBytes / 4: 6} {
+		reads := 0
+		endless := func(name string) []byte {
+			reads++
+			return append(fmt.Appendf(nil, "#include <%d.h>\n#include <%[1]d.hpp>\n", reads), make([]byte, size)...)
+		}
+		if found := Find("a.c", endless); len(found) < 3 || reads > most {
+			t.Errorf("of %d bytes, it found %d in %d reads", size, len(found), reads)
+		}
+	}
+}

@@ -43,3 +43,11 @@ func (e *UnclearError) Error() string {
 	}
 	return e.Reason + ", so name the language or the main file"
 }
+
+// An IncludedError is a syntax error in a file that a problem has added to a source.
+type IncludedError struct {
+	Name   string
+	Output []byte
+}
+
+func (e *IncludedError) Error() string { return "the problem's own " + e.Name + " has a syntax error" }

@@ -14,6 +14,7 @@ type packageSettings struct {
 	isDraft, scoring bool
 	validation       []string // nil if the key is absent
 	validatorFlags   []string
+	legacyFile       string // the first with legacy keys for grading, in a later version
 }
 
 // loadPackage reads a Kattis package. Real ones mix the keys of the format's versions,

@@ -30,7 +30,8 @@ func (p *Problem) loadData(top listing, s packageSettings) error {
 	p.legacyScores = !p.modern
 	before, count := *p, p.catalog.count
 	err := p.loadDataDir(top, data, s)
-	if errors.Is(err, errLegacyGrading) {
+	if legacy, ok := errors.AsType[legacyGrading](err); ok {
+		s.legacyFile = legacy.file
 		*p, p.catalog.count = before, count
 		p.legacyScores = true
 		err = p.loadDataDir(top, data, s)
@@ -140,7 +141,9 @@ func (l *dataLoader) loadDir(dir entry, name string, parent *Group, settings *Se
 	file, _ := entries.find("test_group.yaml", "testdata.yaml")
 	m := l.readMapping(file)
 	if !l.legacyScores && m.hasAny(legacyGradingKeys...) {
-		return errLegacyGrading
+		return legacyGrading{file.path}
+	} else if l.legacyFile != "" && m.hasAny("max_score", "score_aggregation", "require_pass", "scoring") {
+		return fmt.Errorf("%s scores by the keys of 2025-09, and %s has legacy keys such as on_reject: use one kind", file.path, l.legacyFile)
 	} else if name == "secret" {
 		l.hasGroups = l.isDraft || !l.scoring || l.anyHasSettings(entries)
 	}

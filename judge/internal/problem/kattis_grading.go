@@ -1,7 +1,6 @@
 package problem
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"path"
@@ -9,9 +8,11 @@ import (
 
 var legacyGradingKeys = []string{"on_reject", "grading", "grader_flags", "accept_score", "reject_score", "range"}
 
-// errLegacyGrading makes the loader start again. Packages in a draft of the format
-// often keep the legacy keys, and are then scored by the legacy rules throughout.
-var errLegacyGrading = errors.New("the legacy keys for grading")
+// A legacyGrading makes the loader start again. Packages in a draft of the format often
+// keep the legacy keys, and are then scored by the legacy rules throughout.
+type legacyGrading struct{ file string }
+
+func (e legacyGrading) Error() string { return e.file + " has the legacy keys for grading" }
 
 // groupFor reads how a directory's tests are scored. It returns parent if the
 // directory is no group of its own.

@@ -57,7 +57,13 @@ func (o Outputs) For(t *Test) (string, error) {
 		} else if i > 0 {
 			names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return o.inOtherDir(name, len(key)-i) })
 		}
-		if len(names) == 1 {
+		exact := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			stem, _ := pairStem(path.Base(name))
+			return stem != path.Base(t.Name)
+		})
+		if len(exact) == 1 {
+			return exact[0], nil // 01.out and not 1.out, where 01 and 1 are both tests
+		} else if len(names) == 1 {
 			return names[0], nil
 		} else if len(names) > 1 {
 			return "", fmt.Errorf("both %s and %s may be its output: send one", names[0], names[1])

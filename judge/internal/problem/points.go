@@ -18,7 +18,7 @@ const (
 	Percent
 	// OfTheTest goes up to the test's Worth.
 	OfTheTest
-	// Unbounded is the test's score itself, in a problem that gives its tests no worth.
+	// Unbounded is a Fraction that may be above 1, in a package that gives its tests no worth.
 	Unbounded
 )
 

@@ -92,7 +92,7 @@ func TestFaultsNameTheFile(t *testing.T) {
 		"tpye is not a key":                         {"problem.yaml:tpye: scoring", in, ans},
 		"timelimit is not a key":                    {"problem.yaml:timelimit: 5", in, ans},
 		"float_tolerance is not a key":              {modern, "data/secret/test_group.yaml:float_tolerance: 1", in, ans},
-		"max_score is not a key":                    {modern + "type: scoring", "data/testdata.yaml:on_reject: break", "data/secret/testdata.yaml:max_score: 5", in, ans},
+		"and data/testdata.yaml has legacy keys":    {modern + "type: scoring", "data/testdata.yaml:on_reject: break", "data/secret/testdata.yaml:max_score: 5", in, ans},
 		"constants.k must be a word":                {modern + "constants: {k: {tex: x}}", in, ans},
 		"not an earlier group":                      {modern, "data/secret/test_group.yaml:require_pass: other", in, ans},
 	} {

@@ -16,6 +16,8 @@ type Submission struct {
 	Expectations []Expectation
 	// Fault says why it cannot be read, if it cannot.
 	Fault error
+	// Mistake is an expectation that makes no sense, or empty. It concerns no other solution.
+	Mistake string
 }
 
 // ExpectsMessage reports whether any expectation is about the validator's messages.
@@ -185,10 +187,12 @@ func (p *Problem) annotate(s *Submission, settings mapping, isDOMjudges bool) {
 			s.Expectations = append(s.Expectations, readExpectation(m, Expectation{}))
 		}
 		for _, tests := range m.keys() {
-			e, part := Expectation{Tests: tests}, m.mapping(tests)
+			e := Expectation{Tests: tests}
 			if p.LastIndex(func(t Test) bool { return e.Covers(t.Name) }) < 0 {
-				m.fail(tests, "is neither a key of the format nor the name of any test")
+				s.Mistake = fmt.Sprintf("in submissions.yaml, %.80q is neither a key of the format nor the name of any test", tests)
+				continue
 			}
+			part := m.mapping(tests)
 			s.Expectations = append(s.Expectations, readExpectation(part, e))
 			_ = part.done() // settings shares the error
 		}

@@ -13,7 +13,7 @@ const decidingKeys = "problem_format_version type limits languages constants val
 	"reject_score range max_score score_aggregation require_pass"
 
 // decidingWords are parts of what else people may write for such a key.
-const decidingWords = "limit timeout memory validat check interact toleran sensitive scor grad points aggregat depend"
+const decidingWords = "limit timeout memory validator validation checker interact toleran sensitive scor grader grading points aggregat depend"
 
 // mayDecide reports whether a key looks like one that can change a verdict or a score.
 func mayDecide(key string) bool {
@@ -27,7 +27,7 @@ func mayDecide(key string) bool {
 func isNear(name, words string) bool {
 	const slip = 2 // the cost of a wrong letter, or of two that have changed places
 	return len(name) < 100 && slices.ContainsFunc(strings.Fields(words), func(word string) bool {
-		return smetrics.WagnerFischer(name, word, 1, 1, slip) <= slip+len(word)/8
+		return strings.HasPrefix(name, word[:1]) && smetrics.WagnerFischer(name, word, 1, 1, slip) <= slip+len(word)/8
 	})
 }
 

@@ -24,6 +24,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/jail/jail/internal/toolchain"
@@ -55,6 +56,7 @@ type Judge struct {
 	setupFailure Result
 	// trialResults holds the results of the example solutions that set the time limit.
 	trialResults map[string]Result
+	warnings     []string
 }
 
 // New compiles the problem's checker, and runs its example solutions if the time
@@ -83,6 +85,30 @@ func New(ctx context.Context, r *runner.Runner, p *Problem, options Options) (*J
 
 // Limits returns those that each test runs under.
 func (j *Judge) Limits() nsjail.Limits { return j.limits }
+
+// Warnings say why a derived time limit may be wrong. They hold names of the problem's choosing.
+func (j *Judge) Warnings() []string { return slices.Clone(j.warnings) }
+
+// Fault says why every solution would get JudgeError, as when the checker does not compile
+// or is a script with a syntax error. It is empty if no such cause is found.
+func (j *Judge) Fault(ctx context.Context) (string, error) {
+	if failure := j.setupFailure; failure.Verdict != "" {
+		return strings.TrimSpace(failure.Message + "\n" + failure.CompileOutput), nil
+	}
+	for _, c := range append([]*checker{j.interactor, j.scorer}, j.checkers...) {
+		if c == nil {
+			continue
+		} else if script, ok := c.program.(*runner.Program); ok {
+			err := script.CheckSyntax(ctx)
+			if failed, ok := errors.AsType[*runner.CompileError](err); ok {
+				return "the " + c.role + " has a syntax error\n" + strings.TrimSpace(string(failed.Output)), nil
+			} else if err != nil {
+				return "", err
+			}
+		}
+	}
+	return "", nil
+}
 
 // Close releases the checkers' sandboxes.
 func (j *Judge) Close() (err error) {

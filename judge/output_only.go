@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/jail/jail/internal/plaintext"
@@ -24,8 +25,9 @@ func (j *Judge) readOutputs(solution runner.Source) (*sentOutputs, error) {
 	sent := &sentOutputs{files: map[string][]byte{}}
 	var names []string
 	for _, f := range files {
-		sent.files[f.Name] = plaintext.Normalize(f.Data)
-		names = append(names, f.Name)
+		name := cmp.Or(f.Name, "output")
+		sent.files[name] = plaintext.Normalize(f.Data)
+		names = append(names, name)
 	}
 	sent.matches = j.problem.MatchOutputs(names)
 	return sent, nil

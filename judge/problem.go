@@ -43,12 +43,20 @@ func NewProblem(tests []Test) *Problem {
 
 // Load opens a directory or a zip: a Kattis or Polygon package, or pairs of files such
 // as 1.in and 1.out. Tests are read as they are run, so the caller must Close it.
-func Load(name string) (*Problem, error) { return LoadTestSet(name, "") }
+func Load(name string) (*Problem, error) { return LoadWith(name, LoadOptions{}) }
 
-// LoadTestSet is [Load] for one of a Polygon package's test sets, such as pretests.
-// Empty means its main one.
-func LoadTestSet(name, testSet string) (*Problem, error) {
-	p, err := problem.Load(name, testSet)
+// LoadOptions configure [LoadWith]. The zero value is [Load].
+type LoadOptions struct {
+	// TestSet is one of a Polygon package's, such as pretests. Empty means its main one.
+	TestSet string
+	// MaxProgramBytes bounds the problem's checkers, graders and example solutions together,
+	// which are held in memory, and the files that go with one test. Zero means 256 MiB.
+	MaxProgramBytes int64
+}
+
+// LoadWith is [Load] with options.
+func LoadWith(name string, options LoadOptions) (*Problem, error) {
+	p, err := problem.Load(name, options.TestSet, options.MaxProgramBytes)
 	if err != nil {
 		return nil, err
 	}

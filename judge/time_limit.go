@@ -40,6 +40,7 @@ func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 			return 0, err
 		}
 		j.trialResults[s.Name] = result
+		j.warnIfUnfit(s, result)
 		factor := j.timeFactor(sourceOf(s.Program))
 		for _, t := range result.Tests {
 			if mustBeFast(t.Name) && t.Verdict == TimeLimit {
@@ -50,10 +51,22 @@ func (j *Judge) deriveTimeLimit(ctx context.Context) (time.Duration, error) {
 			}
 		}
 	}
+	if slowest < 0 && len(j.trialResults) > 0 {
+		j.warnings = append(j.warnings, fmt.Sprintf("no example solution can be run to derive the time limit from, so that is %v", defaultCPUTime))
+	}
 	if slowest < 0 {
 		return 0, nil
 	}
 	step := max(j.problem.Timing.Resolution, time.Millisecond)
 	steps := math.Ceil(slowest * j.problem.Timing.Multiplier / milliseconds(step))
 	return time.Duration(max(steps, 1)) * step, nil
+}
+
+// warnIfUnfit notes a right solution that failed, and so may have ended early.
+func (j *Judge) warnIfUnfit(s problem.Submission, r Result) {
+	const most = 3
+	isRight := len(s.Expectations) > 0 && slices.Equal(s.Expectations[0].Permitted, []string{"AC"})
+	if isRight && len(r.Tests) > 0 && r.Verdict != Accepted && len(j.warnings) < most {
+		j.warnings = append(j.warnings, fmt.Sprintf("submissions/%s is %s, so the time limit that is derived from it may be too low", s.Name, r.Verdict))
+	}
 }

@@ -193,6 +193,10 @@ func (j *judging) judgeAll(ctx context.Context, r *runner.Runner, solutions []st
 		return err
 	}
 	defer func() { err = errors.Join(err, prepared.Close()) }()
+	for _, warning := range prepared.Warnings() {
+		j.board.Clear()
+		say("%s", warning)
+	}
 	if len(solutions) == 0 {
 		return j.review(ctx, prepared)
 	}

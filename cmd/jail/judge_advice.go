@@ -16,7 +16,7 @@ import (
 
 // loadProblem opens the first argument, and says what may be amiss with it.
 func loadProblem(args []string, testSet string) (*judge.Problem, error) {
-	p, err := judge.LoadTestSet(args[0], testSet)
+	p, err := judge.LoadWith(args[0], judge.LoadOptions{TestSet: testSet})
 	var layout interface{ PlainPairs() bool }
 	switch {
 	case errors.As(err, &layout) && layout.PlainPairs():

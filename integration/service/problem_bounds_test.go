@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -193,6 +194,40 @@ func TestTheCacheOfProblemsIsBoundedAndRepairsItself(t *testing.T) {
 	}
 }
 
+func TestAProblemThatCannotBeJudgedHereIsRefused(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, "python3")
+	d := startWithProblems(t, "serve", "--lang", "bash", "--lang", "python", "--disk", "1m")
+	with := func(more tree) tree {
+		files := saying("a")
+		maps.Copy(files, more)
+		return files
+	}
+	blob := strings.Repeat("x", 9<<20)
+	for reason, c := range map[string]struct {
+		query string
+		files tree
+	}{
+		"programs past 16 MiB": {"", tree{
+			"problem.yaml": "validation: custom", "data/secret/1.in": "", "data/secret/1.ans": "", "blob": blob,
+			"output_validators/a/v.sh": "", "output_validators/a/d": "-> ../../blob", "output_validators/b/v.sh": "", "output_validators/b/d": "-> ../../blob",
+		}},
+		"graders take more":  {"grader=blob&grader=blob", with(tree{"blob": blob})},
+		"holds lib/c.sh":     {"grader=lib&checker=lib/c.sh", with(tree{"lib/c.sh": ""})},
+		"holds tests":        {"grader=t", tree{"t/1.in": "", "t/1.ans": "", "README": ""}},
+		"has a syntax error": {"checker=c.py", with(tree{"c.py": "def ("})},
+		"(--disk)":           {"input_file=in", with(tree{"2.in": blob})},
+	} {
+		d.put(t, "p?"+c.query, c.files).want(t, 422, "error.message", containing(reason))
+	}
+	strict := startWithProblems(t, "serve", "--max-timeout", "1s")
+	strict.put(t, "p?time_factor=bash=100", with(tree{"submissions/accepted/a.sh": "sleep 600"})).want(t, 422, "error.message", containing("wall time limit of 1s"))
+	d.put(t, "p", with(tree{"submissions/accepted/a.sh": "exit 3"})).want(t, 201, "warnings.0", containing("a.sh is RE, so the time limit"))
+	d.put(t, "p", with(tree{"submissions/accepted/a.c": ""})).want(t, 200, "warnings.0", containing("no example solution can be run"))
+	d.put(t, "p?output_only=true", tree{"1.in": "", "1.ans": "5"}).want(t, 200)
+	d.solve(t, "p", "5").want(t, 200, "verdict", "AC")
+}
+
 func TestNoProgramSeesTheCacheOfProblems(t *testing.T) {
 	t.Parallel()
 	granted := t.TempDir()
@@ -218,7 +253,6 @@ func TestNoProgramSeesTheCacheOfProblems(t *testing.T) {
 
 // Even the usual size is more than the bound, so a jaild that held the problem would fail.
 func TestSoakALargeProblemTakesLittleMemory(t *testing.T) {
-	t.Parallel()
 	harness.SkipInVM(t)
 	const bound = 150 << 20
 	tests := 36

@@ -342,15 +342,20 @@ func TestProblemsOutlastANodeOfACluster(t *testing.T) {
 	a, err := d.insist(t.Context(), http.MethodPut, "/v1/problems/p", padded("a", 300<<10).zip(t))
 	harness.NoError(t, err)
 	version := a.at("version")
-	d.stop(t)
-	stream, err := jetStream(t, c.url).Stream(t.Context(), "OBJ_jail_problems")
-	harness.NoError(t, err)
-	d = startWithProblems(t, "serve", "--nats", c.url, "--replicas", "3") // with an empty cache
-	for i, node := range c.nodes {
-		if stream.CachedInfo().Cluster.Leader == fmt.Sprint("node", i) {
-			node.stop(t)
-		}
+	if version == nil || a.status >= 300 {
+		t.Fatalf("status %d: %s", a.status, a.text)
 	}
+	d.stop(t)
+	d = startWithProblems(t, "serve", "--nats", c.url, "--replicas", "3") // with an empty cache
+	js, leader := jetStream(t, c.url), 0
+	harness.Eventually(t, "the problems have a leader", func() bool {
+		stream, err := js.Stream(t.Context(), "OBJ_jail_problems")
+		if err == nil {
+			_, err = fmt.Sscanf(stream.CachedInfo().Cluster.Leader, "node%d", &leader)
+		}
+		return err == nil
+	})
+	c.nodes[leader].stop(t)
 	// While the others elect leaders, a server that has just started may know no language.
 	harness.Eventually(t, "the cluster judges", func() bool {
 		a = d.solve(t, "p", "echo a")

@@ -23,7 +23,7 @@ func (d *daemon) listen(t *testing.T, method, path string, body any) (next func(
 		var event string
 		for !strings.HasSuffix(event, "\n\n") {
 			line, err := lines.ReadString('\n')
-			event += line
+			event = strings.TrimPrefix(event+line, ":\n\n") // a comment keeps the answer alive
 			if err != nil {
 				t.Fatalf("status %d, %q: %v", response.StatusCode, event, err)
 			}
@@ -89,5 +89,17 @@ func TestVerdictsComeAsEvents(t *testing.T) {
 			d.post(t, "/v1/judge", bash(":", "problem", "none"), "Accept", "text/event-stream").want(t, 422)
 			wantTwo(d.listen(t, http.MethodPost, "/v1/judge", sleeper))
 		})
+	}
+}
+
+func TestAWaitingJobsEventsAreKeptAlive(t *testing.T) {
+	t.Parallel()
+	d := serve(t, "--max-timeout", "10m")
+	job := fmt.Sprint("/v1/jobs/", d.post(t, "/v1/jobs", object{"execute": endless()}).want(t, 202).at("id"))
+	response, err := client.Do(d.request(t.Context(), http.MethodGet, job, nil, "Accept", "text/event-stream"))
+	harness.NoError(t, err)
+	defer response.Body.Close()
+	if line, err := bufio.NewReader(response.Body).ReadString('\n'); line != ":\n" {
+		t.Errorf("got %q, %v", line, err)
 	}
 }

@@ -3,6 +3,7 @@
 package problem
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -76,6 +77,9 @@ type Problem struct {
 	polygon     *polygonFile // nil for any other problem
 	testSet     string       // the one that was asked for
 
+	// programBytes counts the programs that have been read into memory.
+	programBytes, maxProgramBytes int64
+
 	files     fs.FS
 	root      *os.Root // nil unless files is a directory of the host
 	closer    io.Closer
@@ -98,14 +102,15 @@ type Timing struct {
 
 // New returns a problem whose tests are in memory. It compares tokens, with case.
 func New(tests []Test) *Problem {
-	return &Problem{inMemory: tests, Timing: Timing{Multiplier: 5, Resolution: time.Second, Margin: 1}}
+	return &Problem{inMemory: tests, maxProgramBytes: usualProgramBytes, Timing: Timing{Multiplier: 5, Resolution: time.Second, Margin: 1}}
 }
 
 // Load reads a problem's layout and settings. The tests are read when they are
 // used, so the caller must Close it. testSet is one of a Polygon package's, or empty.
-func Load(name, testSet string) (*Problem, error) {
+// maxProgramBytes may be zero for the usual bound.
+func Load(name, testSet string, maxProgramBytes int64) (*Problem, error) {
 	p := New(nil)
-	p.testSet = testSet
+	p.testSet, p.maxProgramBytes = testSet, cmp.Or(maxProgramBytes, p.maxProgramBytes)
 	err := p.open(name)
 	if err == nil {
 		err = p.load(p.root == nil)

@@ -2,6 +2,7 @@ package problem
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
@@ -14,8 +15,10 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// maxProgram bounds the files of one program, which are held in memory.
-const maxProgram = 256 << 20
+const (
+	usualProgramBytes = 256 << 20
+	maxHeader         = 16 << 20
+)
 
 // A Program is the source of a checker or a solution. With no Files there is none.
 type Program struct {
@@ -39,8 +42,8 @@ func (p *Problem) collect(top entry) (files []File, err error) {
 			return p.checkUsable(e)
 		}
 		total += e.size
-		if total > maxProgram {
-			return fmt.Errorf("%s is larger than %s", top.path, units.FormatSize(maxProgram))
+		if total > p.maxProgramBytes {
+			return fmt.Errorf("%s is larger than %s", top.path, units.FormatSize(p.maxProgramBytes))
 		}
 		name := e.name()
 		if top.isDir {
@@ -88,10 +91,23 @@ func isExecutable(data []byte) bool { return bytes.HasPrefix(data, []byte("\x7fE
 func (p *Problem) program(e entry) (Program, error) {
 	files, err := p.collect(e)
 	program := Program{Name: e.name()}
-	if err == nil {
+	var size int64
+	for _, f := range files {
+		size += f.size
+	}
+	if err = cmp.Or(err, p.reserve(e.path, size)); err == nil {
 		program.Files, err = p.readSource(files)
 	}
 	return program, err
+}
+
+// reserve counts the bytes of a program before it is kept in memory.
+func (p *Problem) reserve(name string, bytes int64) error {
+	if p.programBytes+bytes > p.maxProgramBytes {
+		return fmt.Errorf("%s takes the problem's programs past %s", name, units.FormatSize(p.maxProgramBytes))
+	}
+	p.programBytes += bytes
+	return nil
 }
 
 // programWithHeaders is program, with the headers that a single file includes.
@@ -105,7 +121,7 @@ func (p *Problem) programWithHeaders(name string) (Program, error) {
 		return program, err
 	}
 	read := func(name string) []byte {
-		text, _ := p.smallFile(name, maxProgram>>4) // the compiler names a header that is missing
+		text, _ := p.smallFile(name, maxHeader) // the compiler names a header that is missing
 		return text
 	}
 	found := headers.Find(e.path, read)
@@ -115,7 +131,11 @@ func (p *Problem) programWithHeaders(name string) (Program, error) {
 	program.Files[0].Name, program.Entry = found[0].Name, found[0].Name
 	program.CompilerFlags = toolchain.IncludeFlags(path.Ext(name))
 	for _, header := range found[1:] {
-		program.Files = append(program.Files, nsjail.File{Name: header.Name, Data: read(header.Path)})
+		text := read(header.Path)
+		if err := p.reserve(header.Path, int64(len(text))); err != nil {
+			return Program{}, err
+		}
+		program.Files = append(program.Files, nsjail.File{Name: header.Name, Data: text})
 	}
 	return program, nil
 }

@@ -9,12 +9,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/jail/jail/cmd/jaild/internal/problemcache"
+	"github.com/jail/jail/internal/fspath"
+	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/judge"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -68,6 +71,14 @@ type ProblemSettings struct {
 	Limits
 }
 
+const (
+	// maxProblemPrograms bounds what a request holds in memory of a problem's programs, and
+	// again of the graders that its settings name.
+	maxProblemPrograms = 16 << 20
+	// maxProblemTests is as many as fit in a zip without links.
+	maxProblemTests = 25_000
+)
+
 var problemID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
 
 // CheckProblemID refuses what cannot name a problem.
@@ -85,7 +96,7 @@ func (e *Engine) useProblem(ctx context.Context, zip problemcache.Zip, settings 
 		return e.problemsRefused
 	}
 	err := e.problems.Use(ctx, zip, func(dir string) error {
-		p, err := judge.LoadTestSet(dir, settings.TestSet)
+		p, err := judge.LoadWith(dir, judge.LoadOptions{TestSet: settings.TestSet, MaxProgramBytes: maxProblemPrograms})
 		if err != nil {
 			return problemFault(err, dir)
 		}
@@ -98,6 +109,8 @@ func (e *Engine) useProblem(ctx context.Context, zip problemcache.Zip, settings 
 	})
 	if unusable, ok := errors.AsType[problemcache.Unusable](err); ok {
 		return Invalid(unusable)
+	} else if errors.Is(err, problemcache.ErrChanged) {
+		return fmt.Errorf("%w: %w", nsjail.ErrOverloaded, err) // the host's fault, and worth another run
 	}
 	return err
 }
@@ -117,14 +130,32 @@ func (e *Engine) optionsFor(p *judge.Problem, s ProblemSettings) (judge.Options,
 	var errChecker, errInteractor error
 	options.Checker, errChecker = e.programOf(p, "checker", s.Checker)
 	options.Interactor, errInteractor = e.programOf(p, "interactor", s.Interactor)
+	var errGraders error
+	options.Graders, errGraders = gradersOf(p, s)
+	return options, cmp.Or(errChecker, errInteractor, errGraders)
+}
+
+func gradersOf(p *judge.Problem, s ProblemSettings) (graders []nsjail.File, _ error) {
+	size := 0
 	for _, name := range s.Graders {
+		for _, secret := range []string{s.Checker, s.Interactor} {
+			if secret != "" && fspath.Within(path.Clean(secret), path.Clean(name)) {
+				return nil, fmt.Errorf("grader: %s holds %s, which solutions could then read", name, secret)
+			}
+		}
 		files, err := p.Files(name)
 		if err != nil {
-			return options, fmt.Errorf("grader: %w", err)
+			return nil, fmt.Errorf("grader: %w", err)
 		}
-		options.Graders = append(options.Graders, files...)
+		for _, f := range files {
+			size += len(f.Data)
+		}
+		if size > maxProblemPrograms {
+			return nil, fmt.Errorf("the graders take more than %s", units.FormatSize(maxProblemPrograms))
+		}
+		graders = append(graders, files...)
 	}
-	return options, cmp.Or(errChecker, errInteractor)
+	return graders, nil
 }
 
 // binaryLanguage is the profile of a program that is built already.

@@ -13,9 +13,8 @@ import (
 	"time"
 
 	"github.com/jail/jail/cmd/jaild/internal/problemcache"
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/units"
-	"github.com/jail/jail/judge"
-	"github.com/jail/jail/runner"
 )
 
 // A ProblemCheck asks whether an upload is a problem that can be judged here. It compiles
@@ -68,10 +67,13 @@ func (r *ProblemCheck) Run(ctx context.Context, e *Engine) (result any, status s
 			checked.warn("numbered files that belong to no test are ignored: %d, such as %s", count, strings.Join(first, ", "))
 		}
 		checked.Facts.TestCount = len(checked.Tests)
+		if checked.Facts.TestCount > maxProblemTests {
+			return Invalidf("it has %d tests, and the most is %d", checked.Facts.TestCount, maxProblemTests)
+		}
 		if err := checked.findLimits(ctx, e, p, r.Settings); err != nil {
 			return err
 		}
-		return checked.survey(p, e.Rules())
+		return checked.survey(p, e.Rules(), cmp.Or(e.options.Config.Disk, defaults.Disk))
 	})
 	return checked, "ok", err
 }
@@ -103,7 +105,10 @@ func (c *ProblemChecked) findLimits(ctx context.Context, e *Engine, p loadedProb
 		return err
 	}
 	p.options.Limits, p.options.TimeFactors = rules.Sandbox(trial), s.TimeFactors
-	cpuTimeMS, err := e.tryProblem(ctx, p)
+	// The judge multiplies this by a language's factor, and the product must keep to the ceiling.
+	greatest := slices.Max(append(slices.Collect(maps.Values(s.TimeFactors)), 1))
+	p.options.Limits.WallTime = min(p.options.Limits.WallTime, time.Duration(float64(rules.Max.TimeoutMS)/greatest*float64(time.Millisecond)))
+	cpuTimeMS, err := c.tryProblem(ctx, e, p)
 	if err != nil {
 		return err
 	}
@@ -123,24 +128,26 @@ func (c *ProblemChecked) findLimits(ctx context.Context, e *Engine, p loadedProb
 func inWholeMS(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
 
 // tryProblem sets up a judge, and returns the CPU time that it would allow.
-func (e *Engine) tryProblem(ctx context.Context, p loadedProblem) (cpuTimeMS int64, _ error) {
+func (c *ProblemChecked) tryProblem(ctx context.Context, e *Engine, p loadedProblem) (cpuTimeMS int64, _ error) {
 	p.options.FailFast, p.options.CompileInTurn = true, true
 	j, err := e.newJudge(ctx, p)
 	if err != nil {
 		return 0, err
 	}
 	defer j.Close()
-	// A judge that could not be set up gives its reason as the verdict of any solution. A
-	// working one rejects the empty solution, which is of no interest.
-	if result, err := j.Run(ctx, "", runner.Source{}); err == nil && result.Verdict == judge.JudgeError && len(result.Tests) == 0 {
-		reason := strings.TrimSpace(result.Message + "\n" + result.CompileOutput)
-		return 0, Invalidf("%.8000s", withoutDir(reason, p.dir))
+	if fault, err := j.Fault(ctx); err != nil {
+		return 0, err
+	} else if fault != "" {
+		return 0, Invalidf("%.8000s", withoutDir(fault, p.dir))
 	}
+	c.Warnings = append(c.Warnings, j.Warnings()...)
 	return inWholeMS(j.Limits().CPUTime), ctx.Err()
 }
 
-// survey finds what a request's [Footprint] depends on, and an answer that no solution may print.
-func (c *ProblemChecked) survey(p loadedProblem, rules Rules) error {
+// survey finds what a request's [Footprint] depends on, an answer that no solution may print,
+// and a test that does not fit on a sandbox's disk.
+func (c *ProblemChecked) survey(p loadedProblem, rules Rules, disk int64) error {
+	sizes := map[string]int64{} // of the files with one name but for the extension
 	outputLimit := cmp.Or(c.Facts.Limits.OutputBytes, rules.Max.OutputBytes)
 	hasPrograms, tooLong := false, ""
 	err := fs.WalkDir(os.DirFS(p.dir), ".", func(name string, child fs.DirEntry, err error) error {
@@ -152,6 +159,7 @@ func (c *ProblemChecked) survey(p loadedProblem, rules Rules) error {
 			return err
 		}
 		c.Facts.LargestFile = max(c.Facts.LargestFile, info.Size())
+		sizes[strings.TrimPrefix(strings.TrimSuffix(name, path.Ext(name)), "data/")] += info.Size()
 		lower := strings.ToLower(name)
 		hasPrograms = hasPrograms || lower == "problem.xml" || lower == "graders" || strings.HasPrefix(lower, "output_validator")
 		if info.Size() > outputLimit && slices.Contains([]string{".ans", ".out", ".a"}, path.Ext(lower)) {
@@ -163,5 +171,10 @@ func (c *ProblemChecked) survey(p loadedProblem, rules Rules) error {
 		c.warn("%s is longer than the %s that a solution may print (output_bytes, --max-output)", tooLong, units.FormatSize(outputLimit))
 	}
 	c.Facts.HasPrograms = hasPrograms || len(p.options.Checker.Files)+len(p.options.Interactor.Files) > 0
+	for _, test := range c.Tests {
+		if sizes[test] > disk && (c.Facts.HasPrograms || p.options.InputFile != "") {
+			return Invalidf("the test %.200q does not fit in the %s of a checker's or a solution's directory (--disk)", test, units.FormatSize(disk))
+		}
+	}
 	return err
 }

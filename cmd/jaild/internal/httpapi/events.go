@@ -46,12 +46,28 @@ func (e *events) send(name string, value any) {
 	if err != nil {
 		return
 	}
+	e.begin()
+	fmt.Fprintf(e.c.w, "event: %s\ndata: ", name) // this only fills a buffer
+	if e.c.writeText(text, "\n\n") != nil {
+		e.broken.Store(true)
+		e.cancel()
+	}
+}
+
+func (e *events) begin() {
 	if e.c.status == 0 {
 		e.c.w.Header().Set("Cache-Control", "no-store")
 		e.c.writeHeader(http.StatusOK, eventStream)
 	}
-	fmt.Fprintf(e.c.w, "event: %s\ndata: ", name) // this only fills a buffer
-	if e.c.writeText(text, "\n\n") != nil {
+}
+
+// sendComment sends what clients ignore, to show that the answer goes on.
+func (e *events) sendComment() {
+	if e.broken.Load() {
+		return
+	}
+	e.begin()
+	if e.c.write([]byte(":\n\n")) != nil {
 		e.broken.Store(true)
 		e.cancel()
 	}

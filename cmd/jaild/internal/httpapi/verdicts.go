@@ -18,6 +18,8 @@ import (
 
 const (
 	verdictInterval = 50 * time.Millisecond
+	// keepAliveInterval is well within the minute after which proxies end a silent answer.
+	keepAliveInterval = 10 * time.Second
 	// maxVerdictsAtOnce keeps a part of the log within one message of NATS.
 	maxVerdictsAtOnce = 100
 	// maxWatchers bounds the clients that follow jobs, since each keeps asking NATS.
@@ -90,7 +92,14 @@ func (v *verdictEvents) follow(read func(ctx context.Context, index int) []judge
 	ctx, cancel := context.WithCancel(v.c.ctx)
 	var following sync.WaitGroup
 	following.Go(func() {
+		keepAlive := time.NewTicker(keepAliveInterval)
+		defer keepAlive.Stop()
 		for ctx.Err() == nil {
+			select {
+			case <-keepAlive.C:
+				v.sendComment()
+			default:
+			}
 			if !v.sendTests(read(ctx, v.overlap())) {
 				_ = pause(ctx, verdictInterval) // the loop looks at ctx
 			}
@@ -158,6 +167,8 @@ func (e *events) watchJob(record queue.Record) (any, error) {
 	v, stop := &verdictEvents{events: e}, func() {}
 	if record.Kind == kind && !record.State.Final() {
 		stop = v.followQueued(record.ID)
+	} else if !record.State.Final() {
+		stop = v.follow(func(context.Context, int) []judge.TestResult { return nil })
 	}
 	record, err := e.c.queue.Watch(e.c.ctx, record.ID)
 	stop()

@@ -41,6 +41,8 @@ func (e Unusable) Error() string { return string(e) }
 var (
 	// ErrDamaged means that the store gave something other than the zip.
 	ErrDamaged = errors.New("the stored zip is damaged")
+	// ErrChanged means that the files changed while they were in use. The next use fetches them again.
+	ErrChanged = errors.New("a cached problem changed while it was in use")
 	// ErrDiskFull means that the disk lacks room although the limit does not.
 	ErrDiskFull = errors.New("the disk of --problem-dir has no room for the problem")
 )
@@ -110,7 +112,7 @@ func (c *Cache) Use(ctx context.Context, zip Zip, use func(dir string) error) er
 	err = use(filepath.Join(e.dir, filesDir))
 	if damage := e.check(); damage != nil {
 		c.drop(e)
-		return fmt.Errorf("%s was damaged while it was in use: %w", e.dir, damage)
+		return fmt.Errorf("%w: %s: %w", ErrChanged, e.dir, damage)
 	}
 	return err
 }

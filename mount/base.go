@@ -11,24 +11,8 @@ import (
 	"github.com/jail/jail/internal/fspath"
 )
 
-var (
-	systemDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
-
-	// What toolchains look for in /etc. None of it says anything about the
-	// host's users, network or secrets.
-	etcPatterns = []string{
-		"alternatives", "ld.so.cache", "ld-musl-*.path", // commands and libraries
-		"java", "java-*", "java[0-9]*-*", "python3*", "php", "php.d", "php.ini", "fonts", // /usr links into these
-		"crypto-policies", "mime.types", "protocols", "services",
-	}
-	etcNested = []string{
-		"/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/ssl/cert.pem", "/etc/ca-certificates/extracted",
-		"/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust/extracted",
-	}
-
-	// Top-level names that never come from a whole tree.
-	ownNames = []string{"box", "dev", "proc", "sys", "tmp"}
-)
+// Top-level names that never come from a whole tree.
+var ownNames = []string{"box", "dev", "proc", "sys", "tmp"}
 
 // baseOf returns the root before any grant.
 func baseOf(spec Spec) (plan Plan, err error) {
@@ -68,43 +52,13 @@ func baseOf(spec Spec) (plan Plan, err error) {
 		device("/dev/null"), device("/dev/zero"), device("/dev/full"), device("/dev/random"), device("/dev/urandom"),
 		link("/dev/fd", "/proc/self/fd"),
 		link("/dev/stdin", "/proc/self/fd/0"), link("/dev/stdout", "/proc/self/fd/1"), link("/dev/stderr", "/proc/self/fd/2"),
+		Entry{Kind: KindDevpts, Target: "/dev/pts"}, link("/dev/ptmx", "pts/ptmx"),
 		tmpfs(Box, spec.Disk), tmp, shm,
 	)
 	if spec.Terminals {
 		// /dev/tty is the opener's own terminal, and the program has left the caller's session.
-		plan = append(plan, Entry{Kind: KindDevpts, Target: "/dev/pts"}, link("/dev/ptmx", "pts/ptmx"), device("/dev/tty"))
-	}
-	return plan, nil
-}
-
-// hostSystem returns those of the host's system paths that exist.
-func hostSystem() (Plan, error) {
-	files, err := os.ReadDir("/etc")
-	if err != nil {
-		return nil, fspath.Error("list", "/etc", errors.Unwrap(err))
-	}
-	paths := slices.Concat(systemDirs, etcNested)
-	for _, file := range files {
-		name := file.Name()
-		for _, pattern := range etcPatterns {
-			if name[0] != pattern[0] {
-				continue
-			}
-			if ok, _ := path.Match(pattern, name); ok {
-				paths = append(paths, "/etc/"+name)
-				break
-			}
-		}
-	}
-	var plan Plan
-	for _, p := range paths {
-		entry, err := keepLink(Entry{Source: p, Target: p})
-		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		plan = append(plan, entry)
+		// It is not there by default, because every run would see in its times when another used it.
+		plan = append(plan, device("/dev/tty"))
 	}
 	return plan, nil
 }

@@ -62,7 +62,7 @@ type Spec struct {
 	Disk int64
 	// Resolver adds the host's name resolution. False knows only localhost.
 	Resolver bool
-	// Terminals adds a /dev/pts of the sandbox's own. False leaves it out.
+	// Terminals adds /dev/tty. False leaves it out. /dev/pts is there in both cases.
 	Terminals bool
 }
 

@@ -48,7 +48,8 @@ type Config struct {
 	Publish []Port
 	// Seccomp is the allowlist of system calls. The zero value is the default one.
 	Seccomp seccomp.Filter
-	// Terminals adds /dev/pts, which [Cmd.Terminal] needs. False leaves it out.
+	// Terminals adds /dev/tty, which [Cmd.Terminal] needs. False leaves it out. The
+	// program can open up to 32 terminals of its own in both cases.
 	Terminals bool
 	// Labels are shown by `jail ps`, to every user of the host. Nil is none.
 	Labels map[string]string

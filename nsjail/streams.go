@@ -113,7 +113,7 @@ func (p *Process) connectTerminal() (err error) {
 	if !p.instance.Terminals {
 		return errors.New("a command with a Terminal needs Config.Terminals")
 	}
-	p.terminal, p.stdout, err = p.streams.Terminal(p.instance.programUID, p.cmd.Stdin, p.cmd.Stdout)
+	p.terminal, p.stdout, err = p.streams.Terminal(p.cmd.Stdin, p.cmd.Stdout)
 	if err != nil {
 		p.terminal = -1
 		return fmt.Errorf("terminal: %w", err)

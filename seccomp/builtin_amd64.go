@@ -13,6 +13,8 @@ var (
 	defaultPolicy string
 	//go:embed bpf/strict_amd64.bpf
 	strictPolicy string
+	//go:embed bpf/debug_amd64.bpf
+	debugPolicy string
 	//go:embed bpf/guard_amd64.bpf
 	guardFilter string
 )

@@ -13,6 +13,8 @@ var (
 	defaultPolicy string
 	//go:embed bpf/strict_arm64.bpf
 	strictPolicy string
+	//go:embed bpf/debug_arm64.bpf
+	debugPolicy string
 	//go:embed bpf/guard_arm64.bpf
 	guardFilter string
 )

@@ -16,7 +16,7 @@ func TestGeneratedFiltersAreFresh(t *testing.T) {
 	if digest, err := os.ReadFile("bpf/tables.sha256"); err != nil || string(digest) != ruleset.Digest() {
 		t.Fatalf("the tables have changed: run go generate ./seccomp (read error: %v)", err)
 	}
-	for _, name := range []string{"default", "strict"} {
+	for _, name := range []string{"default", "strict", "debug"} {
 		eachABI(t, name, func(m machine) {
 			tables := ruleset.Builtins(m.abi)
 			list, guard := tables[name], tables["guard"]
@@ -43,7 +43,7 @@ func TestGeneratedFiltersAreFresh(t *testing.T) {
 func TestGuardHoldsUnderAnyPolicy(t *testing.T) {
 	const high = 1 << 32 // the kernel ignores it in an int
 	eperm := errno(unix.EPERM)
-	for _, name := range []string{"open", "default"} {
+	for _, name := range []string{"open", "default", "debug"} {
 		eachABI(t, name, func(m machine) {
 			for call := range strings.FieldsSeq(`setns mount umount2 pivot_root chroot open_tree open_tree_attr move_mount
 				fsopen fsconfig fsmount fspick mount_setattr add_key request_key keyctl bpf perf_event_open userfaultfd
@@ -68,6 +68,7 @@ func TestGuardHoldsUnderAnyPolicy(t *testing.T) {
 			m.want(forbid, "ioctl", 0, unix.TIOCSTI)
 			m.want(forbid, "ioctl", 0, unix.TIOCSTI|high)
 			m.want(forbid, "ioctl", 0, unix.TIOCLINUX|high)
+			m.want(eperm, "ioctl", 0, unix.TIOCSETD|high)
 			m.want(allow, "ioctl", 0, unix.TIOCGWINSZ)
 
 			for _, call := range []string{"socket", "socketpair"} {

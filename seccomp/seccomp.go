@@ -29,6 +29,10 @@ func Default() Filter { return Filter{policy: defaultPolicy} }
 // Strict returns the default allowlist less new processes and sockets. Threads still work.
 func Strict() Filter { return Filter{policy: strictPolicy} }
 
+// Debug returns the default allowlist plus what gdb, strace and LeakSanitizer need. The
+// program can trace its own processes, and no others.
+func Debug() Filter { return Filter{policy: debugPolicy} }
+
 // Program returns the array of struct sock_filter to load, with a listener.
 // A forbidden call gives SECCOMP_RET_USER_NOTIF, so that the listener can name it.
 //

@@ -113,6 +113,8 @@ func showStep(out *strings.Builder, step *toolchain.Step, passEnv []string) {
 	switch config.Seccomp {
 	case seccomp.Strict():
 		showLine(out, "seccomp", "strict")
+	case seccomp.Debug():
+		showLine(out, "seccomp", "debug")
 	case (seccomp.Filter{}):
 		showLine(out, "seccomp", "default")
 	default:

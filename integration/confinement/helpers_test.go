@@ -163,6 +163,8 @@ func policyForbidding(t *testing.T, calls ...uint32) seccomp.Filter {
 func underEitherPolicy(t *testing.T, test func(t *testing.T, config nsjail.Config)) {
 	config := harness.Probe(t)
 	t.Run("default", func(t *testing.T) { test(t, config) })
+	config.Seccomp = seccomp.Debug()
+	t.Run("debug", func(t *testing.T) { test(t, config) })
 	config.Seccomp = policyForbidding(t)
 	t.Run("allow-all", func(t *testing.T) { test(t, config) })
 }

@@ -35,7 +35,8 @@ func TestC15HostEnvironmentStaysOut(t *testing.T) {
 func TestC15HomeAndConfigurationStayOut(t *testing.T) {
 	home := fakeHome(t)
 	const script = `for name in "$@"; do test -e "$name" && echo "$name"; done; cut -d: -f1 /etc/passwd; uname -n`
-	args := append([]string{"sh", "-c", script, "sh", home + "/project/file"}, strings.Fields(`/home /root /var /run /sys /mnt
+	args := append([]string{"sh", "-c", script, "sh", home + "/project/file"}, strings.Fields(`/home /root /run /sys /mnt
+		/var/log /var/lib/dpkg /var/lib/dbus /etc/maven/settings.xml /etc/R/Renviron.site /etc/chromium.d/apikeys /etc/pip.conf
 		/etc/shadow /etc/ssh /etc/hostname /etc/machine-id /etc/resolv.conf /etc/fstab /etc/profile /etc/ssl/private`)...)
 	const own = "root\njail\nnobody\njail\n"
 	wantText(t, "by default", stdoutOfCLI(t, harness.Jail(t, append([]string{"run"}, args...)...)), own)

@@ -343,7 +343,7 @@ func (p *Profile) addPassEnv(name string) error {
 }
 
 func (d *document) filterName(name string) (string, error) {
-	known := []string{"default", "strict"}
+	known := []string{"default", "strict", "debug"}
 	if slices.Contains(known, name) {
 		return name, nil
 	} else if !strings.ContainsAny(name, "./") {

@@ -152,6 +152,8 @@ func (p *Profile) grants(toolBinds []nsjail.Bind) (config nsjail.Config, err err
 	case "", "default":
 	case "strict":
 		config.Seccomp = seccomp.Strict()
+	case "debug":
+		config.Seccomp = seccomp.Debug()
 	default:
 		if config.Seccomp, err = seccomp.Load(p.seccomp); err != nil {
 			err = fmt.Errorf("profile %s: %w", p.Name, err)

@@ -19,7 +19,7 @@ import (
 	"github.com/jail/jail/seccomp/internal/syscalls"
 )
 
-// Builtin compiles jail's own policy "default", "strict" or "guard" for arch, "amd64" or
+// Builtin compiles jail's own policy "default", "strict", "debug" or "guard" for arch, "amd64" or
 // "arm64". These are the parts that package seccomp links; none confines a program alone.
 func Builtin(name, arch string) ([]byte, error) {
 	abi, err := syscalls.ForArch(arch)

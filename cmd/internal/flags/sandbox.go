@@ -96,7 +96,7 @@ func addEnv(to *[]string) Setter {
 
 // Seccomp is --seccomp.
 func Seccomp(category string, to *seccomp.Filter) cli.Flag {
-	return Value(category, "seccomp", "`POLICY` default, strict, or a file of Docker/OCI JSON or BPF", Parsed(to, filter))
+	return Value(category, "seccomp", "`POLICY` default, strict, debug, or a file of Docker/OCI JSON or BPF", Parsed(to, filter))
 }
 
 // CompileTimeout is --compile-timeout. It takes the default only to show it in the help.
@@ -128,10 +128,12 @@ func filter(policy string) (seccomp.Filter, error) {
 		return seccomp.Default(), nil
 	case "strict":
 		return seccomp.Strict(), nil
+	case "debug":
+		return seccomp.Debug(), nil
 	}
 	f, err := seccomp.Load(policy)
 	if errors.Is(err, os.ErrNotExist) && !Exists(policy) {
-		err = errors.New("write default, strict, or the path of a policy file")
+		err = errors.New("write default, strict, debug, or the path of a policy file")
 	}
 	return f, err
 }

@@ -12,8 +12,7 @@ var endOfInput = []byte{4, 4}
 
 // Terminal gives the program a new terminal from the sandbox's devpts as its
 // first three descriptors. The caller closes master, which is for resizing.
-// The terminal goes to owner, unless that is -1.
-func (s *Set) Terminal(owner int, r io.Reader, w io.Writer) (master int, o *Output, err error) {
+func (s *Set) Terminal(r io.Reader, w io.Writer) (master int, o *Output, err error) {
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 	fd, err := unix.Openat(s.FDCache.Dev, "pts/ptmx", flags|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -32,9 +31,6 @@ func (s *Set) Terminal(owner int, r io.Reader, w io.Writer) (master int, o *Outp
 		return -1, nil, errno
 	}
 	s.files = append(s.files, int(peer))
-	if err := unix.Fchown(int(peer), owner, owner); err != nil {
-		return -1, nil, err
-	}
 	for range 2 {
 		if err := s.Repeat(); err != nil {
 			return -1, nil, err

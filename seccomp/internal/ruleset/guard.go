@@ -44,6 +44,8 @@ func guard() Policy {
 		// Both type into a terminal.
 		rules(Forbid, "ioctl", int32Is(1, unix.TIOCSTI)),
 		rules(Forbid, "ioctl", int32Is(1, unix.TIOCLINUX)),
+		// Choosing a terminal's line discipline loads a kernel module.
+		rules(eperm, "ioctl", int32Is(1, unix.TIOCSETD)),
 
 		// vsock reaches the hypervisor from any network namespace.
 		rules(Forbid, "socket socketpair", int32Is(0, unix.AF_VSOCK)),

@@ -96,21 +96,26 @@ func notInStrict() []Rule {
 	)
 }
 
+// onlyInDebug adds what debuggers and LeakSanitizer need. The kernel lets these calls reach
+// only the program's own processes: the init is not dumpable, and has more capabilities.
+func onlyInDebug() []Rule { return rules(Allow, "ptrace process_vm_readv process_vm_writev") }
+
 // Builtins returns the policies that package seccomp embeds, by name.
 func Builtins(abi *syscalls.ABI) map[string]Policy {
 	return map[string]Policy{
 		"guard":   guard(),
 		"default": complement(abi, refused()),
 		"strict":  complement(abi, append(refused(), notInStrict()...)),
+		"debug":   complement(abi, refused(), onlyInDebug()...),
 	}
 }
 
 // complement states the allowlist by what it leaves out, which compiles to a filter a fraction
 // of the size. The two are the same once linked: a number that abi does not name never reaches
 // the policy, and a call that the guard always refuses needs no second rule.
-func complement(abi *syscalls.ABI, exceptions []Rule) Policy {
+func complement(abi *syscalls.ABI, exceptions []Rule, alsoAllowed ...Rule) Policy {
 	settled := map[string]bool{"": true}
-	for _, r := range slices.Concat(rules(Allow, strings.Join(allowed, " ")), exceptions, guard().Rules) {
+	for _, r := range slices.Concat(rules(Allow, strings.Join(allowed, " ")), alsoAllowed, exceptions, guard().Rules) {
 		settled[r.Call] = settled[r.Call] || len(r.When) == 0
 	}
 	p := Policy{Default: Allow, Rules: exceptions}

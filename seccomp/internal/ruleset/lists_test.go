@@ -9,7 +9,7 @@ import (
 )
 
 func TestTablesNameRealCalls(t *testing.T) {
-	for _, r := range slices.Concat(rules(Allow, strings.Join(allowed, " ")), refused(), notInStrict(), guard().Rules) {
+	for _, r := range slices.Concat(rules(Allow, strings.Join(allowed, " ")), refused(), notInStrict(), onlyInDebug(), guard().Rules) {
 		if !syscalls.Known(r.Call) {
 			t.Errorf("no architecture has %q", r.Call)
 		}

@@ -188,6 +188,9 @@ func (s *server) reset() error {
 	if s.network != nil && !s.network.unused() {
 		return &wire.Failure{Fault: wire.Dirty, Text: "the network has been used"}
 	}
+	if s.root.ShowsTerminalUse() {
+		return &wire.Failure{Fault: wire.Dirty, Text: "a terminal has been used"}
+	}
 	if !s.spawner.ownUID {
 		// The program may have signaled the spawner, which blocks every signal and so
 		// queues them. Ignoring a signal discards what is queued.

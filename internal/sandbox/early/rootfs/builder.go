@@ -78,7 +78,7 @@ func (b *builder) place(e mount.Entry, tree int) (err error) {
 	case mount.KindFile:
 		return b.placeFile(e)
 	case mount.KindDevpts:
-		tree, err = newFS("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "666", "max", "32")
+		tree, err = newDevpts()
 		if err != nil {
 			return err
 		}

@@ -83,19 +83,24 @@ func Open(e mount.Entry) (int, error) {
 	if err != nil {
 		return -1, fspath.Error("bind", e.Source, err)
 	}
-	// Flags are only ever added: those that the host has locked stay as they are.
-	attr := unix.MountAttr{Attr_set: noSUIDOrDevices, Propagation: unix.MS_PRIVATE}
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, restrictions(e)); err != nil {
+		unix.Close(tree)
+		return -1, fspath.Error("restrict the bind of", e.Source, err)
+	}
+	return tree, nil
+}
+
+// restrictions returns the flags of a bind. Flags are only ever added: those that the
+// host has locked stay as they are.
+func restrictions(e mount.Entry) *unix.MountAttr {
+	attr := &unix.MountAttr{Attr_set: noSUIDOrDevices, Propagation: unix.MS_PRIVATE}
 	if e.Kind == mount.KindDevice {
 		attr.Attr_set = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC
 	}
 	if !e.Writable {
 		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
 	}
-	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr); err != nil {
-		unix.Close(tree)
-		return -1, fspath.Error("restrict the bind of", e.Source, err)
-	}
-	return tree, nil
+	return attr
 }
 
 func copyTree(dir int, name string) (int, error) {

@@ -44,23 +44,8 @@ func Build(p mount.Plan, opened map[int]int) (*Root, error) {
 		return nil, fspath.Error("create", "/proc", err)
 	}
 	defer unix.Close(r.fixed.hidden)
-	for i, e := range p {
-		tree := -1
-		if fd, isOpened := opened[i]; isOpened {
-			tree = fd
-		} else if e.Kind == mount.KindBind || e.Kind == mount.KindDevice {
-			if tree, err = Open(e); err != nil {
-				return nil, err
-			}
-		}
-		if isScratch(p, e) {
-			err = r.stage(e, tree)
-		} else {
-			err = r.fixed.place(e, tree)
-		}
-		if err != nil {
-			return nil, fspath.Error("mount at", e.Target, err)
-		}
+	if err := r.placeAll(p, opened); err != nil {
+		return nil, err
 	}
 	if err := r.mountProc(); err != nil {
 		return nil, err
@@ -78,6 +63,40 @@ func Build(p mount.Plan, opened map[int]int) (*Root, error) {
 		return nil, err
 	}
 	return r, checkVisible(p)
+}
+
+func (r *Root) placeAll(p mount.Plan, opened map[int]int) (err error) {
+	direct := directBinder{builder: &r.fixed}
+	for i, e := range p {
+		tree, isOpened := opened[i]
+		mustOpen := !isOpened && (e.Kind == mount.KindBind || e.Kind == mount.KindDevice)
+		inScratch := isScratch(p, e)
+		if mustOpen && isSystemPath(e) && !inScratch {
+			if placed, err := direct.bind(e); err != nil {
+				return fspath.Error("mount at", e.Target, err)
+			} else if placed {
+				continue
+			}
+		}
+		direct.dir = "" // This entry may cover it.
+		if !isOpened {
+			tree = -1
+		}
+		if mustOpen {
+			if tree, err = Open(e); err != nil {
+				return err
+			}
+		}
+		if inScratch {
+			err = r.stage(e, tree)
+		} else {
+			err = r.fixed.place(e, tree)
+		}
+		if err != nil {
+			return fspath.Error("mount at", e.Target, err)
+		}
+	}
+	return nil
 }
 
 // checkVisible makes sure that no grant or tmpfs is hidden by another

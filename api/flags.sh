@@ -22,6 +22,7 @@ flags jail
 #> jail run --seccomp VALUE
 #> jail run --in VALUE
 #> jail run --out VALUE
+#> jail run --out-optional VALUE
 #> jail run --ro VALUE
 #> jail run --rootfs VALUE
 #> jail run --rw VALUE
@@ -51,8 +52,10 @@ flags jail
 #> jail run --stack VALUE default 1g
 #> jail run --timeout VALUE
 #> jail run --timeout VALUE default 60s
+#> jail run --explain
 #> jail run --json
 #> jail run --report VALUE
+#> jail run --save-profile VALUE
 #> jail run --tty
 #> jail exec
 #> jail exec --help
@@ -68,6 +71,7 @@ flags jail
 #> jail exec --seccomp VALUE
 #> jail exec --in VALUE
 #> jail exec --out VALUE
+#> jail exec --out-optional VALUE
 #> jail exec --ro VALUE
 #> jail exec --rootfs VALUE
 #> jail exec --rw VALUE
@@ -97,8 +101,10 @@ flags jail
 #> jail exec --stack VALUE default 1g
 #> jail exec --timeout VALUE
 #> jail exec --timeout VALUE default 60s
+#> jail exec --explain
 #> jail exec --json
 #> jail exec --report VALUE
+#> jail exec --save-profile VALUE
 #> jail exec --tty
 #> jail exec --compile-memory VALUE
 #> jail exec --compile-memory VALUE default 1g

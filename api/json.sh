@@ -53,6 +53,23 @@ results run
 #> .unenforced[] string
 #> .refused_hosts[] string
 
+{ jail run --json --explain --seccomp strict python3 -c 'import os; os.fork()' 2>/dev/null || true; } | keys "$shown"
+#> .status = "forbidden_syscall"
+#> .exit_code = null
+#> .signal = "SIGKILL"
+#> .syscall = "clone"
+#> .cpu_time_ms number
+#> .wall_time_ms number
+#> .peak_memory_bytes integer
+#> .stdout string
+#> .stderr string
+#> .pids_limit_hit = false
+#> .explain[].kind string
+#> .explain[].subject string
+#> .explain[].text string
+#> .explain[].likely boolean
+#> .explain[].flags[] string
+
 jail run --report report.json true
 keys "$shown" <report.json
 #> .status = "ok"

@@ -47,6 +47,7 @@ library
 #> nsjail.Report.PidsLimitHit bool json:"pids_limit_hit"
 #> nsjail.Report.RefusedHosts []string json:"refused_hosts,omitempty"
 #> nsjail.Report.Unenforced []string json:"unenforced,omitempty"
+#> nsjail.Report.Explain []nsjail.Denial json:"explain,omitempty"
 #> runner.PluginError.Type string json:"type"
 #> runner.PluginError.Message string json:"message"
 #> runner.PluginError.Line int json:"line"

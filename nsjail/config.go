@@ -62,6 +62,11 @@ type Config struct {
 	// AllowSensitive allows granting or copying in /, /etc, a whole home or
 	// credentials. False makes that an [ErrSensitive].
 	AllowSensitive bool
+	// Explain lists in [Result.Explain] what the sandbox denied. The program is confined
+	// as always, but its calls that name a file or an address take longer. Where the host
+	// leaves jail no seccomp listener, a run fails with [errors.ErrUnsupported]. False
+	// watches nothing.
+	Explain bool
 }
 
 type (

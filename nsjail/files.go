@@ -13,7 +13,8 @@ import (
 
 // A File is a file or directory that is copied into or out of /box. No link that
 // the program made is followed. Only regular files come out: at most
-// [Config.Disk] bytes, 100,000 files and 64 levels.
+// [Config.Disk] bytes, 100,000 files and 64 levels. If a directory holds anything
+// else, its regular files still come out, and the error names the rest.
 type File struct {
 	// Name is its path within /box. Empty means the last part of Host.
 	Name string
@@ -25,6 +26,11 @@ type File struct {
 	// Mode holds the permissions of a file on the way in. Zero means those of
 	// Host, or 0644.
 	Mode fs.FileMode
+	// Optional lets a file be missing on the way out. False makes that an error.
+	Optional bool
+	// Glob makes Name a pattern on the way out, as those of a [Collection] are. What
+	// it matches keeps its path beneath Host. False takes Name as it is.
+	Glob bool
 }
 
 // checkFiles returns files with clean names.
@@ -70,19 +76,34 @@ func (inst *instance) copyOut(files []File, required bool) (read []File, first e
 	}
 	out := inst.boxFiles().NewExport()
 	for _, f := range files {
-		var err error
-		if f.Host == "" {
-			err = out.Read(f.Name, func(name string, data []byte, mode fs.FileMode) {
+		choice, err := choiceOf(f, out)
+		if err == nil && f.Host == "" {
+			err = out.Read(choice, func(name string, data []byte, mode fs.FileMode) {
 				read = append(read, File{Name: name, Data: data, Mode: mode})
 			})
-		} else if f.Host, err = inst.destination(f.Host); err == nil {
-			err = out.Save(f.Name, f.Host)
+		} else if err == nil {
+			if f.Host, err = inst.destination(f.Host); err == nil {
+				err = out.Save(choice, f.Host)
+			}
 		}
-		if err != nil && first == nil && (required || !errors.Is(err, fs.ErrNotExist)) {
+		if err != nil && first == nil && (required && !f.Optional || !errors.Is(err, fs.ErrNotExist)) {
 			first = fmt.Errorf("copy out: %w", err)
 		}
 	}
+	if skipped := out.Skipped(); skipped != nil && first == nil {
+		first = fmt.Errorf("copy out: %w", skipped)
+	}
 	return read, first
+}
+
+// choiceOf lets a pattern also match the file whose name it is. Where that file is
+// there and Host names another place, it is copied as if it were no pattern.
+func choiceOf(f File, out *transfer.Export) (transfer.Choice, error) {
+	if !f.Glob || f.Host != "." && out.Has(f.Name) {
+		return transfer.Choice{Name: f.Name}, nil
+	}
+	patterns, err := transfer.ParsePatterns([]string{f.Name, transfer.QuotePattern(f.Name)})
+	return transfer.Choice{Name: f.Name, Patterns: &patterns}, err
 }
 
 // destination resolves all but the last part of a host path, which an earlier

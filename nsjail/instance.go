@@ -12,6 +12,7 @@ import (
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/internal/sandbox/early/rawfs"
 	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/internal/sandbox/explain"
 	"github.com/jail/jail/internal/sandbox/launch"
 	"github.com/jail/jail/internal/sandbox/stream"
 )
@@ -105,6 +106,9 @@ func (inst *instance) setUp() (err error) {
 		CallerMntNS: ns.Ino, OwnUID: inst.programUID >= 0, HostNetwork: inst.HostNetwork,
 	}
 	setup.Filter = inst.Seccomp.Program(setup.Key)
+	if inst.Explain {
+		setup.Filter, setup.Watched = explain.Filter(setup.Filter, setup.Key), true
+	}
 	var trees []int
 	if inst.programUID >= 0 {
 		trees, err = openMounts(setup, inst.RootFS != "", inst.programUID)

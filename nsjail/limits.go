@@ -3,6 +3,7 @@ package nsjail
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -63,7 +64,7 @@ func (l Limits) WithDefaults() Limits {
 
 func (l Limits) check() error {
 	var cpuset error
-	if strings.Trim(l.CPUSet, "0123456789,-") != "" {
+	if l.CPUSet != "" && !isCPUList(l.CPUSet) {
 		cpuset = fmt.Errorf("CPU set %q must be a list such as 0-1,4", l.CPUSet)
 	}
 	return cmp.Or(
@@ -138,4 +139,18 @@ func rlimit(what string, asked, fallback int64, hard uint64) (uint64, error) {
 		return 0, fmt.Errorf("the %s of %d is above this process's hard limit of %d: lower it, or raise that with ulimit", what, asked, hard)
 	}
 	return uint64(asked), nil
+}
+
+// isCPUList reports whether text names at least one CPU, in numbers and rising ranges.
+func isCPUList(text string) bool {
+	parts := strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+	for _, part := range parts {
+		from, to, isRange := strings.Cut(part, "-")
+		first, errFirst := strconv.ParseUint(from, 10, 32)
+		last, errLast := strconv.ParseUint(to, 10, 32)
+		if errFirst != nil || isRange && (errLast != nil || last < first) {
+			return false
+		}
+	}
+	return len(parts) > 0
 }

@@ -16,7 +16,9 @@ import (
 	"github.com/jail/jail/internal/overrun"
 	"github.com/jail/jail/internal/sandbox/early/wire"
 	"github.com/jail/jail/internal/sandbox/egress"
+	"github.com/jail/jail/internal/sandbox/explain"
 	"github.com/jail/jail/internal/sandbox/stream"
+	"github.com/jail/jail/internal/sandbox/transfer"
 )
 
 // grace is how long the init's own deadline trails the watchdog's, and how long
@@ -36,6 +38,7 @@ type Process struct {
 	streams        stream.Set
 	stdout, stderr *stream.Output
 	proxy          *egress.Proxy
+	watcher        *explain.Watcher // nil without Config.Explain
 
 	ctx, ownerCtx   context.Context
 	stopCancelHooks [2]func() bool
@@ -83,6 +86,11 @@ func (p *Process) start(confirm bool) (err error) {
 	}
 	if p.result.Unenforced, err = inst.applyLimits(limits, request); err != nil {
 		return err
+	}
+	if inst.Explain {
+		if p.watcher, err = explain.NewWatcher(inst.explained(), inst.Seccomp, inst.listener); err != nil {
+			return err
+		}
 	}
 	if err := inst.copyIn(p.cmd.In); err != nil {
 		return err
@@ -139,7 +147,8 @@ func (p *Process) supervise() {
 	}
 	done, err := p.watch()
 	p.end()
-	if p.cmd.singleUse && len(p.cmd.Out) == 0 && len(p.cmd.Collect.Patterns) == 0 {
+	mountsNeeded := p.watcher != nil || err == nil && done.WaitStatus != 0 && explain.WantsGlance(p.ctx)
+	if p.cmd.singleUse && !mountsNeeded && len(p.cmd.Out) == 0 && len(p.cmd.Collect.Patterns) == 0 {
 		// The init takes longer to exit than the rest of this function, so they overlap.
 		p.instance.init.Kill()
 	}
@@ -152,12 +161,18 @@ func (p *Process) supervise() {
 		err = p.setStatus(facts, delivered)
 	}
 	if err == nil {
+		p.glanceAtFailure(done)
+		p.listDenials()
 		p.result.Files, err = p.instance.copyOut(p.cmd.Out, p.result.Status == OK)
 		err = cmp.Or(err, p.collect())
 	} else {
 		p.result = Result{}
 	}
-	p.err = cmp.Or(err, p.closeAndRelease())
+	closeErr := p.closeAndRelease()
+	if _, onlySkipped := errors.AsType[*transfer.SkippedError](err); onlySkipped && closeErr != nil {
+		err = nil // Lost output matters more than a link that was left out.
+	}
+	p.err = cmp.Or(err, closeErr)
 }
 
 // end is called when nothing runs in the leaf any more.
@@ -212,11 +227,19 @@ func (p *Process) deliver() bool {
 func (p *Process) closeAndRelease() error {
 	err := p.streams.Close()
 	closeFD(&p.terminal)
-	if p.proxy != nil {
-		p.result.RefusedHosts = p.proxy.Stop()
+	p.stopProxy()
+	if p.watcher != nil {
+		p.watcher.Close()
 	}
 	p.owner.release(p.instance)
 	return err
+}
+
+func (p *Process) stopProxy() {
+	if p.proxy != nil {
+		p.result.RefusedHosts = p.proxy.Stop()
+		p.proxy = nil
+	}
 }
 
 func (p *Process) elapsed() time.Duration { return time.Duration(wire.Now() - p.started) }

@@ -67,6 +67,9 @@ type Result struct {
 	// Unenforced names the limits that [Config.BestEffort] went without: memory,
 	// swap, cpus, cpuset, pids, cpu_time. Nil means that all held.
 	Unenforced []string
+	// Explain lists up to 50 denials with [Config.Explain], the likeliest cause of a
+	// failure first. Nil means none.
+	Explain []Denial
 }
 
 // A Report is the result object, as `jail run --json` prints it, and the type to
@@ -86,6 +89,7 @@ type Report struct {
 	PidsLimitHit    bool     `json:"pids_limit_hit"`
 	RefusedHosts    []string `json:"refused_hosts,omitempty"`
 	Unenforced      []string `json:"unenforced,omitempty"`
+	Explain         []Denial `json:"explain,omitempty"`
 }
 
 // Report returns the result object.
@@ -95,6 +99,7 @@ func (r Result) Report() Report {
 		CPUTimeMS: milliseconds(r.CPUTime), WallTimeMS: milliseconds(r.WallTime), PeakMemoryBytes: r.PeakMemory,
 		Stdout: string(r.Stdout), StdoutBase64: unlessText(r.Stdout),
 		Stderr: string(r.Stderr), StderrBase64: unlessText(r.Stderr),
+		Explain: r.Explain,
 	}
 	if r.Signal == 0 {
 		report.ExitCode = &r.ExitCode

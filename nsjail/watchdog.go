@@ -11,8 +11,8 @@ import (
 
 	"github.com/jail/jail/internal/overrun"
 	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/internal/sandbox/explain"
 	"github.com/jail/jail/internal/sandbox/sockmem"
-	"github.com/jail/jail/seccomp"
 )
 
 const (
@@ -171,16 +171,8 @@ func (w *watchdog) checkWall(now time.Duration) error {
 	return nil
 }
 
-// notification is the kernel's struct seccomp_notif.
-type notification struct {
-	id         uint64
-	pid, flags uint32
-	nr, arch   uint32
-	_          [7]uint64
-}
-
 // checkSyscall ends a run that is held in a forbidden call. The call gets no
-// answer, so it never runs.
+// answer, so it never runs. With Config.Explain, other calls are held too.
 func (w *watchdog) checkSyscall() error {
 	slot := &w.fds[listenerSlot]
 	if slot.Revents&unix.POLLIN == 0 {
@@ -189,11 +181,16 @@ func (w *watchdog) checkSyscall() error {
 		}
 		return nil
 	}
-	var call notification
+	var call explain.Notification
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(slot.Fd), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call)))
 	switch errno {
 	case 0:
-		w.result.Syscall = seccomp.SyscallName(call.arch, call.nr)
+		if w.watcher != nil {
+			if forbidden, err := w.watcher.Answer(&call); !forbidden {
+				return err
+			}
+		}
+		w.result.Syscall = call.Syscall()
 		slot.Fd = -1
 		w.stop(ForbiddenSyscall)
 	case unix.ENOENT, unix.EINTR: // a signal has withdrawn it

@@ -42,8 +42,11 @@ func execCommand() *cli.Command {
 		UsageText: "jail exec [flags] FILE... [-- ARG...]\njail exec [flags] --lang NAME -c CODE [-- ARG...]\njail exec [flags] --lang NAME - [-- ARG...]",
 		Description: "A FILE may be a directory. The language goes by the extension; `jail profiles` lists them.\n" +
 			"The limits are the program's. The compiler has its own.",
-		Flags:  o.flags(),
-		Action: func(c *cli.Context) error { return o.exec(c.Args().Slice()) },
+		Flags: o.flags(),
+		Action: func(c *cli.Context) error {
+			o.why.parsed = c
+			return o.exec(c.Args().Slice())
+		},
 	}
 }
 

@@ -21,13 +21,14 @@ type options struct {
 	json    bool
 	report  string
 	profile string
+	why     explaining
 	cache   *toolcache.Cache // the profile's, and nil unless commands use it
 }
 
 // flags returns those of run and exec.
 func (o *options) flags() []cli.Flag {
 	tty := flags.Switch(outputCategory, "tty", "give the program a terminal of its own", &o.tty)
-	return slices.Concat(flags.Sandbox(&o.config, &o.cmd), o.resultFlags(), []cli.Flag{tty, o.profileFlag()})
+	return slices.Concat(flags.Sandbox(&o.config, &o.cmd), o.resultFlags(), o.why.flags(), []cli.Flag{tty, o.profileFlag()})
 }
 
 const outputCategory = "Output"

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/ending"
+	denials "github.com/jail/jail/internal/sandbox/explain"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -44,7 +45,11 @@ func explain(r nsjail.Result, limits nsjail.Limits) string {
 		flag := map[nsjail.Status]string{
 			nsjail.WallTimeLimit: "timeout", nsjail.CPUTimeLimit: "cpu-time", nsjail.MemoryLimit: "memory", nsjail.OutputLimit: "output",
 		}[r.Status]
-		return "the " + limit + " was reached; raise it with --" + flag
+		text := "the " + limit + " was reached; raise it with --" + flag
+		if r.PidsLimitHit { // A program often hangs once it is refused a thread.
+			text += "; but first " + tasksHint(limits)
+		}
+		return text
 	}
 	switch r.Status {
 	case nsjail.ForbiddenSyscall:
@@ -56,9 +61,13 @@ func explain(r nsjail.Result, limits nsjail.Limits) string {
 		return "the run was canceled"
 	}
 	if r.PidsLimitHit && r.Status != nsjail.OK {
-		return fmt.Sprintf("a process or thread was refused at the limit of %d; raise it with --pids", limits.Pids)
+		return tasksHint(limits)
 	}
 	return ending.CutNote(r, limits)
+}
+
+func tasksHint(limits nsjail.Limits) string {
+	return fmt.Sprintf("a process or thread was refused at the limit of %d; raise it with --pids %d", limits.Pids, denials.MoreTasks(limits.Pids))
 }
 
 func exitStatusOf(ctx context.Context, r nsjail.Result) exitStatus {

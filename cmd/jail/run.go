@@ -9,9 +9,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/jail/jail/cmd/jail/internal/advice"
 	"github.com/jail/jail/cmd/jail/internal/hostprogram"
 	"github.com/jail/jail/cmd/jail/internal/reportfile"
 	"github.com/jail/jail/cmd/jail/internal/terminal"
+	denials "github.com/jail/jail/internal/sandbox/explain"
+	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -26,9 +29,13 @@ func runCommand() *cli.Command {
 		Usage:     "run a program confined",
 		UsageText: "jail run [flags] [--] PROGRAM [ARG...]",
 		Description: "The program sees the host's system directories read-only, an empty /box to work in, and no network.\n" +
-			"A PROGRAM given as a relative path is taken from the host. Flags after PROGRAM are the program's.",
-		Flags:  o.flags(),
-		Action: func(c *cli.Context) error { return o.run(c.Args().Slice()) },
+			"A PROGRAM given as a relative path is taken from the host. Flags after PROGRAM are the program's.\n" +
+			"To work in a project, grant it at its own path: jail run --rw . --workdir \"$PWD\" PROGRAM",
+		Flags: o.flags(),
+		Action: func(c *cli.Context) error {
+			o.why.parsed = c
+			return o.run(c.Args().Slice())
+		},
 	}
 }
 
@@ -40,9 +47,12 @@ func (o *options) run(args []string) error {
 	if len(o.cmd.Args) == 0 {
 		return errors.New("no program to run: try `jail run -- echo hello`")
 	}
-	program := o.cmd.Args[0]
+	program, inputs := o.cmd.Args[0], len(o.cmd.In)
 	if err := hostprogram.CopyIn(o.config, &o.cmd); err != nil {
 		return err
+	}
+	if len(o.cmd.In) > inputs {
+		o.why.copied = program
 	}
 	liftFileSizeLimit()
 	ctx := interruptible()
@@ -58,7 +68,7 @@ func (o *options) run(args []string) error {
 	if !warm && result.CPUTime >= worthAFill {
 		o.cache.TryWarm(ctx)
 	}
-	return hostprogram.WithHint(err, program)
+	return hostprogram.WithCommand(err, program, func() advice.Line { return advice.LineOf(o.why.parsed) })
 }
 
 // canceled is the result of a run that was interrupted before its program started.
@@ -70,6 +80,11 @@ func (o *options) execute(ctx context.Context, object objectFunc) (nsjail.Result
 	if err != nil {
 		return nsjail.Result{}, err
 	}
+	profile, err := reportfile.OpenFor("--save-profile", o.why.profileFile, o.config, o.cmd)
+	if err != nil {
+		return nsjail.Result{}, err
+	}
+	o.config.Explain = o.why.wanted()
 	o.cmd.Stdin = os.Stdin
 	if !o.json {
 		o.cmd.Stdout, o.cmd.Stderr = os.Stdout, os.Stderr
@@ -78,7 +93,7 @@ func (o *options) execute(ctx context.Context, object objectFunc) (nsjail.Result
 	if o.tty {
 		run = terminal.Run
 	}
-	result, err := run(ctx, o.config, o.cmd)
+	result, err := run(denials.WithGlance(ctx, &o.why.glanced), o.config, o.cmd)
 	_, hostFailed := errors.AsType[*nsjail.HostError](err)
 	if result.Status == "" && ctx.Err() != nil && !hostFailed {
 		result, err = canceled, nil
@@ -86,8 +101,33 @@ func (o *options) execute(ctx context.Context, object objectFunc) (nsjail.Result
 	if result.Status == "" {
 		return result, err
 	}
-	if err := errors.Join(err, o.printResult(result, object, report)); err != nil {
+	if skipped, ok := errors.AsType[*transfer.SkippedError](err); ok {
+		say("--out %v", skipped)
+		err = withoutSkipped(err)
+	}
+	err = errors.Join(err, o.printResult(result, object, report))
+	o.sayCause(result)
+	if o.why.wanted() {
+		err = errors.Join(err, o.printDenials(result, profile))
+	}
+	if err != nil {
 		return result, err
 	}
 	return result, exitStatusOf(ctx, result)
+}
+
+// withoutSkipped returns what else has failed in a run whose --out has passed over files.
+func withoutSkipped(err error) error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		if _, skipped := errors.AsType[*transfer.SkippedError](err); skipped {
+			return nil
+		}
+		return err
+	}
+	var rest error
+	for _, part := range joined.Unwrap() {
+		rest = errors.Join(rest, withoutSkipped(part))
+	}
+	return rest
 }

@@ -17,7 +17,7 @@ func mcpCommand() *cli.Command {
 	o := mcp.Options{Version: version.String()}
 	const workspaces = "Workspaces"
 	shared := slices.DeleteFunc(flags.Sandbox(&o.Config, &o.Cmd), func(f cli.Flag) bool {
-		return slices.Contains([]string{"out", "publish", "rootfs"}, f.Names()[0])
+		return slices.Contains([]string{"out", "out-optional", "publish", "rootfs"}, f.Names()[0])
 	})
 	return &cli.Command{
 		Name:      "mcp",

@@ -3,6 +3,7 @@ package library_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"runtime"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/integration/harness"
+	"github.com/jail/jail/nsjail"
 )
 
 // An outerFilter is a seccomp filter around jail, which acts on one call with one first argument.
@@ -105,6 +107,9 @@ func TestForbiddenCallsAreFatalBeneathAnotherListener(t *testing.T) {
 	if beneath {
 		// A parent that collects its child hides it from the init. The call still never returns.
 		harness.WantStdout(t, harness.RunIn(t, pool, harness.Shell("/probe inert-calls mount; echo $?")), "159\n")
+		if _, err := nsjail.Run(t.Context(), nsjail.Config{Explain: true}, harness.Shell("true")); !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("Explain with no listener: %v", err)
+		}
 		return
 	}
 	again := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.v", "-test.run=^"+t.Name()+"$")

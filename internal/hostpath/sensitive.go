@@ -96,7 +96,7 @@ func (s *Sensitive) Holds(resolved string) string {
 	// A home directory elsewhere is recognised by what it holds.
 	for _, name := range []string{".ssh", ".aws", ".gnupg"} {
 		if _, ok := idOf(filepath.Join(resolved, name)); ok {
-			return "credentials"
+			return "credentials in " + name + ", which a program may have left there while this was its /box and so its home"
 		}
 	}
 	return ""

@@ -13,6 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/mount"
@@ -34,7 +35,7 @@ func Sandbox(config *nsjail.Config, cmd *nsjail.Cmd) []cli.Flag {
 // PluginSandbox is Sandbox for a plugin call, which has lower defaults and no --out.
 func PluginSandbox(config *nsjail.Config, cmd *nsjail.Cmd) []cli.Flag {
 	all := sandbox{config, cmd}.flags("5s", "128m")
-	return slices.DeleteFunc(all, func(f cli.Flag) bool { return f.Names()[0] == "out" })
+	return slices.DeleteFunc(all, func(f cli.Flag) bool { return f.Names()[0] == "out" || f.Names()[0] == "out-optional" })
 }
 
 // flags takes the defaults only to show them in the help.
@@ -54,9 +55,10 @@ func (o sandbox) flags(defaultTimeout, defaultMemory string) []cli.Flag {
 		Value(limits, "open-files", "`COUNT` of descriptors in each process (default: 1024)", Parsed(&l.OpenFiles, units.Count)),
 
 		Value(files, "in", "copy `HOST[:NAME]` into /box before the run", o.addIn),
-		Value(files, "out", "copy `NAME[:HOST]` out of /box after the run", o.addOut),
+		Value(files, "out", "copy `NAME[:HOST]` out of /box after the run; NAME may be a pattern such as '*.png'", o.addOut),
+		Value(files, "out-optional", "as --out, for a `NAME[:HOST]` that may be missing", o.addOptionalOut),
 		Value(files, "ro", "grant `HOST[:PATH]` for reading; without PATH, at its absolute path on the host", o.addBind(false)),
-		Value(files, "rw", "grant `HOST[:PATH]` for writing; .:/box works in the current directory", o.addBind(true)),
+		Value(files, "rw", "grant `HOST[:PATH]` for writing; for a project, --rw . --workdir \"$PWD\"", o.addBind(true)),
 		Value(files, "tmpfs", "add an empty directory at `PATH[:SIZE]` (default size: 64m)", o.addTmpfs),
 		Value(files, "rootfs", "use `DIR` in place of the host's system directories", Text(&o.config.RootFS)),
 		Value(files, "workdir", "start in `PATH` (default: /box)", Text(&o.cmd.Dir)),
@@ -209,8 +211,25 @@ func (o sandbox) addOut(spec string) error {
 	if name == "" || host == "" {
 		return errors.New("write NAME or NAME:HOST")
 	}
-	o.cmd.Out = append(o.cmd.Out, nsjail.File{Name: name, Host: host})
+	file := nsjail.File{Name: name, Host: host, Glob: isPattern(name)}
+	if file.Glob && !renamed {
+		file.Host = "."
+	}
+	o.cmd.Out = append(o.cmd.Out, file)
 	return nil
+}
+
+func (o sandbox) addOptionalOut(spec string) error {
+	if err := o.addOut(spec); err != nil {
+		return err
+	}
+	o.cmd.Out[len(o.cmd.Out)-1].Optional = true
+	return nil
+}
+
+func isPattern(name string) bool {
+	_, err := transfer.ParsePatterns([]string{name})
+	return err == nil && strings.ContainsAny(name, "*?[") && !strings.HasPrefix(name, "!")
 }
 
 func (o sandbox) addPort(spec string) error {

@@ -52,7 +52,7 @@ func (c *Collector) visit(dir int, fullName string, depth int, patterns Patterns
 		return nil
 	}
 	n, err := openNode(dir, path.Base(fullName))
-	if errors.Is(err, errLink) || errors.Is(err, errSpecial) || errors.Is(err, fs.ErrPermission) {
+	if isUncopyable(err) {
 		if patterns.chosen() {
 			c.omit(fullName)
 		}

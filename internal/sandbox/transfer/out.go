@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,7 @@ type Export struct {
 	box          Box
 	limit, bytes int64
 	files        int
+	skipped      SkippedError
 }
 
 // NewExport starts an Export that is bounded by the size of /box.
@@ -35,18 +37,55 @@ func (b Box) NewExport() *Export {
 	return e
 }
 
-// walk visits name and everything beneath it, parents first.
-func (e *Export) walk(dir int, name, fullName string, visit func(fullName string, n node) error) error {
-	n, err := openNode(dir, name)
+// A Choice is the file or directory Name, or with Patterns what they choose in all of /box.
+type Choice struct {
+	Name     string
+	Patterns *Patterns
+}
+
+// A walk is the copying of one Choice.
+type walk struct {
+	*Export
+	visit   func(fullName string, n node) error
+	matched bool
+	failed  error // for the first file that could not be copied
+}
+
+// walk visits what is chosen, parents first. It goes on past a file that it cannot copy.
+func (e *Export) walk(c Choice, visit func(fullName string, n node) error) error {
+	w := walk{Export: e, visit: visit}
+	start, patterns := c.Name, Patterns{include: matcher{nil}}
+	if c.Patterns != nil {
+		start, patterns = ".", *c.Patterns
+	}
+	n, err := openNode(e.box.FD, start)
 	if err != nil {
-		return withName(fullName, err)
+		return withName(start, err)
 	}
+	if err = w.enter(n, start, patterns); err == nil && !w.matched {
+		err = withName(c.Name, unix.ENOENT)
+	}
+	return cmp.Or(w.failed, err)
+}
+
+// enter closes n. An error ends the walk.
+func (w *walk) enter(n node, fullName string, patterns Patterns) error {
 	defer n.Close()
-	if err = e.count(fullName, n); err == nil {
-		err = visit(fullName, n)
+	if !n.info.IsDir() && !patterns.chosen() {
+		return nil
 	}
-	if err != nil || !n.info.IsDir() {
+	if err := w.count(fullName, n); err != nil {
 		return withName(fullName, err)
+	}
+	if patterns.chosen() {
+		w.matched = true
+		if err := w.visit(fullName, n); err != nil {
+			w.failed = cmp.Or(w.failed, withName(fullName, err))
+			return nil
+		}
+	}
+	if !n.info.IsDir() {
+		return nil
 	}
 	children, err := n.Readdirnames(maxFiles + 1)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -54,17 +93,58 @@ func (e *Export) walk(dir int, name, fullName string, visit func(fullName string
 	}
 	slices.Sort(children)
 	for _, child := range children {
-		if err := e.walk(n.fd(), child, path.Join(fullName, child), visit); err != nil {
+		if err := w.enterChild(n, path.Join(fullName, child), patterns.within(child)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *Export) count(name string, n node) error {
+func (w *walk) enterChild(dir node, fullName string, patterns Patterns) error {
+	if !patterns.mayChoose() {
+		return nil
+	}
+	n, err := openNode(dir.fd(), path.Base(fullName))
+	switch {
+	case err == nil:
+		return w.enter(n, fullName, patterns)
+	case !isUncopyable(err):
+		return withName(fullName, err)
+	case patterns.chosen():
+		w.matched = true
+		w.skipped.add(withName(fullName, err))
+	}
+	return withName(fullName, w.countName())
+}
+
+func (e *Export) countName() error {
 	e.files++
 	if e.files > maxFiles {
 		return fmt.Errorf("more than %d files to copy out", maxFiles)
+	}
+	return nil
+}
+
+// Skipped returns a [SkippedError] if anything within a directory was passed over, and otherwise nil.
+func (e *Export) Skipped() error {
+	if e.skipped.count == 0 {
+		return nil
+	}
+	return &e.skipped
+}
+
+// Has reports whether /box has a file of exactly this name.
+func (e *Export) Has(name string) bool {
+	n, err := openNode(e.box.FD, name)
+	if err == nil {
+		n.Close()
+	}
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func (e *Export) count(name string, n node) error {
+	if err := e.countName(); err != nil {
+		return err
 	}
 	if strings.Count(name, "/") >= maxDepth {
 		return errDeep
@@ -86,9 +166,9 @@ func (e *Export) count(name string, n node) error {
 	return nil
 }
 
-// Read hands over the file name, or every file in the directory name.
-func (e *Export) Read(name string, take func(name string, data []byte, mode fs.FileMode)) error {
-	return e.walk(e.box.FD, name, name, func(name string, n node) error {
+// Read hands over each file that is chosen.
+func (e *Export) Read(c Choice, take func(name string, data []byte, mode fs.FileMode)) error {
+	return e.walk(c, func(name string, n node) error {
 		if n.info.IsDir() {
 			return nil
 		}
@@ -102,14 +182,19 @@ func (e *Export) Read(name string, take func(name string, data []byte, mode fs.F
 }
 
 // Save copies the file or directory name to a resolved host path. A file goes into
-// a directory that is there, and a directory is merged with one.
-func (e *Export) Save(name, host string) error {
+// a directory that is there, and a directory is merged with one. What patterns choose
+// keeps its path beneath host.
+func (e *Export) Save(c Choice, host string) error {
+	name := c.Name
+	if c.Patterns != nil {
+		name = "."
+	}
 	root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(root)
-	return e.walk(e.box.FD, name, name, func(fullName string, n node) error {
+	return e.walk(c, func(fullName string, n node) error {
 		target := path.Join(host, fullName)
 		if name != "." {
 			target = path.Join(host, strings.TrimPrefix(fullName, name))

@@ -36,7 +36,9 @@ func newBox(t *testing.T, size int64) (Box, string) {
 
 func read(b Box, name string) (map[string]string, error) {
 	files := map[string]string{}
-	return files, b.NewExport().Read(name, func(name string, data []byte, _ fs.FileMode) { files[name] = string(data) })
+	export := b.NewExport()
+	err := export.Read(Choice{Name: name}, func(name string, data []byte, _ fs.FileMode) { files[name] = string(data) })
+	return files, errors.Join(err, export.Skipped())
 }
 
 func FuzzCheckName(f *testing.F) {
@@ -67,7 +69,7 @@ func TestATreeGoesInAndComesOut(t *testing.T) {
 	if got, err := read(b, "."); err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %q and %v", got, err)
 	}
-	must(t, os.WriteFile(to+"/kept", nil, 0o644), b.NewExport().Save("x/tree", to), b.NewExport().Save("x/tree/new", to+"/sub"))
+	must(t, os.WriteFile(to+"/kept", nil, 0o644), b.NewExport().Save(Choice{Name: "x/tree"}, to), b.NewExport().Save(Choice{Name: "x/tree/new"}, to+"/sub"))
 	for name, executable := range map[string]bool{"kept": false, "new": false, "sub/new": false, "sub/run": true, "sub/empty": true} {
 		if info, err := os.Stat(to + "/" + name); err != nil || (info.Mode()&0o100 != 0) != executable {
 			t.Errorf("%s: %v, %v", name, info, err)
@@ -87,7 +89,7 @@ func TestNoLinkIsFollowed(t *testing.T) {
 		}
 	}
 	for _, name := range []string{"file", "folder/canary"} {
-		if b.NewExport().Save("plain", to+"/"+name) == nil {
+		if b.NewExport().Save(Choice{Name: "plain"}, to+"/"+name) == nil {
 			t.Errorf("saved onto %s", name)
 		}
 	}
@@ -110,7 +112,7 @@ func TestHolesAndHardLinksCountAgainstTheBudget(t *testing.T) {
 	}
 	b.Size = -1
 	must(t, os.Truncate(dir+"/d/c", holeAllowance+1<<20))
-	if err := b.NewExport().Save("d/c", dirPath(t)); err == nil || !strings.Contains(err.Error(), "disk limit") {
+	if err := b.NewExport().Save(Choice{Name: "d/c"}, dirPath(t)); err == nil || !strings.Contains(err.Error(), "disk limit") {
 		t.Errorf("a hole in an unbounded box: %v", err)
 	}
 }

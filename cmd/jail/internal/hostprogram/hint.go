@@ -3,12 +3,12 @@ package hostprogram
 import (
 	"errors"
 	"fmt"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/jail/internal/advice"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 )
@@ -16,6 +16,19 @@ import (
 // WithHint adds to err how to run a program that the sandbox lacks or cannot
 // execute. It returns any other error as it is.
 func WithHint(err error, program string) error {
+	return withHint(err, program, func(path string, pairs []string) string {
+		return "add " + advice.Words(pairs...) + " and name it " + advice.Words(path)
+	})
+}
+
+// WithCommand is WithHint for `jail run`, where a hint can be the whole command.
+func WithCommand(err error, program string, line func() advice.Line) error {
+	return withHint(err, program, func(path string, pairs []string) string {
+		return "try: " + line().With(pairs...).Renamed(program, path).String()
+	})
+}
+
+func withHint(err error, program string, howToGrant func(path string, pairs []string) string) error {
 	missing := errors.Is(err, nsjail.ErrNotFound)
 	if !missing && !errors.Is(err, nsjail.ErrNotExecutable) {
 		return err
@@ -25,16 +38,17 @@ func WithHint(err error, program string) error {
 	switch {
 	case isSource && flags.Exists(program):
 		return fmt.Errorf("%w; `jail exec` runs source code", err)
-	case !missing:
-		return err
-	case !strings.Contains(program, "/") && flags.Exists(program):
+	case missing && !strings.Contains(program, "/") && flags.Exists(program):
 		return fmt.Errorf("%w: write ./%s to take it from the host", err, program)
 	}
-	if name := profileWith(program, known); name != "" {
+	if name := profileWith(program, known); name != "" && missing {
 		return fmt.Errorf("%w: add --profile %s", err, name)
 	}
-	if found, lookErr := exec.LookPath(program); lookErr == nil && path.IsAbs(found) {
-		return fmt.Errorf("%w: to run the host's, add --ro %q, and any other folder that it needs, and name it %q", err, path.Dir(found), found)
+	// A program that is there and cannot run is helped only if it lacks its interpreter.
+	if found, pairs := advice.Installed(program); pairs != nil && (missing || len(pairs) > 2) {
+		return fmt.Errorf("%w; to run the host's, %s", err, howToGrant(found, pairs))
+	} else if !missing {
+		return err
 	}
 	return fmt.Errorf("%w: check the name, or bring it in with --in or --ro", err)
 }

@@ -1,5 +1,5 @@
-// Package reportfile writes the files in which jail reports: those of --report, --csv and
-// --html. It sees to it that no program can forge one, and that no input is lost by it.
+// Package reportfile writes the files in which jail reports: those of --report, --save-profile,
+// --csv and --html. It sees to it that no program can forge one, and that no input is lost by it.
 package reportfile
 
 import (
@@ -15,6 +15,11 @@ import (
 // Open opens the file of --report. It is called before the run, so that a bad path costs
 // no run. The file is nil for an empty name.
 func Open(name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
+	return OpenFor("--report", name, config, cmd)
+}
+
+// OpenFor is Open for the file of any flag.
+func OpenFor(flag, name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -24,13 +29,13 @@ func Open(name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
 	}
 	resolved, err := paths.Resolve(name)
 	if err != nil {
-		return nil, fmt.Errorf("--report: %w", err)
+		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	if dir := paths.WritableGrant(resolved); dir != "" {
-		return nil, fmt.Errorf("--report %q lies in %q, where the program could forge it: choose a path outside --rw", name, dir)
+		return nil, fmt.Errorf("%s %q lies in %q, where the program could forge it: choose a path outside --rw", flag, name, dir)
 	}
-	if isAmong(name, possibleInputs(config, cmd)) {
-		return nil, fmt.Errorf("--report %q would overwrite an input of this run: choose another file", name)
+	if isAmong(name, possibleInputs(flag, config, cmd)) {
+		return nil, fmt.Errorf("%s %q would overwrite an input of this run: choose another file", flag, name)
 	}
 	mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if !isShared(name) {
@@ -38,7 +43,7 @@ func Open(name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
 	}
 	report, err := os.OpenFile(name, mode, 0o666)
 	if err != nil {
-		return nil, fmt.Errorf("--report: %w", err)
+		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	return report, nil
 }
@@ -50,11 +55,11 @@ func isShared(name string) bool {
 }
 
 // possibleInputs lists stdin, the copies, the grants, and every word of the command
-// line but the value of --report.
-func possibleInputs(config nsjail.Config, cmd nsjail.Cmd) []string {
+// line but the value of flag.
+func possibleInputs(flag string, config nsjail.Config, cmd nsjail.Cmd) []string {
 	inputs := []string{"/dev/stdin"}
 	for i, arg := range os.Args[1:] {
-		if previous := os.Args[i]; strings.TrimLeft(previous, "-") != "report" {
+		if previous := os.Args[i]; strings.TrimLeft(previous, "-") != strings.TrimLeft(flag, "-") {
 			inputs = append(inputs, strings.TrimPrefix(arg, "@"))
 		}
 	}

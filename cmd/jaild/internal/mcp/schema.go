@@ -21,6 +21,7 @@ func schemaFor[T any]() (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	delete(schema.Properties, "explain") // No tool sets Config.Explain, so no result has this key.
 	for name, property := range schema.Properties {
 		for _, each := range property.Types {
 			if slices.Contains(schema.Required, name) {

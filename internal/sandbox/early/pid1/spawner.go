@@ -90,7 +90,16 @@ func newSpawner(m *wire.Setup) (_ *spawner, err error) {
 	// Without SPEC_ALLOW, kernels before 5.16 slow down every filtered program.
 	const flags = unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
 	filter := unsafe.Slice((*unix.SockFilter)(unsafe.Pointer(&m.Filter[0])), len(m.Filter)/unix.SizeofSockFilter)
-	s.listener, err = s.start(filter, flags|unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	listen := uintptr(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	if m.Watched {
+		// A signal then cannot interrupt a call that the supervisor is looking at.
+		listen |= unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	}
+	s.listener, err = s.start(filter, flags|listen)
+	if m.Watched && hasErrno(err, unix.EINVAL) { // Linux has that flag since 5.19.
+		s.task.Await()
+		s.listener, err = s.start(filter, flags|unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	}
 	if hasErrno(err, unix.EBUSY) { // A filter around jail has the only listener.
 		s.task.Await()
 		s.listener = -1

@@ -46,6 +46,7 @@ type Setup struct {
 	OwnUID      bool   // the program's uid differs from the init's
 	HostNetwork bool
 	Sockets     bool
+	Watched     bool // Filter holds calls that the supervisor will let go on
 }
 
 // Prepare asks for the next program's child. It carries the leaf: a cgroup v2
@@ -165,7 +166,7 @@ func (m *Setup) code(c *codec) {
 	text(c, &m.Filter)
 	number(c, &m.Key)
 	number(c, &m.CallerMntNS)
-	c.flags(&m.OwnUID, &m.HostNetwork, &m.Sockets)
+	c.flags(&m.OwnUID, &m.HostNetwork, &m.Sockets, &m.Watched)
 }
 
 func (m *Prepare) code(c *codec) { c.flags(&m.Reset, &m.Unified, &m.Vfork) }

@@ -1,0 +1,55 @@
+package advice
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jail/jail/nsjail"
+)
+
+// Profile writes the grants of the likely denials as a profile, on top of the run's own
+// if it had one. A profile has no key for --in.
+func Profile(denials []nsjail.Denial, extends string) string {
+	var out strings.Builder
+	out.WriteString("# The program chose what to try, so read this before you use it.\nversion = 1\n")
+	if isProfilePath(extends) {
+		extends, _ = filepath.Abs(extends) // The run has opened it already.
+	}
+	if extends != "" {
+		fmt.Fprintf(&out, "extends = %q\n", extends)
+	}
+	cure := cureOf(denials)
+	for _, key := range []struct {
+		flag, name string
+		isList     bool
+	}{
+		{"--ro", "ro", true}, {"--rw", "rw", true}, {"--tmpfs", "tmpfs", true}, {"--allow-host", "allow_hosts", true},
+		{"--seccomp", "seccomp", false}, {"--pids", "limits.pids", false}, {"--disk", "limits.disk", false},
+	} {
+		var values []string
+		for pair := range slices.Chunk(pairsOf(cure, key.flag), 2) {
+			values = append(values, strconv.Quote(pair[1])) // For printable text, Go's quoting is TOML's.
+		}
+		if values != nil && key.isList {
+			fmt.Fprintf(&out, "%s = [\n  %s,\n]\n", key.name, strings.Join(values, ",\n  "))
+		} else if values != nil {
+			fmt.Fprintf(&out, "%s = %s\n", key.name, values[0])
+		}
+	}
+	return out.String()
+}
+
+func isProfilePath(name string) bool {
+	return strings.Contains(name, "/") || strings.HasSuffix(name, ".toml")
+}
+
+// profilePath keeps --profile from taking a file for a profile's name.
+func profilePath(file string) string {
+	if isProfilePath(file) {
+		return file
+	}
+	return "./" + file
+}

@@ -1,0 +1,4 @@
+package explain
+
+// olderCalls is empty, since arm64 has each call only in its "at" form.
+func olderCalls() []watchedCall { return nil }

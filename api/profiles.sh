@@ -86,6 +86,7 @@ compile.env.ANY = "b"
 compile.macros = false
 compile.include_flags = ["-I."]
 compile.several_mains = ["^twice$"]
+live_env.ANY = "{libstdbuf} {jvm_heap_mb}"
 workspace.share_env = true
 workspace.import_paths.ANY = ["."]
 workspace.import_env.ANY = "b"
@@ -138,6 +139,7 @@ status 'an unknown key' jail profiles show ./all.toml
 #> key compile.macros
 #> key compile.include_flags
 #> key compile.several_mains
+#> key live_env.ANY
 #> key workspace.share_env
 #> key workspace.import_paths.ANY
 #> key workspace.import_env.ANY

@@ -28,7 +28,7 @@ func baseOf(spec Spec) (plan Plan, err error) {
 	link := func(target, text string) Entry { return Entry{Kind: KindLink, Target: target, Source: text} }
 	device := func(target string) Entry { return Entry{Kind: KindDevice, Target: target, Source: target} }
 
-	hosts := "127.0.0.1 localhost " + Hostname + "\n::1 localhost\n"
+	hosts := "127.0.0.1 localhost " + Hostname + "\n::1 localhost\n" + spec.Hosts
 	if spec.Resolver {
 		for _, name := range []string{"/etc/resolv.conf", "/etc/hosts"} {
 			content, err := os.ReadFile(name)

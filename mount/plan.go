@@ -62,6 +62,8 @@ type Spec struct {
 	Disk int64
 	// Resolver adds the host's name resolution. False knows only localhost.
 	Resolver bool
+	// Hosts holds further lines for /etc/hosts. Empty adds none.
+	Hosts string
 	// Terminals adds /dev/tty. False leaves it out. /dev/pts is there in both cases.
 	Terminals bool
 }

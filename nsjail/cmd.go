@@ -11,6 +11,7 @@ import (
 
 	"github.com/jail/jail/internal/sandbox/transfer"
 	"github.com/jail/jail/mount"
+	"github.com/jail/jail/seccomp"
 )
 
 const maxExtraFiles = 200
@@ -21,7 +22,8 @@ type Cmd struct {
 	// sandbox, or a name on its PATH.
 	Args []string
 	// Env adds K=V entries to PATH, HOME and LANG, or replaces those. Nothing
-	// comes from the host, so nil means just these three.
+	// comes from the host, so nil means just these three, and LSAN_OPTIONS under
+	// a built-in filter that forbids ptrace.
 	Env []string
 	// Dir is the working directory inside, absolute or relative to /box. Empty
 	// means /box.
@@ -131,4 +133,15 @@ func environment(extra []string) ([]string, error) {
 		}
 	}
 	return env, nil
+}
+
+// withoutLeakCheck turns LeakSanitizer off where the filter would end the run for its
+// ptrace, unless env has settings for it. AddressSanitizer reads this variable too.
+func withoutLeakCheck(env []string, filter seccomp.Filter) []string {
+	const prefix = "LSAN_OPTIONS="
+	forbidsPtrace := filter == seccomp.Filter{} || filter == seccomp.Default() || filter == seccomp.Strict()
+	if !forbidsPtrace || slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, prefix) }) {
+		return env
+	}
+	return append(slices.Clip(env), prefix+"detect_leaks=0")
 }

@@ -41,7 +41,8 @@ type Config struct {
 	// AllowHosts lists what the program may reach through an HTTP proxy, which the
 	// usual variables name: example.org, *.example.org or an address, each with an
 	// optional :PORT. A name may lead to a loopback, private or link-local address
-	// only if that is listed too. Nil grants nothing.
+	// only if that is listed too. A client that ignores the proxy reaches a name, or a
+	// loopback address with a port, all the same. Nil grants nothing.
 	AllowHosts []string
 	// Publish forwards ports of the host into the sandbox. Nil forwards none. A
 	// [Pool] cannot publish.
@@ -82,6 +83,7 @@ type checkedConfig struct {
 	plan   mount.Plan
 	labels []string // as K=V
 	hosts  egress.Grants
+	relays egress.Relays
 	paths  *grants.Checker
 }
 
@@ -103,6 +105,8 @@ func checkConfig(config Config, labels []string) (c *checkedConfig, err error) {
 		}
 	}
 	spec := mount.Spec{Tmpfs: config.Tmpfs, Disk: c.Disk, Resolver: config.HostNetwork, Terminals: config.Terminals}
+	c.relays = c.hosts.Relays(publishedPorts(config.Publish))
+	spec.Hosts = c.relays.Hosts()
 	if c.paths, err = grants.NewChecker(config.Binds, config.AllowSensitive); err != nil {
 		return nil, err
 	}

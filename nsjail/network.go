@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"sync"
 
@@ -21,6 +22,13 @@ type Port struct {
 	// Host is the port there, and Sandbox the port on the sandbox's loopback.
 	// Both are required.
 	Host, Sandbox uint16
+}
+
+func publishedPorts(ports []Port) (inside []uint16) {
+	for _, port := range ports {
+		inside = append(inside, port.Sandbox)
+	}
+	return inside
 }
 
 // A socketSource gets sockets from the init's watchdog thread. A socket stays in the
@@ -49,14 +57,22 @@ func (s *socketSource) open(ipv6 bool) (*os.File, error) {
 
 var loopback4 = [4]byte{127, 0, 0, 1}
 
-// listen listens on a free port of the sandbox's loopback.
-func (s *socketSource) listen() (net.Listener, error) {
-	socket, err := s.open(false)
+// listen listens on the sandbox's loopback. Port 0 is any free one.
+func (s *socketSource) listen(at netip.AddrPort) (net.Listener, error) {
+	socket, err := s.open(at.Addr().Is6())
 	if err != nil {
 		return nil, err
 	}
 	defer socket.Close()
-	if err := unix.Bind(int(socket.Fd()), &unix.SockaddrInet4{Addr: loopback4}); err != nil {
+	// The connections of a Sandbox's last command may still be in TIME_WAIT.
+	if err := unix.SetsockoptInt(int(socket.Fd()), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+		return nil, err
+	}
+	var address unix.Sockaddr = &unix.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())}
+	if at.Addr().Is4() {
+		address = &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
+	}
+	if err := unix.Bind(int(socket.Fd()), address); err != nil {
 		return nil, err
 	}
 	if err := unix.Listen(int(socket.Fd()), 128); err != nil {
@@ -124,10 +140,16 @@ func (p *Process) startProxy() ([]string, error) {
 	if len(p.instance.hosts) == 0 {
 		return p.cmd.Env, nil
 	}
-	listener, err := p.instance.sockets.listen()
+	sockets := p.instance.sockets
+	// The relays come first, so that the proxy's free port is none of theirs.
+	relays := p.instance.relays.Open(sockets.listen)
+	listener, err := sockets.listen(netip.AddrPortFrom(netip.AddrFrom4(loopback4), 0))
 	if err != nil {
+		relays.Close()
 		return nil, fmt.Errorf("start the proxy: %w", err)
 	}
-	p.proxy = egress.NewProxy(listener, p.instance.hosts, egress.HostNetwork())
+	network := egress.HostNetwork()
+	network.DialInside = sockets.dial
+	p.proxy = egress.NewProxy(listener, p.instance.hosts, network, relays...)
 	return environment(append(p.proxy.Env(), p.cmd.Env...))
 }

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/overrun"
@@ -81,6 +77,11 @@ func (p *Process) start(confirm bool) (err error) {
 	if request.Stack, err = rlimit("stack limit", limits.Stack, defaults.Stack(limits.Memory), inst.maxStack); err != nil {
 		return err
 	}
+	request.MaxStack = request.Stack
+	if limits.Stack == 0 || (limits.Memory > 0 && limits.Stack >= limits.Memory) {
+		// Nobody has asked for a smaller stack than memory allows, so the program may lift the limit.
+		request.MaxStack = inst.maxStack
+	}
 	if request.OpenFiles, err = rlimit("open file limit", int64(limits.OpenFiles), defaults.OpenFiles, inst.maxOpenFiles); err != nil {
 		return err
 	}
@@ -101,6 +102,7 @@ func (p *Process) start(confirm bool) (err error) {
 	if request.Env, err = p.startProxy(); err != nil {
 		return err
 	}
+	request.Env = withoutLeakCheck(request.Env, inst.Seccomp)
 	if p.wait, err = p.newWaitMeter(); err != nil {
 		return err
 	}
@@ -250,25 +252,6 @@ func (p *Process) elapsed() time.Duration { return time.Duration(wire.Now() - p.
 func (p *Process) Wait() (Result, error) {
 	<-p.done
 	return p.result, p.err
-}
-
-// Signal sends sig to the program. It returns [os.ErrProcessDone] once that has
-// ended.
-func (p *Process) Signal(sig os.Signal) error {
-	number, ok := sig.(syscall.Signal)
-	if !ok {
-		return fmt.Errorf("unknown signal %v", sig)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ended {
-		return os.ErrProcessDone
-	}
-	err := unix.PidfdSendSignal(p.instance.child, number, nil, 0)
-	if errors.Is(err, unix.ESRCH) {
-		return os.ErrProcessDone
-	}
-	return err
 }
 
 // Usage returns the program's figures so far. It returns [os.ErrProcessDone]

@@ -70,7 +70,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := r.build(ctx, l, project, source.CompilerFlags)
+	program, err := r.build(ctx, l, project, source)
 	refusal, refused := errors.AsType[*CompileError](err)
 	if !refused || refusal.Result.Status != nsjail.NonzeroExit || source.Entry != "" {
 		return program, err
@@ -78,7 +78,7 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	// A test or a generator beside the sources may have a main function of its own, or need
 	// a library that is not here. If leaving them out does not help, the first error stands.
 	if lean, isSmaller := project.withoutStrays(); isSmaller {
-		program, leanErr := r.build(ctx, l, lean, source.CompilerFlags)
+		program, leanErr := r.build(ctx, l, lean, source)
 		if _, refused := errors.AsType[*CompileError](leanErr); !refused {
 			return program, leanErr
 		}
@@ -86,11 +86,13 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	return nil, err
 }
 
-// build makes a Program of a project, with the source's own compiler flags.
-func (r *Runner) build(ctx context.Context, l *language, project project, flags []string) (*Program, error) {
+// build makes a Program of a project, with the source's own settings.
+func (r *Runner) build(ctx context.Context, l *language, project project, source Source) (*Program, error) {
+	flags := source.CompilerFlags
 	// A program is given absolute paths, since it may start in any directory.
 	p := &Program{profileRef: toolchain.RefTo(l.Profile), language: l, entry: project.entry, included: project.included, files: slices.Concat(project.others, project.sources)}
 	p.inputs = project.inputs(func(name string) string { return path.Join(mount.Box, name) })
+	p.inputs.Live = source.LiveOutput
 	if l.steps.Compile == nil {
 		if len(flags) > 0 {
 			return nil, badSource("%s has no compiler to give flags to", l.Name)

@@ -61,6 +61,9 @@ type Source struct {
 	// answers. Compile refuses if one lies in, or holds, what the language or the
 	// Runner's Config grants. The system directories are not checked. Nil checks nothing.
 	Hidden []string
+	// LiveOutput has the program write each line as it is printed, so that none is late
+	// or lost in a kill. False leaves its buffers alone, which is faster.
+	LiveOutput bool
 }
 
 // A sourceReader brings a Source's files into memory.

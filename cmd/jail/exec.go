@@ -84,6 +84,7 @@ func (o *execOptions) exec(args []string) error {
 	ctx := interruptible()
 	r := runner.New(runner.Options{Config: o.config, CompileLimits: o.compileLimits, Cold: true})
 	defer r.Close()
+	o.source.LiveOutput = true
 	program, err := r.Compile(ctx, o.source)
 	if err != nil {
 		return o.printCompileFailure(ctx, err)

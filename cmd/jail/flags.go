@@ -67,6 +67,6 @@ func (o *options) adopt(profile *toolchain.Profile) error {
 	if found.Cache != nil && found.Cache.ForCommands {
 		o.cache = toolcache.New(profile.Name, found, o.config)
 	}
-	o.config, o.cmd = found.Command.Config(o.config), found.Command.Cmd(o.cmd, toolchain.Inputs{})
+	o.config, o.cmd = found.Command.Config(o.config), found.Command.Cmd(o.cmd, toolchain.Inputs{Live: true})
 	return nil
 }

@@ -27,7 +27,7 @@ func TestCLIEnv(t *testing.T) {
 	jail := harness.Command(t, "run", "--env", "LIST=a,b, c", "--env", "PADDED= x=y ", "--env", "EMPTY=",
 		"--env", "PASSED", "--env", "NOT_SET_ON_THE_HOST", "--env", "PATH=/usr/bin", "env")
 	jail.Env = append(os.Environ(), "PASSED=from, the host", "WITHHELD=1")
-	harness.WantOutput(t, harness.Finish(t, jail), "PATH=/usr/bin\nHOME=/box\nLANG=C.UTF-8\nLIST=a,b, c\nPADDED= x=y \nEMPTY=\nPASSED=from, the host\n")
+	harness.WantOutput(t, harness.Finish(t, jail), "PATH=/usr/bin\nHOME=/box\nLANG=C.UTF-8\nLIST=a,b, c\nPADDED= x=y \nEMPTY=\nPASSED=from, the host\nLSAN_OPTIONS=detect_leaks=0\n")
 }
 
 func TestCLIInAndOut(t *testing.T) {

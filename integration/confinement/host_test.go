@@ -27,9 +27,10 @@ func fakeHome(t *testing.T) string {
 func TestC15HostEnvironmentStaysOut(t *testing.T) {
 	t.Setenv("CANARY", canaryText)
 	const base = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\nHOME=/box\nLANG=C.UTF-8\n"
-	wantText(t, "the library", string(harness.Run(t, nsjail.Config{}, nsjail.Cmd{Args: []string{"env"}}).Stdout), base)
-	wantText(t, "the CLI", stdoutOfCLI(t, harness.Jail(t, "run", "env")), base)
-	wantText(t, "when passed", stdoutOfCLI(t, harness.Jail(t, "run", "--env=CANARY", "env")), base+"CANARY="+canaryText+"\n")
+	const last = "LSAN_OPTIONS=detect_leaks=0\n"
+	wantText(t, "the library", string(harness.Run(t, nsjail.Config{}, nsjail.Cmd{Args: []string{"env"}}).Stdout), base+last)
+	wantText(t, "the CLI", stdoutOfCLI(t, harness.Jail(t, "run", "env")), base+last)
+	wantText(t, "when passed", stdoutOfCLI(t, harness.Jail(t, "run", "--env=CANARY", "env")), base+"CANARY="+canaryText+"\n"+last)
 }
 
 func TestC15HomeAndConfigurationStayOut(t *testing.T) {

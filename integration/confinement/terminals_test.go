@@ -10,12 +10,12 @@ import (
 
 func TestV8TerminalsNeedNoFlag(t *testing.T) {
 	harness.Need(t, "/usr/bin/script")
-	harness.WantOutput(t, harness.Jail(t, "run", "script", "-qc", "tty; echo hi >$(tty)", "/dev/null"), "/dev/pts/0\r\nhi\r\n")
+	harness.WantOutput(t, harness.Jail(t, "run", "--timeout", "5m", "script", "-qc", "tty; echo hi >$(tty)", "/dev/null"), "/dev/pts/0\r\nhi\r\n")
 }
 
 func TestC19TerminalsAreBounded(t *testing.T) {
 	const script = `for count in {0..99}; do exec {fd}<>/dev/ptmx || break; done 2>/dev/null; echo $count`
-	harness.WantOutput(t, harness.Jail(t, "run", "bash", "-c", script), "32\n")
+	harness.WantOutput(t, harness.Jail(t, "run", "--timeout", "5m", "bash", "-c", script), "32\n")
 }
 
 func TestC14TerminalsLeaveNoTraceInAPool(t *testing.T) {
@@ -29,7 +29,7 @@ func TestC14TerminalsLeaveNoTraceInAPool(t *testing.T) {
 
 	// The kernel notes the use of a terminal only once in eight seconds.
 	use := harness.Shell(`exec 3<>/dev/ptmx
-		until [ "$(stat -c %y /dev/pts/ptmx)" != "$(stat -c %z /dev/pts/ptmx)" ]; do sleep 0.2; printf x >&3; done`)
+		until [ "$(stat -c %y /dev/pts/ptmx)" != "$(stat -c %z /dev/pts/ptmx)" ]; do sleep 1; printf x >&3; done`)
 	use.Limits.WallTime = 5 * time.Minute
 	stdoutIn(t, pool, use)
 	wantText(t, "after a terminal was written to", stdoutIn(t, pool, harness.Shell(look)), untouched)

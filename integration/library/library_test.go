@@ -285,7 +285,7 @@ func TestLibraryLongArgumentLists(t *testing.T) {
 func TestLibraryEnvAndDir(t *testing.T) {
 	pool := harness.NewPool(t, nsjail.Config{}, 1)
 	env := nsjail.Cmd{Args: []string{"env"}, Env: []string{"A=1", "PATH=/usr/bin", "A=2=3", "EMPTY="}}
-	harness.WantStdout(t, harness.RunIn(t, pool, env), "PATH=/usr/bin\nHOME=/box\nLANG=C.UTF-8\nA=2=3\nEMPTY=\n")
+	harness.WantStdout(t, harness.RunIn(t, pool, env), "PATH=/usr/bin\nHOME=/box\nLANG=C.UTF-8\nA=2=3\nEMPTY=\nLSAN_OPTIONS=detect_leaks=0\n")
 	for dir, want := range map[string]string{"": "/box\n", "sub": "/box/sub\n", "/tmp": "/tmp\n"} {
 		harness.WantStdout(t, harness.RunIn(t, pool, nsjail.Cmd{Args: []string{"pwd"}, Dir: dir, In: []nsjail.File{{Name: "sub/file"}}}), want)
 	}

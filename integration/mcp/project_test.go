@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/jail/jail/integration/harness"
-	"github.com/jail/jail/nsjail"
 )
 
 func holdsOnly(t *testing.T, dir string, count int) {
@@ -34,13 +33,19 @@ func TestGoCommandsWorkAndLeaveNothing(t *testing.T) {
 	holdsOnly(t, dir, 2)
 }
 
-func TestTheModelIsToldWhetherTmpExecutes(t *testing.T) {
-	for flag, executes := range map[string]bool{"--tmpfs=/other": false, "--tmpfs=/tmp": true} {
-		c := connect(t, flag)
-		warned := strings.Contains(c.session.InitializeResult().Instructions, "/tmp cannot be executed")
-		if r := c.run("cp /bin/true /tmp && /tmp/true"); (r.Status == nsjail.OK) != executes || warned == executes {
-			t.Errorf("%s: warned is %v, and got %+v", flag, warned, r)
-		}
+func TestTmpHasRoomAndExecutes(t *testing.T) {
+	connect(t, "--lang=bash").prints("ran\n", "head -c 70M /dev/zero >/tmp/wheel && cp /bin/echo /tmp && /tmp/echo ran")
+}
+
+func TestWhatWasPrintedSurvivesAKill(t *testing.T) {
+	harness.Need(t, "python3")
+	const code = "import os; print(1); os.kill(os.getpid(), 9)"
+	c := connect(t, "--lang=python")
+	if r := c.call("run_code", args{"language": "python", "code": code}); r.Stdout != "1\n" {
+		t.Errorf("run_code: %+v", r)
+	}
+	if r := c.run("python3 -c '" + code + "'"); r.Stdout != "1\n" {
+		t.Errorf("run_command: %+v", r)
 	}
 }
 

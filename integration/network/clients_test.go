@@ -119,11 +119,11 @@ func TestANameLeadsToTheLoopbackOnlyIfThatIsGranted(t *testing.T) {
 	}
 }
 
-func TestAGrantOpensNoRouteBesideTheProxy(t *testing.T) {
+func TestAGrantOpensNoRouteToAnotherServer(t *testing.T) {
 	harness.Need(t, "/usr/bin/curl")
-	server := newWebServer(t, "http", mirror)
-	got, _ := harness.RunJSON(t, append(server.flags(t), "sh", "-c", `curl -s --noproxy '*' "$0"; echo $?; curl -s "$0"`, server.URL)...)
-	if got.Stdout != "7\nGET / " || server.accepted.Load() != 1 { // 7: it could not connect
+	server, other := newWebServer(t, "http", mirror), newWebServer(t, "http", mirror)
+	got, _ := harness.RunJSON(t, append(server.flags(t), "sh", "-c", `curl -s --noproxy '*' "$1"; echo $?; curl -s "$0"`, server.URL, other.URL)...)
+	if got.Stdout != "7\nGET / " || other.accepted.Load() != 0 { // 7: it could not connect
 		t.Errorf("%+v", got)
 	}
 }

@@ -24,3 +24,20 @@ func TestTheDebugFilterLetsDebuggersWork(t *testing.T) {
 		})
 	}
 }
+
+func TestSanitizedProgramsRun(t *testing.T) {
+	harness.SkipInVM(t)
+	harness.Need(t, "/usr/bin/gcc")
+	const leaky = `#include <stdio.h>
+		#include <stdlib.h>
+		void *volatile kept;
+		int main() { for (int i = 0; i < 9; i++) kept = malloc(9); puts("ran"); }`
+	sanitize := []string{"--compiler-flag", "-fsanitize=address,undefined"}
+	harness.WantOutput(t, execCode(t, "c", leaky, sanitize...), "ran\n")
+	harness.WantOutput(t, execCode(t, "c", leaky, append(sanitize, "--env", "ASAN_OPTIONS=symbolize=0")...), "ran\n")
+	source := harness.WriteFile(t, t.TempDir(), "a.c", leaky)
+	harness.WantOutput(t, harness.Jail(t, "run", "--timeout", "5m", "--in", source, "sh", "-c", "gcc -fsanitize=address a.c && ./a.out"), "ran\n")
+	if got := execCode(t, "c", leaky, append(sanitize, "--seccomp", "debug")...); !strings.Contains(got.Stderr, "detected memory leaks") {
+		t.Errorf("under debug: %+v", got)
+	}
+}

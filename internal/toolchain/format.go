@@ -26,6 +26,7 @@ type spec struct {
 	seccomp     string
 
 	program, compiler stage
+	live              stage // only its env is used
 
 	command, versionCommand, run, compile []string
 	syntaxCheck                           []string
@@ -98,6 +99,7 @@ func (p *Profile) keys(d *document) table {
 		"pass_env":        each(p.addPassEnv),
 		"seccomp":         scalar(&p.seccomp, d.filterName),
 		"env":             table{"*": p.setEnv(d, &p.program)},
+		"live_env":        table{"*": p.setEnv(d, &p.live)},
 		"limits":          p.program.limitKeys(),
 		"source": table{
 			"extensions":      list(&p.Extensions, checkExtension),

@@ -25,9 +25,13 @@ var (
 // These are not among builtinPlaceholders, because a stored profile may have a tool of
 // the same name, which then takes precedence.
 const (
-	cachePlaceholder = "cache"
-	classPlaceholder = "entry_class"
+	cachePlaceholder   = "cache"
+	classPlaceholder   = "entry_class"
+	jvmHeapPlaceholder = "jvm_heap_mb"
+	stdbufPlaceholder  = "libstdbuf"
 )
+
+var laterPlaceholders = []string{cachePlaceholder, classPlaceholder, jvmHeapPlaceholder, stdbufPlaceholder}
 
 func isPlaceholder(name string) bool {
 	return name != "" && name[0] >= 'a' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
@@ -60,7 +64,7 @@ func checkPlaceholders(text string, tools map[string][]string) (err error) {
 	substitute(text, func(name string) string {
 		if slices.Contains(listPlaceholders, name) && text != "{"+name+"}" {
 			err = fmt.Errorf("{%s} must be an argument by itself", name)
-		} else if tools[name] == nil && name != cachePlaceholder && name != classPlaceholder && !slices.Contains(builtinPlaceholders, name) {
+		} else if tools[name] == nil && !slices.Contains(laterPlaceholders, name) && !slices.Contains(builtinPlaceholders, name) {
 			known := append(slices.Sorted(maps.Keys(tools)), builtinPlaceholders...)
 			err = fmt.Errorf("there is no placeholder {%.80s}: the nearest is {%s}", name, nearest(name, known))
 		}
@@ -101,6 +105,8 @@ func limitValues(limits nsjail.Limits) map[string]string {
 		// A runtime needs some 40 MiB beside its heap, and more as the heap grows.
 		heap := max(min(mb*3/4, mb-40), mb/4, 4)
 		values["memory_mb"], values["heap_mb"] = strconv.FormatInt(mb, 10), strconv.FormatInt(heap, 10)
+		// The JVM's heap holds its young objects too, and its collector's tables are small.
+		values[jvmHeapPlaceholder] = strconv.FormatInt(max(heap, min(mb-40, mb-32-mb/32)), 10)
 	}
 	if stack := stackLimit(limits); stack >= 1<<20 {
 		// Some is held back for the arguments, and for the frames that report an overflow.

@@ -172,6 +172,8 @@ func TestVersion1HoweverItIsSaved(t *testing.T) {
 // version1Additions uses the optional keys that version 1 has beyond those of
 // version1. Later releases must read it unchanged too.
 const version1Additions = `extends = "c"
+[live_env]
+FLUSH = "{libstdbuf} {jvm_heap_mb}"
 [source]
 stack_trace = ['\n#\d+ ']
 crash = ["^oops"]

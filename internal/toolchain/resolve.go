@@ -69,7 +69,9 @@ func (p *Profile) Resolve() (*Resolved, error) {
 	r.Run = tools.step(p.run, p.program, config)
 	if r.Run != nil {
 		r.Run.hostEnv = r.Command.hostEnv
+		r.Run.liveEnv = envList(p.live.env)
 	}
+	r.Command.liveEnv = p.LiveEnv()
 
 	isWritable := func(b nsjail.Bind) bool { return b.Writable }
 	readOnly := nsjail.Config{Tmpfs: p.tmpfs, Binds: slices.DeleteFunc(slices.Clone(config.Binds), isWritable)}
@@ -122,13 +124,18 @@ func (t *foundTools) step(args []string, s stage, config nsjail.Config) *Step {
 	}
 	config.Disk = s.disk
 	step := &Step{config: config, limits: s.limits, args: args, tools: t.paths, cacheDir: s.cacheDir}
-	for _, name := range slices.Sorted(maps.Keys(s.env)) {
-		step.env = append(step.env, name+"="+s.env[name])
-	}
+	step.env = envList(s.env)
 	if _, own := s.env["PATH"]; !own && t.dirs != nil {
 		step.hostEnv = []string{"PATH=" + strings.Join(t.dirs, ":") + ":" + systemPath}
 	}
 	return step
+}
+
+func envList(variables map[string]string) (env []string) {
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		env = append(env, name+"="+variables[name])
+	}
+	return env
 }
 
 func (p *Profile) notInstalled(program string) error {

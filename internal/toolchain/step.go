@@ -18,6 +18,7 @@ type Step struct {
 	config    nsjail.Config
 	limits    nsjail.Limits
 	args, env []string // with placeholders
+	liveEnv   []string // with placeholders, for Inputs.Live
 	hostEnv   []string // NAME=VALUE from the host, in which nothing is a placeholder
 	tools     map[string]string
 	cacheDir  string // empty for a program, whose Inputs say whether it has the cache
@@ -36,6 +37,8 @@ type Inputs struct {
 	Sources, CompilerFlags, Missing []string
 	// Cache is where a program has the profile's cache, for {cache}. A compiler needs none.
 	Cache string
+	// Live adds the variables with which a program writes each line as it is printed.
+	Live bool
 }
 
 // Config adds the step's grants to base. Where both set the same thing, base
@@ -124,6 +127,9 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	lists := map[string][]string{"{sources}": in.Sources, "{compiler_flags}": in.CompilerFlags, "{missing}": in.Missing}
 	cmd.Args = slices.Concat(expand(s.args, values, lists), cmd.Args)
 	cmd.Env = slices.Concat(expand(s.env, values, nil), s.hostEnv, cmd.Env)
+	if in.Live {
+		cmd.Env = append(cmd.Env, s.liveVariables(values, cmd.Env)...)
+	}
 	return cmd
 }
 

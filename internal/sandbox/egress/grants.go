@@ -24,6 +24,11 @@ type target struct {
 
 func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(int(t.port))) }
 
+func (t target) isLoopback() bool {
+	addr, _ := netip.ParseAddr(t.host)
+	return addr.IsLoopback() || t.host == "localhost"
+}
+
 // parseTarget reads HOST, HOST:PORT, [V6]:PORT or V6.
 func parseTarget(text string, defaultPort uint16) (target, error) {
 	t := target{host: text, port: defaultPort}
@@ -106,10 +111,7 @@ func (grants Grants) allowsAddress(addr netip.Addr, port uint16) bool {
 
 // allowsLoopback reports whether any grant is about the host's own loopback.
 func (grants Grants) allowsLoopback() bool {
-	return slices.ContainsFunc(grants, func(g grant) bool {
-		addr, _ := netip.ParseAddr(g.host)
-		return addr.IsLoopback() || g.host == "localhost"
-	})
+	return slices.ContainsFunc(grants, grant.isLoopback)
 }
 
 func isPublic(addr netip.Addr) bool {

@@ -25,6 +25,8 @@ var errRefused = errors.New("is not granted")
 type Network struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+	// DialInside connects to a port of the sandbox's own loopback. Nil reaches none.
+	DialInside func(port uint16) (net.Conn, error)
 }
 
 // HostNetwork is the host's own. It goes through no proxy of the host's, which
@@ -45,15 +47,20 @@ type Proxy struct {
 	server
 	grants  Grants
 	network Network
+	relays  OpenRelays
 
 	mu      sync.Mutex
 	refused []string
 }
 
-// NewProxy serves listener until Stop.
-func NewProxy(listener net.Listener, grants Grants, network Network) *Proxy {
-	p := &Proxy{grants: grants, network: network}
+// NewProxy serves listener and the relays until Stop.
+func NewProxy(listener net.Listener, grants Grants, network Network, relays ...OpenRelay) *Proxy {
+	p := &Proxy{grants: grants, network: network, relays: relays}
 	p.start(listener, p.handle)
+	slots := make(chan struct{}, maxConnections)
+	for _, r := range relays {
+		p.serve(r, slots, func(inside net.Conn) { p.handleRelayed(inside, r.to) })
+	}
 	return p
 }
 
@@ -71,6 +78,7 @@ func (p *Proxy) Env() []string {
 // Stop closes every connection, and returns the first of the HOST:PORT pairs that
 // were refused.
 func (p *Proxy) Stop() []string {
+	p.relays.Close()
 	p.stop()
 	return p.refused
 }
@@ -84,7 +92,7 @@ func (p *Proxy) handle(inside net.Conn) {
 		sendError(inside, "400 Bad Request", err)
 		return
 	}
-	outside, err := p.connect(request.to)
+	outside, err := p.connectEitherSide(request.to)
 	if errors.Is(err, errRefused) {
 		p.noteRefusal(request.to.String())
 		sendError(inside, "403 Forbidden", err)
@@ -104,6 +112,28 @@ func (p *Proxy) handle(inside net.Conn) {
 			relayStream(inside, response("502 Bad Gateway", fmt.Errorf("%s sent no HTTP response", request.to)))
 		}
 	}, func() { relayStream(outside, io.MultiReader(strings.NewReader(request.head), fromInside)) })
+}
+
+// connectEitherSide falls back on a server of the program's own. Once the host's loopback
+// is granted, clients ask the proxy for the sandbox's too.
+func (p *Proxy) connectEitherSide(to target) (net.Conn, error) {
+	conn, err := p.connect(to)
+	if err == nil || !to.isLoopback() || p.network.DialInside == nil || p.listensOn(to.port) {
+		return conn, err
+	}
+	if own, ownErr := p.network.DialInside(to.port); ownErr == nil {
+		return own, nil
+	}
+	return nil, err
+}
+
+// listensOn reports whether a port inside is the proxy's or a relay's.
+func (p *Proxy) listensOn(port uint16) bool {
+	hasPort := func(listener net.Listener) bool {
+		addr, isTCP := listener.Addr().(*net.TCPAddr)
+		return isTCP && addr.Port == int(port)
+	}
+	return hasPort(p.listener) || slices.ContainsFunc(p.relays, func(r OpenRelay) bool { return hasPort(r) })
 }
 
 // connect looks up only granted names, and dials the very address that it checked.

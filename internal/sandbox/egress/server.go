@@ -30,18 +30,22 @@ type server struct {
 func (s *server) start(listener net.Listener, handle func(net.Conn)) {
 	s.listener = listener
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.serve(listener, make(chan struct{}, maxConnections), handle)
+}
+
+// serve handles as many of listener's connections at a time as there are slots. Listeners
+// may share those, so an idle one holds none.
+func (s *server) serve(listener net.Listener, slots chan struct{}, handle func(net.Conn)) {
 	s.running.Go(func() {
-		slots := make(chan struct{}, maxConnections)
 		for {
-			slots <- struct{}{}
 			conn, err := listener.Accept()
 			if errors.Is(err, net.ErrClosed) {
 				return
 			} else if err != nil { // out of descriptors, most likely
 				time.Sleep(10 * time.Millisecond)
-				<-slots
 				continue
 			}
+			slots <- struct{}{}
 			s.running.Go(func() {
 				defer func() { <-slots }()
 				defer conn.Close()

@@ -78,6 +78,7 @@ func (r *Execute) Run(ctx context.Context, e *Engine) (result any, status string
 	if err != nil {
 		return nil, "", err
 	}
+	source.LiveOutput = cmd.Stdout != nil
 	ran, err := e.runnerFor(r.Network).Exec(ctx, source, cmd)
 	executed := Executed{Object: execresult.New(ran.Result, ran.CompileOutput), OmittedFiles: ran.OmittedFiles}
 	if len(r.Out) > 0 {

@@ -32,10 +32,11 @@ func (s *server) mountCaches(ctx context.Context) (config nsjail.Config, mounted
 	return config, mounted
 }
 
-// withoutLostCaches leaves out the arguments that name a cache which the workspace lacks.
+// withoutLostCaches leaves out the arguments or variables that name a cache which the
+// workspace lacks. PATH stays, since it does no harm there.
 func (w *workspace) withoutLostCaches(args []string) []string {
 	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
-		return slices.ContainsFunc(w.caches, func(m *mountedCache) bool {
+		return !strings.HasPrefix(arg, "PATH=") && slices.ContainsFunc(w.caches, func(m *mountedCache) bool {
 			return strings.Contains(arg+"/", m.dir+"/") && !m.view.HasWarm()
 		})
 	})

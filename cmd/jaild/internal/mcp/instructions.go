@@ -24,9 +24,6 @@ func (s *setup) instructions() string {
 			"new_workspace in a result means that the call found none of the earlier files. The system's folders are read-only.",
 		"Commands start in " + s.workdir() + ".",
 	}
-	if !s.replacesTmp() {
-		lines = append(lines, "Files in /tmp cannot be executed: build programs in /box, and set TMPDIR=/box for a tool that runs its temporary files.")
-	}
 	limits := s.cmd.Limits.WithDefaults()
 	if limits.WallTime > 0 {
 		lines = append(lines, fmt.Sprintf("A run may take %v.", limits.WallTime))

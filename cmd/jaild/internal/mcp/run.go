@@ -66,8 +66,9 @@ func (s *server) runCode(ctx context.Context, in codeInput) (runOutput, error) {
 		return runOutput{}, fmt.Errorf("the languages are %s", strings.Join(s.languageNames(), ", "))
 	}
 	program, err := s.compile(ctx, runner.Source{
-		Language: cmp.Or(language.File, language.Name),
-		Files:    []nsjail.File{{Name: snippetName + language.Extensions[0], Data: []byte(in.Code)}},
+		Language:   cmp.Or(language.File, language.Name),
+		Files:      []nsjail.File{{Name: snippetName + language.Extensions[0], Data: []byte(in.Code)}},
+		LiveOutput: true,
 	})
 	if failure, ok := errors.AsType[*runner.CompileError](err); ok {
 		return runOutput{Report: failure.AsResult().Report(), CompileOutput: abridged(failure.Output)}, nil
@@ -109,6 +110,7 @@ func (s *server) run(ctx context.Context, cmd nsjail.Cmd, args []string, in runI
 			return err
 		}
 		cmd.Args = slices.Concat(w.withoutLostCaches(cmd.Args), args)
+		cmd.Env = w.withoutLostCaches(cmd.Env)
 		result, err = w.Run(ctx, cmd)
 		return err
 	})

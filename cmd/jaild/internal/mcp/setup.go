@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
@@ -50,6 +51,7 @@ func newSetup(o Options) (*setup, error) {
 			// They go first, so that those of the operator's profile override them.
 			s.cmd.Env = slices.Concat(own.Env, s.cmd.Env)
 		}
+		s.cmd.Env = slices.Concat(profile.LiveEnv(), s.cmd.Env)
 		searchPath = extendPath(searchPath, own.Env)
 		if c := found.Cache; c != nil && (c.ForPrograms || c.ForCommands) && cached[profile.Name] == nil {
 			cached[profile.Name] = found
@@ -57,6 +59,9 @@ func newSetup(o Options) (*setup, error) {
 		if profile.Extensions != nil && !profile.Binary && s.languages[profile.Name] == nil {
 			s.languages[profile.Name] = profile
 		}
+	}
+	if !s.replacesTmp() {
+		s.config.Tmpfs = append(slices.Clip(s.config.Tmpfs), nsjail.Tmpfs{Target: "/tmp", Size: defaults.Disk})
 	}
 	if searchPath != nil {
 		s.cmd.Env = append(s.cmd.Env, "PATH="+strings.Join(searchPath, ":"))

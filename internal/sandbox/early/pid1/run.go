@@ -92,11 +92,11 @@ func (s *server) addExecSteps(m *wire.Exec, program string, files []int) error {
 	if m.Terminal {
 		steps.Add("take the terminal", unix.SYS_IOCTL, 0, unix.TIOCSCTTY)
 	}
-	limit := func(name string, resource uintptr, value uint64) {
-		steps.Add(name, unix.SYS_PRLIMIT64, 0, resource, rawtask.Pin(steps, &unix.Rlimit{Cur: value, Max: value}))
+	limit := func(name string, resource uintptr, soft, hard uint64) {
+		steps.Add(name, unix.SYS_PRLIMIT64, 0, resource, rawtask.Pin(steps, &unix.Rlimit{Cur: soft, Max: hard}))
 	}
-	limit("limit the stack", unix.RLIMIT_STACK, m.Stack)
-	limit("limit open files", unix.RLIMIT_NOFILE, m.OpenFiles)
+	limit("limit the stack", unix.RLIMIT_STACK, m.Stack, m.MaxStack)
+	limit("limit open files", unix.RLIMIT_NOFILE, m.OpenFiles, m.OpenFiles)
 	steps.Add(stepChdir, unix.SYS_CHDIR, steps.String(m.Dir))
 	steps.Add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, rawtask.Pin(steps, new(uint64)), 0, 8)
 	steps.Add(stepExec, unix.SYS_EXECVE, steps.String(program), steps.Strings(m.Args), steps.Strings(m.Env)).Then(s.spawner.exit)

@@ -69,9 +69,10 @@ type Exec struct {
 	Args, Env        []string
 	Dir              string
 	Stack, OpenFiles uint64
-	Deadline         int64 // on CLOCK_MONOTONIC; zero for none
-	Terminal         bool  // descriptor 0 becomes the controlling terminal
-	Confirm          bool  // answer with Started
+	MaxStack         uint64 // as far as the program may raise Stack
+	Deadline         int64  // on CLOCK_MONOTONIC; zero for none
+	Terminal         bool   // descriptor 0 becomes the controlling terminal
+	Confirm          bool   // answer with Started
 }
 
 // Started says that execve has succeeded.
@@ -180,6 +181,7 @@ func (m *Exec) code(c *codec) {
 	list(c, &m.Env, text)
 	text(c, &m.Dir)
 	number(c, &m.Stack)
+	number(c, &m.MaxStack)
 	number(c, &m.OpenFiles)
 	number(c, &m.Deadline)
 	c.flags(&m.Terminal, &m.Confirm)

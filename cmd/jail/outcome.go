@@ -45,18 +45,18 @@ func explain(r nsjail.Result, limits nsjail.Limits) string {
 		flag := map[nsjail.Status]string{
 			nsjail.WallTimeLimit: "timeout", nsjail.CPUTimeLimit: "cpu-time", nsjail.MemoryLimit: "memory", nsjail.OutputLimit: "output",
 		}[r.Status]
-		text := "the " + limit + " was reached; raise it with --" + flag
-		if r.PidsLimitHit { // A program often hangs once it is refused a thread.
-			text += "; but first " + tasksHint(limits)
-		}
-		return text
+		return "the " + limit + " was reached; raise it with --" + flag + earlierTasksHint(r, limits)
 	}
 	switch r.Status {
 	case nsjail.ForbiddenSyscall:
 		if r.Syscall == "" {
 			return "the program made a forbidden system call (`jail doctor` says why it has no name); --seccomp chooses the policy"
 		}
-		return fmt.Sprintf("the program made the forbidden system call %s; --seccomp chooses the policy", r.Syscall)
+		text := fmt.Sprintf("the program made the forbidden system call %s; --seccomp chooses the policy", r.Syscall)
+		if r.Syscall == "ptrace" {
+			text += ", and --seccomp debug allows tracing"
+		}
+		return text + earlierTasksHint(r, limits)
 	case nsjail.Canceled:
 		return "the run was canceled"
 	}
@@ -64,6 +64,15 @@ func explain(r nsjail.Result, limits nsjail.Limits) string {
 		return tasksHint(limits)
 	}
 	return ending.CutNote(r, limits)
+}
+
+// earlierTasksHint names the task limit beside another end. A program that is refused
+// a thread often hangs, or starts a crash handler that traces it.
+func earlierTasksHint(r nsjail.Result, limits nsjail.Limits) string {
+	if !r.PidsLimitHit {
+		return ""
+	}
+	return "; but first " + tasksHint(limits)
 }
 
 func tasksHint(limits nsjail.Limits) string {

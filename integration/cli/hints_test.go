@@ -136,6 +136,8 @@ func TestHintNamesAFullOrNoexecTmp(t *testing.T) {
 func TestHintedFlagsCure(t *testing.T) {
 	harness.SkipInVM(t)
 	d := newDesk(t)
+	harness.Need(t, "strace")
+	harness.Need(t, "unshare")
 	harness.WriteProgram(t, d.dir, "local", "#!/bin/sh\n")
 	harness.WriteFile(t, d.dir, "large", strings.Repeat("x", 100<<10))
 	harness.WriteFile(t, d.dir, "project/.gnupg/pubring", "")
@@ -147,6 +149,8 @@ func TestHintedFlagsCure(t *testing.T) {
 		{"--output 1", "echo long", `raise it with (--output)`, "1k"},
 		{"--pids 1", "sh -c '" + forks + "'", `raise it with (--pids \d+)`, ""},
 		{"--pids 1 --timeout 3s", `sh -c 'trap "exec sleep 60" EXIT; ` + forks + `; trap - EXIT'`, `but first .* raise it with (--pids \d+)`, "--timeout 1m"},
+		{"--pids 1", `sh -c 'trap "exec unshare --user true" EXIT; ` + forks + `; trap - EXIT'`, `forbidden .* but first .* (--pids \d+)`, ""},
+		{"", "strace -o trace true", `(--seccomp debug) allows`, ""},
 		{"--in large --disk 64k", "true", `raise it with (--disk)`, "1m"},
 		{"--seccomp strict", "sh -c '" + forks + "'", `(--seccomp) chooses`, "default"},
 		{"--rw project:/box", "true", `credentials in \.gnupg, which a program may have left .* add (--allow-sensitive)`, ""},

@@ -46,7 +46,7 @@ const (
 
 // rank orders the kinds by how surely they make a program fail.
 func rank(d Denial) int {
-	kinds := []string{kindForbidden, kindTasks, kindFull, kindNoExec, kindConnection, kindReadOnly, kindMissing, kindRefused}
+	kinds := []string{kindTasks, kindForbidden, kindFull, kindNoExec, kindConnection, kindReadOnly, kindMissing, kindRefused}
 	if !d.Likely {
 		return len(kinds) + slices.Index(kinds, d.Kind)
 	}

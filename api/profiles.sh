@@ -14,6 +14,8 @@ jail profiles --json | jq -r '"profile \(.name)", "profile \(.name) takes \(.ext
 #> profile cpp takes .cxx
 #> profile cpp takes .c++
 #> profile cpp takes .C
+#> profile csharp
+#> profile csharp takes .cs
 #> profile curl
 #> profile executable
 #> profile fetch
@@ -22,6 +24,8 @@ jail profiles --json | jq -r '"profile \(.name)", "profile \(.name) takes \(.ext
 #> profile go
 #> profile go takes .go
 #> profile graphviz
+#> profile haskell
+#> profile haskell takes .hs
 #> profile http-server
 #> profile java
 #> profile java takes .java
@@ -29,20 +33,38 @@ jail profiles --json | jq -r '"profile \(.name)", "profile \(.name) takes \(.ext
 #> profile javascript takes .js
 #> profile javascript takes .mjs
 #> profile javascript takes .cjs
+#> profile kotlin
+#> profile kotlin takes .kt
+#> profile lua
+#> profile lua takes .lua
 #> profile opencv
 #> profile pandoc
+#> profile pascal
+#> profile pascal takes .pas
+#> profile pascal takes .pp
+#> profile perl
+#> profile perl takes .pl
+#> profile perl takes .pm
 #> profile php
 #> profile php takes .php
+#> profile pypy
+#> profile pypy takes .py
+#> profile pypy takes .py3
 #> profile python
 #> profile python takes .py
 #> profile python takes .py3
 #> profile python2
 #> profile python2 takes .py
 #> profile python2 takes .py2
+#> profile r
+#> profile r takes .r
+#> profile r takes .R
 #> profile ruby
 #> profile ruby takes .rb
 #> profile rust
 #> profile rust takes .rs
+#> profile sqlite
+#> profile sqlite takes .sql
 #> profile typescript
 #> profile typescript takes .ts
 #> profile wasm
@@ -77,6 +99,9 @@ source.crash = ["^crash$"]
 source.crash_exit_code = 1
 source.check = ["{entry}", "{entry_class}"]
 source.shebang.".y" = ["^#!x"]
+source.secondary = true
+source.lookalikes = ["^other"]
+source.sample = "start"
 source.comments = ["#.*"]
 source.main = ["^start"]
 source.imports = ["^use (.*)"]
@@ -130,6 +155,9 @@ status 'an unknown key' jail profiles show ./all.toml
 #> key source.crash_exit_code
 #> key source.check
 #> key source.shebang.".y"
+#> key source.secondary
+#> key source.lookalikes
+#> key source.sample
 #> key source.comments
 #> key source.main
 #> key source.imports

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jail/jail/cgroup"
 	"github.com/jail/jail/internal/programcache"
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge/internal/problem"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
@@ -96,11 +97,22 @@ func (j *Judge) compileChecker(ctx context.Context, r *runner.Runner, b *checker
 	} else if unclear != nil {
 		return nil, unclear
 	}
+	if b.source.Language == "" && len(b.source.Files) == 1 && isSecondary(language) {
+		// Its #! line, if it has one, may name another interpreter than the profile's, such as LuaJIT.
+		if program, err := compileAs("executable"); err == nil {
+			return program, nil
+		}
+	}
 	program, err := compileAs(language)
 	if (errors.Is(err, profiles.ErrNotInstalled) || errors.Is(err, profiles.ErrUnknown)) && language == "python2" && b.source.Language == "" {
 		return compileAs("python") // many old validators run on either, and one that does not is a JE
 	}
 	return program, err
+}
+
+func isSecondary(language string) bool {
+	profile, err := toolchain.Load(language)
+	return err == nil && profile.Secondary
 }
 
 // buildCheckers compiles the problem's programs, and the first solution beside them. If

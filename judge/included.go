@@ -57,10 +57,10 @@ func gradersFor(all []nsjail.File, names []string) (graders []nsjail.File, err e
 	var others []string
 	hasOwn := false
 	for _, f := range all {
-		language := toolchain.FamilyOf(path.Ext(f.Name))
+		language, mayBeData := toolchain.FamilyOf(path.Ext(f.Name))
 		isOwn := slices.Contains(names, language)
 		hasOwn = hasOwn || isOwn
-		if isOwn || language == "" {
+		if isOwn || mayBeData || language == "" {
 			graders = append(graders, f)
 		} else if !slices.Contains(others, language) {
 			others = append(others, language)

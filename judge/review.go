@@ -17,8 +17,8 @@ import (
 	"github.com/jail/jail/profiles"
 )
 
-// runExample judges one of the package's own solutions. It is skipped if this host
-// lacks its language.
+// runExample judges one of the package's own solutions. If this host lacks its language, it
+// is run in the one of which that is a variant, as Python is for PyPy, or else skipped.
 func (j *Judge) runExample(ctx context.Context, s problem.Submission, plan plan) (Result, error) {
 	if s.Fault != nil {
 		return Result{Solution: s.Name, Verdict: CompileError, Message: s.Fault.Error(), Tests: []TestResult{}}, nil
@@ -26,6 +26,10 @@ func (j *Judge) runExample(ctx context.Context, s problem.Submission, plan plan)
 	plan.example = &s
 	result, err := j.run(ctx, s.Name, sourceOf(s.Program), plan)
 	if errors.Is(err, profiles.ErrNotInstalled) || errors.Is(err, profiles.ErrUnknown) {
+		if names := namesOf(s.Language); names[len(names)-1] != names[0] {
+			s.Language = names[len(names)-1]
+			return j.runExample(ctx, s, plan)
+		}
 		return Result{Solution: s.Name, Verdict: Skipped, Message: err.Error(), Tests: []TestResult{}}, nil
 	} else if message, ok := toolchain.UnusableSource(err); ok {
 		// One odd example must not keep the others, or anybody's solution, from being judged.

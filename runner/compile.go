@@ -41,8 +41,8 @@ type profileRef = toolchain.Ref
 
 // Compile reads the source and, if its language has a compiler, compiles it. The
 // error is a [*CompileError] if the compiler refuses it, [ErrBadSource] if it does
-// not get that far, profiles.ErrNotInstalled if the toolchain is missing, and
-// profiles.ErrUnknown for an unknown language.
+// not get that far, profiles.ErrNotInstalled if the toolchain is missing or broken,
+// and profiles.ErrUnknown for an unknown language.
 func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	files, err := readFiles(source.Files, r.options.Config)
 	if err != nil {
@@ -70,6 +70,15 @@ func (r *Runner) Compile(ctx context.Context, source Source) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	program, err := r.buildEitherWay(ctx, l, project, source)
+	if _, refused := errors.AsType[*CompileError](err); refused {
+		return nil, cmp.Or(r.checkToolchain(ctx, l), err)
+	}
+	return program, err
+}
+
+// buildEitherWay builds the whole project, or else the project without its stray sources.
+func (r *Runner) buildEitherWay(ctx context.Context, l *language, project project, source Source) (*Program, error) {
 	program, err := r.build(ctx, l, project, source)
 	refusal, refused := errors.AsType[*CompileError](err)
 	if !refused || refusal.Result.Status != nsjail.NonzeroExit || source.Entry != "" {

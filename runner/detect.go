@@ -81,6 +81,8 @@ func detectAmong(files []nsjail.File) (detection, error) {
 	}
 
 	sources = setAside(sources, isForeign)
+	// A schema.sql or a config.lua is data to the program beside it, whatever their names.
+	sources = setAside(sources, func(f nsjail.File) bool { return languageOf(f).Secondary })
 	sources = setAside(sources, isProductOf(sources, languageOf))
 	sources = setAside(sources, func(f nsjail.File) bool { return isTest(f) || isChore(f) })
 	sources = setAside(sources, func(f nsjail.File) bool { return !isNamedMain(languageOf(f), f) })
@@ -95,7 +97,13 @@ func detectAmong(files []nsjail.File) (detection, error) {
 			Reason: "the files are in " + strings.Join(names, " and "), Entry: true, Language: true,
 		})
 	}
-	return detection{languageOf(sources[0]), sources, known}, nil
+	language := languageOf(sources[0])
+	if i := slices.IndexFunc(sources, func(f nsjail.File) bool { return language.Disowns(f.Data) }); i >= 0 {
+		return detection{}, fmt.Errorf("%w: %w", toolchain.ErrUnknown, &toolchain.UnclearError{
+			Reason: fmt.Sprintf("%q has an extension of %s, but looks like another language", sources[i].Name, language.Name), Language: true,
+		})
+	}
+	return detection{language, sources, known}, nil
 }
 
 // isNamedMain reports whether a file has a usual name of the main file, with any extension.

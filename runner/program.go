@@ -29,7 +29,7 @@ type Program struct {
 // Run runs the program in a fresh sandbox, with cmd.Args as its arguments. /box
 // holds the program, the Source's files that are not source code, and cmd.In.
 func (p *Program) Run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error) {
-	view := p.view()
+	view := p.language.programView()
 	untouched := view.Watch()
 	result, err := p.language.programs.run(ctx, view, p.withProgram(cmd, view))
 	if result.Status == nsjail.NonzeroExit && !untouched() {
@@ -40,19 +40,19 @@ func (p *Program) Run(ctx context.Context, cmd nsjail.Cmd) (nsjail.Result, error
 
 // Start is like Run, and returns once the program runs. It always takes a warm sandbox.
 func (p *Program) Start(ctx context.Context, cmd nsjail.Cmd) (*nsjail.Process, error) {
-	view := p.view()
+	view := p.language.programView()
 	return p.language.programs.start(ctx, view, p.withProgram(cmd, view))
 }
 
 // Command returns what Run would hand to nsjail, for a caller that makes the sandbox itself.
 func (p *Program) Command(cmd nsjail.Cmd) (nsjail.Config, nsjail.Cmd) {
-	view := p.view()
+	view := p.language.programView()
 	return p.language.programs.configWith(view), p.withProgram(cmd, view)
 }
 
-// view returns the cache for one run, or none if it has changed since the last compile checked it.
-func (p *Program) view() toolcache.View {
-	view := p.language.programs.cache.View()
+// programView returns the cache for one run, or none if it has changed since the last compile checked it.
+func (l *language) programView() toolcache.View {
+	view := l.programs.cache.View()
 	if untouched := view.Watch(); !untouched() {
 		return toolcache.View{}
 	}

@@ -14,7 +14,8 @@ import (
 
 // CheckSyntax has the interpreter parse the main file, and the source files that it
 // imports, without running them. The error is a [*CompileError] if it refuses one of the
-// author's. It is nil for a language that has a compiler or no such check, and if a limit ends the check.
+// author's, and profiles.ErrNotInstalled if the interpreter is broken. It is nil for a language
+// that has a compiler or no such check, and if a limit ends the check.
 //
 // Each file costs as much as a short run, so a judge calls it only after a run has failed.
 func (p *Program) CheckSyntax(ctx context.Context) error {
@@ -27,13 +28,16 @@ func (p *Program) CheckSyntax(ctx context.Context) error {
 		var output bytes.Buffer
 		cmd := nsjail.Cmd{In: p.files, Stdout: &output, Stderr: &output, Limits: l.programs.runner.options.CompileLimits}
 		cmd = l.steps.Check.Cmd(cmd, toolchain.Inputs{Entry: path.Join(mount.Box, name)})
-		result, err := l.programs.run(ctx, p.view(), allowWaiting(cmd))
+		result, err := l.programs.run(ctx, l.programView(), allowWaiting(cmd))
 		switch {
 		case err != nil:
 			return fmt.Errorf("check the syntax of %s: %w", name, err)
 		case result.Status == nsjail.Canceled:
 			return cancelCause(ctx)
 		case result.Status == nsjail.NonzeroExit:
+			if err := l.programs.runner.checkToolchain(ctx, l); err != nil {
+				return err
+			}
 			// Node adds a stack trace of its own parser.
 			message := bytes.TrimRight(toolchain.CutStackTrace(l.Profile, output.Bytes()), "\n")
 			if p.included[name] {

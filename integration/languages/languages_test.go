@@ -38,6 +38,12 @@ int main(int, char **args) { std::string in; std::cin >> in; std::cout << "é " 
 	{"bash", ".sh", "read -r input\necho é \"$1\" \"$input\"\n", nsjail.NonzeroExit},
 	{"ruby", ".rb", "require 'json'\nputs \"é #{ARGV[0]} #{$stdin.gets}\"\n", nsjail.NonzeroExit},
 	{"php", ".php", "<?php\necho \"é $argv[1] \", fgets(STDIN);\n", nsjail.NonzeroExit},
+	{"csharp", ".cs", "class A { static void Main(string[] a) { System.Console.WriteLine($\"é {a[0]} {System.Console.ReadLine()}\"); } }\n", "compile_error"},
+	{"haskell", ".hs", "import System.Environment\nmain = do { [a] <- getArgs; s <- getLine; putStrLn (unwords [\"é\", a, s]) }\n", "compile_error"},
+	{"pascal", ".pas", "var s: string;\nbegin readln(s); writeln('é ', ParamStr(1), ' ', s) end.\n", "compile_error"},
+	{"kotlin", ".kt", "fun main(args: Array<String>) = println(\"é ${args[0]} ${readLine()}\")\n", "compile_error"},
+	{"lua", ".lua", "print('é ' .. arg[1] .. ' ' .. io.read())\n", nsjail.NonzeroExit},
+	{"perl", ".pl", "print \"é $ARGV[0] \", scalar <STDIN>;\n", nsjail.NonzeroExit},
 }
 
 const goEcho = `package main

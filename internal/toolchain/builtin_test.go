@@ -36,7 +36,7 @@ func TestMacrosGoByTheFirstExtensionUnlessSet(t *testing.T) {
 		{"own", ownLanguage("'.java'"), false},
 		{"java", ownLanguage("'.java'"), false},
 		{"own", ownLanguage("'.F90'"), true},
-		{"own", ownLanguage("'.kt', '.java'"), true},
+		{"own", ownLanguage("'.scala', '.java'"), true},
 		{"own", "extends = 'java'\nsource.extensions = ['.kt']", false},
 		{"own", "extends = 'c'\nsource.extensions = ['.rs']", false},
 		{"own", "extends = 'java'\ncompile.macros = true", true},

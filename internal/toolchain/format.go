@@ -36,8 +36,9 @@ type spec struct {
 	outOfMemory, stackTrace, crash, severalMains []string // regular expressions
 	crashExitCode                                int      // zero stands for any
 
-	outline  outlineSpec
-	shebangs map[string][]string // regular expressions, by extension
+	outline    outlineSpec
+	shebangs   map[string][]string // regular expressions, by extension
+	lookalikes []string            // regular expressions
 
 	importPaths map[string][]string
 	importEnv   map[string]string
@@ -105,6 +106,9 @@ func (p *Profile) keys(d *document) table {
 			"extensions":      list(&p.Extensions, checkExtension),
 			"entry":           list(&p.Entries, checkBoxName),
 			"binary":          boolean(&p.Binary),
+			"secondary":       boolean(&p.Secondary),
+			"lookalikes":      list(&p.lookalikes, d.checkRegexp),
+			"sample":          anyText(&p.Sample),
 			"run":             p.setCommand(d, &p.run),
 			"check":           p.setCommand(d, &p.syntaxCheck),
 			"shebang":         table{"*": p.setShebang(d)},

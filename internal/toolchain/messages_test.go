@@ -58,12 +58,12 @@ func TestBuiltInCrashesAreKnownInEveryLanguage(t *testing.T) {
 
 func TestOwnPatternsApplyToTheirLanguageAlone(t *testing.T) {
 	ownDir(t)
-	lua := loadOwn(t, "lua", ownLanguage("'.lua'")+`source.stack_trace = ['\nstack traceback:']
-source.crash = ['^lua: ']
+	squirrel := loadOwn(t, "squirrel", ownLanguage("'.nut'")+`source.stack_trace = ['\nCALLSTACK']
+source.crash = ['^sq: ']
 source.crash_exit_code = 1`)
-	stderr := []byte("lua: oops\nstack traceback:\n\t[C]: in ?")
-	equal(t, string(CutStackTrace(lua, stderr)), "lua: oops")
-	equal(t, []bool{Crashed(lua, 1, stderr), Crashed(lua, 2, stderr)}, []bool{true, false})
+	stderr := []byte("sq: oops\nCALLSTACK\n\t[C]: in ?")
+	equal(t, string(CutStackTrace(squirrel, stderr)), "sq: oops")
+	equal(t, []bool{Crashed(squirrel, 1, stderr), Crashed(squirrel, 2, stderr)}, []bool{true, false})
 	bash := load(t, "bash")
 	equal(t, CutStackTrace(bash, stderr), stderr)
 	equal(t, Crashed(bash, 1, stderr), false)

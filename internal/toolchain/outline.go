@@ -111,6 +111,12 @@ func (p *Profile) ClaimsByShebang(name string, text []byte) bool {
 	return p.claimed != nil && matchesAny(p.shebangs[path.Ext(name)], line)
 }
 
+// Disowns reports whether a file's text shows it to be in another language that uses the
+// same extension, as Prolog does Perl's.
+func (p *Profile) Disowns(text []byte) bool {
+	return matchesAny(p.lookalikes, text[:min(len(text), maxOutlinedFile)])
+}
+
 func (p *Profile) setShebang(d *document) field {
 	return func(key []string, value any) error {
 		var patterns []string
@@ -141,6 +147,10 @@ func (p *Profile) inheritSyntax(doc *document) {
 		p.syntaxCheck = nil
 	}
 	if hasOwn {
-		p.shebangs = nil
+		p.shebangs, p.lookalikes, p.Secondary = nil, nil, false
+	}
+	// Other commands, settings or limits may refuse the inherited sample with good reason.
+	if hasOwn || source["check"] != nil || doc.values["compile"] != nil {
+		p.Sample = ""
 	}
 }

@@ -40,6 +40,11 @@ type Profile struct {
 	Entries []string
 	// Binary is true if source files are not text.
 	Binary bool
+	// Secondary is true if the language's files count as data beside those of one that is not.
+	Secondary bool
+	// Sample is a program that a sound toolchain accepts. If it is empty, every failure
+	// of the compiler is taken for the source's fault.
+	Sample string
 	// PassEnv names the host's variables that the program gets. Nil is none.
 	PassEnv []string
 	// Judge0 has only the ids that its own file gives it. See also [UsualJudge0].

@@ -183,6 +183,9 @@ comments = ['#.*']
 main = ['^start']
 imports = ['use (\w+)']
 shebang.".h" = ['^#!.*tcc']
+secondary = true
+lookalikes = ['@interface']
+sample = "int main() {}"
 [compile]
 macros = false
 include_flags = ["-i", "."]
@@ -214,6 +217,7 @@ func TestVersion1Additions(t *testing.T) {
 	outline := p.Outliner()([]byte("start\nuse a # use b"))
 	equal(t, []bool{outline.CanStart, outline.Imports("lib/a.c"), outline.Imports("b.c")}, []bool{true, true, false})
 	equal(t, []bool{p.ClaimsByShebang("a.h", []byte("#!/bin/tcc")), p.ClaimsByShebang("a.h", []byte("\n#!/bin/tcc"))}, []bool{true, false})
+	equal(t, []any{p.Secondary, p.Sample, p.Disowns([]byte("@interface A")), p.Disowns([]byte("int a;"))}, []any{true, "int main() {}", true, false})
 	equal(t, p.Judge0, Judge0{IDs: []int{75, 1000}, Name: "Old C", SourceFile: "prog.c"})
 	paths, env := p.Imports()
 	equal(t, []any{paths["MODULES"], env["QUIET"]}, []any{[]string{"lib", "."}, "1"})

@@ -93,9 +93,9 @@ func (p *Problem) addValidators(dir entry, inside listing) error {
 
 // isWholeProgram reports whether a file is source code that can be run by itself.
 func isWholeProgram(f nsjail.File) bool {
-	language := toolchain.FamilyOf(path.Ext(f.Name))
+	language, mayBeData := toolchain.FamilyOf(path.Ext(f.Name))
 	needsMain := slices.Contains([]string{"c", "cpp", "go", "java", "rust"}, language)
-	return isExecutable(f.Data) || language != "" && (!needsMain || regexp.MustCompile(`\bmain\s*\(`).Match(f.Data))
+	return isExecutable(f.Data) || language != "" && !mayBeData && (!needsMain || regexp.MustCompile(`\bmain\s*\(`).Match(f.Data))
 }
 
 // loadCustomGrader reads the program in graders, which adds up the scores of a group.

@@ -100,6 +100,10 @@ func (p *Problem) polygonSolutions() (all []Submission) {
 		var s Submission
 		s.Program, s.Fault = loader.polygonProgram(&stated.polygonProgram)
 		s.Name = stated.Source.Path
+		// Only a solution needs PyPy's speed, so a checker of this type runs on any Python 3.
+		if strings.HasPrefix(stated.Source.Type, "python.pypy3") {
+			s.Language = "pypy"
+		}
 		if e, known := tagExpectation(tag); known {
 			s.Expectations = []Expectation{e}
 		}

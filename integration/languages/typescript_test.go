@@ -36,3 +36,27 @@ func TestTypeErrorsAreAlikeWithoutTheCache(t *testing.T) {
 		t.Errorf("got %+v with the cache, and %+v without", with, without)
 	}
 }
+
+func TestTypeScriptAsPeopleWriteIt(t *testing.T) {
+	needAll(t)
+	harness.Need(t, "tsc")
+	d := newWorkDir(t)
+	d.prints("input\n", d.save("script.ts", `declare const require: any;
+let name = "", status: BufferEncoding = "utf8";
+const timer: NodeJS.Timeout = setTimeout(() => {}, 1);
+process.stdin.on("data", (chunk: Buffer) => { name += chunk.toString(status); });
+process.stdin.on("end", () => setImmediate(() => console.log([name].at(-1).replaceAll("\n", ""))));`))
+	r := d.prints("input\n", d.save("module.ts", `import * as readline from "node:readline";
+import { Readable } from "stream";
+const input: Readable = process.stdin;
+const lines: readline.Interface = readline.createInterface({ input });
+lines.on("line", (line: string) => console.log(line));`))
+	if r.CompileOutput != "" {
+		t.Errorf("there is noise: %q", r.CompileOutput)
+	}
+	d.prints("null\n", d.save("browser.ts", "const element: HTMLElement | null = null;\nconsole.log(element);"))
+	r = d.exec(d.save("wrong.ts", "let b: Buffer, t: NodeJS.Timeout;\nconst n: number = 'text';"))
+	if r.Status != "compile_error" || strings.Count(r.CompileOutput, "error TS") != 1 || !strings.Contains(r.CompileOutput, "TS2322") {
+		t.Errorf("want only the source's own fault, got %+v", r)
+	}
+}

@@ -164,8 +164,12 @@ flags jail
 #> jail call --timeout VALUE default 5s
 #> jail call --json
 #> jail call --report VALUE
+#> jail call --bare
 #> jail call --context VALUE
+#> jail call --entry VALUE
+#> jail call --function VALUE
 #> jail call --lang VALUE
+#> jail call --preload VALUE
 #> jail call --program
 #> jail judge
 #> jail judge --help
@@ -293,6 +297,7 @@ flags jaild
 #> jaild serve --log-level VALUE
 #> jaild serve --log-level VALUE default info
 #> jaild serve --max-cpu-wait VALUE
+#> jaild serve --preload VALUE
 #> jaild serve --problem-cache VALUE
 #> jaild serve --problem-cache VALUE default 8g
 #> jaild serve --problem-dir VALUE
@@ -340,6 +345,7 @@ flags jaild
 #> jaild worker --log-level VALUE
 #> jaild worker --log-level VALUE default info
 #> jaild worker --max-cpu-wait VALUE
+#> jaild worker --preload VALUE
 #> jaild worker --problem-cache VALUE
 #> jaild worker --problem-cache VALUE default 8g
 #> jaild worker --problem-dir VALUE

@@ -268,7 +268,12 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.Call.language.enum[] javascript
 #> schemas.Call.language.enum[] python
 #> schemas.Call.code required=true type=string
+#> schemas.Call.files maxItems=1000 required=false type=array
+#> schemas.Call.files.items $ref=schemas/File
+#> schemas.Call.entry required=false type=string
+#> schemas.Call.function required=false type=string
 #> schemas.Call.context required=false type=null|object
+#> schemas.Call.bare required=false type=boolean
 #> schemas.Call.limits $ref=schemas/Limits required=false
 #> schemas.PluginError type=object
 #> schemas.PluginError.type required=true type=string
@@ -419,9 +424,9 @@ events() { sed -n '/^event: /{ s/^event: //; N; s/\(.*\)\ndata: \(.*\)/{"\1": \2
 http /v1/execute -D stream-headers -H 'Accept: text/event-stream' \
 	-d '{"language": "bash", "code": "cat; echo b >&2", "stdin_base64": "/w=="}' | events 'base64|status'
 grep -Ei '^(Content-Type|Cache-Control):' stream-headers
-#> .stderr.stderr string
 #> .stdout.stdout string
 #> .stdout.stdout_base64 = "/w=="
+#> .stderr.stderr string
 #> .result.status = "ok"
 #> .result.exit_code integer
 #> .result.signal null

@@ -1,19 +1,15 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/jail/jail/nsjail"
-	"github.com/jail/jail/runner/internal/pluginwire"
 )
 
 // PluginOptions say what evaluates a plugin and what the plugin may do. One of
@@ -36,8 +32,17 @@ type PluginOptions struct {
 	Env []string
 	Dir string
 	In  []nsjail.File
-	// Functions become globals that the plugin can call. Nil grants none.
+	// Functions become globals that the plugin can call. Nil grants none. One
+	// plugin call runs them one at a time.
 	Functions map[string]HostFunc
+	// AsyncFunctions are like Functions, but the plugin awaits their values, and up
+	// to 64 of one plugin call run at once. They must be safe for concurrent use,
+	// with each other and with Functions. Nil grants none.
+	AsyncFunctions map[string]HostFunc
+	// Preload names modules that an interpreter loads as it starts, which in a pool
+	// is ahead of its call. A name is what the language's import takes, or a path as
+	// in [PluginCall] that starts with "/" or ".". Nil loads none.
+	Preload []string
 	// Output receives what plugins print, on either stream, as it comes, and from
 	// several at once in a pool. A call then also waits for its interpreter's end.
 	// Nil captures it in the Reply.
@@ -54,7 +59,7 @@ type HostFunc func(ctx context.Context, args []json.RawMessage) (any, error)
 
 // A Reply is what a call gave. All but Value is valid beside an error too.
 type Reply struct {
-	// Value is that of the plugin's last expression. It is nil beside an error.
+	// Value is the plugin's answer. It is nil beside an error.
 	Value json.RawMessage
 	// Stdout and Stderr are what the plugin printed, and nil if that is nothing
 	// or went to [PluginOptions.Output].
@@ -79,7 +84,7 @@ func (r Reply) Result() nsjail.Result {
 }
 
 var (
-	// ErrBadCall means that a call's source or context was refused, and nothing ran.
+	// ErrBadCall means that a call's input was refused, and nothing ran.
 	ErrBadCall = errors.New("bad plugin call")
 	// ErrChannel means that a plugin sent something that is not a frame, or is
 	// past the channel's bounds.
@@ -93,7 +98,7 @@ type PluginError struct {
 	Type string `json:"type"`
 	// Message may be empty.
 	Message string `json:"message"`
-	// Line counts from 1 in the plugin's source. Zero means unknown.
+	// Line counts from 1 in the plugin's source or main file. Zero means unknown.
 	Line int `json:"line"`
 	// Stack is the language's own trace, and empty if there is none.
 	Stack string `json:"stack"`
@@ -130,8 +135,13 @@ func (e *NoAnswerError) Error() string {
 
 // CallPlugin makes one call, as [PluginPool.Call] does, in an interpreter that it
 // starts for that. It returns once nothing of the sandbox is left.
-func CallPlugin(ctx context.Context, options PluginOptions, source []byte, globals any) (reply Reply, err error) {
-	request, err := encodeStartFrame(source, globals, options.Functions)
+func CallPlugin(ctx context.Context, options PluginOptions, source []byte, globals any) (Reply, error) {
+	return InvokePlugin(ctx, options, PluginCall{Source: source, Context: globals})
+}
+
+// InvokePlugin is like [CallPlugin], for all that a [PluginCall] can say.
+func InvokePlugin(ctx context.Context, options PluginOptions, call PluginCall) (reply Reply, err error) {
+	request, err := encodeStartFrame(call, options)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -153,38 +163,4 @@ func CallPlugin(ctx context.Context, options PluginOptions, source []byte, globa
 		return reply, err
 	}
 	return in.call(ctx, request)
-}
-
-// encodeStartFrame checks a call's input and returns the frame that carries it.
-func encodeStartFrame(source []byte, globals any, functions map[string]HostFunc) ([]byte, error) {
-	if !utf8.Valid(source) {
-		return nil, fmt.Errorf("%w: the source is not UTF-8", ErrBadCall)
-	}
-	object, err := json.Marshal(globals)
-	if err != nil {
-		return nil, fmt.Errorf("%w: the context: %w", ErrBadCall, err)
-	}
-	if string(object) == "null" {
-		object = []byte("{}")
-	} else if object[0] != '{' {
-		return nil, fmt.Errorf("%w: the context must be a JSON object, whose keys become globals", ErrBadCall)
-	}
-	names := slices.AppendSeq([]string{}, maps.Keys(functions))
-	slices.Sort(names)
-	if len(names) > 0 {
-		var keys map[string]json.RawMessage
-		_ = json.Unmarshal(object, &keys) // cannot fail on an object that Marshal wrote
-		if i := slices.IndexFunc(names, func(name string) bool { return keys[name] != nil }); i >= 0 {
-			return nil, fmt.Errorf("%w: %q is both a key of the context and a host function", ErrBadCall, names[i])
-		}
-	}
-	request, err := pluginwire.Encode("start", struct {
-		Source    string          `json:"source"`
-		Context   json.RawMessage `json:"context"`
-		Functions []string        `json:"functions"`
-	}{string(bytes.TrimPrefix(source, []byte("\ufeff"))), object, names})
-	if err != nil {
-		return nil, fmt.Errorf("%w: the source with its context: %w", ErrBadCall, err)
-	}
-	return request, nil
 }

@@ -6,13 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-
-	"github.com/jail/jail/runner/internal/pluginwire"
 )
-
-// maxHostArgs keeps a frame of tiny arguments from costing many times its size.
-const maxHostArgs = 64
 
 // errChannelClosed means that the channel ended before the plugin answered.
 var errChannelClosed = errors.New("the channel has ended")
@@ -28,16 +22,39 @@ func (in *interpreter) receive() (kind string, value json.RawMessage, err error)
 }
 
 func (in *interpreter) awaitReady() error {
-	kind, _, err := in.receive()
-	if err == nil && kind != "ready" {
-		err = fmt.Errorf("%w: the first frame is %q, not \"ready\"", ErrChannel, kind)
+	kind, value, err := in.receive()
+	switch {
+	case err != nil || kind == "ready":
+		return err
+	case kind == "error" && len(in.plan.options.Preload) > 0:
+		return parseErrorFrame(value)
 	}
-	return err
+	return fmt.Errorf("%w: the first frame is %q, not \"ready\"", ErrChannel, kind)
+}
+
+// parseErrorFrame returns a [*PluginError], unless the frame is malformed.
+func parseErrorFrame(value json.RawMessage) error {
+	thrown := new(PluginError)
+	if err := json.Unmarshal(value, thrown); err != nil {
+		return fmt.Errorf("%w: an error frame: %.200v", ErrChannel, err)
+	}
+	return thrown
 }
 
 // exchangeFrames sends the request and runs the plugin's calls of host functions
-// until it answers.
+// until it answers. Their context ends when it returns.
 func (in *interpreter) exchangeFrames(ctx context.Context, request []byte) (json.RawMessage, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	async := &asyncCalls{in: in, cancel: cancel, running: make(chan struct{}, maxRunningAsync)}
+	value, err := in.takeTurns(ctx, request, async)
+	if failure := async.failure.Load(); failure != nil {
+		return nil, *failure
+	}
+	return value, err
+}
+
+func (in *interpreter) takeTurns(ctx context.Context, request []byte, async *asyncCalls) (json.RawMessage, error) {
 	for next := request; ; {
 		// The error is ignored: a program that has stopped reading may still have answered.
 		_, _ = in.pipes.toPlugin.Write(next)
@@ -49,68 +66,16 @@ func (in *interpreter) exchangeFrames(ctx context.Context, request []byte) (json
 		case "result":
 			return value, nil
 		case "error":
-			thrown := new(PluginError)
-			if err := json.Unmarshal(value, thrown); err != nil {
-				return nil, fmt.Errorf("%w: an error frame: %.200v", ErrChannel, err)
-			}
-			return nil, thrown
+			return nil, parseErrorFrame(value)
 		case "call":
 			next, err = in.callHostFunc(ctx, value)
-			if err != nil {
-				return nil, err
-			}
+		case "begin":
+			next, err = async.begin(ctx, value)
 		default:
-			return nil, fmt.Errorf("%w: a frame is %q, not \"call\", \"result\" or \"error\"", ErrChannel, kind)
+			err = fmt.Errorf("%w: a frame is %q, not \"call\", \"begin\", \"result\" or \"error\"", ErrChannel, kind)
 		}
-	}
-}
-
-// callHostFunc runs the host function that a call frame names, and returns the frame
-// that answers it.
-func (in *interpreter) callHostFunc(ctx context.Context, value json.RawMessage) ([]byte, error) {
-	var call struct {
-		Name string
-		Args [maxHostArgs + 1]json.RawMessage // one extra shows that there are too many; Unmarshal drops the rest
-	}
-	if err := json.Unmarshal(value, &call); err != nil {
-		return nil, fmt.Errorf("%w: a call frame must be {\"name\": NAME, \"args\": [...]}", ErrChannel)
-	}
-	function := in.plan.functions[call.Name]
-	count := slices.IndexFunc(call.Args[:], func(arg json.RawMessage) bool { return arg == nil })
-	switch {
-	case in.ctx.Err() != nil:
-		return nil, errChannelClosed
-	case function == nil:
-		return pluginwire.Encode("throw", fmt.Sprintf("there is no host function %.100q", call.Name))
-	case count < 0:
-		return pluginwire.Encode("throw", fmt.Sprintf("a host function takes at most %d arguments", maxHostArgs))
-	}
-
-	// The function gets a goroutine of its own, so that the call's limits hold even
-	// if it blocks, panics or calls runtime.Goexit.
-	var answer []byte
-	done := make(chan error, 1)
-	go func() {
-		err := errors.New("it ended its goroutine")
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v", cause)
-			}
-			done <- err
-		}()
-		if value, thrown := function(ctx, call.Args[:count]); thrown != nil {
-			answer, err = pluginwire.Encode("throw", thrown.Error())
-		} else {
-			answer, err = pluginwire.Encode("return", value)
-		}
-	}()
-	select {
-	case <-in.ctx.Done():
-		return nil, errChannelClosed
-	case err := <-done:
 		if err != nil {
-			return nil, fmt.Errorf("host function %q: %w", call.Name, err)
+			return nil, err
 		}
-		return answer, nil
 	}
 }

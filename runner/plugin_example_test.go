@@ -54,6 +54,21 @@ func ExampleHostFunc() {
 	// Output: 6
 }
 
+func ExampleInvokePlugin() {
+	length := func(_ context.Context, args []json.RawMessage) (any, error) { return len(args), nil }
+	options := runner.PluginOptions{Language: "javascript", AsyncFunctions: map[string]runner.HostFunc{"count": length}}
+	reply, err := runner.InvokePlugin(context.Background(), options, runner.PluginCall{
+		Source:   []byte(`export const sizes = ({ lists }) => Promise.all(lists.map((list) => count(...list)))`),
+		Function: "sizes",
+		Context:  json.RawMessage(`{"lists": [["a", "b"], []]}`),
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s\n", reply.Value)
+	// Output: [2,0]
+}
+
 func ExamplePluginError() {
 	_, err := runner.CallPlugin(context.Background(), runner.PluginOptions{Language: "python"}, []byte("x = 1\nx['a']"), nil)
 	if thrown, ok := errors.AsType[*runner.PluginError](err); ok {

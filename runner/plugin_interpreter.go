@@ -80,7 +80,7 @@ func startInterpreter(ctx context.Context, start startFunc, plan *pluginPlan) (*
 func (in *interpreter) launch(start startFunc) (err error) {
 	cmd := in.plan.cmd
 	cmd.Stdin = bytes.NewReader(in.plan.shim)
-	in.pipes, err = connectPlugin(&cmd, func() { in.stop(nsjail.OutputLimit) })
+	in.pipes, err = connectPlugin(&cmd, len(in.plan.options.AsyncFunctions) > 0, func() { in.stop(nsjail.OutputLimit) })
 	if err != nil {
 		return err
 	}
@@ -126,8 +126,6 @@ func (in *interpreter) call(ctx context.Context, request []byte) (Reply, error) 
 	if limits.CPUTime > 0 {
 		go in.watchCPU()
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	return in.finish(in.exchangeFrames(ctx, request))
 }
 

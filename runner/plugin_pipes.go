@@ -24,6 +24,7 @@ import (
 type pluginPipes struct {
 	toPlugin            *os.File
 	fromPlugin          *drainingReader
+	outcomes            *os.File // of asynchronous host functions; nil if there are none
 	hostEnds, childEnds []*os.File
 
 	capturing      sync.WaitGroup
@@ -33,7 +34,7 @@ type pluginPipes struct {
 
 // connectPlugin gives cmd the channel, and captures its output if it has no
 // writer. It calls overflow when a stream passes the output limit.
-func connectPlugin(cmd *nsjail.Cmd, overflow func()) (*pluginPipes, error) {
+func connectPlugin(cmd *nsjail.Cmd, withOutcomes bool, overflow func()) (*pluginPipes, error) {
 	// The pipes, in the order in which they are made.
 	const toPlugin, fromPlugin, stdout, stderr = 0, 1, 2, 3
 	p := &pluginPipes{outputLimit: cmd.Limits.Output}
@@ -44,8 +45,12 @@ func connectPlugin(cmd *nsjail.Cmd, overflow func()) (*pluginPipes, error) {
 	if cmd.Stdout == nil {
 		last = stderr
 	}
+	outcomes := last + 1
+	if withOutcomes {
+		last = outcomes
+	}
 	for i := range last + 1 {
-		if err := p.addPipe(i == toPlugin); err != nil {
+		if err := p.addPipe(i == toPlugin || i == outcomes); err != nil {
 			p.closeChildEnds()
 			p.close()
 			return nil, fmt.Errorf("create a pipe: %w", err)
@@ -54,6 +59,10 @@ func connectPlugin(cmd *nsjail.Cmd, overflow func()) (*pluginPipes, error) {
 	p.toPlugin = p.hostEnds[toPlugin]
 	p.fromPlugin = &drainingReader{file: p.hostEnds[fromPlugin]}
 	cmd.ExtraFiles = []*os.File{p.childEnds[toPlugin], p.childEnds[fromPlugin]}
+	if withOutcomes {
+		p.outcomes = p.hostEnds[outcomes]
+		cmd.ExtraFiles = append(cmd.ExtraFiles, p.childEnds[outcomes])
+	}
 	if cmd.Stdout == nil {
 		cmd.Stdout = nsjail.PipeEnd{File: p.childEnds[stdout]}
 		cmd.Stderr = nsjail.PipeEnd{File: p.childEnds[stderr]}

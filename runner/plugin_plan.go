@@ -29,11 +29,11 @@ var (
 
 // A pluginPlan is how to start an interpreter, worked out once.
 type pluginPlan struct {
-	config    nsjail.Config
-	cmd       nsjail.Cmd    // its time limits are the backstop
-	shim      []byte        // the script that speaks the channel for a language; nil for a program
-	limits    nsjail.Limits // the call's
-	functions map[string]HostFunc
+	config  nsjail.Config
+	cmd     nsjail.Cmd    // its time limits are the backstop
+	shim    []byte        // the script that speaks the channel for a language; nil for a program
+	limits  nsjail.Limits // the call's
+	options PluginOptions // with its own copies of the host functions and of Preload
 
 	// How long an interpreter may take to get ready, and then wait for its call.
 	startTime, idleTime time.Duration
@@ -49,8 +49,14 @@ func PluginLimits(l nsjail.Limits) nsjail.Limits {
 // called as soon as it is ready.
 func planPlugin(options PluginOptions, idleTime time.Duration) (*pluginPlan, error) {
 	limits := PluginLimits(options.Limits)
+	options.Functions = maps.Clone(options.Functions)
+	options.AsyncFunctions = maps.Clone(options.AsyncFunctions)
+	options.Preload = slices.Clone(options.Preload)
+	if err := options.check(); err != nil {
+		return nil, err
+	}
 	plan := &pluginPlan{
-		config: options.Config, limits: limits, functions: maps.Clone(options.Functions),
+		config: options.Config, limits: limits, options: options,
 		startTime: max(limits.WallTime, pluginStartTime), idleTime: idleTime,
 		cmd: nsjail.Cmd{
 			Args: slices.Clone(options.Program), Env: slices.Clone(options.Env), Dir: options.Dir, In: slices.Clone(options.In),
@@ -67,23 +73,42 @@ func planPlugin(options PluginOptions, idleTime time.Duration) (*pluginPlan, err
 	if limits.CPUTime > 0 {
 		plan.cmd.Limits.CPUTime += plan.startTime
 	}
-	for name, function := range plan.functions {
-		if function == nil {
-			return nil, fmt.Errorf("the host function %q is nil", name)
-		}
-	}
-	if (options.Language == "") == (len(options.Program) == 0) {
-		return nil, errors.New("a plugin needs either a language or a program")
-	} else if options.Language == "" {
+	if options.Language == "" {
 		return plan, nil
 	}
 	return plan, plan.addLanguage(options.Language)
 }
 
+func (o PluginOptions) check() error {
+	for _, functions := range []map[string]HostFunc{o.Functions, o.AsyncFunctions} {
+		for name, function := range functions {
+			if function == nil {
+				return fmt.Errorf("the host function %q is nil", name)
+			}
+		}
+	}
+	for name := range o.AsyncFunctions {
+		if o.Functions[name] != nil {
+			return fmt.Errorf("the host function %q is in both Functions and AsyncFunctions", name)
+		}
+	}
+	switch {
+	case (o.Language == "") == (len(o.Program) == 0):
+		return errors.New("a plugin needs either a language or a program")
+	case o.Language == "" && len(o.Preload) > 0:
+		return errors.New("only JavaScript and Python can preload modules, and this plugin is a program")
+	case slices.Contains(o.Preload, ""):
+		return errors.New("the name of a module to preload is empty")
+	}
+	return nil
+}
+
 // slowStartIsHostsFault reports whether a start that runs out of time is the host's
-// fault. None of a plugin's source has run by then, and a host that is short of
-// memory can keep an interpreter reading its own files over and over.
-func (p *pluginPlan) slowStartIsHostsFault() bool { return p.shim != nil && p.limits.CPUWait != 0 }
+// fault. Only the shim has run by then, unless modules are preloaded, and a host that
+// is short of memory can keep an interpreter reading its own files over and over.
+func (p *pluginPlan) slowStartIsHostsFault() bool {
+	return p.shim != nil && len(p.options.Preload) == 0 && p.limits.CPUWait != 0
+}
 
 func (p *pluginPlan) addLanguage(name string) error {
 	switch name {
@@ -94,6 +119,8 @@ func (p *pluginPlan) addLanguage(name string) error {
 			// looks like a crash. The young generation is in addition, so it is kept small.
 			p.cmd.Args = []string{fmt.Sprint("--max-old-space-size=", mb), fmt.Sprint("--max-semi-space-size=", min(max(mb/64, 1), 16))}
 		}
+		// This lets the shim run an ES module that is in no file.
+		p.cmd.Args = append(p.cmd.Args, "--experimental-vm-modules")
 	case "python":
 		// Buffered output would be lost when the interpreter is killed.
 		p.shim, p.cmd.Args = pythonShim, []string{"-u"}
@@ -104,6 +131,9 @@ func (p *pluginPlan) addLanguage(name string) error {
 	p.cmd.Args = append(p.cmd.Args, "-")
 	if p.idleTime > 0 {
 		p.cmd.Args = append(p.cmd.Args, "warm") // it loads ahead what a call may need
+	}
+	for _, module := range p.options.Preload {
+		p.cmd.Args = append(p.cmd.Args, "preload="+module)
 	}
 	language, err := toolchain.Load(name)
 	if err != nil {

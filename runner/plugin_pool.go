@@ -92,7 +92,12 @@ func newPluginPool(options PluginOptions, initial, size int, idleTime time.Durat
 // [ErrChannel], the caller for [ErrBadCall], and the host for
 // [nsjail.ErrOverloaded]. If ctx ends during the call, the status is Canceled.
 func (p *PluginPool) Call(ctx context.Context, source []byte, globals any) (Reply, error) {
-	request, err := encodeStartFrame(source, globals, p.plan.functions)
+	return p.Invoke(ctx, PluginCall{Source: source, Context: globals})
+}
+
+// Invoke is like [PluginPool.Call], for all that a [PluginCall] can say.
+func (p *PluginPool) Invoke(ctx context.Context, call PluginCall) (Reply, error) {
+	request, err := encodeStartFrame(call, p.plan.options)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -34,8 +33,10 @@ const maxPluginInput = defaults.MaxPluginFrame
 
 type callOptions struct {
 	options
-	language, context string
-	program           bool
+	language, context, entry string
+	preload                  []string
+	program                  bool
+	plugin                   runner.PluginCall
 }
 
 func callCommand() *cli.Command {
@@ -43,8 +44,10 @@ func callCommand() *cli.Command {
 	return flagsAnywhere(&cli.Command{
 		Name:      "call",
 		Usage:     "evaluate a JavaScript or Python plugin and print its value as JSON",
-		UsageText: "jail call [flags] FILE [flags]\njail call [flags] --program PROGRAM [-- ARG...]",
+		UsageText: "jail call [flags] FILE|FOLDER [flags]\njail call [flags] --program PROGRAM [-- ARG...]",
 		Description: "The context's keys become globals, and the last expression gives the value.\n" +
+			"With --function, that export is called with the context and gives the value.\n" +
+			"A FOLDER holds a plugin with its dependencies, and is granted for reading.\n" +
 			"What the plugin prints goes to stderr. A FILE of - is stdin.",
 		Flags: o.flags(),
 	}, o.call)
@@ -55,13 +58,17 @@ func (o *callOptions) flags() []cli.Flag {
 	return append(slices.Concat(flags.PluginSandbox(&o.config, &o.cmd), o.resultFlags()),
 		o.profileFlag(),
 		flags.Value(plugin, "context", "a `JSON` object of globals, or @FILE to read one", flags.Text(&o.context)),
-		flags.Value(plugin, "lang", "`NAME` javascript or python (default: by FILE's extension)", flags.Text(&o.language)),
+		flags.Value(plugin, "lang", "`NAME` javascript or python (default: by FILE's extension, or by FOLDER's files)", flags.Text(&o.language)),
+		flags.Value(plugin, "function", "call the export `NAME` with the context as its argument", flags.Text(&o.plugin.Function)),
+		flags.Value(plugin, "entry", "the main `FILE` within FOLDER, if it is not the usual one", flags.Text(&o.entry)),
+		flags.Value(plugin, "preload", "load `MODULE` before the call's time starts", flags.Append(&o.preload)),
+		flags.Switch(plugin, "bare", "give the plugin no modules and no globals of its runtime; not a security boundary", &o.plugin.Bare),
 		flags.Switch(plugin, "program", "run a program that speaks the plugin channel itself", &o.program),
 	)
 }
 
 func (o *callOptions) call(args []string) error {
-	source, err := o.source(args)
+	err := o.findPlugin(args)
 	if err != nil {
 		return err
 	}
@@ -69,7 +76,7 @@ func (o *callOptions) call(args []string) error {
 	if err := o.addProfile(); err != nil {
 		return err
 	}
-	globals, err := o.globals()
+	o.plugin.Context, err = o.globals()
 	if err != nil {
 		return fmt.Errorf("--context: %w", err)
 	}
@@ -81,38 +88,43 @@ func (o *callOptions) call(args []string) error {
 	o.cmd.Limits = runner.PluginLimits(o.cmd.Limits)
 	options := runner.PluginOptions{
 		Language: o.language, Program: program, Config: o.config, Limits: o.cmd.Limits,
-		Env: o.cmd.Env, Dir: o.cmd.Dir, In: o.cmd.In,
+		Env: o.cmd.Env, Dir: o.cmd.Dir, In: o.cmd.In, Preload: o.preload,
 	}
 	if !o.json {
 		options.Output = os.Stderr
 	}
 	ctx := interruptible()
-	reply, err := runner.CallPlugin(ctx, options, source, globals)
+	reply, err := runner.InvokePlugin(ctx, options, o.plugin)
 	return o.printReply(ctx, args[0], reply, err, report)
 }
 
-// source checks the arguments, sets the language or the program, and returns the
-// source code, which is nil for a program.
-func (o *callOptions) source(args []string) ([]byte, error) {
+// findPlugin checks the arguments, and sets the program, or else the language and
+// the source or the folder.
+func (o *callOptions) findPlugin(args []string) (err error) {
+	isFolder := len(args) > 0 && !o.program && args[0] != "-" && flags.IsDir(args[0])
 	switch {
 	case len(args) == 0:
-		return nil, errors.New("no plugin to call: try `jail call plugin.js --context '{\"a\": 1}'`")
+		return errors.New("no plugin to call: try `jail call plugin.js --context '{\"a\": 1}'`")
+	case o.entry != "" && !isFolder:
+		return fmt.Errorf("--entry names a file within a plugin's folder, and %q is not one", args[0])
 	case o.program && o.language != "":
-		return nil, errors.New("give --program or --lang, not both")
+		return errors.New("give --program or --lang, not both")
 	case o.program:
 		o.cmd.Args = slices.Clone(args)
-		return nil, hostprogram.CopyIn(o.config, &o.cmd)
+		return hostprogram.CopyIn(o.config, &o.cmd)
 	case len(args) > 1:
-		return nil, fmt.Errorf("a plugin takes no arguments, such as %q: pass values in --context, with quotes around the JSON", args[1])
+		return fmt.Errorf("a plugin takes no arguments, such as %q: pass values in --context, with quotes around the JSON", args[1])
 	case args[0] == "-" && o.context == "@-":
-		return nil, errors.New("the plugin and its context cannot both come from stdin")
+		return errors.New("the plugin and its context cannot both come from stdin")
+	case isFolder:
+		return o.grantFolder(args[0])
 	}
-	byExtension := map[string]string{".js": "javascript", ".cjs": "javascript", ".py": "python"}
-	o.language = cmp.Or(o.language, byExtension[strings.ToLower(filepath.Ext(args[0]))])
+	o.language = cmp.Or(o.language, pluginLanguageOf(args[0]))
 	if o.language == "" {
-		return nil, fmt.Errorf("%q ends in neither .js nor .py: add --lang javascript, --lang python or --program", args[0])
+		return fmt.Errorf("%q ends in neither .js nor .py: add --lang javascript, --lang python or --program", args[0])
 	}
-	return readPluginInput(args[0])
+	o.plugin.Source, err = readPluginInput(args[0])
+	return err
 }
 
 // globals returns the value of --context.
@@ -163,6 +175,7 @@ func (o *callOptions) printReply(ctx context.Context, name string, reply runner.
 	repeats := bare && explain(result, o.cmd.Limits) != ""
 	if failure != nil && !repeats {
 		say("%s: %.2000v", name, failure)
+		o.hintAtFolder(name, failure)
 	}
 	object := func(r nsjail.Result) any { return callresult.New(r, reply.Value, failure) }
 	if err := o.printResult(result, object, report); err != nil {

@@ -71,6 +71,7 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 		limitFlag(hostFlags, "drain", "the `TIME` that jobs get to finish after SIGTERM", &f.drain, units.Duration, "60s", "10ms"),
 		flags.Value(hostFlags, "problem-dir", "unpack stored problems in `DIR` (default: ~/.cache/jaild/problems)", flags.Text(&f.Engine.Problems.Dir)),
 		limitFlag(hostFlags, "problem-cache", "the most `SIZE` that this process keeps in --problem-dir", &f.Engine.Problems.CacheSize, units.Size, "8g", "1m"),
+		flags.Value(hostFlags, "preload", "have waiting plugin interpreters load `LANGUAGE=MODULE`; repeatable", f.addPreload),
 		flags.CacheSolutions(hostFlags, &f.Engine.CacheSolutions),
 		flags.CgroupParent(hostFlags, &config.CgroupParent),
 		flags.Switch(hostFlags, "best-effort", "run although a limit cannot be enforced", &config.BestEffort),

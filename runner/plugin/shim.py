@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import _thread
 import ast
+import builtins
 import json
 import os
 import sys
@@ -16,34 +17,49 @@ import types
 # Importing typing would add to the start of every call.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from asyncio import AbstractEventLoop
+    from collections.abc import Callable, Coroutine
+    from concurrent.futures import Future
     from typing import Any
 
 FILE = "plugin.py"
 VALUE = "<value>"  # no identifier, so no plugin has a variable of this name
+MAIN_FILES = ("plugin.py", "main.py", "__init__.py", "__main__.py")
+# What a bare plugin lacks of the builtins, beside import.
+NOT_BARE = "__loader__ __spec__ breakpoint copyright credits exit help input license open quit"
+OUTCOMES = 5  # the pipe for the outcomes of asynchronous host functions
 
 from_host = os.fdopen(3, "rb")
 to_host = os.fdopen(4, "wb")
+decoder = json.JSONDecoder()
 turn = _thread.allocate_lock()  # the plugin's threads share the channel
 first_process = os.getpid()
+loaded: dict[str, types.ModuleType] = {}  # by the path of the main file
+sources: dict[str, str] = {}  # of the plugin, by the name that it has in a traceback
+loop: AbstractEventLoop | None = None
 
 
 class HostError(Exception):
     """A host function has failed."""
 
 
-def exchange(kind: str, value: object) -> tuple[bytes, Any]:
+def exchange(kind: str, value: object) -> tuple[str, Any]:
     """Send a frame and return the host's next."""
     text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     with turn:
         # For half a surrogate pair, Python's escape is also JSON's.
         to_host.write(f"{kind} {text}\n".encode(errors="backslashreplace"))
         to_host.flush()
-        line = from_host.readline()
+        line = from_host.readline().decode()
+    return parse_frame(line)
+
+
+def parse_frame(line: str) -> tuple[str, Any]:
+    """Return the kind and the value of a frame from the host, without copying it."""
     if not line:
         os._exit(1)
-    reply, _, payload = line.partition(b" ")
-    return reply, json.loads(payload)
+    space = line.index(" ")
+    return line[:space], decoder.raw_decode(line, space + 1)[0]
 
 
 def answer(kind: str, value: object) -> None:
@@ -58,7 +74,7 @@ def host_function(name: str) -> Callable[..., Any]:
 
     def call(*args: object) -> Any:
         kind, value = exchange("call", {"name": name, "args": args})
-        if kind == b"throw":
+        if kind == "throw":
             raise HostError(value)
         return value
 
@@ -66,31 +82,90 @@ def host_function(name: str) -> Callable[..., Any]:
     return call
 
 
-def evaluate(source: str, scope: dict[str, Any]) -> object:
+class Outcomes:
+    """Hands out the outcomes of asynchronous host functions.
+
+    A thread reads them, so that they can be awaited in any event loop.
+    """
+
+    def __init__(self) -> None:
+        self.lock = _thread.allocate_lock()
+        self.futures: dict[int, Future[tuple[str, Any]]] = {}
+        _thread.start_new_thread(self.read, ())
+
+    def meet(self, number: int) -> Future[tuple[str, Any]]:
+        """Return the same future to the caller and the reader, whichever comes first."""
+        from concurrent.futures import Future
+
+        with self.lock:
+            if number in self.futures:
+                return self.futures.pop(number)
+            future = self.futures[number] = Future()
+            future.set_running_or_notify_cancel()  # the host's function cannot be canceled
+            return future
+
+    def read(self) -> None:
+        """Settle a future for each frame."""
+        pipe = os.fdopen(OUTCOMES, "rb")
+        while True:
+            kind, (number, value) = parse_frame(pipe.readline().decode())
+            self.meet(number).set_result((kind, value))
+
+
+def async_host_function(name: str, outcomes: Outcomes) -> Callable[..., Coroutine[Any, Any, Any]]:
+    """Return what stands for an asynchronous function. It begins when it is called."""
+
+    async def finish(future: Future[tuple[str, Any]]) -> Any:
+        import asyncio
+
+        kind, value = await asyncio.wrap_future(future)
+        if kind == "throw":
+            raise HostError(value)
+        return value
+
+    def call(*args: object) -> Coroutine[Any, Any, Any]:
+        kind, value = exchange("begin", {"name": name, "args": args})
+        if kind == "throw":
+            raise HostError(value)
+        return finish(outcomes.meet(value))
+
+    call.__name__ = call.__qualname__ = finish.__qualname__ = name
+    return call
+
+
+def evaluate(source: str, file: str, scope: dict[str, Any]) -> object:
     """Run source, and return its last statement's value if that is an expression."""
-    tree = ast.parse(source, FILE)
+    sources[file] = source
+    tree = ast.parse(source, file)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         target = ast.copy_location(ast.Name(VALUE, ast.Store()), last)
         tree.body[-1] = ast.copy_location(ast.Assign([target], last.value), last)
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     scope[VALUE] = None
     # With a top-level await, this only makes a coroutine of the code.
-    body = eval(compile(tree, FILE, "exec", flags, dont_inherit=True), scope)
-    if body is None and not is_awaitable(scope[VALUE]):
-        return scope[VALUE]
+    settle(eval(compile(tree, file, "exec", flags, dont_inherit=True), scope))
+    return settle(scope[VALUE])
 
-    async def settle() -> object:
-        if body is not None:
-            await body
-        value = scope[VALUE]
+
+def settle(value: Any) -> object:
+    """Await value for as long as it can be awaited."""
+    global loop
+    if not is_awaitable(value):
+        return value
+
+    async def wait(value: Any) -> object:
         while is_awaitable(value):
             value = await value
         return value
 
     import asyncio  # slow, and few plugins need it
 
+    # One loop serves a module's top level and then its function.
+    if loop is None:
+        loop = asyncio.new_event_loop()
     # asyncio.run would go on to wait for the tasks that the plugin has left.
-    return asyncio.new_event_loop().run_until_complete(settle())
+    runs_in = value.get_loop() if isinstance(value, asyncio.Future) else loop
+    return runs_in.run_until_complete(wait(value))
 
 
 def is_awaitable(value: object) -> bool:
@@ -98,22 +173,161 @@ def is_awaitable(value: object) -> bool:
     return hasattr(type(value), "__await__")
 
 
-def describe(error: BaseException, source: str) -> dict[str, object]:
-    """Return the error frame for an exception."""
+def add_import_folder(folder: str) -> None:
+    """Let import find what is in a folder, and in a virtual environment within it."""
+    import site
+
+    if folder in sys.path:
+        return
+    before = list(sys.path)
+    version = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    for name in (".venv", "venv"):
+        packages = os.path.join(folder, name, "lib", version, "site-packages")
+        if os.path.isdir(packages):
+            site.addsitedir(packages)
+    # The plugin's own packages come before the system's.
+    sys.path[:] = [folder, *sys.path[len(before) :], *before]
+
+
+def find_main_file(path: str) -> str:
+    """Return the file that path names, or the folder's main file, and prepare its imports."""
+    file = os.path.abspath(path)
+    if os.path.isdir(file):
+        found = [name for name in MAIN_FILES if os.path.isfile(os.path.join(file, name))]
+        if not found:
+            raise ImportError(f"{path} has no main file: call it one of {', '.join(MAIN_FILES)}")
+        file = os.path.join(file, found[0])
+    add_import_folder(os.getcwd())
+    add_import_folder(os.path.dirname(file))
+    return file
+
+
+def read_source(file: str) -> str:
+    """Return a file's text, in the encoding that it declares."""
+    from importlib.util import decode_source
+
+    with open(file, "rb") as content:
+        return decode_source(content.read())
+
+
+def new_module(file: str) -> types.ModuleType:
+    """Return an empty module for a main file, named as import would name it."""
+    from importlib.util import module_from_spec, spec_from_loader
+
+    folder, base = os.path.split(file)
+    is_package = base == "__init__.py"
+    stem = os.path.basename(folder) if is_package else os.path.splitext(base)[0]
+    name = stem.replace(".", "_")
+    if name in sys.modules:
+        name = f"plugin_{name}"
+    spec = spec_from_loader(name, None, origin=file)
+    assert spec is not None
+    spec.has_location = True
+    # Relative imports need a package, so the main file stands for its folder.
+    spec.submodule_search_locations = [folder]
+    module = sys.modules[name] = module_from_spec(spec)
+    return module
+
+
+def load(file: str, names: dict[str, Any]) -> types.ModuleType:
+    """Return the module of a main file, with names added. It runs only once."""
+    if file in loaded:
+        vars(loaded[file]).update(names)
+        return loaded[file]
+    module = loaded[file] = new_module(file)
+    vars(module).update(names)
+    evaluate(read_source(file), file, vars(module))
+    return module
+
+
+def preload(name: str) -> None:
+    """Import a module, or load a path that starts with "/" or "."."""
+    if name.startswith(("/", ".")):
+        load(find_main_file(name), {"HostError": HostError})
+    else:
+        add_import_folder(os.getcwd())
+        __import__(name)
+
+
+def call_export(module: types.ModuleType, start: dict[str, Any], given: dict[str, Any]) -> object:
+    """Call the function that the start frame names. Those that the plugin was given do not count."""
+    name = start["function"]
+    function = getattr(module, name, None)
+    if callable(function) and function is not given.get(name):
+        return settle(function(start["context"]))
+    names = [
+        key
+        for key, value in vars(module).items()
+        if isinstance(value, types.FunctionType) and key not in given and not key.startswith("_")
+    ]
+    others = f"; it has {', '.join(names[:20])}" if names else ""
+    raise TypeError(f"the plugin exports no function named {json.dumps(name)}{others}")
+
+
+def bare_builtins() -> dict[str, Any]:
+    """Return the builtins without import and files. This is no guard: a plugin can reach them again."""
+
+    def refuse(name: str, *_: object, **__: object) -> None:
+        raise ImportError(f"a bare plugin cannot import {name}")
+
+    left_out = NOT_BARE.split()
+    kept = {name: value for name, value in vars(builtins).items() if name not in left_out}
+    return {**kept, "__import__": refuse}
+
+
+def host_names(start: dict[str, Any]) -> dict[str, Any]:
+    """Return the globals that stand for the host's functions."""
+    names = {name: host_function(name) for name in start["functions"]}
+    if "async_functions" in start:
+        outcomes = Outcomes()
+        names.update({name: async_host_function(name, outcomes) for name in start["async_functions"]})
+    return names
+
+
+def run(start: dict[str, Any], file: str) -> object:
+    """Return the plugin's value."""
+    given = {"HostError": HostError, **host_names(start)}
+    if "path" in start:
+        # The plugin's other files see them too, but no builtin is replaced.
+        for name, value in given.items():
+            vars(builtins).setdefault(name, value)
+        if "function" in start:
+            return call_export(load(file, given), start, given)
+
+    # pickle and dataclasses look for a class's module by name.
+    name = "plugin" if "function" in start else "__main__"
+    module = sys.modules[name] = types.ModuleType(name)
+    scope = vars(module)
+    source = start["source"]
+    if "path" in start:
+        scope["__file__"] = file
+        source = read_source(file)
+    scope.update(given)
+    if "function" not in start:
+        scope.update(start["context"])
+    if "bare" in start:
+        scope["__builtins__"] = bare_builtins()
+    value = evaluate(source, file, scope)
+    return call_export(module, start, given) if "function" in start else value
+
+
+def describe(error: BaseException, file: str, prefix: str) -> dict[str, object]:
+    """Return the error frame for an exception. Its line is one of file."""
     import linecache
     import traceback
 
-    linecache.cache[FILE] = (len(source), None, source.splitlines(keepends=True), FILE)
+    for name, source in sources.items():
+        linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
     report = traceback.TracebackException.from_exception(error)
-    while report.stack and report.stack[0].filename != FILE:
+    while report.stack and report.stack[0].filename not in sources:
         del report.stack[0]
-    lines = [frame.lineno for frame in report.stack if frame.filename == FILE]
+    lines = [frame.lineno for frame in report.stack if frame.filename == file]
     message, line = str(error), lines[-1] if lines else 0
-    if isinstance(error, SyntaxError) and error.filename == FILE:
+    if isinstance(error, SyntaxError) and error.filename == file:
         message, line = error.msg, error.lineno
     return {
         "type": type(error).__name__,
-        "message": message,
+        "message": prefix + message,
         "line": line or 0,
         "stack": "".join(report.format()).rstrip(),
     }
@@ -123,22 +337,27 @@ def main() -> None:
     """Serve one call."""
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)  # the time limit does that job
-    if "warm" in sys.argv:
-        evaluate("import asyncio, traceback; await asyncio.sleep(0)", {})
+    words = sys.argv[1:]
     sys.argv[:] = [FILE]
-    # pickle and dataclasses look for a class's module by name.
-    plugin = sys.modules["__main__"] = types.ModuleType("__main__")
-    scope = vars(plugin)
-    _, start = exchange("ready", {})
-    scope["HostError"] = HostError
-    scope.update(start["context"])
-    scope.update({name: host_function(name) for name in start["functions"]})
+    if "warm" in words:
+        evaluate("import asyncio, traceback; await asyncio.sleep(0)", FILE, {})
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    file, prefix = FILE, ""
     try:
-        answer("result", evaluate(start["source"], scope))
+        for word in words:
+            kind, _, name = word.partition("=")
+            if kind == "preload":
+                prefix = f"preload {name}: "
+                preload(name)
+        prefix = ""
+        _, start = exchange("ready", {})
+        if "path" in start:
+            file = find_main_file(start["path"])
+        answer("result", run(start, file))
     except SystemExit:
         raise
     except BaseException as error:
-        answer("error", describe(error, start["source"]))
+        answer("error", describe(error, file, prefix))
 
 
 main()

@@ -41,6 +41,8 @@ type Options struct {
 	// Languages are those that requests may name.
 	Languages languages.Choice
 	Problems  ProblemOptions
+	// Preload holds, by language, the modules that a waiting interpreter has loaded.
+	Preload map[string][]string
 }
 
 // An Engine is safe for concurrent use.
@@ -90,6 +92,9 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 		caches: caches, plugins: map[string]*runner.PluginPool{},
 	}
 	if err := e.openProblems(toolchains); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	if err := e.preloadPlugins(); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	return e, nil

@@ -115,6 +115,9 @@ func (c *requestContext) readJSON(into any, strict bool) error {
 func (c *requestContext) decode(data []byte, into any, strict bool) error {
 	values := countValues(data)
 	if values > maxValues {
+		values -= contextValues(data, into)
+	}
+	if values > maxValues {
 		return &httpError{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has more than %d JSON values", maxValues)}
 	} else if err := c.memory.grow(c.ctx, values*bytesPerValue, 0); err != nil {
 		return err

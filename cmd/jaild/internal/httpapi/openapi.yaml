@@ -399,8 +399,16 @@ components:
       required: [language, code]
       properties:
         language: {type: string, enum: [javascript, python]}
-        code: {type: string, description: Its last expression gives the value.}
-        context: {type: [object, "null"], description: Its keys become globals.}
+        code: {type: string, description: "Its last expression gives the value, or its default export if it is an ES module."}
+        files:
+          type: array
+          maxItems: 1000
+          items: {$ref: "#/components/schemas/File"}
+          description: The rest of the plugin's folder, which code can import or read.
+        entry: {type: string, description: "A name for code among the files, from which its relative imports start."}
+        function: {type: string, description: An export to call with the context as its argument. It gives the value.}
+        context: {type: [object, "null"], description: "Its keys become globals, unless there is a function."}
+        bare: {type: boolean, description: Give the plugin no modules and no globals of its runtime. It is not a security boundary.}
         limits: {$ref: "#/components/schemas/Limits"}
     PluginError:
       type: object

@@ -25,6 +25,8 @@ func TestOutputIsWrittenAsItIsPrinted(t *testing.T) {
 	for language, c := range map[string]struct{ needs, code string }{
 		"python": {"python3", "import os\nprint('started')\nos.kill(os.getpid(), 9)"},
 		"ruby":   {"ruby", "puts 'started'\nProcess.kill(9, $$)"},
+		"perl":   {"perl", `print "started\n"; kill 9, $$`},
+		"lua":    {"lua5.4", `io.write("started\n") os.execute("kill -9 $PPID")`},
 		"c":      {"gcc", "#include <stdio.h>\n#include <signal.h>\nint main() { puts(\"started\"); raise(9); }"},
 	} {
 		t.Run(language, func(t *testing.T) {

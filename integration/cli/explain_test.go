@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/jail/jail/integration/harness"
 	"github.com/jail/jail/nsjail"
 )
@@ -53,6 +55,16 @@ func TestExplainGrantsTracing(t *testing.T) {
 	d.paste(d.jail("run", "--explain", "strace", "-o", "trace", "echo", "traced"), "traced\n", "(--seccomp debug)")
 }
 
+func TestExplainKeepsFirefoxFromTryingANamespace(t *testing.T) {
+	harness.SkipInVM(t)
+	d := newDesk(t)
+	// The kernel refuses these flags together, so nothing happens even without the filter.
+	probe := fmt.Sprintf(`syscall(%d, %d, 0) unless defined $ENV{MOZ_ASSUME_USER_NS}; print "$ENV{OWN}\n"`, unix.SYS_CLONE, unix.CLONE_NEWUSER|unix.CLONE_FS)
+	run := []string{"--env", "OWN=ran", "sh", "-c", `cp "$0" firefox; ./firefox -e "$1"`, harness.Need(t, "perl"), probe}
+	d.paste(d.jail(append([]string{"run", "--explain"}, run...)...), "ran\n", "(--env")
+	d.paste(d.jail(append([]string{"run", "--explain", "--save-profile", "p.toml"}, run...)...), "ran\n")
+}
+
 func TestExplainGrantsConnections(t *testing.T) {
 	harness.SkipInVM(t)
 	harness.Need(t, "curl")
@@ -93,6 +105,7 @@ func TestExplainProposesNothingSensitive(t *testing.T) {
 	sensitive := []string{
 		home, harness.WriteFile(t, home, ".ssh/key", ""), harness.WriteFile(t, home, ".bash_history", ""),
 		harness.WriteFileMode(t, other, "token", "", 0o600), other + "/innocent", other + "/deep", ".env",
+		harness.WriteFile(t, other, "machine-id", ""),
 	}
 	// These would be granted as their directory, if that were not a home.
 	plain := []string{harness.WriteFile(t, home, "a", ""), harness.WriteFile(t, home, "b", ""), harness.WriteFile(t, home, "c", "")}

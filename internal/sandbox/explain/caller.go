@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 	"unsafe"
 
@@ -37,6 +38,12 @@ func (c caller) read(address, size uint64) []byte {
 		return nil
 	}
 	return buf[:n]
+}
+
+// isFirefox goes by the name of the caller's executable.
+func (c caller) isFirefox() bool {
+	name, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", c.pid))
+	return err == nil && strings.HasPrefix(path.Base(name), "firefox") && c.isHeld()
 }
 
 // pathOf returns the path in the sandbox of a descriptor or of AT_FDCWD, or "".

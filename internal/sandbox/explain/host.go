@@ -81,7 +81,7 @@ func isPlain(name string) bool {
 func isPrivate(info fs.FileInfo) bool { return info.Mode().IsRegular() && info.Mode()&0o004 == 0 }
 
 func isSecretName(name string) bool {
-	return slices.Contains([]string{".env", ".pypirc", "credentials", "credentials.toml"}, name) || strings.HasPrefix(name, ".env.")
+	return slices.Contains([]string{".env", ".pypirc", "credentials", "credentials.toml", "machine-id"}, name) || strings.HasPrefix(name, ".env.")
 }
 
 // hiddenInHome reports whether a path lies in one of a home's hidden files or directories,

@@ -129,6 +129,10 @@ func (w *Watcher) noteCall(n *Notification, kind, format string) {
 	if d.Flags == nil {
 		d.Text += ", and no built-in policy allows it"
 	}
+	if d.Flags == nil && name == "clone" && (caller{n, w.listener}).isFirefox() {
+		d.Text += "; Firefox only tries it, unless it is told that there are no user namespaces"
+		d.Flags = []string{"--env", "MOZ_ASSUME_USER_NS=0"}
+	}
 	if kind == kindForbidden || len(w.calls) < maxDenials {
 		w.calls = append(w.calls, d)
 	}

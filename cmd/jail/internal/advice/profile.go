@@ -39,6 +39,10 @@ func Profile(denials []nsjail.Denial, extends string) string {
 			fmt.Fprintf(&out, "%s = %s\n", key.name, values[0])
 		}
 	}
+	for pair := range slices.Chunk(pairsOf(cure, "--env"), 2) {
+		name, value, _ := strings.Cut(pair[1], "=")
+		fmt.Fprintf(&out, "env.%s = %q\n", name, value)
+	}
 	return out.String()
 }
 

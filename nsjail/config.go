@@ -41,9 +41,12 @@ type Config struct {
 	// AllowHosts lists what the program may reach through an HTTP proxy, which the
 	// usual variables name: example.org, *.example.org or an address, each with an
 	// optional :PORT. A name may lead to a loopback, private or link-local address
-	// only if that is listed too. A client that ignores the proxy reaches a name, or a
-	// loopback address with a port, all the same. Nil grants nothing.
+	// only if that is listed too. Nil grants nothing.
 	AllowHosts []string
+	// Relay lets a client that ignores the proxy reach the names in AllowHosts, and its
+	// loopback addresses that have a port. The program then cannot listen on those
+	// ports, or on 80 and 443 for a name without one. False leaves only the proxy.
+	Relay bool
 	// Publish forwards ports of the host into the sandbox. Nil forwards none. A
 	// [Pool] cannot publish.
 	Publish []Port
@@ -105,7 +108,9 @@ func checkConfig(config Config, labels []string) (c *checkedConfig, err error) {
 		}
 	}
 	spec := mount.Spec{Tmpfs: config.Tmpfs, Disk: c.Disk, Resolver: config.HostNetwork, Terminals: config.Terminals}
-	c.relays = c.hosts.Relays(publishedPorts(config.Publish))
+	if config.Relay {
+		c.relays = c.hosts.Relays(publishedPorts(config.Publish))
+	}
 	spec.Hosts = c.relays.Hosts()
 	if c.paths, err = grants.NewChecker(config.Binds, config.AllowSensitive); err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ type Denial struct {
 }
 
 func (inst *instance) explained() explain.Sandbox {
-	return explain.Sandbox{Plan: inst.plan, Box: inst.boxDir, HostNetwork: inst.HostNetwork, AllowHosts: inst.AllowHosts}
+	return explain.Sandbox{Plan: inst.plan, Box: inst.boxDir, HostNetwork: inst.HostNetwork, AllowHosts: inst.AllowHosts, Relay: inst.Relay}
 }
 
 // glanceAtFailure looks for a cause that is cheap to see, if the program has failed and
@@ -34,6 +34,7 @@ func (inst *instance) explained() explain.Sandbox {
 func (p *Process) glanceAtFailure(done *wire.Done) {
 	if r := &p.result; p.watcher == nil && r.ExitCode != 0 {
 		failure := explain.Failure{ExitCode: r.ExitCode, Started: time.Now().Add(-p.elapsed()), PeakMemory: r.PeakMemory, MaxRSS: done.MaxRSS}
+		failure.ProxyUnused = p.proxy != nil && !p.proxy.Used()
 		explain.Glance(p.ctx, p.instance.explained(), failure)
 	}
 }

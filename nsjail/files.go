@@ -29,7 +29,8 @@ type File struct {
 	// Optional lets a file be missing on the way out. False makes that an error.
 	Optional bool
 	// Glob makes Name a pattern on the way out, as those of a [Collection] are. What
-	// it matches keeps its path beneath Host. False takes Name as it is.
+	// it matches keeps its path beneath Host. If a file has that very name, only
+	// that one comes out. False takes Name as it is.
 	Glob bool
 }
 
@@ -76,7 +77,10 @@ func (inst *instance) copyOut(files []File, required bool) (read []File, first e
 	}
 	out := inst.boxFiles().NewExport()
 	for _, f := range files {
-		choice, err := choiceOf(f, out)
+		if f.Glob && out.Has(f.Name) {
+			f = asLiteral(f)
+		}
+		choice, err := choiceOf(f)
 		if err == nil && f.Host == "" {
 			err = out.Read(choice, func(name string, data []byte, mode fs.FileMode) {
 				read = append(read, File{Name: name, Data: data, Mode: mode})
@@ -96,13 +100,20 @@ func (inst *instance) copyOut(files []File, required bool) (read []File, first e
 	return read, first
 }
 
-// choiceOf lets a pattern also match the file whose name it is. Where that file is
-// there and Host names another place, it is copied as if it were no pattern.
-func choiceOf(f File, out *transfer.Export) (transfer.Choice, error) {
-	if !f.Glob || f.Host != "." && out.Has(f.Name) {
+// asLiteral is for a file whose own name looks like a pattern, such as [id].js.
+func asLiteral(f File) File {
+	f.Glob = false
+	if f.Host == "." {
+		f.Host = f.Name
+	}
+	return f
+}
+
+func choiceOf(f File) (transfer.Choice, error) {
+	if !f.Glob {
 		return transfer.Choice{Name: f.Name}, nil
 	}
-	patterns, err := transfer.ParsePatterns([]string{f.Name, transfer.QuotePattern(f.Name)})
+	patterns, err := transfer.ParsePatterns([]string{f.Name})
 	return transfer.Choice{Name: f.Name, Patterns: &patterns}, err
 }
 

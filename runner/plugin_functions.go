@@ -105,6 +105,9 @@ func (in *interpreter) callHostFunc(ctx context.Context, value json.RawMessage) 
 	}
 }
 
+// goroutineBytes is the least that an unfinished host function counts toward maxPendingBytes.
+const goroutineBytes = 2 << 10
+
 // asyncCalls are the asynchronous host functions that one plugin call has begun.
 type asyncCalls struct {
 	in           *interpreter
@@ -120,7 +123,7 @@ type asyncCalls struct {
 // answer, so no room might ever come.
 func (a *asyncCalls) begin(ctx context.Context, value json.RawMessage) ([]byte, error) {
 	call, err := parseHostCall(value, a.in.plan.options.AsyncFunctions)
-	size := int64(len(value))
+	size := max(int64(len(value)), goroutineBytes)
 	switch {
 	case err != nil:
 		return nil, err

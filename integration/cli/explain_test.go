@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -74,6 +75,9 @@ func TestExplainGrantsConnections(t *testing.T) {
 	address := server.Listener.Addr().String()
 	d.paste(d.jail("run", "--explain", "curl", "-fsS", server.URL), "served", address+" could not be reached")
 	d.paste(d.jail("run", "--explain", "--allow-host", "127.0.0.1:1", "curl", "-fsS", server.URL), "served", address+" could not be reached")
+	direct := []string{"--allow-host", address, "curl", "--noproxy", "*", "-fsS", server.URL}
+	d.paste(d.jail(append([]string{"run", "--explain"}, direct...)...), "served", "(--net relay)")
+	d.paste(d.jail(append([]string{"run"}, direct...)...), "served", "never used the proxy")
 
 	// With no grant, the query goes no further than the sandbox's own loopback.
 	if got := d.denials("curl", "-fsS", "http://files.example.test/"); len(got) == 0 || !slices.Equal(got[0].Flags, []string{"--allow-host", "files.example.test"}) {
@@ -105,7 +109,7 @@ func TestExplainProposesNothingSensitive(t *testing.T) {
 	sensitive := []string{
 		home, harness.WriteFile(t, home, ".ssh/key", ""), harness.WriteFile(t, home, ".bash_history", ""),
 		harness.WriteFileMode(t, other, "token", "", 0o600), other + "/innocent", other + "/deep", ".env",
-		harness.WriteFile(t, other, "machine-id", ""),
+		harness.WriteFile(t, other, "machine-id", ""), filepath.Dir(harness.WriteFileMode(t, other, "keys/id_rsa", "", 0o600)),
 	}
 	// These would be granted as their directory, if that were not a home.
 	plain := []string{harness.WriteFile(t, home, "a", ""), harness.WriteFile(t, home, "b", ""), harness.WriteFile(t, home, "c", "")}

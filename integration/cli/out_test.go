@@ -29,7 +29,7 @@ func TestOutTakesPatternsAndOptionalNames(t *testing.T) {
 	harness.SkipInVM(t)
 	d := newDesk(t)
 	run := func(flags ...string) harness.Outcome {
-		return d.jail(append(append([]string{"run"}, flags...), "sh", "-c", "mkdir d; touch a.png b.txt d/c.png '[x]'")...)
+		return d.jail(append(append([]string{"run"}, flags...), "sh", "-c", "mkdir d; touch a.png b.txt d/c.png '[x]' x")...)
 	}
 	for _, c := range []struct{ flag, value, files string }{
 		{"--out", "*.png", "a.png "},

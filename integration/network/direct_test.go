@@ -23,7 +23,7 @@ func TestClientsThatIgnoreTheProxyReachTheGrantedServer(t *testing.T) {
 			}
 			harness.Need(t, "/usr/bin/"+name)
 			server := newWebServer(t, "http", mirror)
-			got, _ := harness.RunJSON(t, slices.Concat(server.flags(t), []string{"--timeout", "5m"}, client, []string{server.URL + "/a"})...)
+			got, _ := harness.RunJSON(t, slices.Concat(server.flags(t), []string{"--net", "relay", "--timeout", "5m"}, client, []string{server.URL + "/a"})...)
 			if got.Stdout != "GET /a " {
 				t.Errorf("%+v", got)
 			}
@@ -36,7 +36,7 @@ func TestARelayKeepsTheAddressRule(t *testing.T) {
 	server := newWebServer(t, "http", mirror)
 	_, port, _ := net.SplitHostPort(server.address)
 	name := "localhost:" + port
-	command := []string{"--allow-host", name, "curl", "-sS", "--noproxy", "*", "http://" + name}
+	command := []string{"--net", "relay", "--allow-host", name, "curl", "-sS", "--noproxy", "*", "http://" + name}
 	if got, _ := harness.RunJSON(t, command...); !slices.Equal(got.RefusedHosts, []string{name}) || server.accepted.Load() != 0 {
 		t.Errorf("the name alone: %+v", got)
 	}
@@ -46,14 +46,14 @@ func TestARelayKeepsTheAddressRule(t *testing.T) {
 }
 
 func TestGrantedNamesResolveToTheirRelays(t *testing.T) {
-	got := harness.Jail(t, "run", "--allow-host", "example.test", "sh", "-c", "getent hosts example.test other.test | tr -s ' '")
+	got := harness.Jail(t, "run", "--net", "relay", "--allow-host", "example.test", "sh", "-c", "getent hosts example.test other.test | tr -s ' '")
 	harness.WantOutput(t, got, "127.77.0.1 example.test\n")
 }
 
 func TestEachCommandOfASandboxHasItsRelays(t *testing.T) {
 	harness.Need(t, "/usr/bin/curl")
 	server := newWebServer(t, "http", mirror)
-	sandbox := harness.NewSandbox(t, nsjail.Config{AllowHosts: []string{server.address}})
+	sandbox := harness.NewSandbox(t, nsjail.Config{AllowHosts: []string{server.address}, Relay: true})
 	for range 3 {
 		harness.WantStdout(t, harness.RunIn(t, sandbox, harness.Shell(`curl -sS --noproxy '*' -H 'Connection: close' `+server.URL)), "GET / ")
 	}
@@ -71,4 +71,11 @@ for url in "http://localhost:3000", "http://127.0.0.1:3000", sys.argv[1]:
 	if got.Stdout != "200\n200\n200\n" || got.RefusedHosts != nil || server.accepted.Load() != 1 {
 		t.Errorf("%+v", got)
 	}
+}
+
+func TestWithoutRelaysEveryPortIsTheProgramsOwn(t *testing.T) {
+	harness.Need(t, "/usr/bin/python3")
+	const listen = `import socket; print(len([socket.create_server(("", port)) for port in (80, 5432)]))`
+	got := harness.Jail(t, "run", "--allow-host", "example.test", "--allow-host", "db.test:5432", "--timeout", "5m", "python3", "-c", listen)
+	harness.WantOutput(t, got, "2\n")
 }

@@ -89,10 +89,10 @@ func TestAPoolShowsNoEarlierRunsConnections(t *testing.T) {
 	pool, err := nsjail.NewPool(nsjail.Config{AllowHosts: []string{server.address}}, 1)
 	harness.NoError(t, err)
 	defer pool.Close()
-	// The heading and the listeners of the proxy and the relay, and then the connection's remains too.
-	cmd := nsjail.Cmd{Args: []string{"sh", "-ec", `wc -l </proc/net/tcp; curl -fs -o /dev/null "$0"; test $(wc -l </proc/net/tcp) -gt 3`, server.URL}}
+	// The heading and the proxy's listener, and then the connection's remains too.
+	cmd := nsjail.Cmd{Args: []string{"sh", "-ec", `wc -l </proc/net/tcp; curl -fs -o /dev/null "$0"; test $(wc -l </proc/net/tcp) -gt 2`, server.URL}}
 	for range 3 {
-		if got, err := pool.Run(t.Context(), cmd); err != nil || got.Status != nsjail.OK || string(got.Stdout) != "3\n" {
+		if got, err := pool.Run(t.Context(), cmd); err != nil || got.Status != nsjail.OK || string(got.Stdout) != "2\n" {
 			t.Errorf("%+v, %v", got.Report(), err)
 		}
 	}

@@ -1,8 +1,11 @@
 package programs_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/integration/harness"
 )
@@ -22,6 +25,14 @@ func TestTheDebugFilterLetsDebuggersWork(t *testing.T) {
 				t.Errorf("under default: %+v", got)
 			}
 		})
+	}
+}
+
+func TestAProgramThatAsksToBeTracedStillReportsItsCrash(t *testing.T) {
+	harness.SkipInVM(t)
+	script := fmt.Sprintf("syscall(%d, 0, 0, 0, 0); kill SEGV => $$; sleep 600", unix.SYS_PTRACE)
+	if got := harness.Jail(t, "run", "--seccomp", "debug", harness.Need(t, "perl"), "-e", script); got.Exit != 128+int(unix.SIGSEGV) {
+		t.Errorf("%+v", got)
 	}
 }
 

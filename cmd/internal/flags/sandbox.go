@@ -64,7 +64,7 @@ func (o sandbox) flags(defaultTimeout, defaultMemory string) []cli.Flag {
 		Value(files, "workdir", "start in `PATH` (default: /box)", Text(&o.cmd.Dir)),
 
 		Env(access, &o.cmd.Env),
-		Value(access, "net", "`MODE` none or host (default: none)", Parsed(&o.config.HostNetwork, hostNetwork)),
+		Value(access, "net", "`MODE` none, host, or relay for clients that ignore the proxy of --allow-host (default: none)", o.setNetwork),
 		Value(access, "allow-host", "let HTTP and HTTPS reach `HOST[:PORT]`, such as example.org or *.example.org", Append(&o.config.AllowHosts)),
 		Value(access, "publish", "forward `[ADDR:]PORT:PORT` from the host (default address: 127.0.0.1)", o.addPort),
 		Seccomp(access, &o.config.Seccomp),
@@ -117,11 +117,12 @@ func CompileMemory(category, byDefault string, to *nsjail.Limits) cli.Flag {
 	return Value(category, "compile-memory", "the compiler's `SIZE` of memory (default: "+byDefault+")", Parsed(&to.Memory, units.Memory))
 }
 
-func hostNetwork(mode string) (bool, error) {
-	if mode != "none" && mode != "host" {
-		return false, errors.New("write none or host")
+func (o sandbox) setNetwork(mode string) error {
+	if mode != "none" && mode != "host" && mode != "relay" {
+		return errors.New("write none or host, or relay beside --allow-host")
 	}
-	return mode == "host", nil
+	o.config.HostNetwork, o.config.Relay = mode == "host", mode == "relay"
+	return nil
 }
 
 func filter(policy string) (seccomp.Filter, error) {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -49,6 +50,8 @@ type Proxy struct {
 	network Network
 	relays  OpenRelays
 
+	used atomic.Bool
+
 	mu      sync.Mutex
 	refused []string
 }
@@ -83,7 +86,11 @@ func (p *Proxy) Stop() []string {
 	return p.refused
 }
 
+// Used reports whether any client has connected to the proxy itself.
+func (p *Proxy) Used() bool { return p.used.Load() }
+
 func (p *Proxy) handle(inside net.Conn) {
+	p.used.Store(true)
 	stop := context.AfterFunc(p.ctx, func() { _ = inside.SetDeadline(time.Now().Add(flushTime)) })
 	defer stop()
 	fromInside := bufio.NewReader(inside)

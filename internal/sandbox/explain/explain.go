@@ -59,6 +59,7 @@ type Sandbox struct {
 	Box         int // a descriptor of /box
 	HostNetwork bool
 	AllowHosts  []string
+	Relay       bool
 }
 
 // An Ending is what the supervisor knows of a run that is over.

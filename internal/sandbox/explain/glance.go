@@ -26,10 +26,11 @@ func WantsGlance(ctx context.Context) bool { return ctx.Value(glanceKey{}) != ni
 
 // A Failure is what is known of a run that has failed without a [Watcher].
 type Failure struct {
-	ExitCode   int
-	Started    time.Time
-	PeakMemory int64 // of the whole run, with its files in memory
-	MaxRSS     int64 // of its largest process
+	ExitCode    int
+	Started     time.Time
+	PeakMemory  int64 // of the whole run, with its files in memory
+	MaxRSS      int64 // of its largest process
+	ProxyUnused bool  // it had a proxy, and never connected to it
 }
 
 // Glance looks in the sandbox's tmpfs mounts for the cause of a failure, if the context
@@ -69,6 +70,10 @@ func (v view) glance(f Failure) Denial {
 		if e.Size > 0 && gone >= e.Size-e.Size/8 && gone-f.MaxRSS >= e.Size/2 {
 			return fullDenial(e, "may have been full")
 		}
+	}
+	if f.ProxyUnused && !v.Relay {
+		text := "the program never used the proxy of --allow-host, which the JVM and Node's fetch ignore"
+		return Denial{Kind: kindConnection, Subject: "proxy", Text: text, Likely: true, Flags: []string{"--net", "relay"}}
 	}
 	return Denial{}
 }

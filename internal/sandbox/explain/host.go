@@ -65,6 +65,8 @@ func (h *host) objection(untrustedPath string, write bool) string {
 		return "it holds too much"
 	case write && withinAny(resolved, "/usr", "/etc", "/opt", "/boot", "/bin", "/sbin", "/lib", "/lib64", "/var/lib", "/var/spool"):
 		return "it belongs to the system"
+	case write && slices.Contains(filepath.SplitList(os.Getenv("PATH")), resolved):
+		return "programs are run from it"
 	case isPrivate(info) || isSecretName(info.Name()) || withinAny(resolved, "/dev", "/run") || hiddenIn && (write || isWhole):
 		return sensitive
 	case info.IsDir() && h.holdsSecret(resolved):
@@ -81,7 +83,7 @@ func isPlain(name string) bool {
 func isPrivate(info fs.FileInfo) bool { return info.Mode().IsRegular() && info.Mode()&0o004 == 0 }
 
 func isSecretName(name string) bool {
-	return slices.Contains([]string{".env", ".pypirc", "credentials", "credentials.toml", "machine-id"}, name) || strings.HasPrefix(name, ".env.")
+	return slices.Contains([]string{".env", ".pypirc", "credentials", "credentials.toml", "machine-id", "settings.xml"}, name) || strings.HasPrefix(name, ".env.")
 }
 
 // hiddenInHome reports whether a path lies in one of a home's hidden files or directories,
@@ -97,8 +99,8 @@ func hiddenInHome(resolved string) (within, whole bool) {
 	return false, false
 }
 
-// holdsSecret searches a directory for credentials. Among the system's settings and data,
-// any file that is not for all to read counts, and so does a directory too large to search.
+// holdsSecret searches a directory for credentials, and for files that are not for all to
+// read. Among the system's settings and data, a directory too large to search counts too.
 func (h *host) holdsSecret(dir string) (found bool) {
 	if found, known := h.searched[dir]; known {
 		return found
@@ -109,12 +111,12 @@ func (h *host) holdsSecret(dir string) (found bool) {
 		switch {
 		case err != nil || left < 0:
 			found = isSystem
-		case isSystem:
-			info, err := entry.Info()
-			found = err != nil || isPrivate(info)
-		case strings.HasPrefix(entry.Name(), "."):
+		case strings.HasPrefix(entry.Name(), ".") && !isSystem:
 			_, err := h.paths.ResolveVisible(name)
 			found = errors.Is(err, grants.ErrSensitive) || isSecretName(entry.Name())
+		default:
+			info, err := entry.Info()
+			found = err != nil || isPrivate(info) || isSecretName(entry.Name())
 		}
 		if found || left < 0 {
 			return fs.SkipAll

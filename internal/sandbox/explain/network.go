@@ -138,6 +138,8 @@ func (w *Watcher) connectionDenial(target string, usedProxy bool) Denial {
 		d.Flags = []string{"--allow-host", target, "--allow-host", "127.0.0.1:" + port}
 	case granted && usedProxy:
 		d.Text += ": it leads to a private address, which needs an --allow-host of its own"
+	case granted && !w.Relay && (!addr.IsValid() || addr.IsLoopback()):
+		d.Text, d.Flags = d.Text+": the program does not use the proxy of --allow-host", []string{"--net", "relay"}
 	case granted:
 		d.Text += ": the program does not use the proxy of --allow-host, and only --net host would let it out"
 	default:

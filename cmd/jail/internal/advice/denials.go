@@ -38,7 +38,7 @@ func List(denials []nsjail.Denial, line Line, savedProfile string) string {
 	line = line.without("explain", "save-profile")
 	if savedProfile != "" {
 		line = line.clearedFor(cure...)
-		cure = append([]string{"--profile", profilePath(savedProfile)}, pairsOf(cure, "--in")...)
+		cure = slices.Concat([]string{"--profile", profilePath(savedProfile)}, pairsOf(cure, "--in"), pairsOf(cure, "--net"))
 	}
 	fmt.Fprintf(&out, "jail: the program chose what to try, so read this before you run it:\n  %s\n", line.With(cure...))
 	return out.String()

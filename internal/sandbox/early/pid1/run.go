@@ -133,6 +133,10 @@ func (s *server) reap() (done wire.Done) {
 			options &^= unix.WNOHANG
 			continue
 		case pid == s.child.pid && done.Ended == 0:
+			if status.Stopped() {
+				// It has asked the init to trace it, which cannot resume it. The signal ends it.
+				status = unix.WaitStatus(status.StopSignal())
+			}
 			done.WaitStatus, done.Ended = uint32(status), wire.Now()
 			// kill(-1) visits every process of the host, so first see whether any is left.
 			options |= unix.WNOHANG

@@ -44,7 +44,7 @@ func TestErrorsShowTheWay(t *testing.T) {
 		{"/v1/execute", bash("true", "input", ""), `"input" in the request: its keys are language, code, files, entry, compiler_flags, args, env, stdin,`},
 		{"/v1/execute", bash("true", "timeout_ms", 1), `write "limits": {"timeout_ms": ...}`},
 		{"/v1/execute", `{"Files": [null, {}], "limits": null, "args": ["a"], "lang": 1}`, `"lang" in the request`},
-		{"/v1/call", `{"context": {"source": 1}, "source": ""}`, `"source" in the request: its keys are language, code, context, limits;`},
+		{"/v1/call", `{"context": {"source": 1}, "source": ""}`, `"source" in the request: its keys are language, code, files, entry, function, context, bare, limits;`},
 		{"/v1/jobs", bash("true"), `as in {"execute": {`},
 		{"/v1/jobs", object{"judge": bash("true", "tests", []object{{}, {"output": ""}})}, `"output" in judge.tests[1]: its keys are name, input,`},
 	} {

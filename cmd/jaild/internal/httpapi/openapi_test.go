@@ -95,7 +95,8 @@ func TestOpenAPIHasEveryKey(t *testing.T) {
 				actual = append(actual, key)
 			}
 		}
-		same(t, name, described, actual)
+		// No route sets Config.Explain, so no result has that key.
+		same(t, name, described, slices.DeleteFunc(actual, func(key string) bool { return key == "explain" }))
 	}
 }
 

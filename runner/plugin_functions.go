@@ -105,9 +105,6 @@ func (in *interpreter) callHostFunc(ctx context.Context, value json.RawMessage) 
 	}
 }
 
-// goroutineBytes is the least that an unfinished host function counts toward maxPendingBytes.
-const goroutineBytes = 2 << 10
-
 // asyncCalls are the asynchronous host functions that one plugin call has begun.
 type asyncCalls struct {
 	in           *interpreter
@@ -123,7 +120,7 @@ type asyncCalls struct {
 // answer, so no room might ever come.
 func (a *asyncCalls) begin(ctx context.Context, value json.RawMessage) ([]byte, error) {
 	call, err := parseHostCall(value, a.in.plan.options.AsyncFunctions)
-	size := max(int64(len(value)), goroutineBytes)
+	size := int64(len(value))
 	switch {
 	case err != nil:
 		return nil, err
@@ -150,7 +147,6 @@ func (a *asyncCalls) runInTurn(ctx context.Context, call hostCall, id int, size 
 	}
 	encode := func(kind string, value any) ([]byte, error) { return pluginwire.Encode(kind, []any{id, value}) }
 	call.run(ctx, encode, func(frame []byte, err error) {
-		a.pendingBytes.Add(-size)
 		if err != nil {
 			a.fail(err)
 			return
@@ -158,6 +154,7 @@ func (a *asyncCalls) runInTurn(ctx context.Context, call hostCall, id int, size 
 		// A File finishes one Write before the next, so frames do not mix. The error is
 		// ignored, since it means that the call is over.
 		_, _ = a.in.pipes.outcomes.Write(frame)
+		a.pendingBytes.Add(-size)
 		<-a.running
 	})
 }

@@ -83,6 +83,13 @@ func TestUnfinishedHostFunctionsHoldBoundedArguments(t *testing.T) {
 	wantValue(t, pool, source, nil, "[4,true]")
 }
 
+func TestAHostFunctionIsUnfinishedUntilThePluginTakesItsOutcome(t *testing.T) {
+	options := runner.PluginOptions{Language: js, AsyncFunctions: map[string]runner.HostFunc{"later": echo}}
+	options.Limits.Memory = 512 << 20
+	const source = "(await Promise.allSettled(Array(9).fill('x'.repeat(7 << 20)).map((x) => later(x)))).filter((o) => o.value).length"
+	wantValue(t, newPool(t, options, 1), source, nil, "4")
+}
+
 func TestAHostFunctionHasOneKind(t *testing.T) {
 	functions := map[string]runner.HostFunc{"echo": echo}
 	_, err := runner.CallPlugin(t.Context(), runner.PluginOptions{Language: py, Functions: functions, AsyncFunctions: functions}, nil, nil)

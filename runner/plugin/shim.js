@@ -342,12 +342,22 @@
    * @returns {string}
    */
   function redirectImports(source) {
-    return source.replace(/\bimport(?=\s*\()/g, (word, at) => {
-      // An escape is an error in the keyword, but not in a string, a comment or a method's name.
-      if (!syntaxErrorOf(`${source.slice(0, at)}\\u0069${source.slice(at + 1)}`)) return word;
-      Object.defineProperty(global, "$$load", { value: importModule, configurable: true });
-      return "$$load";
-    });
+    const word = /\bimport(?=\s*\()/g;
+    /** @type {(places: Set<number>, text: string) => string} */
+    const replaced = (places, text) => source.replace(word, (found, at) => (places.has(at) ? text : found));
+    // An escape is an error in the keyword, but not in a string, a comment or a method's name.
+    // Halving the list keeps the parses few where most are in comments.
+    /** @type {(places: number[]) => number[]} */
+    const keywordsAmong = (places) => {
+      if (!syntaxErrorOf(replaced(new Set(places), "\\u0069mport"))) return [];
+      if (places.length === 1) return places;
+      const half = places.length >> 1;
+      return [...keywordsAmong(places.slice(0, half)), ...keywordsAmong(places.slice(half))];
+    };
+    const places = Array.from(source.matchAll(word), (match) => Number(match.index));
+    if (places.length === 0 || syntaxErrorOf(source)) return source;
+    Object.defineProperty(global, "$$load", { value: importModule, configurable: true });
+    return replaced(new Set(keywordsAmong(places)), "$$load");
   }
 
   /**
@@ -474,7 +484,11 @@
   /** @param {string} name a package, or a path that starts with "/" or "." */
   async function preload(name) {
     try {
-      await importModule(/^[./]/.test(name) ? urlOf(findMainFile(name)) : name).catch(throwWithPlace);
+      const isPath = /^[./]/.test(name);
+      await importModule(isPath ? urlOf(findMainFile(name)) : name).catch((error) =>
+        // Only require searches NODE_PATH and the system's packages.
+        !isPath && error?.code === "ERR_MODULE_NOT_FOUND" ? require(name) : throwWithPlace(error),
+      );
     } catch (error) {
       fail(error, 0, `preload ${name}: `);
     }
@@ -489,7 +503,9 @@
    */
   function callExport(owners, name, context) {
     /** @type {(owner: any, key: string) => boolean} */
-    const has = (owner, key) => typeof owner?.[key] === "function" && !(key in Object && !Object.hasOwn(owner, key));
+    const has = (owner, key) =>
+      typeof owner?.[key] === "function" &&
+      [Object, Function].every(({ prototype }) => Object.getOwnPropertyDescriptor(prototype, key)?.value !== owner[key]);
     const owner = owners.find((candidate) => has(candidate, name));
     if (owner) return owner[name](context);
     const names = owners.flatMap((candidate) => Object.keys(candidate ?? {}).filter((key) => has(candidate, key)));

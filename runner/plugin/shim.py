@@ -187,6 +187,9 @@ def add_import_folder(folder: str) -> None:
             site.addsitedir(packages)
     # The plugin's own packages come before the system's.
     sys.path[:] = [folder, *sys.path[len(before) :], *before]
+    # The modules of a package import each other by its name.
+    if os.path.isfile(os.path.join(folder, "__init__.py")):
+        sys.path.append(os.path.dirname(folder))
 
 
 def find_main_file(path: str) -> str:

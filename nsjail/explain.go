@@ -34,7 +34,7 @@ func (inst *instance) explained() explain.Sandbox {
 func (p *Process) glanceAtFailure(done *wire.Done) {
 	if r := &p.result; p.watcher == nil && r.ExitCode != 0 {
 		failure := explain.Failure{ExitCode: r.ExitCode, Started: time.Now().Add(-p.elapsed()), PeakMemory: r.PeakMemory, MaxRSS: done.MaxRSS}
-		failure.ProxyUnused = p.proxy != nil && !p.proxy.Used()
+		failure.ProxyUnused = p.proxy != nil && !p.proxy.Used() && len(p.instance.hosts.Relays(nil)) > 0
 		explain.Glance(p.ctx, p.instance.explained(), failure)
 	}
 }

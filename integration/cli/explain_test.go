@@ -78,6 +78,9 @@ func TestExplainGrantsConnections(t *testing.T) {
 	direct := []string{"--allow-host", address, "curl", "--noproxy", "*", "-fsS", server.URL}
 	d.paste(d.jail(append([]string{"run", "--explain"}, direct...)...), "served", "(--net relay)")
 	d.paste(d.jail(append([]string{"run"}, direct...)...), "served", "never used the proxy")
+	if got := d.jail("run", "--allow-host", "*.example.test", "false"); got.Stderr != "" {
+		t.Errorf("a wildcard can have no relay, but jail said %q", got.Stderr)
+	}
 
 	// With no grant, the query goes no further than the sandbox's own loopback.
 	if got := d.denials("curl", "-fsS", "http://files.example.test/"); len(got) == 0 || !slices.Equal(got[0].Flags, []string{"--allow-host", "files.example.test"}) {
@@ -110,6 +113,7 @@ func TestExplainProposesNothingSensitive(t *testing.T) {
 		home, harness.WriteFile(t, home, ".ssh/key", ""), harness.WriteFile(t, home, ".bash_history", ""),
 		harness.WriteFileMode(t, other, "token", "", 0o600), other + "/innocent", other + "/deep", ".env",
 		harness.WriteFile(t, other, "machine-id", ""), filepath.Dir(harness.WriteFileMode(t, other, "keys/id_rsa", "", 0o600)),
+		filepath.Dir(harness.WriteFileMode(t, other, "hidden/.key", "", 0o600)),
 	}
 	// These would be granted as their directory, if that were not a home.
 	plain := []string{harness.WriteFile(t, home, "a", ""), harness.WriteFile(t, home, "b", ""), harness.WriteFile(t, home, "c", "")}
@@ -127,6 +131,18 @@ func TestExplainProposesNothingSensitive(t *testing.T) {
 	}
 	if listed != len(sensitive)+len(plain) {
 		t.Errorf("%d denials are listed, want %d", listed, len(sensitive)+len(plain))
+	}
+}
+
+func TestExplainProposesNoWritingWhereProgramsAreFound(t *testing.T) {
+	d, host := newDesk(t), newDesk(t).dir
+	tool := harness.WriteFile(t, host, "go/bin/tool", "")
+	d.env = append(d.env, "PATH="+host+"/go/bin/:"+os.Getenv("PATH"))
+	for _, written := range []string{tool, host + "/go/bin/new", host + "/go/new"} {
+		got := d.jail("run", "--explain", "--ro", host, "sh", "-c", `echo >>"$0"`, written)
+		if !strings.Contains(got.Stderr, "programs are run from it") || strings.Contains(got.Stderr, "--rw") {
+			t.Errorf("%s: %s", written, got.Stderr)
+		}
 	}
 }
 

@@ -30,7 +30,7 @@ type Failure struct {
 	Started     time.Time
 	PeakMemory  int64 // of the whole run, with its files in memory
 	MaxRSS      int64 // of its largest process
-	ProxyUnused bool  // it had a proxy, and never connected to it
+	ProxyUnused bool  // it never connected to its proxy, and a granted host could have a relay
 }
 
 // Glance looks in the sandbox's tmpfs mounts for the cause of a failure, if the context

@@ -65,7 +65,7 @@ func (h *host) objection(untrustedPath string, write bool) string {
 		return "it holds too much"
 	case write && withinAny(resolved, "/usr", "/etc", "/opt", "/boot", "/bin", "/sbin", "/lib", "/lib64", "/var/lib", "/var/spool"):
 		return "it belongs to the system"
-	case write && slices.Contains(filepath.SplitList(os.Getenv("PATH")), resolved):
+	case write && overlapsPATH(resolved):
 		return "programs are run from it"
 	case isPrivate(info) || isSecretName(info.Name()) || withinAny(resolved, "/dev", "/run") || hiddenIn && (write || isWhole):
 		return sensitive
@@ -73,6 +73,17 @@ func (h *host) objection(untrustedPath string, write bool) string {
 		return "it may hold something sensitive"
 	}
 	return ""
+}
+
+// overlapsPATH reports whether a path is a directory on PATH, lies in one or holds one.
+func overlapsPATH(resolved string) bool {
+	return slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		if target, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = target
+		}
+		dir = filepath.Clean(dir)
+		return filepath.IsAbs(dir) && (fspath.Within(resolved, dir) || fspath.Within(dir, resolved))
+	})
 }
 
 // isPlain reports whether a name means the same to every shell, terminal, flag and profile.
@@ -99,6 +110,11 @@ func hiddenInHome(resolved string) (within, whole bool) {
 	return false, false
 }
 
+func (h *host) isSensitive(name string) bool {
+	_, err := h.paths.ResolveVisible(name)
+	return errors.Is(err, grants.ErrSensitive)
+}
+
 // holdsSecret searches a directory for credentials, and for files that are not for all to
 // read. Among the system's settings and data, a directory too large to search counts too.
 func (h *host) holdsSecret(dir string) (found bool) {
@@ -111,9 +127,8 @@ func (h *host) holdsSecret(dir string) (found bool) {
 		switch {
 		case err != nil || left < 0:
 			found = isSystem
-		case strings.HasPrefix(entry.Name(), ".") && !isSystem:
-			_, err := h.paths.ResolveVisible(name)
-			found = errors.Is(err, grants.ErrSensitive) || isSecretName(entry.Name())
+		case strings.HasPrefix(entry.Name(), ".") && h.isSensitive(name):
+			found = true
 		default:
 			info, err := entry.Info()
 			found = err != nil || isPrivate(info) || isSecretName(entry.Name())

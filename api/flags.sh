@@ -317,6 +317,8 @@ flags jaild
 #> jaild serve --max-tests VALUE default 200
 #> jaild serve --max-timeout VALUE
 #> jaild serve --max-timeout VALUE default 60s
+#> jaild serve --net VALUE
+#> jaild serve --net VALUE default none
 #> jaild worker
 #> jaild worker --help
 #> jaild worker -h
@@ -364,6 +366,8 @@ flags jaild
 #> jaild worker --max-tests VALUE default 200
 #> jaild worker --max-timeout VALUE
 #> jaild worker --max-timeout VALUE default 60s
+#> jaild worker --net VALUE
+#> jaild worker --net VALUE default none
 #> jaild mcp
 #> jaild mcp --help
 #> jaild mcp -h

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -53,6 +54,13 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 			rules.AllowHosts = append(rules.AllowHosts, host)
 			_, err := egress.ParseGrants([]string{host})
 			return err
+		}),
+		flags.Value(requestFlags, "net", "`MODE` relay, for clients that ignore the proxy of --allow-host, or none (default: none)", func(mode string) error {
+			if mode != "none" && mode != "relay" {
+				return errors.New("write none or relay")
+			}
+			rules.Relay = mode == "relay"
+			return nil
 		}),
 		flags.Value(requestFlags, "allow-callback", "let callback_url name `HOST[:PORT]`", func(host string) error {
 			grants, err := egress.ParseGrants([]string{host})

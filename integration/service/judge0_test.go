@@ -248,6 +248,15 @@ func TestCallbacksReachOnlyGrantedHosts(t *testing.T) {
 	}
 }
 
+func TestARelayServesAClientThatIgnoresTheProxy(t *testing.T) {
+	harness.Need(t, "curl")
+	granted := newReceiver(t, "")
+	d := serve(t, "--lang", "bash", "--allow-host", granted.host(), "--net", "relay")
+	direct := "curl -s --noproxy '*' -o /dev/null -w '%{http_code}' " + granted.URL
+	d.post(t, "/v1/execute", bash(direct, "network", true)).want(t, 200, "stdout", "200")
+	d.post(t, "/v1/execute", bash(direct)).want(t, 200, "stdout", "000")
+}
+
 func TestNetworkReachesOnlyGrantedHosts(t *testing.T) {
 	harness.Need(t, "python3")
 	granted, other := newReceiver(t, ""), newReceiver(t, "")

@@ -63,7 +63,7 @@ type Engine struct {
 // caller must Close the Engine.
 func New(ctx context.Context, options Options) (*Engine, error) {
 	online := options.Config
-	online.AllowHosts = options.Rules.AllowHosts
+	online.AllowHosts, online.Relay = options.Rules.AllowHosts, options.Rules.Relay
 	if _, err := nsjail.Run(ctx, online, nsjail.Cmd{Args: []string{"true"}}); err != nil {
 		return nil, fmt.Errorf("try a sandbox: %w", err)
 	}

@@ -43,6 +43,8 @@ type Rules struct {
 	MaxTests int
 	// AllowHosts is what a program that asks for the network may reach. Nil refuses it.
 	AllowHosts []string
+	// Relay is [nsjail.Config.Relay] for such a program.
+	Relay bool
 	// CallbackHosts are the hosts that a result may be sent to. Nil refuses callbacks.
 	CallbackHosts egress.Grants
 	// DeleteSubmissions lets Judge0's clients delete a submission that has ended.

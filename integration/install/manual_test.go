@@ -95,7 +95,7 @@ func TestCompletion(t *testing.T) {
 				{"jail run -- zzpro\t", "jail run -- zzprogram"},
 				{"jail run zzprogram sol\t", "jail run zzprogram solution.py"},
 				{"jail run zzprogram --timeo\t", "jail run zzprogram --timeo"}, // which would limit nothing
-				{"jail exec --lang pyt\tsol\t", "jail exec --lang python solution.py"},
+				{"jail exec --lang pyp\tsol\t", "jail exec --lang pypy solution.py"},
 				{"jail call --conte\t1 sol\t", "jail call --context 1 solution.py"},
 				{"jail profiles sh\t", "jail profiles show"},
 				{"jail ps --timeo\t", "jail ps --timeo"},

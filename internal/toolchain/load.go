@@ -122,9 +122,14 @@ func parentOf(chain []*document) (*document, error) {
 	return nil, child.errorAt([]string{"extends"}, err)
 }
 
+// IsPath reports whether [Load] takes a text for a file, and not for a profile's name.
+func IsPath(nameOrPath string) bool {
+	return strings.Contains(nameOrPath, "/") || strings.HasSuffix(nameOrPath, suffix)
+}
+
 // open finds a profile's document. child is the one that extends it, or nil.
 func open(name string, child *document) (*document, error) {
-	if strings.Contains(name, "/") || strings.HasSuffix(name, suffix) {
+	if IsPath(name) {
 		if child == nil {
 			return readFile(name)
 		}

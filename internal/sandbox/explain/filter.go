@@ -39,11 +39,7 @@ func Filter(program []byte, key uint64) []byte {
 			code[pc].K = unix.SECCOMP_RET_USER_NOTIF
 		}
 	}
-	var changed []byte
-	for _, in := range append(code, epilogue(key)...) {
-		changed = append(binary.LittleEndian.AppendUint16(changed, in.Code), in.Jt, in.Jf)
-		changed = binary.LittleEndian.AppendUint32(changed, in.K)
-	}
+	changed, _ := binary.Append(nil, binary.LittleEndian, append(code, epilogue(key)...)) // An instruction has a fixed size.
 	return changed
 }
 

@@ -11,14 +11,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/units"
 )
-
-// isJunk is true of what file managers, editors and interpreters leave behind.
-func isJunk(name string) bool {
-	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") ||
-		slices.Contains([]string{"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}, strings.ToLower(name))
-}
 
 // list returns a directory's files and directories, sorted by name, with links followed.
 func (p *Problem) list(dir string) (listing, error) {
@@ -40,7 +35,7 @@ func (p *Problem) list(dir string) (listing, error) {
 		var children []fs.DirEntry
 		children, err = lister.ReadDir(256)
 		for _, child := range children {
-			if isJunk(child.Name()) {
+			if fspath.IsJunk(child.Name()) {
 				continue
 			}
 			r, err := p.addEntry(path.Join(dir, child.Name()), child)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/jail/jail/internal/fspath"
 )
 
 // Outputs finds which of a contestant's files answers each test of an output-only problem.
@@ -28,7 +30,7 @@ func (p *Problem) MatchOutputs(names []string) Outputs {
 	var outputs []string
 	for _, name := range names {
 		// People send the inputs and their programs along.
-		if isInputName(name) || slices.ContainsFunc(strings.Split(name, "/"), isJunk) ||
+		if isInputName(name) || slices.ContainsFunc(strings.Split(name, "/"), fspath.IsJunk) ||
 			listed(otherExtensions, strings.ToLower(strings.TrimPrefix(path.Ext(name), "."))) {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -15,7 +16,7 @@ import (
 func Profile(denials []nsjail.Denial, extends string) string {
 	var out strings.Builder
 	out.WriteString("# The program chose what to try, so read this before you use it.\nversion = 1\n")
-	if isProfilePath(extends) {
+	if toolchain.IsPath(extends) {
 		extends, _ = filepath.Abs(extends) // The run has opened it already.
 	}
 	if extends != "" {
@@ -46,13 +47,9 @@ func Profile(denials []nsjail.Denial, extends string) string {
 	return out.String()
 }
 
-func isProfilePath(name string) bool {
-	return strings.Contains(name, "/") || strings.HasSuffix(name, ".toml")
-}
-
 // profilePath keeps --profile from taking a file for a profile's name.
 func profilePath(file string) string {
-	if isProfilePath(file) {
+	if toolchain.IsPath(file) {
 		return file
 	}
 	return "./" + file

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/jail/jail/internal/fspath"
 )
 
 // unpack writes the problem in a zip to a new directory.
@@ -50,9 +52,7 @@ func unpack(ctx context.Context, zip fs.FS, dir string) error {
 func topOf(zip fs.FS) string {
 	children, _ := fs.ReadDir(zip, ".") // unpacking reports an error
 	children = slices.DeleteFunc(children, func(child fs.DirEntry) bool {
-		name := strings.ToLower(child.Name())
-		hidden := strings.HasPrefix(name, ".") && name != ".timelimit"
-		return hidden || strings.HasSuffix(name, "~") || slices.Contains([]string{"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}, name)
+		return fspath.IsJunk(child.Name()) && !strings.EqualFold(child.Name(), ".timelimit")
 	})
 	if len(children) == 1 && children[0].IsDir() {
 		return children[0].Name()

@@ -34,7 +34,6 @@ type Upload struct {
 
 	queue     *Queue
 	id        string
-	chunks    uint32
 	stopSigns func()
 	// mayBeInUse is true once a description has been sent that may have been stored.
 	mayBeInUse bool
@@ -112,9 +111,11 @@ func (u *Upload) showLife(ctx context.Context) {
 // reader's errors as they are.
 func (u *Upload) Receive(ctx context.Context, zip io.Reader) (err error) {
 	u.Size, err = u.writeSubject(ctx, uploadPrefix+u.Name, io.TeeReader(zip, u.Digest))
-	u.chunks = uint32((u.Size + chunkSize - 1) / chunkSize)
 	return err
 }
+
+// chunks is how many messages hold the zip.
+func (u *Upload) chunks() uint32 { return uint32((u.Size + chunkSize - 1) / chunkSize) }
 
 func (u *Upload) writeSubject(ctx context.Context, subject string, from io.Reader) (size int64, _ error) {
 	chunk := bytes.NewBuffer(make([]byte, 0, chunkSize+bytes.MinRead))
@@ -194,7 +195,7 @@ func (u *Upload) describe(details any, reportBytes int) ([]byte, error) {
 	return json.Marshal(jetstream.ObjectInfo{
 		ObjectMeta: jetstream.ObjectMeta{Name: u.id, Metadata: map[string]string{problemKey: string(stored)}},
 		Bucket:     problemBucket, NUID: u.Name, ModTime: time.Now().UTC(),
-		Size: uint64(u.Size), Chunks: u.chunks, Digest: jetstream.GetObjectDigestValue(u.Digest),
+		Size: uint64(u.Size), Chunks: u.chunks(), Digest: jetstream.GetObjectDigestValue(u.Digest),
 	})
 }
 
@@ -202,7 +203,7 @@ func (u *Upload) describe(details any, reportBytes int) ([]byte, error) {
 func (u *Upload) checkWhole(ctx context.Context) error {
 	subject := uploadPrefix + u.Name
 	info, err := u.queue.listProblemSubjects(ctx, subject)
-	if err == nil && info.State.Subjects[subject] != uint64(u.chunks) {
+	if err == nil && info.State.Subjects[subject] != uint64(u.chunks()) {
 		return &outage{reason: "it has lost a part of the upload"}
 	}
 	return err

@@ -71,7 +71,7 @@ func scan(root string, known manifest) (manifest, error) {
 }
 
 func describe(name string, info fs.FileInfo, known record) (r record, err error) {
-	if err := checkOwn(name, info, false); err != nil {
+	if err := trust.CheckFile(name, info, false); err != nil {
 		return r, err
 	}
 	// The permission to write is left out, so that `chmod -R a-w` damages nothing.

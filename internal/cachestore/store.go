@@ -79,41 +79,10 @@ func Limit() (int64, error) {
 	}
 }
 
-// checkTrusted fails if another user could change dir, or put something else in its
-// place. The parts of the path that do not exist yet pass.
-func (s *Store) checkTrusted(dir string) error {
-	for ; ; dir = filepath.Dir(dir) {
-		info, err := os.Lstat(dir)
-		if err == nil {
-			// In a sticky directory such as /tmp, others cannot replace what is ours.
-			shared := info.Mode()&fs.ModeSticky != 0 && len(dir) < len(s.Dir)
-			err = checkOwn(dir, info, shared)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if dir == "/" {
-			return nil
-		}
-	}
-}
+var trust = hostpath.Trust{What: "the cache", Variable: "XDG_CACHE_HOME"}
 
-// checkOwn fails unless only this user and root can write to the file. With mayBeShared,
-// it looks only at the owner.
-func checkOwn(name string, info fs.FileInfo, mayBeShared bool) error {
-	stat, user := info.Sys().(*syscall.Stat_t), os.Geteuid()
-	others := fs.FileMode(0o022)
-	if int(stat.Gid) == user && os.Getegid() == user {
-		others = 0o002 // by convention, the group with a user's own number has no other member
-	}
-	switch {
-	case stat.Uid != 0 && int(stat.Uid) != user:
-		return fmt.Errorf("%s belongs to another user, so the cache is not trusted: set XDG_CACHE_HOME to a directory of your own", name)
-	case info.Mode()&others != 0 && !mayBeShared:
-		return fmt.Errorf("other users can write to %s, so the cache is not trusted: run `chmod go-w` on it, or set XDG_CACHE_HOME to another directory", name)
-	}
-	return nil
-}
+// checkTrusted fails if another user could change a path in the store.
+func (s *Store) checkTrusted(name string) error { return trust.CheckPath(name, s.Dir) }
 
 // makeDir makes a directory in the store, with mode whatever the umask is.
 func (s *Store) makeDir(dir string, mode fs.FileMode) error {

@@ -23,3 +23,6 @@ type pathError struct {
 
 func (e *pathError) Error() string { return e.op + " " + strconv.Quote(e.path) + ": " + e.err.Error() }
 func (e *pathError) Unwrap() error { return e.err }
+
+// OwnNames are the top-level names that a sandbox never takes from a whole tree.
+var OwnNames = [...]string{"box", "dev", "proc", "sys", "tmp"}

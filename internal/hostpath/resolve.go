@@ -34,12 +34,21 @@ func Resolve(name string, writable []string) (string, error) {
 		}
 		rest = dir + "/" + name
 	}
+	return follow("", name, rest, writable)
+}
+
+// ResolveIn is Resolve for a process whose root directory is root. The result is a path
+// as that process sees it, so no link leads out of root.
+func ResolveIn(root, name string) (string, error) { return follow(root, name, name, nil) }
+
+// follow walks rest from the root. name is for errors.
+func follow(root, name, rest string, writable []string) (string, error) {
 	done := "/"
 	for links := 0; rest != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(done, part)
-		text, err := os.Readlink(next)
+		text, err := os.Readlink(root + next)
 		switch {
 		case errors.Is(err, unix.EINVAL) || errors.Is(err, fs.ErrNotExist):
 			done = next

@@ -110,6 +110,38 @@ func (l *Leaf) Figures() (_ Figures, err error) {
 	}, nil
 }
 
+// ResetPeak starts [Figures.PeakMemory] again from what the leaf holds now. On v2 it does
+// nothing, since only recent kernels can.
+func (l *Leaf) ResetPeak() error {
+	if l.unified {
+		return nil
+	}
+	for _, counter := range []string{"memory", "memory.memsw", "memory.kmem.tcp"} {
+		if err := writeAt(l.dir(memory), counter+".max_usage_in_bytes", "0"); err != nil && !errors.Is(err, unix.ENOENT) {
+			return err
+		}
+	}
+	return nil
+}
+
+// CPUTime reads that one of the [Figures].
+func (l *Leaf) CPUTime() (time.Duration, error) {
+	used, err := l.read(cpuTime)
+	if l.unified {
+		used *= int64(time.Microsecond)
+	}
+	return time.Duration(used), err
+}
+
+// Events returns the counts behind [Figures.OOMKilled] and [Figures.PidsLimitHit], for a
+// leaf that many commands share. One that the leaf does not keep is negative.
+func (l *Leaf) Events() (kills, refusals int64, err error) {
+	if kills, err = l.read(oomKills); err == nil {
+		refusals, err = l.read(refusedForks)
+	}
+	return kills, refusals, err
+}
+
 // Memory returns the bytes that the leaf holds now: those that are its own, and
 // the cache of files on disk, which the kernel drops before it kills.
 func (l *Leaf) Memory() (own, cache int64, err error) {

@@ -42,6 +42,27 @@ func moveShellCommand(first, dir string) string {
 	return asRoot(script) + " $$"
 }
 
+// makeCommand makes the cgroup in each tree that a run needs by default.
+func (loc location) makeCommand() string {
+	command := "mkdir -p"
+	for c, dir := range loc.dirs[:cpuset] {
+		if dir != "" && slices.Index(loc.dirs[:], dir) == c {
+			command += " " + shellquote.Word(dir)
+		}
+	}
+	return command
+}
+
+// makeCpusetCommand is for v1, where a new cpuset has neither CPUs nor memory until it is given some.
+func makeCpusetCommand(dir string) string {
+	above := path.Dir(dir)
+	command := fmt.Sprintf("mkdir %s && cp %s/cpuset.cpus %[2]s/cpuset.mems %[1]s", shellquote.Word(dir), shellquote.Word(above))
+	if !exists(above) {
+		return makeCpusetCommand(above) + " && " + command
+	}
+	return command
+}
+
 func fileLists(file, name string) bool {
 	names, _ := readFile(file) // A file that cannot be read counts as empty.
 	return slices.Contains(strings.Fields(names), name)

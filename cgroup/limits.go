@@ -19,6 +19,9 @@ type Limits struct {
 	CPUs   float64 // CPU seconds a second, at least 0.01
 	CPUSet string  // a list such as "0-1,4"
 	Pids   int     // tasks
+	// SingleOOMKill has the kernel kill only the process that it picks at the memory
+	// limit, as v1 always does. False kills the whole leaf on v2. It is fixed with the first Memory.
+	SingleOOMKill bool
 }
 
 func (l Limits) quota() int64 { return int64(math.Round(l.CPUs * period)) }
@@ -53,7 +56,7 @@ func (l *Leaf) write(limits Limits) error {
 	if limits.Memory != l.limits.Memory {
 		limitMemory := l.limitLegacyMemory
 		if l.unified {
-			limitMemory = l.limitUnifiedMemory
+			limitMemory = func(limit int64) error { return l.limitUnifiedMemory(limit, limits.SingleOOMKill) }
 		}
 		if err := limitMemory(limits.Memory); err != nil {
 			return err
@@ -87,7 +90,7 @@ func (l *Leaf) limitCPUs(limits Limits) error {
 	return err
 }
 
-func (l *Leaf) limitUnifiedMemory(limit int64) error {
+func (l *Leaf) limitUnifiedMemory(limit int64, singleKill bool) error {
 	err := writeAt(l.dir(memory), "memory.max", numberOr(limit, "max"))
 	if err != nil || l.limits.Memory != 0 {
 		return err
@@ -97,6 +100,9 @@ func (l *Leaf) limitUnifiedMemory(limit int64) error {
 		if err := writeAt(l.dir(memory), "memory.swap.max", "0"); err != nil {
 			return err
 		}
+	}
+	if singleKill {
+		return nil
 	}
 	return writeAt(l.dir(memory), "memory.oom.group", "1")
 }

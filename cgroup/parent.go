@@ -148,8 +148,10 @@ func (loc location) openDir(c controller) (int, error) {
 		return openAt(unix.AT_FDCWD, dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	case errors.Is(err, unix.ENOENT) && loc.unified && unix.Geteuid() == 0:
 		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir) + " && " + enableControllersCommand(loc.mounts[c], dir)}
+	case errors.Is(err, unix.ENOENT) && !loc.unified && c == cpuset:
+		return -1, &UnusableError{cause, makeCpusetCommand(dir)}
 	case errors.Is(err, unix.ENOENT):
-		return -1, &UnusableError{cause, "mkdir -p " + shellquote.Word(dir)}
+		return -1, &UnusableError{cause, loc.makeCommand()}
 	case errors.Is(err, unix.EROFS):
 		return -1, &UnusableError{fmt.Errorf("%w (a container needs --security-opt writable-cgroups=true)", cause),
 			asRoot("mount -o remount,rw " + shellquote.Word(loc.mounts[c]))}

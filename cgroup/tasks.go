@@ -17,3 +17,12 @@ func (l *Leaf) Tasks() ([]string, error) {
 	}
 	return strings.Fields(ids), nil
 }
+
+// TaskCount returns how many tasks count toward [Limits.Pids], zombies included. It
+// is negative if the leaf does not count them.
+func (l *Leaf) TaskCount() (int64, error) {
+	if l.counters[refusedForks] < 0 {
+		return -1, nil
+	}
+	return numberAt(l.dir(pids), "pids.current", "")
+}

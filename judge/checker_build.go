@@ -14,6 +14,7 @@ import (
 	"github.com/jail/jail/internal/programcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/judge/internal/problem"
+	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/profiles"
 	"github.com/jail/jail/runner"
@@ -231,7 +232,7 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, b *chec
 	limits.WallTime = cmp.Or(limits.WallTime, checkerTime)
 	limits.Memory = cmp.Or(limits.Memory, checkerMemory)
 	// The shell starts it, since that also runs a script that has no #! line.
-	cmd := nsjail.Cmd{Args: []string{"sh", "-c", "./build"}, In: files, Out: []nsjail.File{{Name: "."}}, Limits: j.withCPUWait(limits)}
+	cmd := nsjail.Cmd{Args: []string{"sh", "-c", "./build"}, Dir: mount.Box, In: files, Out: []nsjail.File{{Name: "."}}, Limits: j.withCPUWait(limits)}
 	run, err := finished(programcache.Build{Config: config, Cmd: cmd}.Run(ctx, func() (nsjail.Result, error) {
 		run, err := nsjail.Run(ctx, config, cmd)
 		run.Stdout = slices.Concat(run.Stdout, run.Stderr)
@@ -251,7 +252,7 @@ func (j *Judge) buildByScript(ctx context.Context, config nsjail.Config, b *chec
 
 func (s scriptProgram) command(cmd nsjail.Cmd) nsjail.Cmd {
 	cmd.Args = slices.Concat([]string{"sh", "-c", `exec ./run "$@"`, "run"}, cmd.Args)
-	cmd.In = slices.Concat(s.files, cmd.In)
+	cmd.In, cmd.Dir = slices.Concat(s.files, cmd.In), mount.Box
 	return cmd
 }
 

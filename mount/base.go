@@ -1,24 +1,29 @@
 package mount
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/fspath"
 )
 
-// Top-level names that never come from a whole tree.
-var ownNames = []string{"box", "dev", "proc", "sys", "tmp"}
-
 // baseOf returns the root before any grant.
 func baseOf(spec Spec) (plan Plan, err error) {
-	if spec.RootFS != "" {
+	switch {
+	case spec.WritableRoot && spec.RootFS == "":
+		err = errors.New("the host's system directories cannot be made writable: name an image or a root file system")
+	case spec.WritableRoot:
+		plan = Plan{copyOnWrite(Entry{Source: spec.RootFS, Target: "/"}, spec.Disk)}
+	case spec.RootFS != "":
 		plan, err = treeOf(Entry{Source: spec.RootFS})
-	} else {
+	default:
 		plan, err = hostSystem()
 	}
 	if err != nil {
@@ -43,11 +48,15 @@ func baseOf(spec Spec) (plan Plan, err error) {
 			}
 		}
 	}
+	user, home := cmp.Or(spec.User, "jail"), cmp.Or(spec.Home, Box)
+	if strings.ContainsAny(user+home, ":\n\x00") || !path.IsAbs(home) {
+		return nil, fmt.Errorf("the user %q with the home %q: a home is an absolute path, and neither has a colon or a line break", user, home)
+	}
 	tmp, shm := tmpfs("/tmp", 0), tmpfs("/dev/shm", 0)
 	tmp.NoExec, shm.NoExec = true, true
 	plan = append(plan,
-		file("/etc/passwd", "root:x:0:0::/root:/bin/false\njail:x:1000:1000::/box:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
-		file("/etc/group", "root:x:0:\njail:x:1000:\nnogroup:x:65534:\n"),
+		file("/etc/passwd", "root:x:0:0::/root:/bin/false\n"+user+":x:1000:1000::"+home+":/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+		file("/etc/group", "root:x:0:\n"+user+":x:1000:\nnogroup:x:65534:\n"),
 		file("/etc/hosts", hosts),
 		device("/dev/null"), device("/dev/zero"), device("/dev/full"), device("/dev/random"), device("/dev/urandom"),
 		link("/dev/fd", "/proc/self/fd"),
@@ -73,7 +82,7 @@ func treeOf(tree Entry) (Plan, error) {
 	var plan Plan
 	for _, file := range files {
 		name := file.Name()
-		if slices.Contains(ownNames, name) {
+		if slices.Contains(fspath.OwnNames[:], name) {
 			continue
 		}
 		entry := tree

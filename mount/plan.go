@@ -38,6 +38,9 @@ type Bind struct {
 	Target string
 	// Writable lets the program change it. False is read-only, submounts included.
 	Writable bool
+	// CopyOnWrite lets the program change a directory, whatever Writable says, and keeps
+	// the changes in memory and away from the host. False leaves it to Writable.
+	CopyOnWrite bool
 }
 
 // A Tmpfs is an empty, writable directory in memory.
@@ -54,11 +57,13 @@ type Tmpfs struct {
 type Spec struct {
 	// RootFS replaces the host's system directories. Empty keeps them.
 	RootFS string
+	// WritableRoot makes RootFS copy-on-write. False keeps it read-only.
+	WritableRoot bool
 	// Binds and Tmpfs are added to the root, and replace what it has at their
 	// targets. Nil adds none.
 	Binds []Bind
 	Tmpfs []Tmpfs
-	// Disk bounds /box, as Tmpfs.Size does.
+	// Disk bounds /box and the changes to each copy-on-write directory, as Tmpfs.Size does.
 	Disk int64
 	// Resolver adds the host's name resolution. False knows only localhost.
 	Resolver bool
@@ -66,6 +71,8 @@ type Spec struct {
 	Hosts string
 	// Terminals adds /dev/tty. False leaves it out. /dev/pts is there in both cases.
 	Terminals bool
+	// User and Home are what /etc/passwd says of [UID]. Empty means "jail" and [Box].
+	User, Home string
 }
 
 // A Kind is what an Entry puts at its target.
@@ -89,7 +96,8 @@ type Entry struct {
 	Target string
 	// Source depends on Kind, and is empty for those that have none.
 	Source string
-	// Size bounds a tmpfs, in bytes, unless it is negative. It is zero for the rest.
+	// Size bounds a tmpfs or the changes to a copy-on-write bind, in bytes, unless it is
+	// negative. It is zero for the rest.
 	Size int64
 	// Writable lets the program change it. False is read-only.
 	Writable bool
@@ -97,6 +105,8 @@ type Entry struct {
 	NoExec bool
 	// Granted marks an entry of [Spec.Binds]. False marks every other.
 	Granted bool
+	// CopyOnWrite marks a writable bind whose changes stay in memory. False writes to the host.
+	CopyOnWrite bool
 }
 
 // A Plan lists a root's entries, parents before children.
@@ -126,7 +136,10 @@ func grantsOf(spec Spec) (Plan, error) {
 	var grants Plan
 	for _, b := range spec.Binds {
 		grant := Entry{Kind: KindBind, Source: b.Source, Target: cmp.Or(b.Target, b.Source), Writable: b.Writable, Granted: true}
-		if path.Clean(grant.Target) != "/" {
+		if b.CopyOnWrite {
+			grant = copyOnWrite(grant, spec.Disk)
+		}
+		if path.Clean(grant.Target) != "/" || b.CopyOnWrite {
 			grants = append(grants, grant)
 			continue
 		}
@@ -151,7 +164,20 @@ func grantsOf(spec Spec) (Plan, error) {
 			return nil, fspath.Error("mount at", grants[i].Target, errors.New("two mounts have this path: drop or move one"))
 		}
 	}
+	for _, inner := range grants {
+		holds := func(e Entry) bool {
+			return e.CopyOnWrite && e != inner && (fspath.Within(inner.Target, e.Target) || fspath.Within(inner.Source, e.Source))
+		}
+		if inner.CopyOnWrite && slices.ContainsFunc(grants, holds) {
+			return nil, fspath.Error("mount at", inner.Target, errors.New("one copy-on-write grant lies in another: drop or move one"))
+		}
+	}
 	return grants, nil
+}
+
+func copyOnWrite(bind Entry, size int64) Entry {
+	bind.CopyOnWrite, bind.Writable, bind.Size = true, true, cmp.Or(size, defaults.Tmpfs)
+	return bind
 }
 
 func checkTarget(target string) error {

@@ -123,3 +123,18 @@ func TestARootsLinksAreCopiedAndItsOwnNamesLeftOut(t *testing.T) {
 		t.Errorf("the binds are %+v", binds)
 	}
 }
+
+func TestTheUsersNameAndHomeStayOneLine(t *testing.T) {
+	plan, err := NewPlan(Spec{User: "ada", Home: "/home/ada"})
+	isPasswd := func(e Entry) bool {
+		return e.Target == "/etc/passwd" && strings.Contains(e.Source, "\nada:x:1000:1000::/home/ada:/bin/sh\n")
+	}
+	if err != nil || !slices.ContainsFunc(plan, isPasswd) {
+		t.Errorf("the plan is %v, %v", plan, err)
+	}
+	for _, spec := range []Spec{{User: "a:b"}, {User: "a\nb"}, {Home: "/a:b"}, {Home: "home"}} {
+		if _, err := NewPlan(spec); err == nil {
+			t.Errorf("%+v is accepted", spec)
+		}
+	}
+}

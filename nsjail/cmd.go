@@ -16,7 +16,8 @@ import (
 
 const maxExtraFiles = 200
 
-// A Cmd is one program to run. Only Args is required.
+// A Cmd is one program to run. Only Args is required. With a [Config.Image], the
+// image's command, environment and working directory are the defaults.
 type Cmd struct {
 	// Args holds the program and its arguments. The program is a path inside the
 	// sandbox, or a name on its PATH.

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/jail/jail/internal/defaults"
+	"github.com/jail/jail/internal/imagestore"
 	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/internal/sandbox/grants"
 	"github.com/jail/jail/mount"
@@ -28,12 +29,21 @@ type Config struct {
 	// RootFS is a directory that replaces the host's system directories, read-only.
 	// Empty keeps them.
 	RootFS string
+	// Image is an OCI image whose files take the place of RootFS: oci:DIR,
+	// docker-archive:FILE, or the name or ID of one that has been pulled. It gives
+	// defaults for the Args, Env and Dir of each [Cmd]. The program jail-unpack unpacks
+	// a directory or an archive on first use, unless package image has. Empty is none.
+	Image string
+	// WritableRoot lets the program change the files of RootFS or Image, on a layer in memory
+	// that goes with the sandbox. False keeps them read-only.
+	WritableRoot bool
 	// Binds grants files and directories of the host. Nil grants none. If the caller
 	// is root, the program stands in for the owner of each.
 	Binds []Bind
 	// Tmpfs adds writable directories in memory. Nil leaves /box, /tmp and /dev/shm.
 	Tmpfs []Tmpfs
-	// Disk bounds /box, in bytes. Zero means 256 MiB.
+	// Disk bounds /box, and the changes to each copy-on-write grant and to a writable
+	// root, in bytes. Zero means 256 MiB.
 	Disk int64
 	// HostNetwork shares the host's network, its loopback and abstract sockets
 	// included. False gives the sandbox a loopback of its own and nothing else.
@@ -55,6 +65,9 @@ type Config struct {
 	// Terminals adds /dev/tty, which [Cmd.Terminal] needs. False leaves it out. The
 	// program can open up to 32 terminals of its own in both cases.
 	Terminals bool
+	// User and Home are the name and the home of the program's user in /etc/passwd. They
+	// set no variable and make no directory. Empty means "jail" and /box.
+	User, Home string
 	// Labels are shown by `jail ps`, to every user of the host. Nil is none.
 	Labels map[string]string
 	// CgroupParent is the cgroup beneath which each run gets its own. Empty means
@@ -64,7 +77,7 @@ type Config struct {
 	// lists that in [Result.Unenforced]. False makes it an error.
 	BestEffort bool
 	// AllowSensitive allows granting or copying in /, /etc, a whole home or
-	// credentials. False makes that an [ErrSensitive].
+	// credentials, and applying a sensitive [Change]. False makes that an [ErrSensitive].
 	AllowSensitive bool
 	// Explain lists in [Result.Explain] what the sandbox denied. The program is confined
 	// as always, but its calls that name a file or an address take longer. Where the host
@@ -88,10 +101,11 @@ type checkedConfig struct {
 	hosts  egress.Grants
 	relays egress.Relays
 	paths  *grants.Checker
+	image  *imagestore.Image // nil without one; RootFS is then its root
 }
 
-func checkConfig(config Config, labels []string) (c *checkedConfig, err error) {
-	c = &checkedConfig{Config: config, labels: labels}
+func checkConfig(config Config, labels []string, image *imagestore.Image) (c *checkedConfig, err error) {
+	c = &checkedConfig{Config: config, labels: labels, image: image}
 	c.Disk = cmp.Or(config.Disk, defaults.Disk)
 	if config.HostNetwork && len(config.AllowHosts)+len(config.Publish) > 0 {
 		return nil, errors.New("the host's network cannot be combined with granted hosts or published ports: choose one")
@@ -108,17 +122,24 @@ func checkConfig(config Config, labels []string) (c *checkedConfig, err error) {
 		}
 	}
 	spec := mount.Spec{Tmpfs: config.Tmpfs, Disk: c.Disk, Resolver: config.HostNetwork, Terminals: config.Terminals}
+	spec.WritableRoot = config.WritableRoot
 	if config.Relay {
 		c.relays = c.hosts.Relays(publishedPorts(config.Publish))
 	}
 	spec.Hosts = c.relays.Hosts()
+	spec.User, spec.Home = config.User, config.Home
 	if c.paths, err = grants.NewChecker(config.Binds, config.AllowSensitive); err != nil {
 		return nil, err
 	}
 	if spec.Binds, err = c.resolveBinds(); err != nil {
 		return nil, err
 	}
-	if config.RootFS != "" {
+	if err := c.checkImageStore(); err != nil {
+		return nil, err
+	}
+	if image != nil {
+		c.RootFS, spec.RootFS = image.Root, image.Root
+	} else if config.RootFS != "" {
 		if spec.RootFS, err = c.paths.ResolveVisible(config.RootFS); err != nil {
 			return nil, fmt.Errorf("root file system: %w", err)
 		}

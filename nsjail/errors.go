@@ -19,10 +19,13 @@ var (
 	// ErrNotExecutable means that it exists and cannot be run: it lacks the
 	// permission, its interpreter or its loader.
 	ErrNotExecutable = errors.New("cannot execute")
-	// ErrSensitive means that a grant needs [Config.AllowSensitive].
+	// ErrSensitive means that a grant, or applying a change, needs [Config.AllowSensitive].
 	ErrSensitive = grants.ErrSensitive
-	// ErrClosed means that the Sandbox or Pool has been closed.
+	// ErrClosed means that the Sandbox, Pool or Workspace has been closed.
 	ErrClosed = errors.New("the sandbox is closed")
+	// ErrExpired means that a Workspace has used up its time to live or its CPU time. It
+	// is also an [ErrClosed].
+	ErrExpired = fmt.Errorf("%w: it has run out of time", ErrClosed)
 	// ErrBroken means that a sandbox's init has died or failed. A Sandbox then runs
 	// nothing more, and should be closed. A Pool replaces the sandbox by itself.
 	ErrBroken = errors.New("the sandbox is broken")
@@ -109,6 +112,8 @@ func initError(f *wire.Failure) error {
 		return namespaceError("namespaces", f, namespaceFix(errno))
 	case wire.Mounts, wire.ProcMount, wire.GrantSource:
 		return namespaceError("mounts", f, mountFix(f))
+	case wire.Overlay:
+		return overlayError(f)
 	case wire.Seccomp:
 		return &HostError{Guard: "seccomp", Err: f, Fix: seccompFix()}
 	case wire.Cgroup:

@@ -13,12 +13,15 @@ import (
 	"github.com/jail/jail/internal/sandbox/launch"
 )
 
-// A factory makes the instances of one Sandbox or Pool, and holds what they share.
+// A factory makes the instances of one Sandbox, Pool or Workspace, and holds what they share.
 type factory struct {
 	*checkedConfig
 	parent    *cgroup.Parent // nil under BestEffort, if there is none
 	parentErr error          // why parent is nil
 	cleanup   cleanupErrors
+	workspace bool // its one instance runs many commands at once, and has no waiting child
+
+	keepsChanges bool // the caller can apply the changes to copy-on-write grants, or get their patch
 }
 
 // earlyInits is held for reading while an init exists whose parent cgroup is yet to be found.
@@ -28,10 +31,14 @@ var earlyInits sync.RWMutex
 // found none left later, once a sandbox has taken them, it would end the process.
 func startPoller() { time.AfterFunc(time.Hour, func() {}).Stop() }
 
-// openFactory also returns the first instance, prepared for a command with limits.
-func openFactory(ctx context.Context, config Config, limits Limits) (*factory, *instance, error) {
+// open also returns the first instance, prepared for a command with limits.
+func (f *factory) open(ctx context.Context, config Config, limits Limits) (*factory, *instance, error) {
 	labels, err := labelList(config.Labels)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, nil, err
+	}
+	image, err := openImage(ctx, config)
+	if err != nil {
 		return nil, nil, err
 	}
 	startPoller()
@@ -45,10 +52,11 @@ func openFactory(ctx context.Context, config Config, limits Limits) (*factory, *
 	if !launch.CanStartEarly(config.CgroupParent != "") {
 		launch.DropSpare()
 	} else if early, err = startInit(labels); err != nil {
+		image.Close()
 		return nil, nil, err
 	}
-	f := new(factory)
-	if f.checkedConfig, err = checkConfig(config, labels); err != nil {
+	if f.checkedConfig, err = checkConfig(config, labels, image); err != nil {
+		image.Close()
 		if early != nil {
 			early.Close()
 		}
@@ -99,6 +107,7 @@ func (f *factory) findParent() error {
 }
 
 func (f *factory) close() error {
+	f.image.Close()
 	if f.parent == nil {
 		return nil
 	}

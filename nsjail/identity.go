@@ -101,7 +101,7 @@ func writeProc(pid int, file, content string) error {
 // that the program could not use. It lists them in setup.
 func openMounts(setup *wire.Setup, ownRootFS bool, programUID int) (trees []int, err error) {
 	for i, e := range setup.Plan {
-		if e.Kind != mount.KindBind || !e.Granted && !ownRootFS {
+		if e.Kind != mount.KindBind || e.CopyOnWrite || !e.Granted && !ownRootFS {
 			continue
 		}
 		tree, err := rootfs.Open(e)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -17,7 +18,10 @@ import (
 	"github.com/jail/jail/internal/sandbox/stream"
 )
 
-var errInitDied = fmt.Errorf("%w: its init was killed", ErrBroken)
+var (
+	errInitDied = fmt.Errorf("%w: its init was killed", ErrBroken)
+	errTooLarge = errors.New("the arguments, environment or mounts are too many or too long")
+)
 
 // An instance is one running sandbox as the supervisor sees it: an init, and the
 // child process that waits there for the next program. One goroutine uses it at a time.
@@ -29,16 +33,20 @@ type instance struct {
 	maxOpenFiles   uint64
 	listener       int // the seccomp listener; -1 if the kernel allows us none
 	fdCache        stream.FDCache
-	boxDir         int           // /box
-	sockets        *socketSource // nil without network grants
-	stopForwarding []func()      // one for each published port
-	poolWasIdle    bool          // no other command ran when this one took it
-	broken         error         // why the init cannot be used again
+	boxDir         int             // /box
+	sockets        *socketSource   // nil without network grants
+	stopForwarding []func()        // one for each published port
+	overlays       []*overlayGrant // the copy-on-write grants
+	rootUpper      int             // the upper layer of a writable root, or -1
+	poolWasIdle    bool            // no other command ran when this one took it
+	broken         error           // why the init cannot be used again
 
 	// These belong to the next program.
 	child  int // a pidfd; -1 if no child waits
 	leaf   *cgroup.Leaf
 	limits cgroup.Limits
+
+	extraMemory atomic.Int64 // what a workspace's leaf may hold beyond limits, for its files
 }
 
 // newInstance starts an instance. Its first leaf gets the limits that the first
@@ -56,7 +64,7 @@ func (f *factory) newInstance(ctx context.Context, limits Limits) (*instance, er
 
 // setUpInstance takes over an init, whose runtime may still be starting.
 func (f *factory) setUpInstance(ctx context.Context, init *launch.Init, limits Limits) (_ *instance, err error) {
-	inst := &instance{factory: f, init: init, listener: -1, fdCache: stream.FDCache{Dev: -1}, boxDir: -1, child: -1}
+	inst := &instance{factory: f, init: init, listener: -1, fdCache: stream.FDCache{Dev: -1}, boxDir: -1, rootUpper: -1, child: -1}
 	interrupted := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { init.Kill(); close(interrupted) })
 	if err = inst.setUp(); err == nil {
@@ -64,7 +72,11 @@ func (f *factory) setUpInstance(ctx context.Context, init *launch.Init, limits L
 	}
 	if err == nil {
 		inst.limits, _, _ = limits.enforceable(f.parent, f.parentErr)
+		inst.limits.SingleOOMKill = f.workspace
 		err = inst.prepare(wire.Prepare{})
+	}
+	if err == nil {
+		err = inst.fetchLayers()
 	}
 	if err == nil {
 		err = inst.publish()
@@ -103,21 +115,26 @@ func (inst *instance) setUp() (err error) {
 	}
 	setup := &wire.Setup{
 		Plan: inst.plan, Key: binary.LittleEndian.Uint64(key[:]),
-		CallerMntNS: ns.Ino, OwnUID: inst.programUID >= 0, HostNetwork: inst.HostNetwork,
+		CallerMntNS: ns.Ino, OwnUID: inst.programUID >= 0, HostNetwork: inst.HostNetwork, Workspace: inst.workspace,
 	}
 	setup.Filter = inst.Seccomp.Program(setup.Key)
 	if inst.Explain {
 		setup.Filter, setup.Watched = explain.Filter(setup.Filter, setup.Key), true
 	}
-	var trees []int
+	trees, err := inst.openOverlays(setup)
+	defer rawfs.CloseAll(trees)
+	if err != nil {
+		return err
+	}
 	if inst.programUID >= 0 {
-		trees, err = openMounts(setup, inst.RootFS != "", inst.programUID)
-		defer rawfs.CloseAll(trees)
+		binds, err := openMounts(setup, inst.RootFS != "", inst.programUID)
+		defer rawfs.CloseAll(binds)
 		if err != nil {
 			return err
 		}
+		trees = append(trees, binds...)
 	}
-	setup.Sockets = len(inst.hosts)+len(inst.Publish) > 0
+	setup.Sockets = len(inst.hosts)+len(inst.Publish) > 0 || inst.workspace
 	if !setup.Sockets {
 		return inst.send(setup, trees...)
 	}
@@ -160,7 +177,11 @@ func (inst *instance) prepare(request wire.Prepare) (err error) {
 	if err != nil {
 		return err
 	}
-	for i, fd := range []*int{&inst.child, &inst.boxDir, &inst.fdCache.Dev, &inst.listener}[:len(files)] {
+	slots := []*int{&inst.child, &inst.boxDir, &inst.fdCache.Dev, &inst.listener}
+	if inst.workspace {
+		slots = slots[1:]
+	}
+	for i, fd := range slots[:len(files)] {
 		closeFD(fd)
 		*fd = files[i]
 	}
@@ -230,7 +251,7 @@ func (inst *instance) send(m wire.Message, files ...int) error {
 	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
 		_, _, err = receive[*wire.Failure](inst) // The init sends the cause before it exits.
 	} else if errors.Is(err, wire.ErrTooLarge) {
-		err = errors.New("the arguments, environment or mounts are too many or too long")
+		err = errTooLarge
 	} else if err != nil {
 		err = fmt.Errorf("write to the sandbox's init: %w", err)
 	}
@@ -267,8 +288,11 @@ func (inst *instance) close() {
 	inst.init.Kill()
 	defer inst.closeNetwork()
 	inst.fdCache.Close()
-	for _, fd := range []*int{&inst.listener, &inst.fdCache.Dev, &inst.boxDir} {
+	for _, fd := range []*int{&inst.listener, &inst.fdCache.Dev, &inst.boxDir, &inst.rootUpper} {
 		closeFD(fd)
+	}
+	for _, g := range inst.overlays {
+		g.Close()
 	}
 	if inst.child < 0 && inst.broken == nil {
 		// The leaf is empty, so it can be removed while the init exits.

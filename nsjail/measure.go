@@ -16,14 +16,7 @@ const smallPeak = 4 << 20
 // the leaf knows of the cause.
 func (p *Process) measure(done *wire.Done) (ending, error) {
 	r := &p.result
-	status := unix.WaitStatus(done.WaitStatus)
-	r.ExitCode = status.ExitStatus()
-	if status.Signaled() {
-		r.Signal = status.Signal()
-	}
-	r.WallTime = time.Duration(done.Ended - p.started)
-	// These come from wait4. The leaf's figures replace them where it has any.
-	r.CPUTime, r.PeakMemory = time.Duration(done.CPUTime), done.MaxRSS
+	r.fill(done, p.started) // The leaf's figures replace these where it has any.
 	leaf := p.instance.leaf
 	if leaf == nil {
 		return ending{}, nil
@@ -61,6 +54,17 @@ func (p *Process) measure(done *wire.Done) (ending, error) {
 		outOfMemory = true
 	}
 	return ending{oomKilled: outOfMemory, killedByCLI: r.Signal == unix.SIGKILL && leaf.Canceled()}, nil
+}
+
+// fill sets what the init has learned from wait4.
+func (r *Result) fill(done *wire.Done, started int64) {
+	status := unix.WaitStatus(done.WaitStatus)
+	r.ExitCode = status.ExitStatus()
+	if status.Signaled() {
+		r.Signal = status.Signal()
+	}
+	r.WallTime = time.Duration(done.Ended - started)
+	r.CPUTime, r.PeakMemory = time.Duration(done.CPUTime), done.MaxRSS
 }
 
 // setStatus adds what the supervisor saw to e, and gives the result its status.

@@ -96,6 +96,10 @@ func (s *socketSource) connect(ipv6 bool, to unix.Sockaddr) (net.Conn, error) {
 		return nil, err
 	}
 	defer socket.Close()
+	return connectSocket(socket, to)
+}
+
+func connectSocket(socket *os.File, to unix.Sockaddr) (net.Conn, error) {
 	fd := int(socket.Fd())
 	// A program that never accepts must not block us.
 	if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 3}); err != nil {
@@ -103,11 +107,19 @@ func (s *socketSource) connect(ipv6 bool, to unix.Sockaddr) (net.Conn, error) {
 	}
 	for {
 		if err := unix.Connect(fd, to); err == nil {
-			return net.FileConn(socket)
+			break
 		} else if !errors.Is(err, unix.EINTR) {
 			return nil, err
 		}
 	}
+	conn, err := net.FileConn(socket)
+	// If nobody listens, the kernel may pick that very port for our end, and connect it to itself.
+	if tcp, ok := conn.(*net.TCPConn); ok && tcp.RemoteAddr() != nil && tcp.RemoteAddr().String() == tcp.LocalAddr().String() {
+		_ = tcp.SetLinger(0) // If this fails, the port is only taken for longer.
+		tcp.Close()
+		return nil, unix.ECONNREFUSED
+	}
+	return conn, err
 }
 
 // publish forwards the published ports for as long as the instance lives.
@@ -136,13 +148,20 @@ func (inst *instance) closeNetwork() {
 
 // startProxy gives the run its own proxy, if any host is granted, and returns
 // the program's environment.
-func (p *Process) startProxy() ([]string, error) {
+func (p *Process) startProxy() (_ []string, err error) {
 	if len(p.instance.hosts) == 0 {
 		return p.cmd.Env, nil
 	}
-	sockets := p.instance.sockets
+	if p.proxy, err = p.instance.newProxy(); err != nil {
+		return nil, err
+	}
+	return environment(append(p.proxy.Env(), p.cmd.Env...))
+}
+
+func (inst *instance) newProxy() (*egress.Proxy, error) {
+	sockets := inst.sockets
 	// The relays come first, so that the proxy's free port is none of theirs.
-	relays := p.instance.relays.Open(sockets.listen)
+	relays := inst.relays.Open(sockets.listen)
 	listener, err := sockets.listen(netip.AddrPortFrom(netip.AddrFrom4(loopback4), 0))
 	if err != nil {
 		relays.Close()
@@ -150,6 +169,5 @@ func (p *Process) startProxy() ([]string, error) {
 	}
 	network := egress.HostNetwork()
 	network.DialInside = sockets.dial
-	p.proxy = egress.NewProxy(listener, p.instance.hosts, network, relays...)
-	return environment(append(p.proxy.Env(), p.cmd.Env...))
+	return egress.NewProxy(listener, inst.hosts, network, relays...), nil
 }

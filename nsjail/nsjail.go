@@ -5,7 +5,8 @@
 // A [Config] says what a sandbox can see, and a [Cmd] is one program with its
 // streams, files and [Limits]. Zero values are the safe defaults. [Run] makes a
 // sandbox for one command, a [Sandbox] runs several over the same files, and a
-// [Pool] keeps sandboxes ready so that a run costs little more than an exec.
+// [Pool] keeps sandboxes ready so that a run costs little more than an exec. In a
+// [Workspace], many commands run at once and may outlive the call that started them.
 //
 // A [Result] says how the program ended. An error means that the sandbox failed, or
 // that the program could not be started.
@@ -36,12 +37,19 @@ import (
 
 // Run runs one command in a sandbox of its own.
 func Run(ctx context.Context, config Config, cmd Cmd) (Result, error) {
-	c, err := checkCmd(cmd)
+	image, err := openImage(ctx, config)
+	if err != nil {
+		return Result{}, err
+	} else if image != nil {
+		defer image.Close()
+		config.Image = image.ID // Its name could come to mean another meanwhile.
+	}
+	c, err := checkCmd(withDefaults(cmd, image))
 	if err != nil {
 		return Result{}, err
 	}
 	c.singleUse = true
-	s, err := newSandbox(ctx, config, c.limits)
+	s, err := newSandbox(ctx, new(factory), config, c.limits)
 	if err != nil {
 		return Result{}, err
 	}

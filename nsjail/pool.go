@@ -22,8 +22,9 @@ const (
 // A Pool keeps sandboxes ready, so that only execve is left when a command
 // arrives. Every run has fresh scratch space, a fresh IPC namespace and a fresh
 // cgroup, all made beforehand and cleared away after the result is returned. A
-// sandbox that cannot be proved clean is replaced. On cgroup v1 only the memory
-// cgroup is new; the others have their counters reset.
+// sandbox that cannot be proved clean is replaced, as is one with a copy-on-write
+// grant or a writable root. On cgroup v1 only the memory cgroup is new;
+// the others have their counters reset.
 //
 // It is safe for concurrent use. A command waits while all sandboxes are busy.
 type Pool struct {
@@ -80,7 +81,7 @@ func newPool(config Config, size int) (*Pool, error) {
 	if len(config.Publish) > 0 {
 		return nil, errors.New("a pool cannot publish ports, since each leads to one sandbox")
 	}
-	f, first, err := openFactory(context.Background(), config, Limits{}.WithDefaults())
+	f, first, err := new(factory).open(context.Background(), config, Limits{}.WithDefaults())
 	if err != nil {
 		return nil, err
 	}
@@ -93,10 +94,14 @@ func newPool(config Config, size int) (*Pool, error) {
 }
 
 // Run runs cmd and waits for it. If ctx ends while it runs, the status is Canceled.
-func (p *Pool) Run(ctx context.Context, cmd Cmd) (Result, error) { return runCmd(ctx, p, cmd) }
+func (p *Pool) Run(ctx context.Context, cmd Cmd) (Result, error) {
+	return runCmd(ctx, p, withDefaults(cmd, p.factory.image))
+}
 
 // Start returns once the program runs. The context covers the whole run.
-func (p *Pool) Start(ctx context.Context, cmd Cmd) (*Process, error) { return startCmd(ctx, p, cmd) }
+func (p *Pool) Start(ctx context.Context, cmd Cmd) (*Process, error) {
+	return startCmd(ctx, p, withDefaults(cmd, p.factory.image))
+}
 
 // Close cancels running commands and returns once nothing of the pool is left. Its
 // error includes any failure to clean up after an earlier run. Further calls
@@ -153,7 +158,7 @@ func (p *Pool) acquire(ctx context.Context) (*instance, context.Context, error) 
 // The pool's size bounds how many resets can be pending.
 func (p *Pool) release(inst *instance) {
 	reset := func() {
-		if p.ctx.Err() != nil || inst.broken != nil || inst.prepare(wire.Prepare{Reset: true}) != nil {
+		if p.ctx.Err() != nil || inst.broken != nil || inst.hasOverlays() || inst.prepare(wire.Prepare{Reset: true}) != nil {
 			discard(inst)
 			inst, _ = p.newInstance(p.ctx) // After a failure, acquire tries again.
 		}

@@ -74,15 +74,7 @@ func startProcess(ctx context.Context, from owner, c *checkedCmd, confirm bool) 
 func (p *Process) start(confirm bool) (err error) {
 	inst, limits := p.instance, p.cmd.limits
 	request := &wire.Exec{Args: p.cmd.Args, Env: p.cmd.Env, Dir: p.cmd.Dir, Terminal: p.cmd.Terminal != nil, Confirm: confirm}
-	if request.Stack, err = rlimit("stack limit", limits.Stack, defaults.Stack(limits.Memory), inst.maxStack); err != nil {
-		return err
-	}
-	request.MaxStack = request.Stack
-	if limits.Stack == 0 || (limits.Memory > 0 && limits.Stack >= limits.Memory) {
-		// Nobody has asked for a smaller stack than memory allows, so the program may lift the limit.
-		request.MaxStack = inst.maxStack
-	}
-	if request.OpenFiles, err = rlimit("open file limit", int64(limits.OpenFiles), defaults.OpenFiles, inst.maxOpenFiles); err != nil {
+	if err := inst.setRlimits(request, limits); err != nil {
 		return err
 	}
 	if p.result.Unenforced, err = inst.applyLimits(limits, request); err != nil {
@@ -127,6 +119,20 @@ func (p *Process) start(confirm bool) (err error) {
 	return nil
 }
 
+// setRlimits fills in the limits that each process has for itself.
+func (inst *instance) setRlimits(request *wire.Exec, limits Limits) (err error) {
+	if request.Stack, err = rlimit("stack limit", limits.Stack, defaults.Stack(limits.Memory), inst.maxStack); err != nil {
+		return err
+	}
+	request.MaxStack = request.Stack
+	if limits.Stack == 0 || (limits.Memory > 0 && limits.Stack >= limits.Memory) {
+		// Nobody has asked for a smaller stack than memory allows, so the program may lift the limit.
+		request.MaxStack = inst.maxStack
+	}
+	request.OpenFiles, err = rlimit("open file limit", int64(limits.OpenFiles), defaults.OpenFiles, inst.maxOpenFiles)
+	return err
+}
+
 func (p *Process) hardDeadline() time.Duration {
 	switch limits := p.cmd.limits; {
 	case limits.WallTime == Unlimited:
@@ -167,6 +173,10 @@ func (p *Process) supervise() {
 		p.listDenials()
 		p.result.Files, err = p.instance.copyOut(p.cmd.Out, p.result.Status == OK)
 		err = cmp.Or(err, p.collect())
+		var listErr error
+		if p.result.Changes, listErr = p.instance.changes(p.ownerCtx); listErr != nil {
+			err = errors.Join(err, listErr)
+		}
 	} else {
 		p.result = Result{}
 	}
@@ -262,18 +272,24 @@ func (p *Process) Usage() (Usage, error) {
 	if p.ended {
 		return Usage{}, os.ErrProcessDone
 	}
-	usage, leaf := Usage{WallTime: p.elapsed()}, p.instance.leaf
-	if leaf == nil {
-		return usage, nil
-	}
-	if err := p.sampleWait(usage.WallTime); err != nil {
+	elapsed := p.elapsed()
+	if err := p.sampleWait(elapsed); err != nil {
 		return Usage{}, err
 	}
-	usage.CPUWait = p.wait.waited(usage.WallTime)
-	used, err := leaf.Figures()
-	usage.CPUTime = max(used.CPUTime, 0)
-	if err == nil && p.instance.parent.Lacks("memory") == nil {
-		usage.Memory, _, err = leaf.Memory()
+	usage, err := p.instance.usage()
+	usage.WallTime, usage.CPUWait = elapsed, p.wait.waited(elapsed)
+	return usage, err
+}
+
+// usage returns the figures that come from the leaf, if there is one.
+func (inst *instance) usage() (usage Usage, err error) {
+	if inst.leaf == nil {
+		return usage, nil
+	}
+	used, err := inst.leaf.CPUTime()
+	usage.CPUTime = max(used, 0)
+	if err == nil && inst.parent.Lacks("memory") == nil {
+		usage.Memory, _, err = inst.leaf.Memory()
 	}
 	return usage, err
 }

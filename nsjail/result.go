@@ -70,6 +70,9 @@ type Result struct {
 	// Explain lists up to 50 denials with [Config.Explain], the likeliest cause of a
 	// failure first. Nil means none.
 	Explain []Denial
+	// Changes lists how the copy-on-write grants differ from the host after this command.
+	// It is nil only if there is no such grant, or beside an error.
+	Changes []Change
 }
 
 // A Report is the result object, as `jail run --json` prints it, and the type to
@@ -90,6 +93,7 @@ type Report struct {
 	RefusedHosts    []string `json:"refused_hosts,omitempty"`
 	Unenforced      []string `json:"unenforced,omitempty"`
 	Explain         []Denial `json:"explain,omitempty"`
+	Changes         []Change `json:"changes,omitzero"`
 }
 
 // Report returns the result object.
@@ -99,7 +103,7 @@ func (r Result) Report() Report {
 		CPUTimeMS: milliseconds(r.CPUTime), WallTimeMS: milliseconds(r.WallTime), PeakMemoryBytes: r.PeakMemory,
 		Stdout: string(r.Stdout), StdoutBase64: unlessText(r.Stdout),
 		Stderr: string(r.Stderr), StderrBase64: unlessText(r.Stderr),
-		Explain: r.Explain,
+		Explain: r.Explain, Changes: r.Changes,
 	}
 	if r.Signal == 0 {
 		report.ExitCode = &r.ExitCode

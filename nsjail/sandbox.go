@@ -3,6 +3,8 @@ package nsjail
 import (
 	"context"
 	"sync"
+
+	"github.com/jail/jail/internal/imagestore"
 )
 
 // A Sandbox runs commands over the same files. Each has its own limits and
@@ -11,26 +13,28 @@ import (
 // It is safe for concurrent use: commands and copies take turns. For commands
 // that run side by side, use a [Pool].
 //
-// If its init dies, commands and CopyIn fail with [ErrBroken]. CopyOut still works.
+// If its init dies, commands and CopyIn fail with [ErrBroken]. CopyOut, Changes,
+// Diff and Apply still work.
 type Sandbox struct {
 	idle   chan *instance // holds the instance while nobody uses it
 	ctx    context.Context
 	cancel context.CancelFunc
 	close  func() error
+	image  *imagestore.Image // nil without one
 }
 
 // NewSandbox starts a sandbox, which the caller must Close. The context covers
 // only the start.
 func NewSandbox(ctx context.Context, config Config) (*Sandbox, error) {
-	return newSandbox(ctx, config, Limits{}.WithDefaults())
+	return newSandbox(ctx, &factory{keepsChanges: true}, config, Limits{}.WithDefaults())
 }
 
-func newSandbox(ctx context.Context, config Config, first Limits) (*Sandbox, error) {
-	f, inst, err := openFactory(ctx, config, first)
+func newSandbox(ctx context.Context, f *factory, config Config, first Limits) (*Sandbox, error) {
+	f, inst, err := f.open(ctx, config, first)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{idle: make(chan *instance, 1)}
+	s := &Sandbox{idle: make(chan *instance, 1), image: f.image}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(func() error {
 		s.cancel()
@@ -42,10 +46,14 @@ func newSandbox(ctx context.Context, config Config, first Limits) (*Sandbox, err
 }
 
 // Run runs cmd and waits for it. If ctx ends while it runs, the status is Canceled.
-func (s *Sandbox) Run(ctx context.Context, cmd Cmd) (Result, error) { return runCmd(ctx, s, cmd) }
+func (s *Sandbox) Run(ctx context.Context, cmd Cmd) (Result, error) {
+	return runCmd(ctx, s, withDefaults(cmd, s.image))
+}
 
 // Start returns once the program runs. The context covers the whole run.
-func (s *Sandbox) Start(ctx context.Context, cmd Cmd) (*Process, error) { return startCmd(ctx, s, cmd) }
+func (s *Sandbox) Start(ctx context.Context, cmd Cmd) (*Process, error) {
+	return startCmd(ctx, s, withDefaults(cmd, s.image))
+}
 
 // CopyIn copies files into /box, as [Cmd.In] does.
 func (s *Sandbox) CopyIn(ctx context.Context, files ...File) error {
@@ -75,12 +83,16 @@ func (s *Sandbox) withFiles(ctx context.Context, files []File, use func(*instanc
 	if err != nil {
 		return err
 	}
+	return s.withInstance(ctx, func(inst *instance) error { return use(inst, files) })
+}
+
+func (s *Sandbox) withInstance(ctx context.Context, use func(*instance) error) error {
 	inst, _, err := s.acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer s.release(inst)
-	return use(inst, files)
+	return use(inst)
 }
 
 // Close cancels a running command and returns once nothing of the sandbox is

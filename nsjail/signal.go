@@ -13,29 +13,40 @@ import (
 
 // Signal sends sig to the program. It returns [os.ErrProcessDone] once that has
 // ended.
-func (p *Process) Signal(sig os.Signal) error {
-	return p.signal(sig, func(pidfd int, number syscall.Signal) error { return unix.PidfdSendSignal(pidfd, number, nil, 0) })
-}
+func (p *Process) Signal(sig os.Signal) error { return p.signal(sig, signalProcess) }
 
 // SignalGroup is like Signal, but for the program's whole process group, as Ctrl-C is.
 // That holds all that the program has started, unless they have made groups of their own.
 func (p *Process) SignalGroup(sig os.Signal) error { return p.signal(sig, signalGroup) }
 
-func (p *Process) signal(sig os.Signal, send func(pidfd int, number syscall.Signal) error) error {
-	number, ok := sig.(syscall.Signal)
-	if !ok {
-		return fmt.Errorf("unknown signal %v", sig)
-	}
+func (p *Process) signal(sig os.Signal, send signalFunc) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ended {
+		return send.to(-1, sig)
+	}
+	return send.to(p.instance.child, sig)
+}
+
+type signalFunc func(pidfd int, number syscall.Signal) error
+
+// to takes a pidfd of -1 for a process that has ended.
+func (send signalFunc) to(pidfd int, sig os.Signal) error {
+	number, ok := sig.(syscall.Signal)
+	if !ok {
+		return fmt.Errorf("unknown signal %v", sig)
+	} else if pidfd < 0 {
 		return os.ErrProcessDone
 	}
-	err := send(p.instance.child, number)
+	err := send(pidfd, number)
 	if errors.Is(err, unix.ESRCH) {
 		return os.ErrProcessDone
 	}
 	return err
+}
+
+func signalProcess(pidfd int, number syscall.Signal) error {
+	return unix.PidfdSendSignal(pidfd, number, nil, 0)
 }
 
 // signalGroup signals the group that a process leads.

@@ -25,40 +25,57 @@ func socketGap(limit int64) time.Duration {
 	return max(time.Duration(seconds*float64(time.Second)), minSocketGap)
 }
 
-// checkSockets ends a run that holds a quarter more than its memory limit, with its
-// sockets. The margin is for an ordinary program that is near its limit as it sends.
+// A socketWatch looks at the sockets of one instance, which has a memory limit.
+type socketWatch struct {
+	meter    *sockmem.Meter // nil until the first look
+	lastTook time.Duration
+}
+
+// look returns the bytes that the leaf holds, or zero if sockets play no part. They are too
+// many at a quarter more than the memory limit. The margin is for an ordinary program
+// that is near its limit as it sends. The next look is due after gap.
+func (s *socketWatch) look(inst *instance) (held int64, tooMany bool, gap time.Duration, err error) {
+	limit, began := inst.limits.Memory, time.Now()
+	ceiling := limit + limit/4 + inst.extraMemory.Load()
+	if held, err = s.held(inst, ceiling); err != nil {
+		return 0, false, 0, fmt.Errorf("measure the program's sockets: %w", err)
+	}
+	// Slow looks must not take a whole CPU. One slow look only means that we had to wait.
+	took := time.Since(began)
+	gap = max(socketGap(limit), 3*min(took, s.lastTook))
+	s.lastTook = took
+	return held, held > ceiling, gap, nil
+}
+
+func (s *socketWatch) close() {
+	if s.meter != nil {
+		s.meter.Close()
+	}
+}
+
+// checkSockets ends a run whose sockets take it past its memory limit.
 func (w *watchdog) checkSockets(now time.Duration) error {
 	if now < w.sockets {
 		return nil
 	}
-	limit := w.instance.limits.Memory
-	ceiling := limit + limit/4
-	held, err := w.heldWithSockets(ceiling)
-	if err != nil {
-		return fmt.Errorf("measure the program's sockets: %w", err)
-	}
+	held, tooMany, gap, err := w.socketWatch.look(w.instance)
 	w.peakWithSockets = max(w.peakWithSockets, held)
-	if held > ceiling {
+	w.sockets = w.elapsed() + gap
+	if tooMany {
 		w.sockets = never
 		w.stop(MemoryLimit)
-		return nil
 	}
-	// Slow checks must not take a whole CPU. One slow check only means that we had to wait.
-	end := w.elapsed()
-	w.sockets = end + max(socketGap(limit), 3*min(end-now, w.socketCheckTime))
-	w.socketCheckTime = end - now
-	return nil
+	return err
 }
 
-// heldWithSockets returns the bytes that the run holds, or zero if sockets play no part.
-func (w *watchdog) heldWithSockets(ceiling int64) (_ int64, err error) {
-	leaf, ownSockets := w.instance.leaf, false
+func (s *socketWatch) held(inst *instance, ceiling int64) (_ int64, err error) {
+	leaf, ownSockets := inst.leaf, false
 	// In the host's network, the tables do not say whose a socket is.
-	if !w.instance.HostNetwork {
-		if w.socketMeter == nil {
-			w.socketMeter = sockmem.New(w.instance.init.PID)
+	if !inst.HostNetwork {
+		if s.meter == nil {
+			s.meter = sockmem.New(inst.init.PID)
 		}
-		if ownSockets, err = w.socketMeter.InUse(); err != nil {
+		if ownSockets, err = s.meter.InUse(); err != nil {
 			return 0, err
 		}
 		if !ownSockets {
@@ -73,6 +90,6 @@ func (w *watchdog) heldWithSockets(ceiling int64) (_ int64, err error) {
 	if err != nil || !ownSockets || own > ceiling {
 		return own, err
 	}
-	uncharged, err := w.socketMeter.Uncharged(charged, ceiling-own)
+	uncharged, err := s.meter.Uncharged(charged, ceiling-own)
 	return own + uncharged, err
 }

@@ -13,6 +13,11 @@ import (
 	"github.com/jail/jail/internal/sandbox/stream"
 )
 
+var (
+	errNoTerminals = errors.New("a command with a Terminal needs Config.Terminals")
+	errNoTerminal  = errors.New("the program has no terminal")
+)
+
 // A PipeEnd is one end of a [Pipe]. A command refuses one whose File is nil or is
 // no unnamed pipe, since the program could open that again with more access.
 type PipeEnd struct{ *os.File }
@@ -111,7 +116,7 @@ func sameWriter(a, b io.Writer) bool {
 
 func (p *Process) connectTerminal() (err error) {
 	if !p.instance.Terminals {
-		return errors.New("a command with a Terminal needs Config.Terminals")
+		return errNoTerminals
 	}
 	p.terminal, p.stdout, err = p.streams.Terminal(p.cmd.Stdin, p.cmd.Stdout)
 	if err != nil {
@@ -129,7 +134,11 @@ func (p *Process) Resize(size WindowSize) error {
 	if p.ended {
 		return os.ErrProcessDone
 	} else if p.terminal < 0 {
-		return errors.New("the program has no terminal")
+		return errNoTerminal
 	}
-	return unix.IoctlSetWinsize(p.terminal, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns})
+	return size.set(p.terminal)
+}
+
+func (size WindowSize) set(terminal int) error {
+	return unix.IoctlSetWinsize(terminal, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns})
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/jail/jail/internal/overrun"
 	"github.com/jail/jail/internal/sandbox/early/wire"
 	"github.com/jail/jail/internal/sandbox/explain"
-	"github.com/jail/jail/internal/sandbox/sockmem"
+	"github.com/jail/jail/internal/timerslack"
 )
 
 const (
@@ -34,8 +34,7 @@ type watchdog struct {
 	// When each check is next due, counted from the start.
 	wall, cpu, oom, sockets time.Duration
 	oomBackoff              time.Duration
-	socketMeter             *sockmem.Meter // nil until the first check
-	socketCheckTime         time.Duration  // how long the last check took
+	socketWatch             socketWatch
 }
 
 // The first entries of fds. Captured outputs follow.
@@ -76,9 +75,7 @@ func (p *Process) watch() (*wire.Done, error) {
 	if fd := w.fds[oomSlot].Fd; fd >= 0 {
 		unix.Close(int(fd))
 	}
-	if w.socketMeter != nil {
-		w.socketMeter.Close()
-	}
+	w.socketWatch.close()
 	var done *wire.Done
 	if err == nil {
 		done, _, err = receive[*wire.Done](p.instance)
@@ -120,6 +117,7 @@ func (w *watchdog) loop() error {
 			wait := max(due-w.elapsed(), 0)
 			timeout = new(unix.NsecToTimespec(int64(wait - wait/500)))
 		}
+		timerslack.Restore()
 		if _, err := unix.Ppoll(w.fds, timeout, nil); errors.Is(err, unix.EINTR) {
 			continue
 		} else if err != nil {

@@ -10,7 +10,7 @@ import (
 // On cgroup v1 the kernel sends an OOM event some time before it counts the kill. A
 // watchdog that starts to listen in between gets no event, and reads a count of zero.
 func TestOOMCountIsReadAgainAfterListeningStarts(t *testing.T) {
-	f, inst, err := openFactory(t.Context(), Config{}, Limits{}.WithDefaults())
+	f, inst, err := new(factory).open(t.Context(), Config{}, Limits{}.WithDefaults())
 	if err != nil {
 		t.Fatal(err)
 	}

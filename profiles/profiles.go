@@ -77,13 +77,17 @@ func newProfile(p *toolchain.Profile) *Profile {
 	}
 }
 
-// Resolve finds the profile's programs on this host, and runs none of them. If
-// one is missing, the error is an [ErrNotInstalled] that names the package.
-func (p *Profile) Resolve() (*Resolved, error) {
+// Resolve finds the profile's programs on this host, or in the image that it names, and runs
+// none of them. If one is missing, the error is an [ErrNotInstalled] that names the package.
+func (p *Profile) Resolve() (*Resolved, error) { return p.ResolveIn("") }
+
+// ResolveIn is like Resolve, but looks in an image, which is written as for an
+// [nsjail.Config]. [Resolved.Config] then sets that image. Empty means the profile's own, if any.
+func (p *Profile) ResolveIn(image string) (*Resolved, error) {
 	if p.loaded == nil {
 		return nil, errors.New("a Profile must come from Load or List")
 	}
-	found, err := p.loaded.Resolve()
+	found, err := p.loaded.ResolveIn(image)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jail/jail/internal/fspath"
 	"github.com/jail/jail/internal/hostpath"
+	"github.com/jail/jail/internal/imagestore"
 	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/mount"
@@ -20,6 +21,7 @@ import (
 type language struct {
 	*toolchain.Profile
 	steps               *toolchain.Resolved
+	image               *imagestore.Image // held so that a pull cannot delete it; nil without one
 	programs, compilers executor
 	cache               *toolcache.Cache // nil if it has none
 	compileSlots        chan struct{}    // holds a value for each compile, up to the Concurrency
@@ -41,7 +43,7 @@ func (r *Runner) language(name string) (*language, error) {
 	} else if p.Extensions == nil && !p.IsExecutable() {
 		return nil, fmt.Errorf("%w for source code: %s is no language", toolchain.ErrUnknown, p.Name)
 	}
-	steps, err := p.Resolve()
+	steps, err := p.ResolveIn(r.options.Config.Image)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +53,11 @@ func (r *Runner) language(name string) (*language, error) {
 		return nil, fmt.Errorf("the toolchain of %s is the host's, so it cannot run in another root file system", p.Name)
 	} else if slices.ContainsFunc(l.programs.config.Binds, func(b nsjail.Bind) bool { return path.Clean(b.Target) == mount.Box }) {
 		return nil, errors.New("the source is copied to /box, so no host folder can be granted there: choose another path")
+	}
+	if steps.Image != "" {
+		if l.image, err = imagestore.Open(r.closed, steps.Image); err != nil {
+			return nil, err
+		}
 	}
 	l.cache = toolcache.New(p.Name, steps, r.options.Config)
 	if l.cache != nil && steps.Cache.ForPrograms && !toolchain.Occupies(l.programs.config, steps.Cache.ProgramDir) {

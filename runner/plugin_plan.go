@@ -139,7 +139,7 @@ func (p *pluginPlan) addLanguage(name string) error {
 	if err != nil {
 		return err
 	}
-	found, err := language.Resolve()
+	found, err := language.ResolveIn(p.config.Image)
 	switch {
 	case err != nil:
 		return err

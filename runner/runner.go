@@ -81,6 +81,7 @@ func (r *Runner) Close() (err error) {
 	r.coldRuns.Wait()
 	for _, l := range r.languages {
 		l.cache.Close()
+		l.image.Close()
 	}
 	return err
 }

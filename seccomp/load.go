@@ -8,9 +8,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/jail/jail/internal/hostpath"
 )
 
 const (
@@ -59,7 +60,7 @@ func readFile(path string) ([]byte, error) {
 }
 
 func compileJSON(policy []byte) ([]byte, error) {
-	path, err := findCompiler()
+	path, err := hostpath.FindHelper(compiler)
 	if err != nil {
 		return nil, fmt.Errorf("JSON needs %s, beside this program or on PATH: install libseccomp-dev, "+
 			"then run: go install github.com/jail/jail/cmd/%[1]s@latest", compiler)
@@ -81,13 +82,4 @@ func compileJSON(policy []byte) ([]byte, error) {
 		return nil, errors.New(strings.TrimPrefix(line, compiler+": "))
 	}
 	return nil, fmt.Errorf("run %s: %w", path, err)
-}
-
-func findCompiler() (string, error) {
-	if self, err := os.Executable(); err == nil {
-		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), compiler)); err == nil {
-			return path, nil
-		}
-	}
-	return exec.LookPath(compiler)
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/jail/jail/internal/imagestore"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -102,6 +103,9 @@ func (b Build) key() (_ key, cacheable bool) {
 // repeatable is false if the build has a root file system or a network, which cannot be
 // examined, if it can leave something behind on the host, or if it asks for the time.
 func (b Build) repeatable() bool {
+	if b.Config.Image != "" && !imagestore.IsID(b.Config.Image) {
+		return false // Its name may come to mean another image.
+	}
 	if b.Config.RootFS != "" || b.Config.HostNetwork || len(b.Config.AllowHosts) > 0 {
 		return false
 	}

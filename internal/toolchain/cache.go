@@ -84,9 +84,13 @@ func (p *Profile) resolveCache(tools *foundTools, compiler stage, compilerGrants
 }
 
 // Identity lists the path, size and time of each tool, and of each file that
-// cache.depends names, as they are now. An upgrade of the toolchain changes it.
+// cache.depends names, as they are now. An upgrade of the toolchain changes it. For
+// an image, which never changes, it has the ID and the paths.
 func (r *Resolved) Identity() string {
 	files := slices.Sorted(maps.Values(r.Tools))
+	if r.Image != "" {
+		return fmt.Sprintf("%s %q\n", r.Image, files)
+	}
 	for _, pattern := range r.depends {
 		if tool, rest, ok := cutTool(pattern); ok {
 			// The links are followed first, since /usr/bin/java says nothing of where the JDK is.

@@ -26,7 +26,7 @@ type tool struct {
 // PATH, or a path that may have wildcards.
 func findTool(places []string) (tool, bool) {
 	for _, place := range places {
-		for _, candidate := range candidatesAt(place) {
+		for _, candidate := range candidatesAt(place, os.Getenv("PATH"), newestFirst) {
 			// A relative entry of PATH would find what lies beside the untrusted source.
 			if !filepath.IsAbs(candidate) || !isProgram(candidate) {
 				continue
@@ -39,14 +39,14 @@ func findTool(places []string) (tool, bool) {
 	return tool{}, false
 }
 
-func candidatesAt(place string) (paths []string) {
+func candidatesAt(place, searchPath string, glob func(string) []string) (paths []string) {
 	if !strings.Contains(place, "/") {
-		for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + systemPath) {
+		for _, dir := range filepath.SplitList(searchPath + ":" + systemPath) {
 			paths = append(paths, filepath.Join(dir, place))
 		}
 		return paths
 	}
-	if matches := newestFirst(place); matches != nil {
+	if matches := glob(place); matches != nil {
 		return matches
 	}
 	return []string{place} // what looks like a wildcard may be part of the name
@@ -54,8 +54,10 @@ func candidatesAt(place string) (paths []string) {
 
 func isProgram(name string) bool {
 	info, err := os.Stat(name)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+	return err == nil && isExecutable(info)
 }
+
+func isExecutable(info os.FileInfo) bool { return info.Mode().IsRegular() && info.Mode()&0o111 != 0 }
 
 func exists(name string) bool {
 	_, err := os.Stat(name)
@@ -64,6 +66,11 @@ func exists(name string) bool {
 
 // newestFirst returns the paths that match pattern, with the highest version numbers first.
 func newestFirst(pattern string) []string {
+	matches, _ := filepath.Glob(pattern) // a bad pattern matches nothing
+	return sortNewestFirst(matches)
+}
+
+func sortNewestFirst(matches []string) []string {
 	numbers := func(text string) (list []int) {
 		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < '0' || r > '9' }) {
 			n, _ := strconv.Atoi(word) // too long a number sorts as the largest
@@ -71,7 +78,6 @@ func newestFirst(pattern string) []string {
 		}
 		return list
 	}
-	matches, _ := filepath.Glob(pattern) // a bad pattern matches nothing
 	slices.SortStableFunc(matches, func(a, b string) int { return slices.Compare(numbers(b), numbers(a)) })
 	return matches
 }

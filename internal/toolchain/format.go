@@ -53,6 +53,8 @@ type spec struct {
 type grant struct {
 	nsjail.Bind
 	optional bool
+	// forHostTools marks a built-in profile's grant, which an image's tools have no use for.
+	forHostTools bool
 }
 
 // A stage holds the settings that exist twice: for the program and for its compiler.
@@ -88,6 +90,7 @@ func (p *Profile) keys(d *document) table {
 		"extends":         readEarlier,
 		"description":     anyText(&p.Description),
 		"package":         anyText(&p.packageName),
+		"image":           scalar(&p.Image, d.imageName),
 		"tools":           table{"*": p.setTool(d)},
 		"requires":        list(&p.requires, checkPattern),
 		"command":         p.setCommand(d, &p.command),
@@ -95,6 +98,7 @@ func (p *Profile) keys(d *document) table {
 		"ro":              each(p.addBind(d, grant{})),
 		"ro_optional":     each(p.addBind(d, grant{optional: true})),
 		"rw":              each(p.addBind(d, grant{Bind: nsjail.Bind{Writable: true}})),
+		"cow":             each(p.addBind(d, grant{Bind: nsjail.Bind{CopyOnWrite: true}})),
 		"tmpfs":           each(p.addTmpfs),
 		"allow_hosts":     each(p.addHost),
 		"pass_env":        each(p.addPassEnv),
@@ -309,6 +313,7 @@ func checkPattern(pattern string) error {
 func (p *Profile) addBind(d *document, kind grant) func(string) error {
 	return func(text string) (err error) {
 		g := kind
+		g.forHostTools = d.file == ""
 		if i := strings.LastIndex(text, ":/"); i >= 0 {
 			text, g.Target = text[:i], text[i+1:]
 		}

@@ -3,6 +3,7 @@ package toolchain
 // This file has the variables that make a runtime write each line as it is printed.
 
 import (
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -11,15 +12,24 @@ import (
 
 // findLibstdbuf returns the library with which stdbuf(1) changes the buffering of C's
 // streams, or nothing. Every sandbox sees these directories.
-var findLibstdbuf = sync.OnceValue(func() string {
-	for _, dir := range []string{"/usr/libexec", "/usr/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu"} {
+func findLibstdbuf(root fs.FS) string {
+	for _, dir := range []string{"usr/libexec", "usr/lib", "usr/lib/x86_64-linux-gnu", "usr/lib/aarch64-linux-gnu"} {
 		library := dir + "/coreutils/libstdbuf.so"
-		if _, err := os.Stat(library); err == nil {
-			return library
+		if _, err := fs.Stat(root, library); err == nil {
+			return "/" + library
 		}
 	}
 	return ""
-})
+}
+
+var hostLibstdbuf = sync.OnceValue(func() string { return findLibstdbuf(os.DirFS("/")) })
+
+func (s *Step) libstdbuf() string {
+	if s.image != nil {
+		return findLibstdbuf(s.image)
+	}
+	return hostLibstdbuf()
+}
 
 // liveVariables returns the step's live_env. Its variables work together, so there are
 // none if one lacks a value or is among the others that the program gets.
@@ -30,7 +40,7 @@ func (s *Step) liveVariables(values map[string]string, others []string) []string
 			return nil
 		}
 	}
-	if library := findLibstdbuf(); library != "" && values[stdbufPlaceholder] == "" {
+	if library := s.libstdbuf(); library != "" && values[stdbufPlaceholder] == "" {
 		values[stdbufPlaceholder] = library
 	}
 	if env := expand(s.liveEnv, values, nil); len(env) == len(s.liveEnv) {

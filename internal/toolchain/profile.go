@@ -32,6 +32,8 @@ type Profile struct {
 	File string
 	// Description is one line, and may be empty.
 	Description string
+	// Image is the one that holds its tools. It is empty if they are the host's.
+	Image string
 	// Extensions are those of the language's source files, each with its dot. They
 	// are nil if the profile is no language, or [Profile.IsExecutable].
 	Extensions []string

@@ -172,6 +172,8 @@ func TestVersion1HoweverItIsSaved(t *testing.T) {
 // version1Additions uses the optional keys that version 1 has beyond those of
 // version1. Later releases must read it unchanged too.
 const version1Additions = `extends = "c"
+image = "gcc:14"
+cow = ["/srv/project:/work"]
 [live_env]
 FLUSH = "{libstdbuf} {jvm_heap_mb}"
 [source]
@@ -210,6 +212,7 @@ depends = ["/usr/include/*.h", "{cc}/../../lib"]
 func TestVersion1Additions(t *testing.T) {
 	ownDir(t)
 	p := loadOwn(t, "c", version1Additions)
+	equal(t, p.binds[len(p.binds)-1].Bind, nsjail.Bind{Source: "/srv/project", Target: "/work", CopyOnWrite: true})
 	equal(t, string(CutStackTrace(p, []byte("oops\n#0 main"))), "oops")
 	equal(t, []bool{Crashed(p, 3, []byte("oops")), Crashed(p, 1, []byte("oops"))}, []bool{true, false})
 	equal(t, []bool{p.TakesMacros(), p.SharesEnv(), SeveralMains("c", "two mains")}, []bool{false, true, true})

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jail/jail/internal/defaults"
+	"github.com/jail/jail/internal/imagestore"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/seccomp"
 )
@@ -23,6 +24,8 @@ const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 // Resolved is a profile as it applies to this host. Its fields are for reading.
 type Resolved struct {
+	// Image is the ID of the image that holds the tools, and empty if they are the host's.
+	Image string
 	// Tools holds the path of each program in [tools], which is the same inside
 	// the sandbox. It is empty if the profile names none.
 	Tools map[string]string
@@ -48,19 +51,24 @@ type Resolved struct {
 	version *Step
 }
 
-// Resolve finds the profile's programs on this host, and runs none of them. If
-// one is missing, the error is an [ErrNotInstalled] that names the package.
-func (p *Profile) Resolve() (*Resolved, error) {
-	tools, err := p.findTools()
+// Resolve finds the profile's programs on this host, or in its image, and runs none of
+// them. If one is missing, the error is an [ErrNotInstalled] that names the package.
+func (p *Profile) Resolve() (*Resolved, error) { return p.ResolveIn("") }
+
+// ResolveIn is Resolve for sandboxes with an image, which takes the place of the profile's
+// own unless it is empty.
+func (p *Profile) ResolveIn(image string) (*Resolved, error) {
+	tools, err := p.findTools(cmp.Or(image, p.Image))
 	if err != nil {
 		return nil, err
 	}
-	config, err := p.grants(tools.binds)
+	config, err := p.grants(tools)
 	if err != nil {
 		return nil, err
 	}
 	r := &Resolved{Tools: tools.paths, ToolBinds: tools.binds, Out: p.out, depends: p.cache.depends}
 	r.Command = tools.step(append([]string{}, p.command...), p.program, config) // never nil
+	r.Image = r.Command.config.Image
 	for _, name := range p.PassEnv {
 		if value, set := os.LookupEnv(name); set {
 			r.Command.hostEnv = append(r.Command.hostEnv, name+"="+value)
@@ -73,7 +81,7 @@ func (p *Profile) Resolve() (*Resolved, error) {
 	}
 	r.Command.liveEnv = p.LiveEnv()
 
-	isWritable := func(b nsjail.Bind) bool { return b.Writable }
+	isWritable := func(b nsjail.Bind) bool { return b.Writable || b.CopyOnWrite }
 	readOnly := nsjail.Config{Tmpfs: p.tmpfs, Binds: slices.DeleteFunc(slices.Clone(config.Binds), isWritable)}
 	r.version = tools.step(p.versionCommand, stage{env: p.program.env, limits: nsjail.Limits{WallTime: 20 * time.Second, Output: 64 << 10}}, readOnly)
 	compiler := p.compiler
@@ -93,26 +101,39 @@ func (p *Profile) Resolve() (*Resolved, error) {
 type foundTools struct {
 	paths map[string]string // by the tool's name
 	binds []nsjail.Bind     // what a sandbox needs to run them
-	dirs  []string          // what its PATH needs beyond systemPath
+	dirs  []string          // what its PATH needs beyond searchPath
+
+	searchPath string      // the sandbox's usual PATH
+	image      *imageFiles // nil if they are the host's
 }
 
-func (p *Profile) findTools() (*foundTools, error) {
-	t := &foundTools{paths: map[string]string{}}
+func (p *Profile) findTools(imageName string) (*foundTools, error) {
+	t := &foundTools{paths: map[string]string{}, searchPath: systemPath}
+	find, glob := findTool, newestFirst
+	if imageName != "" {
+		image, err := imagestore.Open(context.Background(), imageName)
+		if err != nil {
+			return nil, err
+		}
+		defer image.Close()
+		t.image = &imageFiles{image}
+		t.searchPath, find, glob = t.image.searchPath(), t.image.findTool, t.image.newestFirst
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.tools)) {
-		found, ok := findTool(p.tools[name])
+		found, ok := find(p.tools[name])
 		if !ok {
-			return nil, p.notInstalled(p.tools[name][0])
+			return nil, p.notInstalled(p.tools[name][0], imageName)
 		}
 		t.paths[name] = found.path
 		for _, dir := range found.grants {
 			t.binds = append(t.binds, nsjail.Bind{Source: dir})
 		}
-		if dir := filepath.Dir(found.path); !slices.Contains(append(filepath.SplitList(systemPath), t.dirs...), dir) {
+		if dir := filepath.Dir(found.path); !slices.Contains(append(filepath.SplitList(t.searchPath), t.dirs...), dir) {
 			t.dirs = append(t.dirs, dir)
 		}
 	}
-	if len(p.requires) > 0 && !slices.ContainsFunc(p.requires, func(pattern string) bool { return newestFirst(pattern) != nil }) {
-		return nil, p.notInstalled(p.requires[0])
+	if len(p.requires) > 0 && !slices.ContainsFunc(p.requires, func(pattern string) bool { return glob(pattern) != nil }) {
+		return nil, p.notInstalled(p.requires[0], imageName)
 	}
 	return t, nil
 }
@@ -125,8 +146,12 @@ func (t *foundTools) step(args []string, s stage, config nsjail.Config) *Step {
 	config.Disk = s.disk
 	step := &Step{config: config, limits: s.limits, args: args, tools: t.paths, cacheDir: s.cacheDir}
 	step.env = envList(s.env)
-	if _, own := s.env["PATH"]; !own && t.dirs != nil {
-		step.hostEnv = []string{"PATH=" + strings.Join(t.dirs, ":") + ":" + systemPath}
+	if t.image != nil {
+		step.image, step.config.Image = t.image, t.image.ID
+	}
+	// An image's PATH is stated too, for those who add to it.
+	if _, own := s.env["PATH"]; !own && (t.dirs != nil || t.searchPath != systemPath) {
+		step.hostEnv = []string{"PATH=" + strings.Join(append(slices.Clip(t.dirs), t.searchPath), ":")}
 	}
 	return step
 }
@@ -138,17 +163,21 @@ func envList(variables map[string]string) (env []string) {
 	return env
 }
 
-func (p *Profile) notInstalled(program string) error {
-	if p.packageName == "" {
+func (p *Profile) notInstalled(program, image string) error {
+	if image != "" {
+		return fmt.Errorf("%s %w in the image %s, and the profile %s needs it", program, ErrNotInstalled, image, p.Name)
+	} else if p.packageName == "" {
 		return fmt.Errorf("%s %w, and the profile %s needs it", program, ErrNotInstalled, p.Name)
 	}
 	return fmt.Errorf("%s %w, and the profile %s needs it: on Debian or Ubuntu, `apt install %s`", program, ErrNotInstalled, p.Name, p.packageName)
 }
 
-func (p *Profile) grants(toolBinds []nsjail.Bind) (config nsjail.Config, err error) {
-	config = nsjail.Config{Binds: slices.Clone(toolBinds), Tmpfs: p.tmpfs, AllowHosts: p.hosts}
+func (p *Profile) grants(tools *foundTools) (config nsjail.Config, err error) {
+	config = nsjail.Config{Binds: slices.Clone(tools.binds), Tmpfs: p.tmpfs, AllowHosts: p.hosts}
 	for _, g := range p.binds {
-		if g.optional {
+		if g.forHostTools && tools.image != nil {
+			continue
+		} else if g.optional {
 			if _, err := os.Stat(g.Source); errors.Is(err, fs.ErrNotExist) {
 				continue
 			}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/fspath"
+	"github.com/jail/jail/mount"
 	"github.com/jail/jail/nsjail"
 	"github.com/jail/jail/seccomp"
 )
@@ -21,7 +22,8 @@ type Step struct {
 	liveEnv   []string // with placeholders, for Inputs.Live
 	hostEnv   []string // NAME=VALUE from the host, in which nothing is a placeholder
 	tools     map[string]string
-	cacheDir  string // empty for a program, whose Inputs say whether it has the cache
+	image     *imageFiles // nil if the tools are the host's
+	cacheDir  string      // empty for a program, whose Inputs say whether it has the cache
 }
 
 // Inputs fill the placeholders of a command. An argument that needs one which is
@@ -42,7 +44,8 @@ type Inputs struct {
 }
 
 // Config adds the step's grants to base. Where both set the same thing, base
-// wins: the disk size, the filter, or a mount at one path.
+// wins: the disk size, the filter, or a mount at one path. The exception is the image,
+// which must be the one in which the tools were found.
 func (s *Step) Config(base nsjail.Config) nsjail.Config {
 	taken := map[string]bool{}
 	for _, b := range base.Binds {
@@ -70,6 +73,7 @@ func (s *Step) Config(base nsjail.Config) nsjail.Config {
 	if !base.HostNetwork {
 		base.AllowHosts = slices.Concat(s.config.AllowHosts, base.AllowHosts)
 	}
+	base.Image = cmp.Or(s.config.Image, base.Image)
 	base.Disk = cmp.Or(base.Disk, s.config.Disk)
 	if base.Seccomp == (seccomp.Filter{}) {
 		base.Seccomp = s.config.Seccomp
@@ -80,7 +84,7 @@ func (s *Step) Config(base nsjail.Config) nsjail.Config {
 // WithoutGrants keeps only the settings of config that give no access to anything.
 func WithoutGrants(config nsjail.Config) nsjail.Config {
 	return nsjail.Config{
-		RootFS: config.RootFS, Labels: config.Labels, CgroupParent: config.CgroupParent,
+		RootFS: config.RootFS, Image: config.Image, Labels: config.Labels, CgroupParent: config.CgroupParent,
 		BestEffort: config.BestEffort, AllowSensitive: config.AllowSensitive,
 	}
 }
@@ -106,6 +110,10 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 	l.Memory, l.Stack, l.Output = cmp.Or(l.Memory, own.Memory), cmp.Or(l.Stack, own.Stack), cmp.Or(l.Output, own.Output)
 	l.CPUs, l.Pids, l.OpenFiles = cmp.Or(l.CPUs, own.CPUs), cmp.Or(l.Pids, own.Pids), cmp.Or(l.OpenFiles, own.OpenFiles)
 
+	if s.image != nil && len(s.args) > 0 {
+		// A profile's commands expect their files there, whatever the image's own directory is.
+		cmd.Dir = cmp.Or(cmd.Dir, mount.Box)
+	}
 	values := limitValues(cmd.Limits)
 	if dir := cmp.Or(in.Cache, s.cacheDir); dir != "" {
 		values[cachePlaceholder] = dir
@@ -135,13 +143,18 @@ func (s *Step) Cmd(cmd nsjail.Cmd, in Inputs) nsjail.Cmd {
 
 // PrependPath returns env with dir first on its PATH.
 func PrependPath(env []string, dir string) []string {
+	return append(slices.Clip(env), "PATH="+dir+":"+pathIn(env))
+}
+
+// pathIn returns the PATH of a program that is given env.
+func pathIn(env []string) string {
 	dirs := systemPath
 	for _, entry := range env {
 		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
 			dirs = value
 		}
 	}
-	return append(slices.Clip(env), "PATH="+dir+":"+dirs)
+	return dirs
 }
 
 // NeedsEntry reports whether the command has to be told the main file. A nil Step does not.

@@ -26,7 +26,7 @@ func Survey(ctx context.Context, base nsjail.Config, list []*Profile) []Installa
 		slots <- struct{}{}
 		group.Go(func() {
 			defer func() { <-slots }()
-			found, err := p.Resolve()
+			found, err := p.ResolveIn(base.Image)
 			if err == nil {
 				all[i].Version, err = found.Version(ctx, base)
 			}

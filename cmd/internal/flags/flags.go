@@ -24,12 +24,22 @@ func Value(category, name, usage string, set Setter) cli.Flag {
 type ValueFlag struct{ *cli.GenericFlag }
 
 // Names replaces urfave/cli's, which runs a regular expression and is called for
-// each pair of flags. That would slow down a cold run by 2 to 3%.
+// each pair of flags. That would slow down every start.
 func (f ValueFlag) Names() []string { return []string{f.Name} }
+
+// A switchFlag has a Names method for the same reason.
+type switchFlag struct{ *cli.BoolFlag }
+
+func (f switchFlag) Names() []string { return append([]string{f.Name}, f.Aliases...) }
+
+func init() {
+	cli.HelpFlag = switchFlag{cli.HelpFlag.(*cli.BoolFlag)}
+	cli.VersionFlag = switchFlag{cli.VersionFlag.(*cli.BoolFlag)}
+}
 
 // Switch is a flag that takes no value.
 func Switch(category, name, usage string, to *bool) cli.Flag {
-	return &cli.BoolFlag{Category: category, Name: name, Usage: usage, Destination: to, DisableDefaultText: true}
+	return switchFlag{&cli.BoolFlag{Category: category, Name: name, Usage: usage, Destination: to, DisableDefaultText: true}}
 }
 
 // Parsed stores what parse makes of the value.

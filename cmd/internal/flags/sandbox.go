@@ -47,7 +47,7 @@ func (o sandbox) flags(defaultTimeout, defaultMemory string) []cli.Flag {
 		Value(limits, "cpu-time", "CPU `TIME` of all threads and children together", Parsed(&l.CPUTime, units.Duration)),
 		Value(limits, "memory", "`SIZE` of memory, such as 256m or 2g (default: "+defaultMemory+")", Parsed(&l.Memory, units.Memory)),
 		Value(limits, "stack", "`SIZE` of the stack (default: the memory limit, up to 1g)", Parsed(&l.Stack, units.Size)),
-		Value(limits, "disk", "`SIZE` of /box (default: 256m)", Parsed(&o.config.Disk, units.Size)),
+		Value(limits, "disk", "`SIZE` of /box, and of the changes to each --cow grant or --writable-root (default: 256m)", Parsed(&o.config.Disk, units.Size)),
 		Value(limits, "output", "`SIZE` of each output stream (default: 64m)", Parsed(&l.Output, units.Size)),
 		Value(limits, "cpus", "CPU `RATE`, such as 0.5 (default: 1)", Parsed(&l.CPUs, units.Rate)),
 		Value(limits, "cpuset", "pin to a `LIST` of CPUs, such as 0-1", Text(&l.CPUSet)),
@@ -57,10 +57,13 @@ func (o sandbox) flags(defaultTimeout, defaultMemory string) []cli.Flag {
 		Value(files, "in", "copy `HOST[:NAME]` into /box before the run", o.addIn),
 		Value(files, "out", "copy `NAME[:HOST]` out of /box after the run; NAME may be a pattern such as '*.png'", o.addOut),
 		Value(files, "out-optional", "as --out, for a `NAME[:HOST]` that may be missing", o.addOptionalOut),
-		Value(files, "ro", "grant `HOST[:PATH]` for reading; without PATH, at its absolute path on the host", o.addBind(false)),
-		Value(files, "rw", "grant `HOST[:PATH]` for writing; for a project, --rw . --workdir \"$PWD\"", o.addBind(true)),
+		Value(files, "ro", "grant `HOST[:PATH]` for reading; without PATH, at its absolute path on the host", o.addBind(nsjail.Bind{})),
+		Value(files, "rw", "grant `HOST[:PATH]` for writing; for a project, --rw . --workdir \"$PWD\"", o.addBind(nsjail.Bind{Writable: true})),
+		Value(files, "cow", "grant `HOST[:PATH]` copy-on-write: the program can change it, and the host's stays as it is", o.addBind(nsjail.Bind{CopyOnWrite: true})),
 		Value(files, "tmpfs", "add an empty directory at `PATH[:SIZE]` (default size: 64m)", o.addTmpfs),
 		Value(files, "rootfs", "use `DIR` in place of the host's system directories", Text(&o.config.RootFS)),
+		Image(files, &o.config.Image),
+		Switch(files, "writable-root", "let the program change the files of --image or --rootfs, on a layer that is thrown away", &o.config.WritableRoot),
 		Value(files, "workdir", "start in `PATH` (default: /box)", Text(&o.cmd.Dir)),
 
 		Env(access, &o.cmd.Env),
@@ -68,12 +71,22 @@ func (o sandbox) flags(defaultTimeout, defaultMemory string) []cli.Flag {
 		Value(access, "allow-host", "let HTTP and HTTPS reach `HOST[:PORT]`, such as example.org or *.example.org", Append(&o.config.AllowHosts)),
 		Value(access, "publish", "forward `[ADDR:]PORT:PORT` from the host (default address: 127.0.0.1)", o.addPort),
 		Seccomp(access, &o.config.Seccomp),
-		Switch(access, "allow-sensitive", "allow granting /, /etc, a whole home or credentials", &o.config.AllowSensitive),
+		Switch(access, "allow-sensitive", "allow granting /, /etc, a whole home or credentials, and applying changes such as git hooks", &o.config.AllowSensitive),
 
 		Label(host, "tag the run with `KEY=VALUE`, for ps, kill and prune", &o.config.Labels),
 		CgroupParent(host, &o.config.CgroupParent),
 		Switch(host, "best-effort", "run although a limit cannot be enforced", &o.config.BestEffort),
 	}
+}
+
+// Image is --image.
+func Image(category string, to *string) cli.Flag {
+	return Value(category, "image", "use the files of an `IMAGE` in place of the host's: a pulled name, oci:DIR or docker-archive:FILE", Text(to))
+}
+
+// PlainHTTP is --plain-http.
+func PlainHTTP(to *bool) cli.Flag {
+	return Switch("", "plain-http", "let a registry on another machine answer without TLS", to)
 }
 
 // Env is --env.
@@ -156,7 +169,7 @@ func splitHost(spec string) (host, rest string, err error) {
 	return host, rest, nil
 }
 
-func (o sandbox) addBind(writable bool) Setter {
+func (o sandbox) addBind(kind nsjail.Bind) Setter {
 	return func(spec string) error {
 		source, target, err := splitHost(spec)
 		if err != nil {
@@ -164,7 +177,8 @@ func (o sandbox) addBind(writable bool) Setter {
 		} else if target != "" && !path.IsAbs(target) {
 			return errors.New("write HOST or HOST:PATH, where PATH starts with /")
 		}
-		o.config.Binds = append(o.config.Binds, nsjail.Bind{Source: source, Target: target, Writable: writable})
+		kind.Source, kind.Target = source, target
+		o.config.Binds = append(o.config.Binds, kind)
 		return nil
 	}
 }

@@ -25,8 +25,8 @@ func TestSpecs(t *testing.T) {
 		set       Setter
 		good, bad []string
 	}{
-		{o.addBind(false), []string{"data", "12:30.log", "12:30.log:/log"}, []string{"", "a:", ":/a", "a:b"}},
-		{o.addBind(true), []string{"/a:/b"}, nil},
+		{o.addBind(nsjail.Bind{}), []string{"data", "12:30.log", "12:30.log:/log"}, []string{"", "a:", ":/a", "a:b"}},
+		{o.addBind(nsjail.Bind{Writable: true}), []string{"/a:/b"}, nil},
 		{o.addIn, []string{"d/a.c", "d/a.c", "12:30.log", "b:/box/x/y", "c:sub/", ".:/box"}, []string{"", "a:", "other/a.c"}},
 		{o.addOut, []string{"a.out", "/box/b:12:30"}, []string{"", "a:", ":a"}},
 		{addEnv(&o.cmd.Env), []string{"A=b=c", "EMPTY=", "PASSED", "JAIL_TEST_UNSET"}, []string{"", "=a"}},
@@ -66,7 +66,7 @@ func FuzzMountSpecs(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, spec string) {
 		o := newSandbox()
-		if o.addBind(false)(spec) == nil {
+		if o.addBind(nsjail.Bind{})(spec) == nil {
 			b := o.config.Binds[0]
 			whole := b.Target == "" && b.Source == spec
 			if b.Writable || b.Source == "" || !whole && (b.Source+":"+b.Target != spec || !path.IsAbs(b.Target)) {

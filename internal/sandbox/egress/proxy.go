@@ -83,7 +83,15 @@ func (p *Proxy) Env() []string {
 func (p *Proxy) Stop() []string {
 	p.relays.Close()
 	p.stop()
-	return p.refused
+	return p.TakeRefused()
+}
+
+// TakeRefused returns the first of the pairs that were refused since it was last called.
+func (p *Proxy) TakeRefused() (refused []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	refused, p.refused = p.refused, nil
+	return refused
 }
 
 // Used reports whether any client has connected to the proxy itself.

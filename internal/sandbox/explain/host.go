@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/jail/jail/internal/fspath"
+	"github.com/jail/jail/internal/imagestore"
 	"github.com/jail/jail/internal/sandbox/grants"
 	"github.com/jail/jail/mount"
 )
@@ -58,7 +59,10 @@ func (h *host) objection(untrustedPath string, write bool) string {
 	}
 	shared := []string{"/var", "/var/lib", "/var/log", "/var/tmp", "/var/cache", "/opt", "/srv", "/mnt", "/media", "/boot", "/tmp"}
 	hiddenIn, isWhole := hiddenInHome(resolved)
+	_, store := imagestore.Overlap([]string{resolved})
 	switch {
+	case store != "":
+		return sensitive
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return "it is a device, a socket or a pipe"
 	case slices.Contains(shared, resolved):

@@ -92,6 +92,11 @@ func proposeWrite(h *host, note pathNote, on mount.Entry) (p proposal, denied bo
 		return p, false
 	}
 	p = proposal{Denial{Kind: kindReadOnly, Subject: note.path}, "--rw", outside, inside}
+	if on.Kind == mount.KindBind && !on.Granted && on.Source != on.Target {
+		p.Text = strconv.Quote(note.path) + " is in an image or a root file system, which is read-only without --writable-root"
+		p.flag, p.Likely = "", !isRoutine(note.path)
+		return p, true
+	}
 	p.Text = strconv.Quote(note.path) + " can be written on the host, and not in the sandbox"
 	if on.Kind == mount.KindTmpfs && note.inDir && isPlain(inside) &&
 		withinAny(inside, "/var/tmp", "/var/cache", "/var/log", "/var/lock", "/var/run", "/run") {

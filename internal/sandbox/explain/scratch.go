@@ -10,9 +10,9 @@ import (
 	"github.com/jail/jail/mount"
 )
 
-// usage returns the bytes that a tmpfs holds, and whether it has run out of pages or of inodes.
+// usage returns the bytes that a tmpfs or an overlay holds, and whether it has run out of pages or of inodes.
 func (v view) usage(e mount.Entry) (used int64, full bool) {
-	if e.Kind != mount.KindTmpfs {
+	if e.Kind != mount.KindTmpfs && !e.CopyOnWrite {
 		return 0, false
 	}
 	fd, err := v.open(e.Target, unix.O_PATH)
@@ -60,7 +60,7 @@ func (w *Watcher) scratchDenials() (list []Denial) {
 func fullDenial(e mount.Entry, state string) Denial {
 	size := strconv.FormatInt(max(4*e.Size>>20, 64), 10) + "m"
 	flags := []string{"--tmpfs", e.Target + ":" + size}
-	if e.Target == mount.Box {
+	if e.Target == mount.Box || e.CopyOnWrite {
 		flags = []string{"--disk", size}
 	}
 	text := fmt.Sprintf("%s %s at %s", e.Target, state, units.FormatSize(e.Size))

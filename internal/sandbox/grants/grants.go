@@ -5,6 +5,7 @@ package grants
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -19,23 +20,27 @@ var ErrSensitive = errors.New("is sensitive")
 
 // A Checker knows which host paths a sandbox's programs can change.
 type Checker struct {
-	writable       []string // without links
-	allowSensitive bool
-	sensitive      func() *hostpath.Sensitive
+	writable, copyOnWrite []string // without links
+	allowSensitive        bool
+	sensitive             func() *hostpath.Sensitive
 }
 
-// NewChecker resolves the writable ones among binds.
+// NewChecker resolves the writable and the copy-on-write ones among binds.
 func NewChecker(binds []mount.Bind, allowSensitive bool) (*Checker, error) {
 	c := &Checker{allowSensitive: allowSensitive, sensitive: sync.OnceValue(hostpath.FindSensitive)}
 	for _, b := range binds {
-		if !b.Writable {
+		if !b.Writable && !b.CopyOnWrite {
 			continue
 		}
 		source, err := hostpath.Resolve(b.Source, nil)
 		if err != nil {
 			return nil, fmt.Errorf("grant: %w", err)
 		}
-		c.writable = append(c.writable, source)
+		if b.CopyOnWrite {
+			c.copyOnWrite = append(c.copyOnWrite, source)
+		} else {
+			c.writable = append(c.writable, source)
+		}
 	}
 	return c, nil
 }
@@ -43,7 +48,7 @@ func NewChecker(binds []mount.Bind, allowSensitive bool) (*Checker, error) {
 // Resolve returns the absolute, link-free form of a path that need not exist. It
 // refuses a link in a writable grant, because a program may have made it.
 func (c *Checker) Resolve(name string) (string, error) {
-	return hostpath.Resolve(name, c.writable)
+	return hostpath.Resolve(name, c.Writable())
 }
 
 // ResolveVisible is Resolve for a path that a program is to see. The path must
@@ -64,12 +69,18 @@ func (c *Checker) ResolveVisible(name string) (string, error) {
 	return resolved, nil
 }
 
-// Writable returns the writable grants, without links.
-func (c *Checker) Writable() []string { return c.writable }
+// Writable returns the writable grants, without links. The copy-on-write ones count too,
+// since their changes may be applied.
+func (c *Checker) Writable() []string { return slices.Concat(c.writable, c.copyOnWrite) }
 
-// WritableGrant returns the writable grant that holds a resolved path, or "".
-func (c *Checker) WritableGrant(resolved string) string {
-	for _, dir := range c.writable {
+// WritableGrant returns the grant through which a program writes to a resolved path at once, or "".
+func (c *Checker) WritableGrant(resolved string) string { return holder(c.writable, resolved) }
+
+// CopyOnWriteGrant returns the copy-on-write grant that holds a resolved path, or "".
+func (c *Checker) CopyOnWriteGrant(resolved string) string { return holder(c.copyOnWrite, resolved) }
+
+func holder(dirs []string, resolved string) string {
+	for _, dir := range dirs {
 		if fspath.Within(resolved, dir) {
 			return dir
 		}

@@ -23,6 +23,7 @@ var (
 	capabilities = [...]uintptr{
 		unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP,
 		unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_KILL, unix.CAP_DAC_OVERRIDE, unix.CAP_CHOWN, unix.CAP_SYS_NICE,
+		unix.CAP_SYS_PTRACE,
 	}
 )
 
@@ -118,6 +119,8 @@ func clone(labels []string) (*Init, error) {
 func initSteps(socket int, labels []string) *rawtask.Sequence {
 	s := &rawtask.Sequence{OnError: rawtask.Exit(0, 127)}
 	s.Add("leave the caller's session", unix.SYS_SETSID)
+	const usualSlackNS = 50_000
+	s.Add("reset the timer slack", unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, usualSlackNS)
 	if socket == wire.InitFD {
 		s.Add("keep the socket", unix.SYS_FCNTL, wire.InitFD, unix.F_SETFD, 0)
 	} else {

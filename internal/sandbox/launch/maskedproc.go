@@ -1,10 +1,6 @@
 package launch
 
-import (
-	"runtime"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // withWholeProc calls spawn in a mount namespace whose /proc has nothing covering
 // any part of it, if it can make one. The kernel lets a user namespace mount its
@@ -26,22 +22,4 @@ func withWholeProc(spawn func()) {
 		}
 		spawn()
 	})
-}
-
-// onTemporaryThread calls f on a thread that ends with it.
-func onTemporaryThread(f func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread()
-		if unix.Gettid() != unix.Getpid() {
-			f()
-			return
-		}
-		// The main thread never ends, and /proc/self shows its namespaces. While
-		// it is held here, the next goroutine gets another.
-		defer runtime.UnlockOSThread()
-		onTemporaryThread(f)
-	}()
-	<-done
 }

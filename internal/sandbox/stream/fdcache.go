@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"os"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/sandbox/early/rawfs"
@@ -80,6 +82,15 @@ func newPipe(programWrites bool) (pipe, error) {
 		return pipe{}, err
 	}
 	return p, nil
+}
+
+// PolledPipe returns the program's end of a new pipe, and ours, which Go's poller serves.
+func PolledPipe(programWrites bool) (theirs int, ours *os.File, err error) {
+	p, err := newPipe(programWrites)
+	if err != nil {
+		return -1, nil, err
+	}
+	return p.theirs, os.NewFile(uintptr(p.ours), "pipe"), nil
 }
 
 // Pipe returns a pipe that a program can also open by name, as /dev/stdin.

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/cgroup"
+	"github.com/jail/jail/internal/sandbox/early/rawfs"
 )
 
 // SmallInput is the size up to which an input is copied without asking whether it fits.
@@ -68,6 +69,19 @@ func copyLarge(ctx context.Context, w io.Writer, r io.Reader) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// Sealed returns the descriptor of a file that holds data, and that nobody can change.
+func Sealed(data []byte) (int, error) {
+	var s Set
+	if err := s.addSealed(func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}); err != nil {
+		rawfs.CloseAll(s.files)
+		return -1, err
+	}
+	return s.files[0], nil
 }
 
 func (s *Set) addSealed(fill func(io.Writer) error) error {

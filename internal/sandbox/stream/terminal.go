@@ -7,14 +7,30 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// endOfInput is Ctrl-D twice: the first may only finish a line.
-var endOfInput = []byte{4, 4}
+// EndOfInput is Ctrl-D twice: the first may only finish a line.
+var EndOfInput = []byte{4, 4}
+
+// OpenTerminal returns both ends of a new terminal in a sandbox's /dev. The master does not block.
+func OpenTerminal(dev int) (master, theirs int, err error) {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	if master, err = unix.Openat(dev, "pts/ptmx", flags|unix.O_NONBLOCK, 0); err != nil {
+		return -1, -1, err
+	}
+	if err = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err == nil {
+		peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
+		if errno == 0 {
+			return master, int(peer), nil
+		}
+		err = errno
+	}
+	unix.Close(master)
+	return -1, -1, err
+}
 
 // Terminal gives the program a new terminal from the sandbox's devpts as its
 // first three descriptors. The caller closes master, which is for resizing.
 func (s *Set) Terminal(r io.Reader, w io.Writer) (master int, o *Output, err error) {
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	fd, err := unix.Openat(s.FDCache.Dev, "pts/ptmx", flags|unix.O_NONBLOCK, 0)
+	fd, peer, err := OpenTerminal(s.FDCache.Dev)
 	if err != nil {
 		return -1, nil, err
 	}
@@ -23,14 +39,7 @@ func (s *Set) Terminal(r io.Reader, w io.Writer) (master int, o *Output, err err
 			unix.Close(fd)
 		}
 	}()
-	if err := unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0); err != nil {
-		return -1, nil, err
-	}
-	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, flags)
-	if errno != 0 {
-		return -1, nil, errno
-	}
-	s.files = append(s.files, int(peer))
+	s.files = append(s.files, peer)
 	for range 2 {
 		if err := s.Repeat(); err != nil {
 			return -1, nil, err
@@ -41,7 +50,7 @@ func (s *Set) Terminal(r io.Reader, w io.Writer) (master int, o *Output, err err
 	}
 	to, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 	if err == nil {
-		err = s.feed(r, to, endOfInput)
+		err = s.feed(r, to, EndOfInput)
 	}
 	if err != nil {
 		return -1, nil, err

@@ -10,6 +10,9 @@ import (
 	"github.com/jail/jail/internal/sandbox/early/wire"
 )
 
+// checkEveryMS is how often the init looks at a task that keeps it waiting.
+const checkEveryMS = 20
+
 // An eventFD lets one task wait until another signals it. Go code calls signal
 // and wait; a raw task runs the steps that addSignal and addWait append.
 type eventFD int
@@ -29,7 +32,6 @@ func (e eventFD) signal() error {
 
 // wait reports false if one of the tasks that it depends on has died without a signal.
 func (e eventFD) wait(tasks ...*rawtask.ChildTID) (signaled bool, err error) {
-	const checkEveryMS = 20
 	for {
 		// This comes first, since a task that fails signals and then exits.
 		died := slices.ContainsFunc(tasks, (*rawtask.ChildTID).Cleared)

@@ -8,6 +8,8 @@
 //     supervisor goes away or a deadline has passed;
 //   - the spawner (see spawner.go) carries the seccomp filter and clones each
 //     program's process, which inherits it.
+//
+// In a workspace the main thread runs the loop of workspace.go instead.
 package pid1
 
 import (
@@ -43,7 +45,7 @@ type server struct {
 	lastPID  int    // /proc/sys/kernel/ns_last_pid, if the kernel has it
 	sendOnce []int  // file descriptors for the first Ready
 
-	unhiddenProc int // a /proc that shows the program's processes; only without a listener
+	unhiddenProc int // a /proc that shows the program's processes; only in a workspace or without a listener
 }
 
 // serve answers the supervisor until something fails or it goes away.
@@ -55,11 +57,15 @@ func (s *server) serve() error {
 		}
 		switch m := message.(type) {
 		case *wire.Setup:
-			err = s.setUp(m, files)
+			if err = s.setUp(m, files); err == nil && m.Workspace {
+				err = s.serveWorkspace()
+			}
 		case *wire.Prepare:
 			err = s.prepare(m, files)
 		case *wire.Exec:
 			err = s.run(m, files)
+		case *wire.Overlays:
+			err = s.sendOverlays(m, files)
 		default:
 			err = errors.New("unexpected message")
 		}
@@ -89,6 +95,7 @@ func (s *server) setUp(m *wire.Setup, trees []int) error {
 		return wire.Fail(wire.ProcMount, "", err)
 	}
 	defer unix.Close(proc)
+	slowRuntimeMonitor(proc)
 
 	// The network and the filter take as long as the root, so they get a second thread.
 	threadReady := make(chan error, 1)
@@ -107,6 +114,8 @@ func (s *server) setUp(m *wire.Setup, trees []int) error {
 	s.root, err = rootfs.Build(m.Plan, opened)
 	if _, inSource := errors.AsType[rootfs.SourceError](err); inSource {
 		err = wire.Fail(wire.GrantSource, "", err)
+	} else if _, inOverlay := errors.AsType[rootfs.OverlayError](err); inOverlay {
+		err = wire.Fail(wire.Overlay, "", err)
 	} else if err != nil {
 		err = wire.Fail(wire.Mounts, "", err)
 	} else {
@@ -120,12 +129,11 @@ func (s *server) setUp(m *wire.Setup, trees []int) error {
 			return err
 		}
 	}
-	slowRuntimeMonitor(proc)
 	dev, err := openDir("/dev")
 	if err != nil {
 		return err
 	}
-	if s.spawner.listener >= 0 {
+	if s.spawner.listener >= 0 && !m.Workspace {
 		s.sendOnce = []int{dev, s.spawner.listener}
 		return nil
 	}
@@ -139,6 +147,13 @@ func (s *server) setUpWatchdogThread(m *wire.Setup, proc int) (err error) {
 		if s.network, err = newNetwork(proc); err != nil {
 			return err
 		}
+	}
+	if m.Workspace {
+		// The spawner inherits this namespace, and gives its children no other.
+		if err := unix.Unshare(unix.CLONE_NEWIPC); err != nil {
+			return wire.Fail(wire.Namespaces, "create an IPC namespace", err)
+		}
+		s.watchdog.exits = true
 	}
 	if err := resetThread(); err != nil {
 		return err
@@ -173,6 +188,22 @@ func (s *server) prepare(m *wire.Prepare, leaf []int) (err error) {
 	s.sendOnce = nil
 	defer rawfs.CloseAll(files)
 	return s.conn.Send(&wire.Ready{}, files...)
+}
+
+func (s *server) sendOverlays(m *wire.Overlays, trees []int) error {
+	defer rawfs.CloseAll(trees)
+	if m.Replace {
+		if err := s.root.ReplaceOverlays(trees); err != nil {
+			return wire.Fail(wire.Mounts, "", err)
+		}
+	}
+	boxDir, err := openDir(mount.Box)
+	if err != nil {
+		return err
+	}
+	dirs := append([]int{boxDir}, s.root.TakeLayers()...)
+	defer rawfs.CloseAll(dirs)
+	return s.conn.Send(m, dirs...)
 }
 
 func openDir(name string) (int, error) {

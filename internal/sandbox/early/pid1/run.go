@@ -22,13 +22,15 @@ func (s *server) run(m *wire.Exec, files []int) error {
 	c := s.child
 	program, err := findProgram(m)
 	if err == nil {
-		err = s.addExecSteps(m, program, files)
+		err = s.spawner.addStateSteps(c, m, files)
 	}
 	if err != nil {
 		rawfs.CloseAll(files)
 		s.discardChild()
 		return s.conn.Send(wire.Fail(wire.BadCommand, "", err))
 	}
+	steps := &c.exec
+	steps.Add(stepExec, unix.SYS_EXECVE, steps.String(program), steps.Strings(m.Args), steps.Strings(m.Env)).Then(s.spawner.exit)
 	if err := s.watchdog.set(m.Deadline); err != nil {
 		return wire.Fail(wire.Internal, "set the deadline", err)
 	}
@@ -36,7 +38,7 @@ func (s *server) run(m *wire.Exec, files []int) error {
 	if err := c.release.signal(); err != nil {
 		return err
 	}
-	setThreadName(wire.BusyPrefix + strconv.FormatInt(wire.Now()/1e6, 36))
+	showBusy()
 	defer setThreadName(wire.InitName)
 	if m.Confirm {
 		c.childTID.Await()
@@ -54,17 +56,26 @@ func (s *server) run(m *wire.Exec, files []int) error {
 	if err := s.watchdog.set(0); err != nil {
 		return err
 	}
-	switch step, errno := c.exec.Failed(); step {
-	case "":
-		return s.conn.Send(&done)
-	case stepExec:
-		return s.conn.Send(describeExecError(program, errno))
-	case stepChdir:
-		return s.conn.Send(wire.Fail(wire.BadCommand, step+" "+strconv.Quote(m.Dir), errno))
-	default:
-		return s.conn.Send(wire.Fail(wire.BadCommand, step, errno))
+	if step, errno := c.exec.Failed(); errno != 0 {
+		return s.conn.Send(describeFailedStep(m, program, step, errno))
 	}
+	return s.conn.Send(&done)
 }
+
+func describeFailedStep(m *wire.Exec, program, step string, errno unix.Errno) *wire.Failure {
+	switch step {
+	case stepExec:
+		return describeExecError(program, errno)
+	case stepChdir:
+		f := wire.Fail(wire.BadCommand, step+" "+strconv.Quote(m.Dir), errno)
+		f.File = m.Dir
+		return f
+	}
+	return wire.Fail(wire.BadCommand, step, errno)
+}
+
+// showBusy gives the init the name by which `jail ps` finds it.
+func showBusy() { setThreadName(wire.BusyPrefix + strconv.FormatInt(wire.Now()/1e6, 36)) }
 
 func setThreadName(name string) {
 	var buf [16]byte
@@ -72,10 +83,10 @@ func setThreadName(name string) {
 	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&buf)), 0) // cannot fail
 }
 
-// addExecSteps adds the child's last steps. It may renumber files.
-func (s *server) addExecSteps(m *wire.Exec, program string, files []int) error {
-	steps := &s.child.exec
-	*steps = rawtask.Sequence{Key: s.spawner.key, OnError: s.spawner.exit}
+// addStateSteps adds the child's last steps before execve. It may renumber files.
+func (s *spawner) addStateSteps(c *child, m *wire.Exec, files []int) error {
+	steps := &c.exec
+	*steps = rawtask.Sequence{Key: s.key, OnError: s.exit}
 	steps.Add("take a descriptor table", unix.SYS_UNSHARE, unix.CLONE_FILES)
 	for i, fd := range files {
 		if fd < len(files) { // placing an earlier one would overwrite it
@@ -99,7 +110,6 @@ func (s *server) addExecSteps(m *wire.Exec, program string, files []int) error {
 	limit("limit open files", unix.RLIMIT_NOFILE, m.OpenFiles, m.OpenFiles)
 	steps.Add(stepChdir, unix.SYS_CHDIR, steps.String(m.Dir))
 	steps.Add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, rawtask.Pin(steps, new(uint64)), 0, 8)
-	steps.Add(stepExec, unix.SYS_EXECVE, steps.String(program), steps.Strings(m.Args), steps.Strings(m.Env)).Then(s.spawner.exit)
 	return nil
 }
 

@@ -4,7 +4,8 @@ import "runtime"
 
 // slowRuntimeMonitor lets the timers of the runtime's first thread, its monitor, run a
 // second late. It would wake a dozen times a run and take the processor from the
-// main thread whenever that waits, which costs a twentieth of a warm run.
+// main thread whenever that waits, which costs a twentieth of a warm run, and
+// nearly as much of building the root.
 //
 // Neither the main thread nor the watchdog needs it, as each has a processor. A thread
 // that the monitor starts would inherit the slack, but it has no cause to start one

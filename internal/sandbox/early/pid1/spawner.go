@@ -1,8 +1,9 @@
 package pid1
 
 import (
+	"cmp"
 	"errors"
-	"runtime"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +17,8 @@ const (
 	lastSignal = 64
 	sigDefault = 0
 	sigIgnore  = 1
+
+	threadFlags = unix.CLONE_THREAD | unix.CLONE_SIGHAND | unix.CLONE_FILES | unix.CLONE_FS
 )
 
 // sigaction is the kernel's struct, on amd64 and arm64 alike.
@@ -47,7 +50,7 @@ type spawner struct {
 	thread     rawtask.Sequence // load the filter, report, wait for work
 	report     *rawtask.Step
 	idle       *rawtask.Step
-	lastClone  *rawtask.Step
+	recent     [2]*cloneRequest // kept in memory
 	abort      rawtask.Sequence // a child that fails: report and exit
 	signals    rawtask.Sequence // where a child starts if the init ignores signals
 }
@@ -117,8 +120,7 @@ func (s *spawner) start(filter []unix.SockFilter, flags uintptr) (result int, er
 	s.report = s.done.addSignal(&s.thread)
 	s.idle = s.work.addWait(&s.thread)
 
-	const thread = unix.CLONE_THREAD | unix.CLONE_SIGHAND | unix.CLONE_FILES | unix.CLONE_FS
-	if s.task, err = rawtask.Clone(thread, load); err != nil {
+	if s.task, err = rawtask.Clone(threadFlags, load); err != nil {
 		return -1, wire.Fail(wire.Internal, "start the spawner", err)
 	}
 	signaled, err := s.done.wait(&s.task.ChildTID)
@@ -158,11 +160,20 @@ func forbidNewPrivileges() error {
 // spawn returns a child that waits in the leaf. The pivot must be over: a clone
 // that overlaps with it can keep the old root.
 func (s *spawner) spawn(leaf []int, m *wire.Prepare) (*child, error) {
-	if !m.Unified {
-		return s.clone(leaf, -1, m.Vfork)
+	return s.enterLeaf(leaf, m.Unified, func(join []int, into int) (*child, error) { return s.cloneWaiting(join, into, m.Vfork) })
+}
+
+// A cloneFunc makes a child that is born in the cgroup into, unless that is -1, and
+// that writes itself into each of the files join.
+type cloneFunc func(join []int, into int) (*child, error)
+
+// enterLeaf calls clone with the best way into the leaf that this host has.
+func (s *spawner) enterLeaf(leaf []int, unified bool, clone cloneFunc) (*child, error) {
+	if !unified {
+		return clone(leaf, -1)
 	}
 	if !s.noClone3 {
-		c, err := s.clone(nil, leaf[0], m.Vfork)
+		c, err := clone(nil, leaf[0])
 		if !hasErrno(err, unix.ENOSYS) {
 			return c, err
 		}
@@ -173,72 +184,97 @@ func (s *spawner) spawn(leaf []int, m *wire.Prepare) (*child, error) {
 		return nil, wire.Fail(wire.Cgroup, "open the leaf's cgroup.procs", err)
 	}
 	defer unix.Close(procs)
-	return s.clone([]int{procs}, -1, m.Vfork)
+	return clone([]int{procs}, -1)
 }
 
-// clone makes a child that is born in the cgroup into, unless that is -1, and
-// that writes itself into each of the files join.
-func (s *spawner) clone(join []int, into int, vfork bool) (_ *child, err error) {
+func (s *spawner) cloneWaiting(join []int, into int, vfork bool) (_ *child, err error) {
 	c := &child{setUp: rawtask.Sequence{Key: s.key, OnError: s.abort.First()}}
 	// Each child has its own eventfd. On a shared one, a signal meant for a child
 	// that has died would release the next.
 	if c.release, err = newEventFD(); err != nil {
 		return nil, err
 	}
-	pid := s.addConfineSteps(c, join)
+	pid := addJoinSteps(&c.setUp, join)
+	s.addDropSteps(&c.setUp)
+	s.done.addSignal(&c.setUp)
+	c.setUp.OnError = s.exit
+	c.release.addWait(&c.setUp)
+
+	flags := uintptr(unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC)
+	if vfork {
+		flags |= unix.CLONE_VFORK
+	}
+	request := s.newRequest(c, flags, into)
+	if err = s.submit(request, s.idle); err == nil {
+		err = s.awaitSetUp(c, request)
+	}
+	if err = cmp.Or(s.setUpError(c, request), err); err != nil {
+		unix.Close(int(c.release))
+		return nil, err
+	}
+	c.pid, c.pidfd = pid.Result(), int(request.pidfd.Load())
+	return c, nil
+}
+
+// A cloneRequest is the spawner's steps for one child. The first is the clone.
+type cloneRequest struct {
+	rawtask.Sequence
+	pidfd atomic.Int32 // -1 until the kernel has written it
+	fault wire.Fault   // whose fault it is if the clone fails
+}
+
+func (s *spawner) newRequest(c *child, flags uintptr, into int) *cloneRequest {
 	first := c.setUp.First()
 	if !s.ownUID {
 		s.signals.Last().Then(first)
 		first = s.signals.First()
 	}
-
-	request := rawtask.Sequence{Key: s.key, OnError: s.report}
-	flags := uintptr(unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_NEWIPC | unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID)
-	if vfork {
-		flags |= unix.CLONE_VFORK
-	}
-	pidfd := new(int32)
-	pidfdAt, childTIDAt := rawtask.Pin(&request, pidfd), c.childTID.Address(&request)
-	fault := wire.Namespaces
+	r := &cloneRequest{Sequence: rawtask.Sequence{Key: s.key, OnError: s.report}, fault: wire.Namespaces}
+	r.pidfd.Store(-1)
+	flags |= unix.CLONE_PIDFD | unix.CLONE_CHILD_CLEARTID
+	pidfdAt, childTIDAt := rawtask.Pin(&r.Sequence, &r.pidfd), c.childTID.Address(&r.Sequence)
 	if into >= 0 {
-		fault = wire.Cgroup
+		r.fault = wire.Cgroup
 		args := &cloneArgs{flags: uint64(flags) | unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD),
 			pidfd: uint64(pidfdAt), childTID: uint64(childTIDAt), cgroup: uint64(into)}
-		request.Add("start a process in the leaf", unix.SYS_CLONE3, rawtask.Pin(&request, args), unsafe.Sizeof(*args))
+		r.Add("start a process in the leaf", unix.SYS_CLONE3, rawtask.Pin(&r.Sequence, args), unsafe.Sizeof(*args))
 	} else {
+		name := "start a process"
+		if flags&unix.CLONE_NEWIPC != 0 {
+			name += " in a new IPC namespace"
+		}
 		// amd64 and arm64 disagree on which of the last two is the TLS, unused here.
-		request.Add("start a process in a new IPC namespace", unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, pidfdAt, childTIDAt, childTIDAt)
+		r.Add(name, unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, pidfdAt, childTIDAt, childTIDAt)
 	}
-	request.First().Fork(first)
-	request.First().Then(s.idle)
-	s.idle.Then(request.First())
-	// The thread may still be returning from the last clone, and writes to its step.
-	defer runtime.KeepAlive(s.lastClone)
-	s.lastClone = request.First()
+	r.First().Fork(first)
+	return r
+}
 
-	if err = s.work.signal(); err == nil {
-		err = s.awaitSetUp(c, pidfd)
-	}
-	runtime.KeepAlive(&request)
-	if step, errno := request.Failed(); errno != 0 {
-		err = wire.Fail(fault, step, errno)
+// submit has the spawner run r and go on with then. If a step of r fails, it signals done.
+func (s *spawner) submit(r *cloneRequest, then *rawtask.Step) error {
+	r.Last().Then(then)
+	s.idle.Then(r.First())
+	// The thread may still be returning from the last request, and writes to its steps.
+	s.recent = [2]*cloneRequest{r, s.recent[0]}
+	return s.work.signal()
+}
+
+// setUpError describes the first step that failed, if any did.
+func (s *spawner) setUpError(c *child, r *cloneRequest) error {
+	if step, errno := r.Failed(); errno != 0 {
+		return wire.Fail(r.fault, step, errno)
 	} else if step, errno := s.signals.Failed(); errno != 0 {
-		err = wire.Fail(wire.Internal, step, errno)
+		return wire.Fail(wire.Internal, step, errno)
 	} else if step, errno := c.setUp.Failed(); step == joinLeaf {
-		err = wire.Fail(wire.Cgroup, step, errno)
+		return wire.Fail(wire.Cgroup, step, errno)
 	} else if errno != 0 {
-		err = wire.Fail(wire.Namespaces, step, errno)
+		return wire.Fail(wire.Namespaces, step, errno)
 	}
-	if err != nil {
-		unix.Close(int(c.release))
-		return nil, err
-	}
-	c.pid, c.pidfd = pid.Result(), int(*pidfd)
-	return c, nil
+	return nil
 }
 
 // awaitSetUp waits until the child is ready, or it or the spawner has failed or died.
-func (s *spawner) awaitSetUp(c *child, pidfd *int32) error {
+func (s *spawner) awaitSetUp(c *child, r *cloneRequest) error {
 	signaled, err := s.done.wait(&c.childTID, &s.task.ChildTID)
 	if signaled || err != nil {
 		return err
@@ -246,7 +282,7 @@ func (s *spawner) awaitSetUp(c *child, pidfd *int32) error {
 	if !c.childTID.Cleared() {
 		return errors.New("the thread that starts programs was killed")
 	}
-	death, err := rawtask.AwaitDeath(unix.P_PIDFD, int(*pidfd), 0)
+	death, err := rawtask.AwaitDeath(unix.P_PIDFD, int(r.pidfd.Load()), 0)
 	if err != nil {
 		return err
 	}
@@ -255,10 +291,8 @@ func (s *spawner) awaitSetUp(c *child, pidfd *int32) error {
 
 const joinLeaf = "join the leaf"
 
-// addConfineSteps adds what the child does before it knows its program. It returns
-// the step that yields the child's pid.
-func (s *spawner) addConfineSteps(c *child, join []int) (pid *rawtask.Step) {
-	steps := &c.setUp
+// addJoinSteps adds a child's first steps. It returns the one that yields its pid.
+func addJoinSteps(steps *rawtask.Sequence, join []int) (pid *rawtask.Step) {
 	pid = steps.Add("getpid", unix.SYS_GETPID)
 	steps.Add("start a session", unix.SYS_SETSID)
 	// The child joins as late as it can, so that little of its set-up is charged to
@@ -268,21 +302,22 @@ func (s *spawner) addConfineSteps(c *child, join []int) (pid *rawtask.Step) {
 		steps.Add(joinLeaf, unix.SYS_WRITE, uintptr(fd), self, 1)
 	}
 	steps.Add("create a cgroup namespace", unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
+	return pid
+}
+
+// addDropSteps adds the steps by which a child gives up its privileges.
+func (s *spawner) addDropSteps(steps *rawtask.Sequence) {
 	if s.ownUID {
+		// No program can trace a process that has capabilities, so they stay until the last step.
+		steps.Add("keep capabilities", unix.SYS_PRCTL, unix.PR_SET_KEEPCAPS, 1)
 		steps.Add("drop groups", unix.SYS_SETGROUPS, 0, 0)
 		steps.Add("change group", unix.SYS_SETRESGID, mount.UID, mount.UID, mount.UID)
 		steps.Add("change user", unix.SYS_SETRESUID, mount.UID, mount.UID, mount.UID)
-	}
-	// This empties the ambient set too.
-	steps.Add("drop capabilities", unix.SYS_CAPSET,
-		rawtask.Pin(steps, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), rawtask.Pin(steps, new([2]unix.CapUserData)))
-	if s.ownUID {
 		// Changing ids has reset the dumpable flag to the host's fs.suid_dumpable, and
 		// the child shares that flag with the init.
 		steps.Add("keep the init untraceable", unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0)
 	}
-	s.done.addSignal(steps)
-	steps.OnError = s.exit
-	c.release.addWait(steps)
-	return pid
+	// This empties the ambient set too.
+	steps.Add("drop capabilities", unix.SYS_CAPSET,
+		rawtask.Pin(steps, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), rawtask.Pin(steps, new([2]unix.CapUserData)))
 }

@@ -14,6 +14,7 @@ import (
 type watchdog struct {
 	timer   int
 	sockets *wire.Conn // nil if it will ask for none
+	exits   bool       // the deadline ends the init too
 
 	mu       sync.Mutex
 	deadline int64 // zero while no program with a deadline runs
@@ -55,6 +56,9 @@ func (w *watchdog) watch(supervisor int) {
 		w.mu.Lock()
 		if w.deadline != 0 && wire.Now() >= w.deadline {
 			killAll()
+			if w.exits {
+				unix.Exit(0)
+			}
 		}
 		w.mu.Unlock()
 	}

@@ -43,6 +43,12 @@ func (s *Step) Fork(first *Step) { s.child = first }
 // Result is what the call last returned, or zero if it has not returned.
 func (s *Step) Result() int { return int(s.result) }
 
+// Memory returns where a task keeps the call's number with its first five arguments, and
+// where it keeps the result. A task that reads into the first can be told what to call.
+func (s *Step) Memory() (call *[6]uintptr, result *uintptr) {
+	return (*[6]uintptr)(unsafe.Pointer(&s.trap)), &s.result
+}
+
 // Errno is the call's error, or zero.
 func (s *Step) Errno() unix.Errno {
 	if r := s.Result(); r < 0 && r > -4096 {

@@ -19,7 +19,7 @@ const maxCoveredEntries = 4096
 // link leads out, and names are created only on file systems that it made.
 type builder struct {
 	root       int
-	ownDevices []uint64 // devices of the tmpfs mounts that it made
+	ownDevices []uint64 // devices of the tmpfs mounts that it made, and of a writable root
 	toSeal     []int    // file descriptors of the mounts that seal makes read-only
 	forProgram bool     // the directories that it makes are the program's
 
@@ -45,6 +45,18 @@ func (b *builder) addOwnAt(target string) error {
 	}
 	defer unix.Close(fd)
 	return b.addOwn(fd, false)
+}
+
+// addSealedDir mounts a tmpfs at target that seal makes read-only.
+func (b *builder) addSealedDir(target string) error {
+	fd, err := newFS("tmpfs", noSUIDOrDevices, "mode", "755")
+	if err != nil {
+		return err
+	}
+	if err := b.addOwn(fd, true); err != nil {
+		return err
+	}
+	return b.attach(fd, target)
 }
 
 func (b *builder) seal() error {

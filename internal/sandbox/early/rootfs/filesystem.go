@@ -59,6 +59,27 @@ func newProc(hidepid string) (int, error) {
 	return fd, nil
 }
 
+// NewProgram returns a handle to an executable file that no path leads to, and that
+// nobody without a capability can read or change.
+func NewProgram(content string) (int, error) {
+	const name = "program"
+	fs, err := newFS("tmpfs", noSUIDOrDevices)
+	if err != nil {
+		return -1, err
+	}
+	// The mount stays open, since closing it would wait for every CPU.
+	if err := writeNew(fs, name, content); err != nil {
+		return -1, err
+	}
+	if err := unix.Fchmodat(fs, name, 0o111, 0); err != nil {
+		return -1, err
+	}
+	if err := makeReadOnly(fs); err != nil {
+		return -1, err
+	}
+	return unix.Openat(fs, name, unix.O_PATH|unix.O_CLOEXEC, 0)
+}
+
 // A SourceError says that a granted path could not be opened on the host.
 type SourceError struct{ error }
 
@@ -69,7 +90,7 @@ func (e SourceError) Unwrap() error { return e.error }
 // mount namespace.
 func Open(e mount.Entry) (int, error) {
 	dir, name := unix.AT_FDCWD, e.Source
-	if e.Granted {
+	if e.Granted || e.CopyOnWrite {
 		// The path was checked when it had no links. One that has appeared since
 		// may be the work of a sandboxed program.
 		source, err := unix.Openat2(dir, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
@@ -79,6 +100,11 @@ func Open(e mount.Entry) (int, error) {
 		defer unix.Close(source)
 		dir, name = source, ""
 	}
+	return OpenAt(dir, name, e)
+}
+
+// OpenAt is Open for a source that is name in dir, or dir itself if name is empty.
+func OpenAt(dir int, name string, e mount.Entry) (int, error) {
 	tree, err := copyTree(dir, name)
 	if err != nil {
 		return -1, fspath.Error("bind", e.Source, err)
@@ -97,7 +123,7 @@ func restrictions(e mount.Entry) *unix.MountAttr {
 	if e.Kind == mount.KindDevice {
 		attr.Attr_set = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC
 	}
-	if !e.Writable {
+	if !e.Writable || e.CopyOnWrite {
 		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
 	}
 	return attr

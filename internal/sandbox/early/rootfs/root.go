@@ -16,6 +16,8 @@ type Root struct {
 	fd      int
 	fixed   builder
 	scratch []*scratch
+	layered []*layeredGrant
+	upper   []int // the upper layer of a writable root that the init has made, until TakeLayers
 }
 
 // Build makes the plan the root of the caller's mount namespace and detaches
@@ -28,17 +30,24 @@ func Build(p mount.Plan, opened map[int]int) (*Root, error) {
 	if unix.Getpid() != 1 {
 		return nil, errors.New("only the init of a sandbox may build its root")
 	}
-	fd, err := newFS("tmpfs", noSUIDOrDevices, "mode", "755")
+	r := new(Root)
+	fd, writable, err := r.newTop(p, opened)
 	if err != nil {
-		return nil, fspath.Error("mount a tmpfs at", "/", err)
+		return nil, err
 	}
 	// Stacked on the old root, which absolute paths keep starting from.
 	if err := unix.MoveMount(fd, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return nil, fspath.Error("attach the new root at", "/", err)
 	}
-	r := &Root{fd: fd, fixed: builder{root: fd}}
-	if err := r.fixed.addOwn(fd, true); err != nil {
+	r.fd, r.fixed = fd, builder{root: fd, forProgram: writable}
+	if err := r.fixed.addOwn(fd, !writable); err != nil {
 		return nil, err
+	}
+	if writable {
+		// The supervisor opens names in /dev, so the program must not be able to change them.
+		if err := r.fixed.addSealedDir("/dev"); err != nil {
+			return nil, fspath.Error("mount a tmpfs at", "/dev", err)
+		}
 	}
 	if r.fixed.hidden, err = r.fixed.mountPoint("/proc", true); err != nil {
 		return nil, fspath.Error("create", "/proc", err)
@@ -62,12 +71,40 @@ func Build(p mount.Plan, opened map[int]int) (*Root, error) {
 	if err := r.mountScratch(); err != nil {
 		return nil, err
 	}
-	return r, checkVisible(p)
+	if err := checkVisible(p); err != nil {
+		return nil, err
+	}
+	return r, r.locateLayered(p)
+}
+
+// newTop returns the detached mount that becomes /. A plan that starts with / has a writable root.
+func (r *Root) newTop(p mount.Plan, opened map[int]int) (fd int, writable bool, err error) {
+	if len(p) == 0 || p[0].Target != "/" {
+		if fd, err = newFS("tmpfs", noSUIDOrDevices, "mode", "755"); err != nil {
+			err = fspath.Error("mount a tmpfs at", "/", err)
+		}
+		return fd, false, err
+	}
+	if fd, isOpened := opened[0]; isOpened {
+		return fd, true, nil
+	}
+	lower, err := Open(p[0])
+	if err != nil {
+		return -1, true, err
+	}
+	defer unix.Close(lower)
+	overlay, err := NewOverlay(p[0], lower, -1)
+	unix.Close(overlay.Layers.Merged)
+	r.upper = []int{overlay.Layers.Upper}
+	return overlay.Tree, true, err
 }
 
 func (r *Root) placeAll(p mount.Plan, opened map[int]int) (err error) {
 	direct := directBinder{builder: &r.fixed}
 	for i, e := range p {
+		if e.Target == "/" {
+			continue // newTop has mounted it.
+		}
 		tree, isOpened := opened[i]
 		mustOpen := !isOpened && (e.Kind == mount.KindBind || e.Kind == mount.KindDevice)
 		inScratch := isScratch(p, e)
@@ -84,6 +121,11 @@ func (r *Root) placeAll(p mount.Plan, opened map[int]int) (err error) {
 		}
 		if mustOpen {
 			if tree, err = Open(e); err != nil {
+				return err
+			}
+		}
+		if e.CopyOnWrite {
+			if tree, err = r.addLayered(e, tree, isOpened); err != nil {
 				return err
 			}
 		}
@@ -133,7 +175,7 @@ func (r *Root) stage(e mount.Entry, tree int) error {
 	s := r.scratch[i]
 	s.entries = append(s.entries, e)
 	s.staged = append(s.staged, tree)
-	if tree < 0 {
+	if tree < 0 || e.CopyOnWrite {
 		return nil
 	}
 	return r.fixed.attach(tree, "/proc/"+r.fixed.hiddenName())
@@ -176,7 +218,8 @@ func (r *Root) pivot() error {
 	return unix.Chdir("/")
 }
 
-// Refresh replaces every tmpfs with an empty one. No program may be running.
+// Refresh replaces every tmpfs with an empty one. No program may be running, and the
+// plan must have no copy-on-write bind.
 func (r *Root) Refresh() error {
 	if err := unmountAll(r.scratch); err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	"github.com/jail/jail/mount"
 )
 
-// A tmpfs has one inode for every page, within these bounds.
+// A tmpfs has inodes in proportion to its size, within these bounds.
 const (
 	minInodes = 1024
 	maxInodes = 1 << 20
@@ -91,10 +91,7 @@ func (s *scratch) mount(root int) error {
 // mountTmpfs covers the working directory with e, owned by the program. mount(2)
 // takes one call where the new mount API takes nine, and this is done for each run.
 func mountTmpfs(e mount.Entry) error {
-	size, inodes := int64(0), int64(maxInodes) // to tmpfs, size 0 is no bound
-	if e.Size >= 0 {
-		size, inodes = e.Size, min(max(e.Size>>12, minInodes), maxInodes)
-	}
+	size, inodes := tmpfsBounds(e.Size, 4<<10)
 	flags, mode, owner := uintptr(unix.MS_NOSUID|unix.MS_NODEV), "1777", strconv.Itoa(mount.UID)
 	if e.NoExec {
 		flags |= unix.MS_NOEXEC
@@ -102,13 +99,20 @@ func mountTmpfs(e mount.Entry) error {
 	if e.Target == mount.Box {
 		mode = "755"
 	}
-	return unix.Mount("tmpfs", ".", "tmpfs", flags,
-		"size="+strconv.FormatInt(size, 10)+",nr_inodes="+strconv.FormatInt(inodes, 10)+",mode="+mode+",uid="+owner+",gid="+owner)
+	return unix.Mount("tmpfs", ".", "tmpfs", flags, "size="+size+",nr_inodes="+inodes+",mode="+mode+",uid="+owner+",gid="+owner)
+}
+
+// tmpfsBounds returns the values of the options size and nr_inodes.
+func tmpfsBounds(bytes, bytesPerInode int64) (size, inodes string) {
+	if bytes < 0 {
+		return "0", strconv.Itoa(maxInodes) // to tmpfs, size 0 is no bound
+	}
+	return strconv.FormatInt(bytes, 10), strconv.FormatInt(min(max(bytes/bytesPerInode, minInodes), maxInodes), 10)
 }
 
 func placeFresh(fresh *builder, e mount.Entry, staged int) (err error) {
 	if e.Kind != mount.KindTmpfs {
-		if staged >= 0 {
+		if staged >= 0 && !e.CopyOnWrite { // An overlay is placed only once, so it needs no copy.
 			if staged, err = copyTree(staged, ""); err != nil {
 				return err
 			}

@@ -5,6 +5,8 @@
 //	Exec     →  ← Started  only if Exec asked for it
 //	            ← Done     everything that the program started is gone
 //
+// A workspace has its own exchanges after Ready: see workspace.go.
+//
 // The init may send Failure in place of any answer. Both ends are the same
 // binary, so there are no versions.
 package wire
@@ -47,6 +49,7 @@ type Setup struct {
 	HostNetwork bool
 	Sockets     bool
 	Watched     bool // Filter holds calls that the supervisor will let go on
+	Workspace   bool // many programs will run at once, in the first Prepare's leaf
 }
 
 // Prepare asks for the next program's child. It carries the leaf: a cgroup v2
@@ -73,6 +76,7 @@ type Exec struct {
 	Deadline         int64  // on CLOCK_MONOTONIC; zero for none
 	Terminal         bool   // descriptor 0 becomes the controlling terminal
 	Confirm          bool   // answer with Started
+	LeaveNothing     bool   // in a workspace, what the program starts ends with it
 }
 
 // Started says that execve has succeeded.
@@ -91,6 +95,12 @@ type Done struct {
 // the sandbox's network. The answer is a Socket that carries it.
 type Socket struct{ IPv6 bool }
 
+// Overlays asks for the layers of the copy-on-write grants, while no program runs. With Replace
+// each grant first gets a new overlay, which the message carries if the supervisor mounts them.
+// The answer is an Overlays that carries /box, which may be one of them, and then two directories
+// for each that the init has mounted.
+type Overlays struct{ Replace bool }
+
 // A Fault is the kind of a Failure.
 type Fault uint8
 
@@ -103,6 +113,7 @@ const (
 	Mounts
 	ProcMount   // the kernel refused a new /proc
 	GrantSource // a granted path could not be opened
+	Overlay     // the kernel or the file system refused an overlay
 	Seccomp
 	Cgroup
 	Dirty // the last run left something that cannot be removed
@@ -117,7 +128,7 @@ type Failure struct {
 	Fault Fault
 	Text  string
 	Errno uint32 // the cause, if a system call failed
-	File  string // with NotExecutable, the file that cannot run or whose interpreter cannot
+	File  string // with NotExecutable, the file that cannot run or whose interpreter cannot; with BadCommand, a bad Dir
 }
 
 // Fail describes err, which happened in step, unless it is a Failure already.
@@ -144,16 +155,23 @@ var newMessage = [...]func() Message{
 	func() Message { return new(Done) },
 	func() Message { return new(Failure) },
 	func() Message { return new(Socket) },
+	func() Message { return new(Overlays) },
+	func() Message { return new(Spawned) },
+	func() Message { return new(Exited) },
+	func() Message { return new(Kill) },
+	func() Message { return new(Expire) },
+	func() Message { return new(FileHelper) },
 }
 
-func (*Setup) kind() byte   { return 0 }
-func (*Prepare) kind() byte { return 1 }
-func (*Ready) kind() byte   { return 2 }
-func (*Exec) kind() byte    { return 3 }
-func (*Started) kind() byte { return 4 }
-func (*Done) kind() byte    { return 5 }
-func (*Failure) kind() byte { return 6 }
-func (*Socket) kind() byte  { return 7 }
+func (*Setup) kind() byte    { return 0 }
+func (*Prepare) kind() byte  { return 1 }
+func (*Ready) kind() byte    { return 2 }
+func (*Exec) kind() byte     { return 3 }
+func (*Started) kind() byte  { return 4 }
+func (*Done) kind() byte     { return 5 }
+func (*Failure) kind() byte  { return 6 }
+func (*Socket) kind() byte   { return 7 }
+func (*Overlays) kind() byte { return 8 }
 
 func (m *Setup) code(c *codec) {
 	list(c, (*[]mount.Entry)(&m.Plan), func(c *codec, e *mount.Entry) {
@@ -161,18 +179,20 @@ func (m *Setup) code(c *codec) {
 		text(c, &e.Target)
 		text(c, &e.Source)
 		number(c, &e.Size)
-		c.flags(&e.Writable, &e.NoExec, &e.Granted)
+		c.flags(&e.Writable, &e.NoExec, &e.Granted, &e.CopyOnWrite)
 	})
 	list(c, &m.Opened, number)
 	text(c, &m.Filter)
 	number(c, &m.Key)
 	number(c, &m.CallerMntNS)
-	c.flags(&m.OwnUID, &m.HostNetwork, &m.Sockets, &m.Watched)
+	c.flags(&m.OwnUID, &m.HostNetwork, &m.Sockets, &m.Watched, &m.Workspace)
 }
 
 func (m *Prepare) code(c *codec) { c.flags(&m.Reset, &m.Unified, &m.Vfork) }
 
 func (m *Socket) code(c *codec) { c.flags(&m.IPv6) }
+
+func (m *Overlays) code(c *codec) { c.flags(&m.Replace) }
 
 func (*Ready) code(*codec) {}
 
@@ -184,7 +204,7 @@ func (m *Exec) code(c *codec) {
 	number(c, &m.MaxStack)
 	number(c, &m.OpenFiles)
 	number(c, &m.Deadline)
-	c.flags(&m.Terminal, &m.Confirm)
+	c.flags(&m.Terminal, &m.Confirm, &m.LeaveNothing)
 }
 
 func (*Started) code(*codec) {}

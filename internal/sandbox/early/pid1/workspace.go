@@ -1,0 +1,234 @@
+package pid1
+
+// A workspace's init runs many commands at once. Its main thread waits in one poll for a
+// request, an ended child, a forbidden call or a command's deadline. The watchdog
+// thread keeps the workspace's own deadline, whatever the main thread is doing.
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/sandbox/early/rawfs"
+	"github.com/jail/jail/internal/sandbox/early/rawtask"
+	"github.com/jail/jail/internal/sandbox/early/rootfs"
+	"github.com/jail/jail/internal/sandbox/early/wire"
+	"github.com/jail/jail/mount"
+)
+
+// childFiles is how many descriptors a command or a file helper starts with, at most.
+const childFiles = 5
+
+type workspace struct {
+	*server
+	leaf       []int
+	unified    bool
+	trampoline int
+	commands   map[int]*command // those that have not been reaped, by pid
+	waiter     waiter
+	// The init never touches this. Each file helper uses its own copy.
+	helperBuffer *[wire.HelperBufferSize]byte
+}
+
+// A command is a process that the supervisor has started.
+type command struct {
+	deadline      int64 // zero for none, and once it has passed
+	report        wire.Exited
+	leavesNothing bool // what it started ends with it
+	namespace     int  // its open cgroup namespace: see workspace_kill.go
+}
+
+// A waiter is a thread that waits for children on the main thread's behalf. A signalfd
+// would not do, since Go's runtime has threads that do not block SIGCHLD.
+type waiter struct {
+	resume, ended eventFD
+	waiting       bool // it has been resumed, and has not signaled since
+	steps         rawtask.Sequence
+	task          *rawtask.Task
+}
+
+func (w *waiter) start() (err error) {
+	if w.resume, err = newEventFD(); err != nil {
+		return err
+	}
+	if w.ended, err = newEventFD(); err != nil {
+		return err
+	}
+	w.steps.OnError = rawtask.Exit(0, 0)
+	first := w.resume.addWait(&w.steps)
+	wait := w.steps.Add("wait for a child", unix.SYS_WAITID, unix.P_ALL, 0, 0, unix.WEXITED|unix.WNOWAIT|unix.WALL)
+	wait.Else(w.ended.addSignal(&w.steps))
+	w.steps.Last().Then(first)
+	w.task, err = rawtask.Clone(threadFlags, first)
+	return err
+}
+
+// watch has the thread signal ended once there is a child to reap.
+func (w *waiter) watch() error {
+	if w.waiting {
+		return nil
+	}
+	w.waiting = true
+	return w.resume.signal()
+}
+
+// serveWorkspace answers the supervisor until something fails or it goes away.
+func (s *server) serveWorkspace() error {
+	w := &workspace{server: s, commands: map[int]*command{}}
+	if err := w.open(); err != nil {
+		return err
+	}
+	fds := []unix.PollFd{{Fd: int32(s.conn.FD)}, {Fd: int32(w.waiter.ended)}, {Fd: int32(s.spawner.listener)}}
+	for i := range fds {
+		fds[i].Events = unix.POLLIN
+	}
+	for {
+		_, err := unix.Ppoll(fds, w.enforceDeadlines(), nil)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err == nil && fds[2].Revents != 0 {
+			err = w.killForForbiddenCall()
+		}
+		if err == nil && fds[1].Revents != 0 {
+			w.waiter.waiting = false
+			if _, err = w.waiter.ended.wait(); err == nil {
+				err = w.reapEnded(unix.WNOHANG)
+			}
+		}
+		if err == nil && fds[0].Revents != 0 {
+			err = w.answer()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// open takes the leaf from the one Prepare.
+func (w *workspace) open() (err error) {
+	if w.trampoline, err = rootfs.NewProgram(string(rawtask.Trampoline())); err != nil {
+		return wire.Fail(wire.Mounts, "store the trampoline", err)
+	}
+	if err := w.waiter.start(); err != nil {
+		return err
+	}
+	message, leaf, err := w.conn.Receive()
+	m, ok := message.(*wire.Prepare)
+	if !ok {
+		return errors.Join(errors.New("no leaf was sent"), err)
+	}
+	w.leaf, w.unified = leaf, m.Unified
+	boxDir, err := openDir(mount.Box)
+	if err != nil {
+		return err
+	}
+	files := append([]int{boxDir}, w.sendOnce...)
+	showBusy()
+	if err := w.conn.Send(&wire.Ready{}, files...); err != nil {
+		return err
+	}
+	rawfs.CloseAll(files)
+	// The numbers at which a child places its descriptors stay taken, so that none has to be moved out of the way.
+	for fd := 0; fd < childFiles; {
+		if fd, err = unix.FcntlInt(uintptr(w.trampoline), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+			return err
+		}
+	}
+	w.unhiddenProc, err = unix.FcntlInt(uintptr(w.unhiddenProc), unix.F_DUPFD_CLOEXEC, childFiles)
+	return err
+}
+
+func (w *workspace) answer() error {
+	message, files, err := w.conn.Receive()
+	if err != nil {
+		return err
+	}
+	var reply wire.Message = &wire.Ready{}
+	var carried []int
+	var refusal error // It leaves the workspace usable.
+	switch m := message.(type) {
+	case *wire.Exec:
+		reply, carried, refusal = w.start(m, files)
+		err = w.waiter.watch()
+	case *wire.FileHelper:
+		reply, carried, refusal = w.startFileHelper(m)
+		err = w.waiter.watch()
+	case *wire.Overlays:
+		return w.sendOverlays(m, files)
+	case *wire.Expire:
+		err = w.watchdog.set(m.Deadline)
+	case *wire.Kill:
+		if m.PID == 0 {
+			killAll()
+			err = w.reapEnded(0)
+		} else if c := w.commands[int(m.PID)]; c != nil {
+			w.kill(c)
+		}
+	default:
+		err = errors.New("unexpected message")
+	}
+	defer w.collectGarbage()
+	defer rawfs.CloseAll(carried)
+	if err != nil {
+		return err
+	} else if refusal != nil {
+		failure := wire.Fail(wire.BadCommand, "", refusal)
+		failure.Fault = min(failure.Fault, wire.BadCommand)
+		reply = failure
+	}
+	return w.conn.Send(reply, carried...)
+}
+
+// enforceDeadlines kills the commands that are out of time. It returns how long
+// the next has, or nil.
+func (w *workspace) enforceDeadlines() *unix.Timespec {
+	var next int64
+	for _, c := range w.commands {
+		if c.deadline != 0 && c.deadline <= wire.Now() {
+			c.deadline, c.report.TimedOut = 0, true
+			w.kill(c)
+		} else if c.deadline != 0 && (next == 0 || c.deadline < next) {
+			next = c.deadline
+		}
+	}
+	if next == 0 {
+		return nil
+	}
+	return new(unix.NsecToTimespec(max(next-wire.Now(), 0)))
+}
+
+// reapEnded reports the commands that have ended, and collects orphans. Without WNOHANG
+// it goes on until no child is left.
+func (w *workspace) reapEnded(options int) error {
+	// Orphans can end as fast as they are reaped, and must not hold up the rest of the loop.
+	const mostAtOnce = 64
+	for count := 0; count < mostAtOnce || options&unix.WNOHANG == 0; count++ {
+		var status unix.WaitStatus
+		var usage unix.Rusage
+		next, forbidden := w.nextToReap(options)
+		pid, err := unix.Wait4(next, &status, options|unix.WALL, &usage)
+		switch c := w.commands[pid]; {
+		case errors.Is(err, unix.EINTR):
+		case err != nil: // ECHILD: the namespace is empty
+			return nil
+		case pid == 0:
+			return w.waiter.watch()
+		case status.Stopped(): // It has asked the init to trace it, which cannot resume it.
+			_ = unix.Kill(pid, unix.SIGKILL)
+		case c != nil:
+			c.report.Forbidden = c.report.Forbidden || forbidden
+			if forbidden || c.leavesNothing {
+				w.kill(c)
+			}
+			unix.Close(c.namespace)
+			delete(w.commands, pid)
+			c.report.WaitStatus, c.report.Ended = uint32(status), wire.Now()
+			c.report.CPUTime, c.report.MaxRSS = usage.Utime.Nano()+usage.Stime.Nano(), usage.Maxrss<<10
+			if err := w.conn.Send(&c.report); err != nil {
+				return err
+			}
+		}
+	}
+	return w.waiter.watch()
+}

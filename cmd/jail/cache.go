@@ -16,6 +16,7 @@ import (
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/internal/cachestore"
+	"github.com/jail/jail/internal/imagestore"
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
@@ -29,11 +30,12 @@ func cacheCommand() *cli.Command {
 	return flagsAnywhere(&cli.Command{
 		Name:        "cache",
 		Usage:       "warm, list or prune the cache that makes compiles quick",
-		UsageText:   "jail cache warm [PROFILE...]\njail cache list [--json]\njail cache prune [--all]",
+		UsageText:   "jail cache warm [--image IMAGE] [PROFILE...]\njail cache list [--json]\njail cache prune [--all]",
 		Description: "The cache is in $XDG_CACHE_HOME/jail, and holds at most $JAIL_CACHE_SIZE (default: 2g).",
 		Flags: []cli.Flag{
 			flags.Switch("", "json", "list one object a line", &asJSON),
 			flags.Switch("", "all", "prune everything that is not in use", &all),
+			flags.Value("", "image", "warm the caches of the tools in an `IMAGE`", flags.Text(&config.Image)),
 			flags.CgroupParent("", &config.CgroupParent),
 		},
 	}, func(args []string) error {
@@ -67,6 +69,9 @@ func warmCaches(config nsjail.Config, names []string) error {
 	if err := toolcache.CheckSettings(); err != nil {
 		return err
 	}
+	if _, err := pinImage(config.Image); err != nil {
+		return err
+	}
 	var chosen []*toolchain.Profile
 	var failures error
 	if len(names) == 0 {
@@ -82,8 +87,8 @@ func warmCaches(config nsjail.Config, names []string) error {
 	liftFileSizeLimit()
 	ctx := interruptible()
 	for _, profile := range chosen {
-		found, err := profile.Resolve()
-		if len(names) == 0 && errors.Is(err, toolchain.ErrNotInstalled) {
+		found, err := profile.ResolveIn(config.Image)
+		if len(names) == 0 && (errors.Is(err, toolchain.ErrNotInstalled) || errors.Is(err, imagestore.ErrNotFound)) {
 			continue
 		}
 		if err == nil && found.Cache != nil && found.Cache.Warm != nil {

@@ -44,7 +44,7 @@ func execCommand() *cli.Command {
 			"The limits are the program's. The compiler has its own.",
 		Flags: o.flags(),
 		Action: func(c *cli.Context) error {
-			o.why.parsed = c
+			o.why.parsed, o.why.image = c, o.config.Image
 			return o.exec(c.Args().Slice())
 		},
 	}
@@ -79,6 +79,9 @@ func (o *execOptions) exec(args []string) error {
 		if err := o.readSource(); err != nil {
 			return err
 		}
+	}
+	if _, err := pinImage(o.config.Image); err != nil {
+		return err
 	}
 	liftFileSizeLimit()
 	ctx := interruptible()

@@ -22,6 +22,7 @@ type explaining struct {
 	profileFile string
 	parsed      *cli.Context   // the command line
 	copied      string         // the program, if it was copied from the host
+	image       string         // what --image says, which a profile may have replaced with an ID since
 	glanced     denials.Denial // what was cheap to see after a failure
 }
 
@@ -37,7 +38,7 @@ func (e *explaining) wanted() bool { return e.asked || e.profileFile != "" }
 // printDenials prints the list of --explain, and writes the profile unless that is nil.
 func (o *options) printDenials(result nsjail.Result, profile *os.File) error {
 	if profile != nil {
-		_, err := profile.WriteString(advice.Profile(result.Explain, o.profile))
+		_, err := profile.WriteString(advice.Profile(result.Explain, o.profile, o.why.image))
 		if err = errors.Join(err, profile.Close()); err != nil {
 			return fmt.Errorf("--save-profile: %w", err)
 		}

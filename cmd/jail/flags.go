@@ -22,13 +22,14 @@ type options struct {
 	report  string
 	profile string
 	why     explaining
+	changes keeping
 	cache   *toolcache.Cache // the profile's, and nil unless commands use it
 }
 
 // flags returns those of run and exec.
 func (o *options) flags() []cli.Flag {
 	tty := flags.Switch(outputCategory, "tty", "give the program a terminal of its own", &o.tty)
-	return slices.Concat(flags.Sandbox(&o.config, &o.cmd), o.resultFlags(), o.why.flags(), []cli.Flag{tty, o.profileFlag()})
+	return slices.Concat(flags.Sandbox(&o.config, &o.cmd), o.resultFlags(), o.changes.flags(), o.why.flags(), []cli.Flag{tty, o.profileFlag()})
 }
 
 const outputCategory = "Output"
@@ -58,10 +59,10 @@ func (o *options) addProfile() error {
 
 // adopt adds a profile's grants, command and limits, wherever no flag overrides them.
 func (o *options) adopt(profile *toolchain.Profile) error {
-	found, err := profile.Resolve()
+	found, err := profile.ResolveIn(o.config.Image)
 	if err != nil {
 		return err
-	} else if o.config.RootFS != "" && len(found.Tools) > 0 {
+	} else if o.config.RootFS != "" && found.Image == "" && len(found.Tools) > 0 {
 		return fmt.Errorf("the programs of the profile %s are the host's: drop --rootfs", profile.Name)
 	}
 	if found.Cache != nil && found.Cache.ForCommands {

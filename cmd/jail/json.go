@@ -28,16 +28,16 @@ func writeResult(to io.Writer, result nsjail.Result, object objectFunc) error {
 // writeObject writes a struct as jsonenc.Write would, but in pieces, and with outputs
 // in place of the members that have their keys. encoding/json would hold several
 // copies of the whole, outside any limit, and escaping can make a program's output six
-// times larger. Of the options in a tag, it knows only omitempty.
+// times larger. Of the options in a tag, it knows only omitempty and omitzero.
 func writeObject(to io.Writer, object any, outputs map[string][]byte) error {
 	w := bufio.NewWriter(to)
 	separator := "{"
 	value := reflect.ValueOf(object)
 	for _, field := range reflect.VisibleFields(value.Type()) {
-		key, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
+		key, option, _ := strings.Cut(field.Tag.Get("json"), ",")
 		member := value.FieldByIndex(field.Index)
 		empty := member.IsZero() || member.Kind() == reflect.Slice && member.Len() == 0
-		if field.Anonymous || !field.IsExported() || key == "-" || optional && empty {
+		if field.Anonymous || !field.IsExported() || key == "-" || option == "omitempty" && empty || option == "omitzero" && member.IsZero() {
 			continue
 		}
 		w.WriteString(separator + `"` + key + `":`)

@@ -27,6 +27,7 @@ const exitRejected = 1
 type judging struct {
 	options        judge.Options
 	language       string
+	image          string
 	entry          string
 	testSet        string
 	json           bool
@@ -77,6 +78,8 @@ func (j *judging) flags() []cli.Flag {
 		flags.Value(running, "compiler-flag", "give each solution's compiler one more `ARG`, such as -DONLINE_JUDGE, or only one language's, as in cpp:-std=c++17", j.compilerFlags.add),
 		flags.Value(running, "jobs", "run `COUNT` tests or compilers at once, of any of the solutions (default: one for each CPU of --cpuset, or 1)", flags.Parsed(&o.Jobs, parseJobs)),
 		flags.Value(running, "cpuset", "give each job a CPU of its own from a `LIST` such as 2-5", j.setCPUs),
+		flags.Value(running, "image", "compile and run the solutions with the tools of an `IMAGE`: a pulled name, oci:DIR or docker-archive:FILE", flags.Text(&j.image)),
+		flags.Value(running, "checker-image", "the `IMAGE` for the problem's checkers and interactors (default: the host's tools)", flags.Text(&o.CheckerConfig.Image)),
 		flags.Env(running, &o.Env),
 		flags.Seccomp(running, &j.seccomp),
 		flags.CacheSolutions(running, &j.cacheSolutions),
@@ -113,6 +116,11 @@ func (j *judging) run(args []string) error {
 	reports, err := j.planReports(args)
 	if err != nil {
 		return err
+	}
+	for _, name := range []string{j.image, j.options.CheckerConfig.Image} {
+		if _, err := pinImage(name); err != nil {
+			return err
+		}
 	}
 	warnOfTolerance(j.options.Tolerance)
 	liftFileSizeLimit()
@@ -152,7 +160,7 @@ func (j *judging) conclude(reports []classReport, named int) error {
 // limits do not reach the checkers, which the judge runs apart.
 func (j *judging) newRunner() *runner.Runner {
 	config := j.options.CheckerConfig
-	config.Seccomp = j.seccomp
+	config.Seccomp, config.Image = j.seccomp, j.image
 	limits, stated := j.compileLimits, j.problem.CompileLimits()
 	limits.WallTime = cmp.Or(limits.WallTime, stated.WallTime)
 	limits.Memory = cmp.Or(limits.Memory, stated.Memory)

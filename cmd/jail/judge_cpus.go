@@ -56,6 +56,6 @@ func (j *judging) checkCPUs(ctx context.Context) error {
 		return nil
 	}
 	cmd := nsjail.Cmd{Args: []string{"true"}, Limits: nsjail.Limits{CPUSet: j.compileLimits.CPUSet}}
-	_, err := nsjail.Run(ctx, j.options.CheckerConfig, cmd)
+	_, err := nsjail.Run(ctx, nsjail.Config{CgroupParent: j.options.CheckerConfig.CgroupParent}, cmd)
 	return err
 }

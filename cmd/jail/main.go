@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -13,8 +15,10 @@ import (
 
 	"github.com/jail/jail/cmd/internal/flags"
 	_ "github.com/jail/jail/cmd/jail/internal/headstart" // starts the init early
+	"github.com/jail/jail/internal/imagestore"
 	"github.com/jail/jail/internal/sandbox/launch"
 	"github.com/jail/jail/internal/sandbox/transfer"
+	"github.com/jail/jail/internal/timerslack"
 	"github.com/jail/jail/nsjail"
 )
 
@@ -31,7 +35,9 @@ type exitStatus int
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
 func main() {
-	status := statusOf(newApp().Run(os.Args))
+	timerslack.SlowMonitor()
+	imagestore.PinImages()
+	status := statusOf(appFor(os.Args[1:]).Run(os.Args))
 	launch.DropSpare()
 	os.Exit(status)
 }
@@ -39,10 +45,30 @@ func main() {
 func newApp() *cli.App {
 	commands := []*cli.Command{
 		runCommand(), execCommand(), profilesCommand(), callCommand(), judgeCommand(),
-		doctorCommand(), psCommand(), killCommand(), pruneCommand(), cacheCommand(),
+		doctorCommand(), psCommand(), killCommand(), pruneCommand(), cacheCommand(), imageCommand(),
 	}
 	return flags.App("jail", "run untrusted programs in a sandbox; jaild does so over HTTP and MCP",
 		"`jail run -- PROGRAM` runs a program, and `jail --help` lists the rest", commands)
+}
+
+// appFor returns newApp, or for `jail run` an app with only that command. urfave/cli writes the
+// help of every flag of every command as it sets up, which would slow down a cold run.
+func appFor(args []string) *cli.App {
+	if len(args) == 0 || args[0] != "run" || slices.ContainsFunc(args, isHelp) {
+		return newApp()
+	}
+	run := runCommand()
+	app := flags.App("jail", "", "", []*cli.Command{run})
+	app.Commands = nil
+	app.Setup()
+	run.HelpName = app.HelpName + " run"
+	app.Commands = append(app.Commands, run)
+	return app
+}
+
+func isHelp(arg string) bool {
+	name, _, _ := strings.Cut(arg, "=")
+	return slices.Contains([]string{"-h", "--h", "-help", "--help"}, name)
 }
 
 // statusOf prints an error with its fix, and returns the exit status for it.
@@ -54,11 +80,11 @@ func statusOf(err error) int {
 		return int(status)
 	}
 	text := err.Error()
-	if errors.Is(err, nsjail.ErrSensitive) {
+	if errors.Is(err, nsjail.ErrSensitive) && commandTakes("allow-sensitive") {
 		text += "; grant a part of it, or add --allow-sensitive"
-	} else if errors.Is(err, syscall.ENOSPC) && errors.Is(err, transfer.ErrIn) {
+	} else if errors.Is(err, syscall.ENOSPC) && errors.Is(err, transfer.ErrIn) && commandTakes("disk") {
 		text += "; raise it with --disk"
-	} else if host, ok := errors.AsType[*nsjail.HostError](err); ok && host.Guard == "cgroup" && host.Fix != "" {
+	} else if host, ok := errors.AsType[*nsjail.HostError](err); ok && host.Guard == "cgroup" && host.Fix != "" && commandTakes("best-effort") {
 		text = "cgroup: " + host.Err.Error() + "; --best-effort runs without; to fix it: " + host.Fix
 	}
 	say("%s", text)
@@ -69,6 +95,13 @@ func statusOf(err error) int {
 		return exitNotExecutable
 	}
 	return exitFailure
+}
+
+// commandTakes reports whether the command that was run has a flag, so that a hint may name it.
+func commandTakes(flag string) bool {
+	return slices.ContainsFunc(newApp().Commands, func(c *cli.Command) bool {
+		return c.Name == os.Args[1] && slices.ContainsFunc(c.Flags, func(f cli.Flag) bool { return f.Names()[0] == flag })
+	})
 }
 
 // say writes one line to stderr.

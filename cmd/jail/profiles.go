@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/imagestore"
 	"github.com/jail/jail/internal/jsonenc"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
@@ -25,14 +27,18 @@ func profilesCommand() *cli.Command {
 		UsageText: "jail profiles [--json]\njail profiles show NAME|FILE",
 		Flags: []cli.Flag{
 			flags.Switch("", "json", "list one object a line", &asJSON),
+			flags.Value("", "image", "look for the tools in an `IMAGE`", flags.Text(&config.Image)),
 			flags.CgroupParent("", &config.CgroupParent),
 		},
 		Action: func(c *cli.Context) error {
 			switch args := c.Args().Slice(); {
 			case len(args) == 0:
 				return listProfiles(config, asJSON)
+			case slices.ContainsFunc(args, isHelp):
+				cli.HelpPrinter(c.App.Writer, cli.CommandHelpTemplate, c.Command)
+				return nil
 			case len(args) == 2 && args[0] == "show" && !asJSON:
-				return showProfile(args[1])
+				return showProfile(args[1], config.Image)
 			}
 			return errors.New("write `jail profiles [--json]` or `jail profiles show NAME`")
 		},
@@ -50,6 +56,9 @@ type profileRow struct {
 }
 
 func listProfiles(config nsjail.Config, asJSON bool) error {
+	if _, err := pinImage(config.Image); err != nil {
+		return err
+	}
 	list, err := toolchain.List()
 	ctx := interruptible()
 	var rows []profileRow
@@ -89,7 +98,8 @@ func listProfiles(config nsjail.Config, asJSON bool) error {
 func newProfileRow(p *toolchain.Profile, found toolchain.Installation) profileRow {
 	row := profileRow{
 		Name: p.Name, Description: p.Description, Extensions: p.Extensions, File: p.File,
-		Installed: !errors.Is(found.Err, toolchain.ErrNotInstalled), Version: found.Version,
+		Installed: !errors.Is(found.Err, toolchain.ErrNotInstalled) && !errors.Is(found.Err, imagestore.ErrNotFound),
+		Version:   found.Version,
 	}
 	if found.Err != nil {
 		row.Error = found.Err.Error()

@@ -18,12 +18,12 @@ import (
 	"github.com/jail/jail/seccomp"
 )
 
-func showProfile(name string) error {
+func showProfile(name, image string) error {
 	p, err := toolchain.Load(name)
 	if err != nil {
 		return err
 	}
-	found, err := p.Resolve()
+	found, err := p.ResolveIn(image)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,12 @@ func showProfile(name string) error {
 	showLine(&out, "profile", p.Name+" ("+cmp.Or(p.File, "built in")+")")
 	showLine(&out, "about", p.Description)
 	showLine(&out, "files", strings.Join(p.Extensions, " "))
-	showLine(&out, "always", "the host's system folders read-only; empty /box, /tmp and /dev/shm")
+	system := "the host's system folders"
+	if found.Image != "" {
+		system = "the image's files"
+		showLine(&out, "image", cmp.Or(image, p.Image)+" ("+found.Image+")")
+	}
+	showLine(&out, "always", system+" read-only; empty /box, /tmp and /dev/shm")
 
 	out.WriteString("\nThe program\n")
 	showLine(&out, "command", commandOf(found.Command))
@@ -91,6 +96,8 @@ func showStep(out *strings.Builder, step *toolchain.Step, passEnv []string) {
 		access, where := "ro", b.Source
 		if b.Writable {
 			access = "rw"
+		} else if b.CopyOnWrite {
+			access = "cow"
 		}
 		if b.Target != "" {
 			where += " at " + b.Target

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -30,10 +32,11 @@ func runCommand() *cli.Command {
 		UsageText: "jail run [flags] [--] PROGRAM [ARG...]",
 		Description: "The program sees the host's system directories read-only, an empty /box to work in, and no network.\n" +
 			"A PROGRAM given as a relative path is taken from the host. Flags after PROGRAM are the program's.\n" +
-			"To work in a project, grant it at its own path: jail run --rw . --workdir \"$PWD\" PROGRAM",
+			"To work in a project, grant it at its own path: jail run --rw . --workdir \"$PWD\" PROGRAM\n" +
+			"To try a command on it and leave it as it is, write --cow in place of --rw.",
 		Flags: o.flags(),
 		Action: func(c *cli.Context) error {
-			o.why.parsed = c
+			o.why.parsed, o.why.image = c, o.config.Image
 			return o.run(c.Args().Slice())
 		},
 	}
@@ -44,12 +47,24 @@ func (o *options) run(args []string) error {
 	if err := o.addProfile(); err != nil {
 		return err
 	}
-	if len(o.cmd.Args) == 0 {
+	named := len(o.cmd.Args) > 0 && !strings.HasPrefix(o.cmd.Args[0], "-")
+	image, err := pinImage(o.config.Image)
+	if err != nil {
+		return err
+	} else if image != nil {
+		o.cmd.Args, o.cmd.Dir = image.Command(o.cmd.Args), cmp.Or(o.cmd.Dir, image.Dir)
+	}
+	if len(o.cmd.Args) == 0 && image != nil {
+		return errors.New("the image has no command of its own: name a program")
+	} else if len(o.cmd.Args) == 0 {
 		return errors.New("no program to run: try `jail run -- echo hello`")
 	}
 	program, inputs := o.cmd.Args[0], len(o.cmd.In)
-	if err := hostprogram.CopyIn(o.config, &o.cmd); err != nil {
-		return err
+	// An image's own command never chooses a file of the host.
+	if named || image == nil {
+		if err := hostprogram.CopyIn(o.config, &o.cmd); err != nil {
+			return err
+		}
 	}
 	if len(o.cmd.In) > inputs {
 		o.why.copied = program
@@ -68,6 +83,9 @@ func (o *options) run(args []string) error {
 	if !warm && result.CPUTime >= worthAFill {
 		o.cache.TryWarm(ctx)
 	}
+	if image != nil {
+		return err // The hints are about the host's programs.
+	}
 	return hostprogram.WithCommand(err, program, func() advice.Line { return advice.LineOf(o.why.parsed) })
 }
 
@@ -76,12 +94,15 @@ var canceled = nsjail.Result{Status: nsjail.Canceled, ExitCode: -1, Signal: sysc
 
 // execute runs o.cmd on jail's own streams, and reports it as the given object.
 func (o *options) execute(ctx context.Context, object objectFunc) (nsjail.Result, error) {
-	report, err := reportfile.Open(o.report, o.config, o.cmd)
+	report, err := reportfile.OpenFor("--report", o.report, o.config, o.cmd, o.changes.apply)
 	if err != nil {
 		return nsjail.Result{}, err
 	}
-	profile, err := reportfile.OpenFor("--save-profile", o.why.profileFile, o.config, o.cmd)
+	profile, err := reportfile.OpenFor("--save-profile", o.why.profileFile, o.config, o.cmd, o.changes.apply)
 	if err != nil {
+		return nsjail.Result{}, err
+	}
+	if err := o.changes.open(o.config, o.cmd); err != nil {
 		return nsjail.Result{}, err
 	}
 	o.config.Explain = o.why.wanted()
@@ -89,11 +110,7 @@ func (o *options) execute(ctx context.Context, object objectFunc) (nsjail.Result
 	if !o.json {
 		o.cmd.Stdout, o.cmd.Stderr = os.Stdout, os.Stderr
 	}
-	run := nsjail.Run
-	if o.tty {
-		run = terminal.Run
-	}
-	result, err := run(denials.WithGlance(ctx, &o.why.glanced), o.config, o.cmd)
+	result, applied, err := o.runConfined(denials.WithGlance(ctx, &o.why.glanced))
 	_, hostFailed := errors.AsType[*nsjail.HostError](err)
 	if result.Status == "" && ctx.Err() != nil && !hostFailed {
 		result, err = canceled, nil
@@ -107,6 +124,7 @@ func (o *options) execute(ctx context.Context, object objectFunc) (nsjail.Result
 	}
 	err = errors.Join(err, o.printResult(result, object, report))
 	o.sayCause(result)
+	o.changes.summarise(result.Changes, result.Status, applied)
 	if o.why.wanted() {
 		err = errors.Join(err, o.printDenials(result, profile))
 	}
@@ -114,6 +132,27 @@ func (o *options) execute(ctx context.Context, object objectFunc) (nsjail.Result
 		return result, err
 	}
 	return result, exitStatusOf(ctx, result)
+}
+
+// runConfined runs o.cmd. It reports whether changes to the host were applied.
+func (o *options) runConfined(ctx context.Context) (result nsjail.Result, applied bool, err error) {
+	if !o.tty && !o.changes.wanted() {
+		result, err = nsjail.Run(ctx, o.config, o.cmd)
+		return result, false, err
+	}
+	config := o.config
+	config.Terminals = o.tty
+	sandbox, err := nsjail.NewSandbox(ctx, config)
+	if err != nil {
+		return nsjail.Result{}, false, err
+	}
+	if o.tty {
+		result, err = terminal.Run(ctx, sandbox, o.cmd)
+	} else {
+		result, err = sandbox.Run(ctx, o.cmd)
+	}
+	applied, keepErr := o.changes.keep(ctx, sandbox, result, withoutSkipped(err))
+	return result, applied, errors.Join(err, keepErr, sandbox.Close())
 }
 
 // withoutSkipped returns what else has failed in a run whose --out has passed over files.

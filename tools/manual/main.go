@@ -48,7 +48,7 @@ func run(args []string) error {
 		}
 		return os.WriteFile(file, text.Bytes(), 0o644)
 	}
-	for _, name := range []string{"jail", "jaild", "jail-seccomp"} {
+	for _, name := range []string{"jail", "jaild", "jail-unpack", "jail-seccomp"} {
 		program, err := describe.Load(name)
 		if err != nil {
 			return err

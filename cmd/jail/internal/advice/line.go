@@ -52,7 +52,7 @@ func LineOf(c *cli.Context) Line {
 // setting returns what an option decides. Of two options with the same, only one can stand.
 func (o option) setting() string {
 	switch o.name {
-	case "ro", "rw":
+	case "ro", "rw", "cow":
 		if i := strings.LastIndex(o.value, ":/"); i >= 0 {
 			return "mount " + filepath.Clean(o.value[i+1:])
 		}

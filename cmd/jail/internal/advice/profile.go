@@ -7,13 +7,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jail/jail/internal/imagestore"
 	"github.com/jail/jail/internal/toolchain"
 	"github.com/jail/jail/nsjail"
 )
 
 // Profile writes the grants of the likely denials as a profile, on top of the run's own
-// if it had one. A profile has no key for --in.
-func Profile(denials []nsjail.Denial, extends string) string {
+// if it had one, and with the image of --image. A profile has no key for --in.
+func Profile(denials []nsjail.Denial, extends, image string) string {
 	var out strings.Builder
 	out.WriteString("# The program chose what to try, so read this before you use it.\nversion = 1\n")
 	if toolchain.IsPath(extends) {
@@ -21,6 +22,9 @@ func Profile(denials []nsjail.Denial, extends string) string {
 	}
 	if extends != "" {
 		fmt.Fprintf(&out, "extends = %q\n", extends)
+	}
+	if ref, err := imagestore.Parse(image); err == nil { // Its full name has no relative path.
+		fmt.Fprintf(&out, "image = %q\n", ref.Name)
 	}
 	cure := cureOf(denials)
 	for _, key := range []struct {

@@ -40,6 +40,8 @@ func Worktree(config nsjail.Config, exitCode int, line Line) string {
 		flag := "--ro"
 		if b.Writable {
 			flag = "--rw"
+		} else if b.CopyOnWrite {
+			flag = "--cow"
 		}
 		return Words(b.Source) + " is a git worktree whose repository is not granted; try: " + line.With(flag, repository).String()
 	}

@@ -57,7 +57,9 @@ func Examine(ctx context.Context, parent string) Report {
 	e.checkLimits(isolated)
 	if !e.failed() {
 		e.try("default run", Fail, "a program runs with every guard and limit on", nsjail.Config{}, nsjail.Limits{}, ":", hasStatus(nsjail.OK))
+		e.checkCopyOnWrite()
 	}
+	e.checkImages()
 	e.checkHardLimits()
 	return Report{OK: !e.failed(), Checks: append(e.checks, timingNoise()...)}
 }
@@ -190,6 +192,25 @@ func (e *examiner) checkLimits(isolated bool) {
 			e.try(trial.name, trial.onFailure, trial.proves, bestEffort, trial.limits, trial.script, trial.good)
 		}
 	}
+}
+
+// checkCopyOnWrite tries an overlay on the file system of the temporary directory.
+func (e *examiner) checkCopyOnWrite() {
+	const name = "copy-on-write"
+	dir, err := os.MkdirTemp("", "jail-doctor-")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		err = os.Mkdir(dir+"/old", 0o700)
+	}
+	if err != nil {
+		e.fail(name, Warn, err)
+		return
+	}
+	config := nsjail.Config{Binds: []nsjail.Bind{{Source: dir, Target: "/box", CopyOnWrite: true}}}
+	e.try(name, Warn, "--cow and --writable-root work on the file system of "+os.TempDir(), config, nsjail.Limits{},
+		"rmdir old && mkdir old new", func(r nsjail.Result) bool {
+			return r.Status == nsjail.OK && slices.ContainsFunc(r.Changes, func(c nsjail.Change) bool { return c.Path == "new/" })
+		})
 }
 
 // checkHardLimits warns of each hard limit that gives a program less than the defaults.

@@ -23,25 +23,32 @@ func WithHint(err error, program string) error {
 
 // WithCommand is WithHint for `jail run`, where a hint can be the whole command.
 func WithCommand(err error, program string, line func() advice.Line) error {
+	if cannotStart(err) && flags.Exists(program) && isSource(program) {
+		return fmt.Errorf("%w; `jail exec` runs source code", err)
+	}
 	return withHint(err, program, func(path string, pairs []string) string {
 		return "try: " + line().With(pairs...).Renamed(program, path).String()
 	})
 }
 
+func cannotStart(err error) bool {
+	return errors.Is(err, nsjail.ErrNotFound) || errors.Is(err, nsjail.ErrNotExecutable)
+}
+
+func isSource(program string) bool {
+	known, _ := profiles.List() // a profile that cannot be read gives no hint
+	return slices.ContainsFunc(known, func(p *profiles.Profile) bool { return slices.Contains(p.Extensions, path.Ext(program)) })
+}
+
 func withHint(err error, program string, howToGrant func(path string, pairs []string) string) error {
-	missing := errors.Is(err, nsjail.ErrNotFound)
-	if !missing && !errors.Is(err, nsjail.ErrNotExecutable) {
+	if !cannotStart(err) {
 		return err
 	}
-	known, _ := profiles.List() // a profile that cannot be read gives no hint
-	isSource := slices.ContainsFunc(known, func(p *profiles.Profile) bool { return slices.Contains(p.Extensions, path.Ext(program)) })
-	switch {
-	case isSource && flags.Exists(program):
-		return fmt.Errorf("%w; `jail exec` runs source code", err)
-	case missing && !strings.Contains(program, "/") && flags.Exists(program):
+	missing := errors.Is(err, nsjail.ErrNotFound)
+	if missing && !strings.Contains(program, "/") && flags.Exists(program) {
 		return fmt.Errorf("%w: write ./%s to take it from the host", err, program)
 	}
-	if name := profileWith(program, known); name != "" && missing {
+	if name := profileWith(program); name != "" && missing {
 		return fmt.Errorf("%w: add --profile %s", err, name)
 	}
 	// A program that is there and cannot run is helped only if it lacks its interpreter.
@@ -55,7 +62,8 @@ func withHint(err error, program string, howToGrant func(path string, pairs []st
 
 // profileWith names a language whose toolchain on this host has the program. A
 // profile is better advice than --ro, because it resolves a version manager's shims.
-func profileWith(program string, known []*profiles.Profile) string {
+func profileWith(program string) string {
+	known, _ := profiles.List() // a profile that cannot be read gives no hint
 	for _, p := range known {
 		if p.Extensions == nil {
 			continue

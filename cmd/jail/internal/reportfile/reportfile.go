@@ -1,5 +1,5 @@
 // Package reportfile writes the files in which jail reports: those of --report, --save-profile,
-// --csv and --html. It sees to it that no program can forge one, and that no input is lost by it.
+// --diff, --csv and --html. It sees to it that no program can forge one, and that no input is lost by it.
 package reportfile
 
 import (
@@ -15,11 +15,12 @@ import (
 // Open opens the file of --report. It is called before the run, so that a bad path costs
 // no run. The file is nil for an empty name.
 func Open(name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
-	return OpenFor("--report", name, config, cmd)
+	return OpenFor("--report", name, config, cmd, false)
 }
 
-// OpenFor is Open for the file of any flag.
-func OpenFor(flag, name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
+// OpenFor is Open for the file of any flag. With applying, the program's changes to
+// a copy-on-write grant will reach the host.
+func OpenFor(flag, name string, config nsjail.Config, cmd nsjail.Cmd, applying bool) (*os.File, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -31,7 +32,9 @@ func OpenFor(flag, name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File,
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
-	if dir := paths.WritableGrant(resolved); dir != "" {
+	if dir := paths.CopyOnWriteGrant(resolved); dir != "" && applying {
+		return nil, fmt.Errorf("%s %q lies in %q, where the program could forge it through --apply: choose a path outside --cow", flag, name, dir)
+	} else if dir := paths.WritableGrant(resolved); dir != "" {
 		return nil, fmt.Errorf("%s %q lies in %q, where the program could forge it: choose a path outside --rw", flag, name, dir)
 	}
 	if isAmong(name, possibleInputs(flag, config, cmd)) {

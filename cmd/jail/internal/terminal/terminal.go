@@ -4,7 +4,6 @@ package terminal
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -14,21 +13,16 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-// Run is nsjail.Run with a terminal of the sandbox's own, which
+// Run is sandbox.Run with a terminal of the sandbox's own, which
 // follows the size of ours. Keys, Ctrl-C included, go to the program.
-func Run(ctx context.Context, config nsjail.Config, cmd nsjail.Cmd) (_ nsjail.Result, err error) {
+func Run(ctx context.Context, sandbox *nsjail.Sandbox, cmd nsjail.Cmd) (nsjail.Result, error) {
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, syscall.SIGWINCH)
 	defer close(resized)
 	defer signal.Stop(resized)
 
-	config.Terminals, cmd.Terminal = true, new(Size())
+	cmd.Terminal = new(Size())
 	cmd.Env = append([]string{"TERM=" + cmp.Or(os.Getenv("TERM"), "xterm")}, cmd.Env...)
-	sandbox, err := nsjail.NewSandbox(ctx, config)
-	if err != nil {
-		return nsjail.Result{}, err
-	}
-	defer func() { err = errors.Join(err, sandbox.Close()) }()
 	if term.IsTerminal(syscall.Stdin) {
 		saved, err := term.MakeRaw(syscall.Stdin)
 		if err != nil {

@@ -7,11 +7,13 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/cmd/jaild/internal/e2b"
 	"github.com/jail/jail/cmd/jaild/internal/httpapi"
 	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/internal/units"
@@ -75,6 +77,7 @@ func (f *serviceFlags) commonFlags(address string) []cli.Flag {
 		limitFlag(hostFlags, "max-cpu-wait", "the most `TIME` that a run may wait for a CPU (default: ten times its wall time and a minute)", &rules.MaxCPUWait, units.Duration, "", "10ms"),
 		flags.Value(hostFlags, "lang", "offer the language `NAME`; repeatable (default: the built-in ones that are installed)", flags.Append(&f.Engine.Languages.Only)),
 		flags.Value(hostFlags, "add-lang", "offer the language `NAME` beside the others; repeatable", flags.Append(&f.Engine.Languages.Added)),
+		flags.Image(hostFlags, &config.Image),
 		limitFlag(hostFlags, "disk", "the `SIZE` of a program's working directory", &config.Disk, units.Size, "64m", "1m"),
 		limitFlag(hostFlags, "drain", "the `TIME` that jobs get to finish after SIGTERM", &f.drain, units.Duration, "60s", "10ms"),
 		flags.Value(hostFlags, "problem-dir", "unpack stored problems in `DIR` (default: ~/.cache/jaild/problems)", flags.Text(&f.Engine.Problems.Dir)),
@@ -114,6 +117,35 @@ func (f *serviceFlags) serverFlags() []cli.Flag {
 		flags.Switch(requestFlags, "allow-submission-delete", "let Judge0's clients delete a submission that has ended", &f.Engine.Rules.DeleteSubmissions),
 		limitFlag(queueFlags, "replicas", "the `COUNT` of copies in a NATS cluster", &f.Queue.Replicas, units.Count, "1", "1"),
 		flags.Switch(queueFlags, "no-worker", "leave every job to the workers", &f.NoWorker),
+	}
+}
+
+func (f *serviceFlags) workspaceFlags() []cli.Flag {
+	const category = "Workspaces, for E2B's SDKs"
+	o := &f.Workspaces
+	offer := func(template func(name, source string) e2b.Template) func(string) error {
+		return func(text string) error {
+			name, source, _ := strings.Cut(text, "=")
+			if name == "" || source == "" {
+				return errors.New("write the template's name, then = and what it is")
+			}
+			o.Templates = append(o.Templates, template(name, source))
+			return nil
+		}
+	}
+	return []cli.Flag{
+		limitFlag(category, "workspaces", "the highest `COUNT` of workspaces at once (default: none)", &o.Count, units.Count, "", "1"),
+		limitFlag(category, "workspace-memory", "the `SIZE` of each one's memory (default: --max-memory)", &o.Limits.Memory, units.Size, "", "8m"),
+		limitFlag(category, "workspace-timeout", "the most `TIME` for a command or a cell (default: --max-timeout if that is given)", &o.Timeout, units.Duration, "", "10ms"),
+		limitFlag(category, "workspace-output", "the largest `SIZE` of each of their output streams (default: --max-output if that is given)", &o.MaxOutput, units.Size, "", "1k"),
+		limitFlag(category, "max-ttl", "the most `TIME` to live that a client may set", &o.MaxTTL, units.Duration, "1h", "1s"),
+		flags.Value(category, "workspace-domain", "give their ports host names beneath `DOMAIN[:PORT]` (default: the request's host)", flags.Text(&o.Domain)),
+		flags.Value(category, "template", "offer a profile as a template: `NAME=PROFILE`; repeatable", offer(func(name, profile string) e2b.Template {
+			return e2b.Template{Name: name, Profile: profile}
+		})),
+		flags.Value(category, "template-image", "offer an image as a template: `NAME=IMAGE`; repeatable", offer(func(name, image string) e2b.Template {
+			return e2b.Template{Name: name, Image: image}
+		})),
 	}
 }
 

@@ -10,12 +10,16 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jail/jail/cmd/internal/flags"
+	"github.com/jail/jail/internal/imagestore"
+	"github.com/jail/jail/internal/timerslack"
 )
 
 // exitFailure is jail's status for its own failure or misuse.
 const exitFailure = 125
 
 func main() {
+	timerslack.SlowMonitor()
+	imagestore.PinImages()
 	commands := []*cli.Command{serveCommand(), workerCommand(), mcpCommand()}
 	for _, command := range commands {
 		if command.Before == nil {

@@ -17,7 +17,7 @@ func mcpCommand() *cli.Command {
 	o := mcp.Options{Version: version.String()}
 	const workspaces = "Workspaces"
 	shared := slices.DeleteFunc(flags.Sandbox(&o.Config, &o.Cmd), func(f cli.Flag) bool {
-		return slices.Contains([]string{"out", "out-optional", "publish", "rootfs"}, f.Names()[0])
+		return slices.Contains([]string{"out", "out-optional", "rootfs"}, f.Names()[0])
 	})
 	return &cli.Command{
 		Name:      "mcp",
@@ -31,6 +31,8 @@ func mcpCommand() *cli.Command {
 			flags.Value(workspaces, "add-lang", "offer the language `NAME` or file beside the others; repeatable", flags.Append(&o.Languages.Added)),
 			flags.Value(workspaces, "idle", "discard a workspace that is unused for `TIME` (default: 1h)", flags.Parsed(&o.Idle, units.Duration)),
 			flags.Value(workspaces, "workspaces", "`COUNT` of workspaces at once (default: 8)", flags.Parsed(&o.Workspaces, units.Count)),
+			flags.Switch(workspaces, "allow-apply", "let the model write its changes in a --cow grant to the host", &o.AllowApply),
+			flags.Value(workspaces, "save-changes", "at the end, save unapplied changes as a patch in `DIR` (default: ~/.local/state/jail/changes)", flags.Text(&o.PatchDir)),
 		),
 		Action: func(c *cli.Context) error {
 			signal.Ignore(syscall.SIGPIPE) // a client that goes away must not skip the clean-up

@@ -28,15 +28,26 @@ func serveCommand() *cli.Command {
 	f := new(serviceFlags)
 	return &cli.Command{
 		Name:        "serve",
-		Usage:       "answer the native API and Judge0's over HTTP",
+		Usage:       "answer the native API, Judge0's and E2B's over HTTP",
 		Description: "Without --nats it needs no other server, and keeps its queue in --data.",
-		Flags:       slices.Concat(f.commonFlags("127.0.0.1:2358"), f.serverFlags()),
-		Action: func(*cli.Context) (err error) {
+		Flags:       slices.Concat(f.commonFlags("127.0.0.1:2358"), f.serverFlags(), f.workspaceFlags()),
+		Action: func(c *cli.Context) (err error) {
+			// The defaults of these two are made for jobs, and would end every dev server.
+			if c.IsSet("max-timeout") {
+				f.Workspaces.Timeout = cmp.Or(f.Workspaces.Timeout, f.maxTimeout)
+			}
+			if c.IsSet("max-output") {
+				f.Workspaces.MaxOutput = cmp.Or(f.Workspaces.MaxOutput, f.Engine.Rules.Max.OutputBytes)
+			}
 			switch {
 			case f.NATS != "" && f.Data != "":
 				return errors.New("give --data or --nats, not both: with --nats the data is that server's")
 			case f.NATS == "" && (f.NoWorker || f.Queue.Replicas > 1 || f.NATSCredentials != ""):
 				return errors.New("--no-worker, --replicas and --nats-credentials need --nats")
+			case f.NoWorker && f.Workspaces.Count > 0:
+				return errors.New("--workspaces cannot go with --no-worker: a workspace lives in the server's own process")
+			case f.Workspaces.Count == 0 && f.Workspaces.Templates != nil:
+				return errors.New("a template needs --workspaces COUNT")
 			case f.NATS == "" && f.Data == "":
 				if f.Data, err = defaultDataDir(); err != nil {
 					return fmt.Errorf("%w: name a folder with --data", err)
@@ -98,6 +109,8 @@ func (f *serviceFlags) start(run func(stop, abort context.Context, options httpa
 	most.CPUTimeMS = most.TimeoutMS
 	most.StackBytes = most.MemoryBytes
 	most.Pids = int64(f.maxPids)
+	workspace := &f.Workspaces.Limits
+	workspace.Memory, workspace.Pids = cmp.Or(workspace.Memory, most.MemoryBytes), f.maxPids
 	f.MaxJobTime = cmp.Or(f.MaxJobTime, max(10*time.Minute, 10*f.maxTimeout))
 	// Without a home there is no default, which matters only once a problem is used.
 	if cache, err := os.UserCacheDir(); err == nil {

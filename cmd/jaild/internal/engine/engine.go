@@ -64,7 +64,8 @@ type Engine struct {
 func New(ctx context.Context, options Options) (*Engine, error) {
 	online := options.Config
 	online.AllowHosts, online.Relay = options.Rules.AllowHosts, options.Rules.Relay
-	if _, err := nsjail.Run(ctx, online, nsjail.Cmd{Args: []string{"true"}}); err != nil {
+	// An image may have nothing but its toolchain. The sandbox was built if it looked for the program.
+	if _, err := nsjail.Run(ctx, online, nsjail.Cmd{Args: []string{"true"}}); err != nil && !errors.Is(err, nsjail.ErrNotFound) {
 		return nil, fmt.Errorf("try a sandbox: %w", err)
 	}
 	found, toolchains, err := findLanguages(ctx, options)

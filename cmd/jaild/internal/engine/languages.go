@@ -61,7 +61,7 @@ func (all Languages) require(name string) (Language, error) {
 // findLanguages also returns the toolchain of each.
 func findLanguages(ctx context.Context, options Options) (Languages, []*toolchain.Resolved, error) {
 	choice := options.Languages
-	chosen, err := choice.Profiles()
+	chosen, err := choice.Profiles(options.Config.Image)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -77,7 +77,7 @@ func findLanguages(ctx context.Context, options Options) (Languages, []*toolchai
 	}
 	toolchains := make([]*toolchain.Resolved, len(chosen))
 	for i, p := range chosen {
-		if toolchains[i], err = p.Resolve(); err != nil {
+		if toolchains[i], err = p.ResolveIn(options.Config.Image); err != nil {
 			return nil, nil, err
 		}
 	}

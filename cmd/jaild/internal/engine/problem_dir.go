@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/jail/jail/cmd/jaild/internal/problemcache"
 	"github.com/jail/jail/internal/fspath"
@@ -24,6 +25,8 @@ type ProblemOptions struct {
 	CacheSize int64
 	// StoreDir holds the store's own files, and is empty if they are on another machine.
 	StoreDir string
+	// OtherToolchains are those of this process's other sandboxes, which must not see the problems either.
+	OtherToolchains []*toolchain.Resolved
 }
 
 // openProblems prepares the cache of problems. If a sandbox could read them, it refuses
@@ -35,6 +38,7 @@ func (e *Engine) openProblems(toolchains []*toolchain.Resolved) error {
 		e.problemsRefused = errors.New("there is no directory for problems: name one with --problem-dir")
 		return nil
 	}
+	toolchains = slices.Concat(toolchains, o.OtherToolchains)
 	dir, err := hostpath.Resolve(o.Dir, nil)
 	if err == nil {
 		err = cmp.Or(checkUnseen("--problem-dir", dir, toolchains), checkUnseen("--data", o.StoreDir, toolchains))

@@ -47,10 +47,10 @@ func (u *upload) Read(p []byte) (int, error) {
 var errStalled = &httpError{http.StatusRequestTimeout, "the request stopped arriving while the service was short of memory"}
 
 // receive reads the body, and reserves the memory for decoding it.
-func (c *requestContext) receive() ([]byte, error) {
+func (c *requestContext) receive(limit int64) ([]byte, error) {
 	u := &upload{
 		transfer: transfer{memory: &c.memory, setDeadline: http.NewResponseController(c.w).SetReadDeadline},
-		from:     http.MaxBytesReader(c.w, c.r.Body, c.options.MaxBody), ctx: c.ctx,
+		from:     http.MaxBytesReader(c.w, c.r.Body, limit), ctx: c.ctx,
 	}
 	u.begin()
 	data, err := io.ReadAll(u)
@@ -64,24 +64,31 @@ func (c *requestContext) receive() ([]byte, error) {
 
 // body returns the request's text.
 func (c *requestContext) body() ([]byte, error) {
-	var data []byte
-	var err error
-	if c.r.ContentLength <= c.options.MaxBody {
-		data, err = c.receive()
+	data, err := c.rawBody(c.options.MaxBody)
+	if err != nil {
+		return nil, err
+	} else if !utf8.Valid(data) {
+		return nil, badRequest("the body is not UTF-8: send other bytes in base64")
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff")), c.takePostSlot()
+}
+
+// rawBody is receive with errors for the client.
+func (c *requestContext) rawBody(limit int64) (data []byte, err error) {
+	if c.r.ContentLength <= limit {
+		data, err = c.receive(limit)
 	}
 	switch _, past := errors.AsType[*http.MaxBytesError](err); {
-	case past || c.r.ContentLength > c.options.MaxBody:
-		return nil, &httpError{http.StatusRequestEntityTooLarge, "the body is larger than " + units.FormatSize(c.options.MaxBody)}
+	case past || c.r.ContentLength > limit:
+		return nil, &httpError{http.StatusRequestEntityTooLarge, "the body is larger than " + units.FormatSize(limit)}
 	case errors.Is(err, errBusy), errors.Is(err, errStalled):
 		return nil, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, &httpError{http.StatusRequestTimeout, fmt.Sprint("the request did not arrive within ", c.options.ClientTimeout)}
 	case err != nil:
 		return nil, badRequest("the body is cut short")
-	case !utf8.Valid(data):
-		return nil, badRequest("the body is not UTF-8: send other bytes in base64")
 	}
-	return bytes.TrimPrefix(data, []byte("\ufeff")), c.takePostSlot()
+	return data, nil
 }
 
 // countValues returns an upper bound on the values nested in valid JSON, without

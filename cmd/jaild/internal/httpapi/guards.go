@@ -12,20 +12,8 @@ import (
 
 // guardAndHandle calls a route's handler if the request may be served.
 func (c *requestContext) guardAndHandle(route route) error {
-	originAllowed := c.shareWithOrigin()
-	if isPreflight(c.r) {
-		if !originAllowed {
-			return errForeignOrigin
-		}
-		c.answerPreflight()
-		return nil
-	}
-	// A page cannot send a token that it does not know, so with one, a proxy may pass on
-	// any Host and Origin.
-	if c.options.Token == "" && !originAllowed {
-		if err := checkOrigin(c.r); err != nil {
-			return err
-		}
+	if answered, err := c.guardOrigin(); answered || err != nil {
+		return err
 	}
 	if route.pattern != healthRoute && !c.hasToken() {
 		c.w.Header().Set("WWW-Authenticate", "Bearer")
@@ -44,6 +32,24 @@ func (c *requestContext) guardAndHandle(route route) error {
 		}
 	}
 	return route.handle(c)
+}
+
+// guardOrigin refuses the web pages that may not use the service, and answers a preflight.
+func (c *requestContext) guardOrigin() (answered bool, err error) {
+	originAllowed := c.shareWithOrigin()
+	if isPreflight(c.r) {
+		if !originAllowed {
+			return false, errForeignOrigin
+		}
+		c.answerPreflight()
+		return true, nil
+	}
+	// A page cannot send a token that it does not know, so with one, a proxy may pass on
+	// any Host and Origin.
+	if c.options.Token == "" && !originAllowed {
+		return false, checkOrigin(c.r)
+	}
+	return false, nil
 }
 
 func (c *requestContext) takePostSlot() error {
@@ -73,8 +79,12 @@ func (c *requestContext) hasToken() bool {
 	if !strings.EqualFold(scheme, "Bearer") {
 		bearer = ""
 	}
+	return c.isToken(cmp.Or(c.r.Header.Get("X-Auth-Token"), bearer))
+}
+
+func (c *requestContext) isToken(text string) bool {
 	// Comparing digests keeps the time taken from revealing the token's length.
-	given := sha256.Sum256([]byte(cmp.Or(c.r.Header.Get("X-Auth-Token"), bearer)))
+	given := sha256.Sum256([]byte(text))
 	wanted := sha256.Sum256([]byte(c.options.Token))
 	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
 }

@@ -44,6 +44,9 @@ func fitToHost(options *Options) (hostMemory, error) {
 		return hostMemory{}, fmt.Errorf("find how much memory is free: %w", err)
 	}
 	size := max(free-minForBodies-minForResults-baseMemory, 1<<20) &^ (1<<20 - 1)
+	if size, err = fitWorkspaces(options, size); err != nil {
+		return hostMemory{}, err
+	}
 	asked, largest := options.Engine.Concurrency, options.Engine.Rules.Max.MemoryBytes
 	options.Engine.Concurrency = min(asked, max(int(size/min(largest, smallestDefault)), 1))
 	options.Engine.JobMemory = size / int64(options.Engine.Concurrency)

@@ -45,6 +45,12 @@ func newMetrics(s *service) *metrics {
 		}
 		return float64(s.engine.ProblemCacheSize())
 	})
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "jaild_workspaces", Help: "Workspaces that are alive in this process."}, func() float64 {
+		if s.workspaces == nil {
+			return 0
+		}
+		return float64(s.workspaces.Len())
+	})
 	return &metrics{
 		handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}),
 		requests: add.NewCounterVec(prometheus.CounterOpts{Name: "jaild_requests_total", Help: "HTTP requests that were answered."}, []string{"route", "code"}),

@@ -285,6 +285,7 @@ components:
         pids_limit_hit: {type: boolean}
         refused_hosts: {type: array, items: {type: string}}
         unenforced: {type: array, items: {type: string}, description: The limits that a server with --best-effort could not enforce.}
+        changes: {type: array, items: {type: object}, description: "What the program changed in the cow grants of its language's profile, if that has any. It is discarded."}
     Executed:
       allOf: [{$ref: "#/components/schemas/Result"}]
       type: object

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/jail/jail/cmd/jaild/internal/e2b"
 )
 
 const (
@@ -42,7 +44,7 @@ func (s *service) listen() (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return netutil.LimitListener(listener, cap(s.postSlots)+spareConnections), nil
+	return netutil.LimitListener(listener, cap(s.postSlots)+spareConnections+s.options.Workspaces.Count*e2b.ConnectionsEach), nil
 }
 
 func (s *service) serve(stop, abort context.Context, listener net.Listener, routes []route) error {
@@ -89,29 +91,42 @@ func (s *service) handler(routes []route) http.Handler {
 	for _, route := range slices.Concat(routes, []route{{"/", unknown}}) {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.serveRoute(w, r, route) })
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	own := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Judge0 takes /submissions/, and the //submissions of a base URL that ends in a slash.
 		r.URL.Path = path.Clean(r.URL.Path)
 		mux.ServeHTTP(w, r)
 	})
+	if s.workspaces == nil {
+		return own
+	}
+	return s.workspaces.Handler(s.serveWorkspace, own)
 }
 
 // serveRoute answers one request, and then counts and logs it.
 func (s *service) serveRoute(w http.ResponseWriter, r *http.Request, route route) {
 	start := time.Now()
-	c := &requestContext{service: s, w: w, r: r, ctx: r.Context(), memory: reservation{budget: s.memory}}
+	c := s.newRequest(w, r)
 	defer c.memory.release()
 	err := c.guardAndHandle(route)
 	if err != nil && c.status == 0 { // an answer that has begun cannot be replaced
 		c.replyError(err)
 	}
+	c.count(route.pattern, start)
+}
+
+func (s *service) newRequest(w http.ResponseWriter, r *http.Request) *requestContext {
+	return &requestContext{service: s, w: w, r: r, ctx: r.Context(), memory: reservation{budget: s.memory}}
+}
+
+// count adds an answered request to the metrics and the log.
+func (c *requestContext) count(route string, start time.Time) {
 	took := time.Since(start)
-	s.metrics.requests.WithLabelValues(route.pattern, strconv.Itoa(c.status)).Inc()
-	s.metrics.durations.WithLabelValues(route.pattern).Observe(took.Seconds())
+	c.metrics.requests.WithLabelValues(route, strconv.Itoa(c.status)).Inc()
+	c.metrics.durations.WithLabelValues(route).Observe(took.Seconds())
 	level := slog.LevelInfo
-	if r.Method == http.MethodGet && c.status == http.StatusOK {
+	if c.r.Method == http.MethodGet && c.status == http.StatusOK {
 		level = slog.LevelDebug // polls and probes
 	}
 	// The path is left out: a job's id is the key to its result.
-	slog.Log(c.ctx, level, "request", "route", route.pattern, "status", c.status, "took", took, "client", r.RemoteAddr)
+	slog.Log(c.ctx, level, "request", "route", route, "status", c.status, "took", took, "client", c.r.RemoteAddr)
 }

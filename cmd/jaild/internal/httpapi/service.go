@@ -1,5 +1,5 @@
 // Package httpapi is what `jaild serve` and `jaild worker` run: the HTTP routes, and
-// the handler of queued jobs. It joins the packages engine, judge0 and queue.
+// the handler of queued jobs. It joins the packages engine, judge0, queue and e2b.
 //
 // Every route is a line in routes.go, which says how to add one.
 //
@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/jail/jail/cmd/jaild/internal/e2b"
 	"github.com/jail/jail/cmd/jaild/internal/engine"
 	"github.com/jail/jail/cmd/jaild/internal/queue"
 	"github.com/jail/jail/internal/toolcache"
@@ -50,6 +51,8 @@ type Options struct {
 	MaxProblem int64
 	NoWorker   bool
 	Version    string
+	// Workspaces needs only what no other option says.
+	Workspaces e2b.Options
 }
 
 // A service holds what the handlers share.
@@ -59,6 +62,8 @@ type service struct {
 	queue   *queue.Queue
 	metrics *metrics
 	fills   *toolcache.Background // nil with NoWorker
+
+	workspaces *e2b.Server // nil in a worker
 
 	// A job takes from these in this order, and then runs.
 	slots      slots
@@ -154,6 +159,13 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 	}
 	context.AfterFunc(s.queue.Broken(), func() { stopWithError(context.Cause(s.queue.Broken())) })
 	s.metrics = newMetrics(s)
+	if s.isServer() {
+		if err := s.startWorkspaces(stop); err != nil {
+			return err
+		}
+		defer s.workspaces.Close()
+		options.Engine.Problems.OtherToolchains = s.workspaces.Toolchains()
+	}
 	if !options.NoWorker {
 		options.Engine.Problems.Store, options.Engine.Problems.StoreDir = problemStore{s.queue}, options.Data
 		if s.engine, err = engine.New(stop, options.Engine); err != nil {

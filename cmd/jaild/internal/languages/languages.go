@@ -23,8 +23,9 @@ type Choice struct {
 // Named returns all that the operator has named.
 func (c Choice) Named() []string { return slices.Concat(c.Only, c.Added) }
 
-// Profiles returns the languages: first those of [Choice.Named], in their order.
-func (c Choice) Profiles() (chosen []*toolchain.Profile, err error) {
+// Profiles returns the languages: first those of [Choice.Named], in their order. The
+// built-in ones are those that the image has, or the host if that is empty.
+func (c Choice) Profiles(image string) (chosen []*toolchain.Profile, err error) {
 	for i, name := range c.Named() {
 		flag := "--lang"
 		if i >= len(c.Only) {
@@ -39,13 +40,13 @@ func (c Choice) Profiles() (chosen []*toolchain.Profile, err error) {
 		chosen = append(chosen, profile)
 	}
 	if c.Only == nil {
-		chosen = append(chosen, installedBuiltins(chosen)...)
+		chosen = append(chosen, installedBuiltins(chosen, image)...)
 	}
 	return chosen, nil
 }
 
 // installedBuiltins leaves out those that have the name of one in except.
-func installedBuiltins(except []*toolchain.Profile) (chosen []*toolchain.Profile) {
+func installedBuiltins(except []*toolchain.Profile, image string) (chosen []*toolchain.Profile) {
 	all, err := toolchain.List()
 	if err != nil {
 		slog.Warn("some profiles cannot be read", "error", err)
@@ -56,7 +57,7 @@ func installedBuiltins(except []*toolchain.Profile) (chosen []*toolchain.Profile
 		}
 		if profile.File != "" { // a user's profile may grant anything, so clients do not get it by default
 			slog.Info("a language of your own is offered only if --add-lang or --lang names it", "profile", profile.File)
-		} else if _, err := profile.Resolve(); !errors.Is(err, toolchain.ErrNotInstalled) {
+		} else if _, err := profile.ResolveIn(image); !errors.Is(err, toolchain.ErrNotInstalled) {
 			chosen = append(chosen, profile)
 		}
 	}

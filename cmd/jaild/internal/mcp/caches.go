@@ -52,11 +52,15 @@ func (s *server) removeDeadLinks(ctx context.Context, w *workspace) error {
 		} else if !m.wasWarm.Load() {
 			continue
 		}
-		args := []string{shell, "-c", `find "$@" -xdev -lname "$0/*" -delete`, m.dir}
+		args := []string{s.shell, "-c", `find "$@" -xdev -lname "$0/*" -delete`, m.dir}
 		for _, tmpfs := range s.config.Tmpfs {
 			args = append(args, tmpfs.Target)
 		}
-		if _, err := w.Run(ctx, nsjail.Cmd{Args: args}); err != nil {
+		job, err := w.Start(ctx, nsjail.Command{Args: args})
+		if err == nil {
+			_, err = job.Wait(ctx)
+		}
+		if err != nil {
 			return err
 		}
 		m.wasWarm.Store(false)

@@ -1,45 +1,35 @@
 package mcp
 
-// Files are read and written by commands inside the sandbox. A path or link then
-// means what it does to the model's own programs, and reaches no further.
+// The workspace resolves each path inside the sandbox, with a program's rights. A path or
+// link then means what it does to the model's own programs, and reaches no further.
 
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"math"
 	"path"
-	"strconv"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 
+	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )
 
 const (
-	fileTimeout = 30 * time.Second
-	// Reading or writing a FIFO would block.
-	requireRegular = `if [[ -e $1 && ! -f $1 ]]; then echo "not a regular file" >&2; exit 1; fi; `
-	readScript     = requireRegular + `exec dd if="$1" skip="$2" count="$3" bs=64K iflag=skip_bytes,count_bytes status=none`
-	// A write that fails leaves no partial file. An existing file is replaced only by
-	// a complete copy, and keeps its permissions and the symbolic links to it.
-	writeScript = requireRegular + `set -e
-		if [[ ! -e $1 ]]; then
-			mkdir -p -- "$2"
-			cat >"$1" && exit
-			[[ -L $1 ]] || rm -f -- "$1"
-			exit 1
-		fi
-		: >>"$1"
-		real=$(realpath -- "$1")
-		copy=$(mktemp -- "${real%/*}/.jail-XXXXXX") || exec cat >"$1" # only the file itself is granted
-		trap 'rm -f -- "$copy"' EXIT
-		cat >"$copy"
-		chmod --reference="$real" -- "$copy"
-		mv -f -- "$copy" "$real" 2>/dev/null || cat "$copy" >"$1" # it is a mount point`
+	maxEdited   = 16 << 20
+	maxLinks    = 40
+	readTimeout = 30 * time.Second
 )
+
+var errNotRegular = errors.New("not a regular file")
 
 type fileInput struct {
 	Path string `json:"path" jsonschema:"in the workspace: absolute, or relative to where commands start"`
@@ -59,13 +49,27 @@ type writeOutput struct {
 
 type readInput struct {
 	fileInput
-	Offset uint64 `json:"offset,omitempty" jsonschema:"how many bytes to skip"`
+	Offset    uint64 `json:"offset,omitempty" jsonschema:"how many bytes to skip"`
+	AsPicture bool   `json:"as_picture,omitempty" jsonschema:"show a PNG, JPEG or GIF file in place of its bytes"`
 }
 
 type readOutput struct {
 	Content       string `json:"content" jsonschema:"the text, with control characters and bytes that are not UTF-8 spelled as escapes"`
 	ContentBase64 []byte `json:"content_base64,omitempty" jsonschema:"the exact bytes, if content has such escapes"`
 	NextOffset    uint64 `json:"next_offset,omitempty" jsonschema:"where to go on; absent at the end of the file"`
+	workspaceOutput
+	pictureOutput
+}
+
+type editInput struct {
+	fileInput
+	OldText    string `json:"old_text" jsonschema:"exactly as it is in the file, with enough around it to occur only once"`
+	NewText    string `json:"new_text"`
+	ReplaceAll bool   `json:"replace_all,omitempty" jsonschema:"replace every occurrence"`
+}
+
+type editOutput struct {
+	Replacements int `json:"replacements"`
 	workspaceOutput
 }
 
@@ -78,25 +82,30 @@ func (s *server) writeFile(ctx context.Context, in writeInput) (out writeOutput,
 	} else if data, err = base64.StdEncoding.DecodeString(*in.ContentBase64); err != nil {
 		return out, fmt.Errorf("content_base64: %w", err)
 	}
-	dir, _ := path.Split(in.Path)
-	_, out.workspaceOutput, err = s.runFileScript(ctx, in.fileInput, data, writeScript, dir+".")
+	out.workspaceOutput, err = s.withFile(ctx, in.fileInput, func(w *workspace, name string) error { return w.save(name, data) })
 	out.SizeBytes = len(data)
 	return out, err
 }
 
 func (s *server) readFile(ctx context.Context, in readInput) (out readOutput, err error) {
 	var data []byte
-	data, out.workspaceOutput, err = s.runFileScript(ctx, in.fileInput, nil, readScript, strconv.FormatUint(in.Offset, 10), strconv.Itoa(maxText+1))
-	if len(data) > maxText {
-		end := maxText
-		for end > maxText-(utf8.UTFMax-1) && !utf8.RuneStart(data[end]) {
-			end--
+	out.workspaceOutput, err = s.withFile(ctx, in.fileInput, func(w *workspace, name string) (err error) {
+		if !in.AsPicture {
+			data, err = w.load(name, int64(min(in.Offset, math.MaxInt64/2)), maxText+1)
+			if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ELOOP) { // as for /proc and its links
+				if read, ok := s.readByCommand(ctx, w, name, in.Offset); ok {
+					data, err = read, nil
+				}
+			}
+			return err
 		}
-		if data[end-1] == '\r' { // keep CRLF together, since a lone CR is escaped
-			end--
+		picture, err := w.load(name, 0, maxPictureBytes+1)
+		if err != nil {
+			return err
 		}
-		data, out.NextOffset = data[:end], in.Offset+uint64(end)
-	}
+		return out.show(picture)
+	})
+	data, out.NextOffset = page(data, in.Offset)
 	out.Content = escapeControls(data)
 	if out.Content != string(data) {
 		out.ContentBase64 = data
@@ -104,36 +113,166 @@ func (s *server) readFile(ctx context.Context, in readInput) (out readOutput, er
 	return out, err
 }
 
-// runFileScript runs a script with the path and args as its arguments, and returns its output.
-func (s *server) runFileScript(ctx context.Context, f fileInput, stdin []byte, script string, args ...string) (output []byte, used workspaceOutput, err error) {
-	if f.Path == "" || strings.HasSuffix(f.Path, "/") {
-		return nil, used, fmt.Errorf("the path %.200q names no file", f.Path)
-	} else if strings.HasPrefix(f.Path, "~/") { // it would make a directory named ~, which is dangerous to remove
-		return nil, used, errors.New("~ is not expanded here: write the home folder out, such as /box")
-	}
-	used, err = s.workspaces.use(ctx, f.workspaceInput, func(w *workspace) error {
-		result, err := w.Run(ctx, nsjail.Cmd{
-			Args: append([]string{shell, "-c", script, "jail", f.Path}, args...), Dir: s.cmd.Dir,
-			Stdin: bytes.NewReader(stdin), Limits: nsjail.Limits{WallTime: fileTimeout},
-		})
-		output = result.Stdout
-		if err == nil && result.Status != nsjail.OK {
-			err = fileError(f.Path, result)
-		}
-		return err
+// readByCommand returns a page of a file and a byte more. Only a command can read in /proc.
+func (s *server) readByCommand(ctx context.Context, w *workspace, name string, offset uint64) (data []byte, ok bool) {
+	const script = `test -f "$0" && exec dd if="$0" skip="$1" count="$2" bs=64K iflag=skip_bytes,count_bytes`
+	job, err := w.Start(ctx, nsjail.Command{
+		Args: []string{s.shell, "-c", script, name, fmt.Sprint(offset), fmt.Sprint(maxText + 1)}, Dir: s.cmd.Dir, Timeout: readTimeout,
 	})
-	return output, used, err
+	if err != nil {
+		return nil, false
+	}
+	result, err := job.Wait(ctx)
+	return result.Stdout, err == nil && result.Status == nsjail.OK
 }
 
-// fileError keeps only the cause from a message such as "dd: a.txt: Permission
-// denied", because the model did not call dd.
-func fileError(name string, result nsjail.Result) error {
-	cause := strings.TrimSpace(string(result.Stderr))
-	if i := strings.LastIndex(cause, ": "); i >= 0 {
-		cause = cause[i+len(": "):]
+// page cuts data, which starts at offset, to at most maxText bytes. If it does, next is where the rest starts.
+func page(data []byte, offset uint64) (_ []byte, next uint64) {
+	if len(data) <= maxText {
+		return data, 0
 	}
-	if cause == "" || result.Status != nsjail.NonzeroExit {
-		cause = "the call ended with " + string(result.Status)
+	end := maxText
+	for end > maxText-(utf8.UTFMax-1) && !utf8.RuneStart(data[end]) {
+		end--
 	}
-	return fmt.Errorf("%.1000s: %.200s", name, cause)
+	if data[end-1] == '\r' { // keep CRLF together, since a lone CR is escaped
+		end--
+	}
+	return data[:end], offset + uint64(end)
+}
+
+func (s *server) editFile(ctx context.Context, in editInput) (out editOutput, err error) {
+	if in.OldText == "" {
+		return out, errors.New("old_text is empty: make a new file with write_file")
+	}
+	out.workspaceOutput, err = s.withFile(ctx, in.fileInput, func(w *workspace, name string) error {
+		data, err := w.load(name, 0, maxEdited+1)
+		if err != nil {
+			return err
+		}
+		text, from, to := string(data), in.OldText, in.NewText
+		// A model writes LF, whatever the file has.
+		if lines := strings.Count(text, "\n"); lines > 0 && strings.Count(text, "\r\n") == lines && !strings.Contains(from+to, "\r") {
+			from, to = strings.ReplaceAll(from, "\n", "\r\n"), strings.ReplaceAll(to, "\n", "\r\n")
+		}
+		out.Replacements = strings.Count(text, from)
+		switch {
+		case max(len(text), len(text)+out.Replacements*(len(to)-len(from))) > maxEdited:
+			return fmt.Errorf("it is or would become larger than %s: edit it with a command", units.FormatSize(maxEdited))
+		case out.Replacements == 0:
+			return errors.New("old_text does not occur in it: read the file, and mind the white space")
+		case strings.Index(text, from) != strings.LastIndex(text, from) && !in.ReplaceAll: // Count misses those that overlap.
+			return fmt.Errorf("old_text occurs %d times: add the lines around it, or set replace_all", max(out.Replacements, 2))
+		}
+		return w.save(name, []byte(strings.ReplaceAll(text, from, to)))
+	})
+	return out, err
+}
+
+func (s *server) withFile(ctx context.Context, in fileInput, work func(w *workspace, name string) error) (workspaceOutput, error) {
+	if in.Path == "" || strings.HasSuffix(in.Path, "/") {
+		return workspaceOutput{}, fmt.Errorf("the path %.200q names no file", in.Path)
+	}
+	return s.withPath(ctx, in, work)
+}
+
+// withPath calls work with the absolute path. Its error names the path as the model gave it.
+func (s *server) withPath(ctx context.Context, in fileInput, work func(w *workspace, name string) error) (workspaceOutput, error) {
+	if strings.HasPrefix(in.Path, "~/") { // it would make a directory named ~, which is dangerous to remove
+		return workspaceOutput{}, errors.New("~ is not expanded here: write the home folder out, such as /box")
+	}
+	return s.workspaces.useInTurn(ctx, in.workspaceInput, func(w *workspace) error {
+		err := work(w, resolve(s.workdir()+"/", in.Path))
+		if err == nil {
+			return nil
+		} else if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failure.Err
+		}
+		if errno, ok := errors.AsType[syscall.Errno](err); ok && errno.Error() == err.Error() { // in the words of the model's own commands
+			err = errors.New(strings.ToUpper(err.Error()[:1]) + err.Error()[1:])
+		}
+		return fmt.Errorf("%.1000s: %w", in.Path, err)
+	})
+}
+
+// resolve puts dir, which ends in a slash, before a relative name. It does not clean the
+// path, since ".." may follow a link.
+func resolve(dir, name string) string {
+	if path.IsAbs(name) {
+		return name
+	}
+	return dir + name
+}
+
+// load returns up to size bytes of a file.
+func (w *workspace) load(name string, offset, size int64) ([]byte, error) {
+	file, err := w.Open(name)
+	if errors.Is(err, syscall.EISDIR) {
+		return nil, errNotRegular
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.NewSectionReader(file, offset, size))
+}
+
+// save leaves no partial file if it fails.
+func (w *workspace) save(name string, data []byte) error {
+	old, err := w.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		dir, _ := path.Split(name)
+		if err := w.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		old, err = w.Stat(name) // A path such as new/../old leads somewhere only now.
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if err := w.WriteFile(name, bytes.NewReader(data), 0o644); err != nil {
+			_ = w.RemoveAll(w.followLinks(name)) // It may not have been made.
+			return err
+		}
+		return nil
+	case err != nil:
+		return err
+	case !old.Mode().IsRegular():
+		return errNotRegular
+	case old.Mode()&0o222 == 0:
+		return syscall.EACCES
+	}
+	return w.replace(w.followLinks(name), data, old.Mode().Perm())
+}
+
+// replace puts a complete copy in a file's place. Where it cannot, it writes to the file
+// itself, once the copy has shown that there is room.
+func (w *workspace) replace(name string, data []byte, perm fs.FileMode) error {
+	dir, _ := path.Split(name)
+	draft := dir + ".jail-" + rand.Text()
+	err := w.WriteFile(draft, bytes.NewReader(data), perm)
+	const umask = 0o022
+	// Renaming fails if the file is a mount point.
+	if err == nil && perm&umask == 0 && w.Rename(draft, name) == nil {
+		return nil
+	}
+	_ = w.RemoveAll(draft) // It may not have been made.
+	if errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission) {
+		err = nil // Only the file itself may be granted.
+	}
+	if err != nil {
+		return err
+	}
+	return w.WriteFile(name, bytes.NewReader(data), perm)
+}
+
+// followLinks returns a path of the same file whose last part is no link.
+func (w *workspace) followLinks(name string) string {
+	for range maxLinks {
+		target, err := w.Readlink(name)
+		if err != nil {
+			break
+		}
+		dir, _ := path.Split(name)
+		name = resolve(dir, target)
+	}
+	return name
 }

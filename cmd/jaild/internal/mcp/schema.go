@@ -21,7 +21,9 @@ func schemaFor[T any]() (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	delete(schema.Properties, "explain") // No tool sets Config.Explain, so no result has this key.
+	// A workspace's results never have these keys of the result object.
+	delete(schema.Properties, "explain")
+	delete(schema.Properties, "changes")
 	for name, property := range schema.Properties {
 		for _, each := range property.Types {
 			if slices.Contains(schema.Required, name) {

@@ -1,15 +1,14 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/jail/jail/cmd/jaild/internal/notebook"
 	"github.com/jail/jail/internal/defaults"
 	"github.com/jail/jail/internal/toolcache"
 	"github.com/jail/jail/internal/toolchain"
@@ -23,36 +22,27 @@ import (
 type setup struct {
 	config       nsjail.Config
 	cmd          nsjail.Cmd
+	shell        string
+	allowApply   bool
+	patchDir     string
 	initialFiles []nsjail.File
 	languages    map[string]*toolchain.Profile // those that run_code accepts
 	caches       []*toolcache.Cache            // those that workspaces see
 }
 
 func newSetup(o Options) (*setup, error) {
-	s := &setup{config: o.Config, initialFiles: o.Cmd.In, languages: map[string]*toolchain.Profile{}}
-	s.cmd = nsjail.Cmd{Dir: o.Cmd.Dir, Limits: o.Cmd.Limits}
-	chosen, err := chooseProfiles(o)
+	mix, err := o.Languages.Mix(o.Profile, o.Config, o.Cmd.Limits)
 	if err != nil {
 		return nil, err
+	} else if mix.LeftOut != nil {
+		return nil, mix.LeftOut
 	}
-	// A sandbox's mounts are fixed at its start, so it gets every toolchain at once.
-	var searchPath []string
+	s := &setup{config: mix.Config, initialFiles: o.Cmd.In, languages: map[string]*toolchain.Profile{}}
+	s.shell, s.allowApply, s.patchDir = "bash", o.AllowApply, o.PatchDir
+	s.cmd = nsjail.Cmd{Dir: cmp.Or(o.Cmd.Dir, mount.Box), Limits: mix.Limits, Env: mix.Env}
 	cached := map[string]*toolchain.Resolved{}
-	for i, profile := range chosen {
-		found, err := profile.Resolve()
-		if err != nil {
-			return nil, err
-		}
-		s.config = found.Command.Config(s.config)
-		own := found.Command.Cmd(nsjail.Cmd{Limits: s.cmd.Limits}, toolchain.Inputs{})
-		if i == 0 && o.Profile != "" {
-			s.cmd.Env, s.cmd.Limits = own.Env, own.Limits
-		} else if profile.SharesEnv() {
-			// They go first, so that those of the operator's profile override them.
-			s.cmd.Env = slices.Concat(own.Env, s.cmd.Env)
-		}
-		s.cmd.Env = slices.Concat(profile.LiveEnv(), s.cmd.Env)
-		searchPath = extendPath(searchPath, own.Env)
+	for i, profile := range mix.Profiles {
+		found := mix.Resolved[i]
 		if c := found.Cache; c != nil && (c.ForPrograms || c.ForCommands) && cached[profile.Name] == nil {
 			cached[profile.Name] = found
 		}
@@ -62,9 +52,6 @@ func newSetup(o Options) (*setup, error) {
 	}
 	if !s.replacesTmp() {
 		s.config.Tmpfs = append(slices.Clip(s.config.Tmpfs), nsjail.Tmpfs{Target: "/tmp", Size: defaults.Disk})
-	}
-	if searchPath != nil {
-		s.cmd.Env = append(s.cmd.Env, "PATH="+strings.Join(searchPath, ":"))
 	}
 	s.cmd.Env = append(s.cmd.Env, o.Cmd.Env...)
 	// These come last, because whether a cache is trusted depends on all the grants.
@@ -78,65 +65,38 @@ func newSetup(o Options) (*setup, error) {
 	if s.config.Seccomp == seccomp.Strict() {
 		return nil, errors.New("the strict filter leaves a shell unable to start commands: add --seccomp default")
 	}
+	if (o.AllowApply || o.PatchDir != "") && s.copyOnWriteGrants() == 0 {
+		return nil, errors.New("--allow-apply and --save-changes need a copy-on-write grant: add --cow DIR")
+	}
 	return s, nil
-}
-
-// extendPath appends the directories of any PATH in env. One that is there already
-// moves to the end, so the system's directories, with which each PATH ends, stay last.
-func extendPath(searchPath, env []string) []string {
-	for _, entry := range env {
-		if list, ok := strings.CutPrefix(entry, "PATH="); ok {
-			dirs := filepath.SplitList(list)
-			searchPath = slices.DeleteFunc(searchPath, func(dir string) bool { return slices.Contains(dirs, dir) })
-			searchPath = append(searchPath, dirs...)
-		}
-	}
-	return searchPath
-}
-
-// chooseProfiles returns the operator's profile, if any, and then the languages.
-func chooseProfiles(o Options) (chosen []*toolchain.Profile, err error) {
-	if o.Profile != "" {
-		profile, err := toolchain.Load(o.Profile)
-		if err != nil {
-			return nil, err
-		}
-		chosen = append(chosen, profile)
-	}
-	offered, err := o.Languages.Profiles()
-	for i, profile := range offered {
-		isNamed := i < len(o.Languages.Named())
-		if isNamed && profile.Binary {
-			return nil, fmt.Errorf("--lang: the profile %s is no language with source text", profile.Name)
-		}
-		// The operator's profile replaces a default language of the same name.
-		replaced := !isNamed && o.Profile != "" && profile.Name == chosen[0].Name
-		if !profile.Binary && !replaced {
-			chosen = append(chosen, profile)
-		}
-	}
-	return chosen, err
 }
 
 func (s *setup) languageNames() []string { return slices.Sorted(maps.Keys(s.languages)) }
 
-func (s *server) open(ctx context.Context) (*workspace, error) {
+func (s *server) open(ctx context.Context, name string) (*workspace, error) {
 	config, caches := s.mountCaches(ctx)
-	sandbox, err := nsjail.NewSandbox(ctx, config)
+	if name != defaultName {
+		config.Publish = nil // A port of the host can lead to only one.
+	}
+	limits := s.cmd.Limits
+	limits.Output, limits.CPUTime = nsjail.Unlimited, nsjail.Unlimited // Meters enforce these.
+	inner, err := nsjail.NewWorkspace(ctx, config, nsjail.WorkspaceOptions{Limits: limits, TTL: forever, In: s.initialFiles})
 	if err != nil {
 		return nil, err
 	}
-	if err := sandbox.CopyIn(ctx, s.initialFiles...); err != nil {
-		return nil, errors.Join(err, sandbox.Close())
-	}
-	return &workspace{Sandbox: sandbox, caches: caches}, nil
+	return &workspace{Workspace: inner, caches: caches, turn: make(chan struct{}, 1), kernels: map[string]*notebook.Kernel{}}, nil
 }
 
-// checkStarts starts a shell as a call would, to find out whether the setup works.
+// checkStarts starts a shell as a call would, to find out whether the setup works. It
+// settles for sh in an image that has no Bash.
 func (s *setup) checkStarts(ctx context.Context) error {
-	cmd := s.cmd
-	cmd.Args, cmd.In = []string{shell, "-c", ""}, s.initialFiles
+	cmd := s.shellCmd()
+	cmd.Args, cmd.In = append(cmd.Args, ""), s.initialFiles
 	_, err := nsjail.Run(ctx, s.config, cmd)
+	if errors.Is(err, nsjail.ErrNotFound) && s.config.Image != "" && s.shell != "sh" {
+		s.shell = "sh"
+		return s.checkStarts(ctx)
+	}
 	return err
 }
 

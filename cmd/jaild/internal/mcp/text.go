@@ -11,35 +11,53 @@ import (
 // maxText is how many bytes of a stream or a file go into one result.
 const maxText = 20_000
 
-// A tail keeps the end of what is written to it.
+// A tail keeps the end of what is written to it. It is safe for concurrent use.
 type tail struct {
-	mu    sync.Mutex // a run that is out of time does not wait for its writers
-	kept  []byte
-	total int64
+	mu           sync.Mutex
+	kept         []byte
+	total, taken int64
 }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *tail) write(p []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.total += int64(len(p))
 	t.kept = append(t.kept, p[max(len(p)-maxText, 0):]...)
 	t.kept = t.kept[max(len(t.kept)-maxText, 0):]
-	return len(p), nil
 }
 
-// end returns what is kept, from a whole character on, and how much came before.
-func (t *tail) end() (kept []byte, omitted int64) {
+func (t *tail) written() int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	kept = t.kept
-	for t.total > maxText && len(kept) > maxText-(utf8.UTFMax-1) && !utf8.RuneStart(kept[0]) {
-		kept = kept[1:]
-	}
-	return kept, t.total - int64(len(kept))
+	return t.total
 }
 
-// abridged keeps the start of a compiler's output, where the cause is, and the
-// end, where a limit is named.
+// peek returns what is kept. The caller must not change it.
+func (t *tail) peek() []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.kept
+}
+
+// take removes and returns what is kept, from a whole character on, and how much came
+// between that and the last take.
+func (t *tail) take() (kept []byte, omitted int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	kept, fresh := t.kept, t.total-t.taken
+	t.kept, t.taken = nil, t.total
+	for fresh > maxText && len(kept) > maxText-(utf8.UTFMax-1) && !utf8.RuneStart(kept[0]) {
+		kept = kept[1:]
+	}
+	return kept, fresh - int64(len(kept))
+}
+
+// oneLine escapes a name for a list that has a line for each.
+func oneLine(text string) string {
+	return strings.ReplaceAll(escapeControls([]byte(strings.ReplaceAll(text, "\r", `\r`))), "\n", `\n`)
+}
+
+// abridged keeps the start and the end of a text, either of which may hold a failure's cause.
 func abridged(output []byte) string {
 	if len(output) <= maxText {
 		return escapeControls(output)

@@ -41,9 +41,10 @@ func TestTail(t *testing.T) {
 		for _, size := range []int{1, 4096, 1 << 20} {
 			var w tail
 			for piece := range slices.Chunk([]byte(c.text), size) {
-				_, _ = w.Write(piece)
+				w.write(piece)
 			}
-			if got, omitted := w.end(); string(got) != c.want || int(omitted) != len(c.text)-len(c.want) || cap(w.kept) > 3*maxText {
+			held := cap(w.kept)
+			if got, omitted := w.take(); string(got) != c.want || int(omitted) != len(c.text)-len(c.want) || held > 3*maxText {
 				t.Errorf("%.10q of %d bytes, by %d: kept %d, omitted %d", c.text, len(c.text), size, len(got), omitted)
 			}
 		}

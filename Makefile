@@ -11,7 +11,7 @@ TEST_BIN := bin/test
 TEST_ENV = JAIL_TEST_BIN="$(CURDIR)/$(TEST_BIN)"
 BUILD := go build -tags urfave_cli_no_docs
 STATIC := CGO_ENABLED=0 $(BUILD)
-VM_PACKAGES := ./cgroup ./nsjail $(addprefix ./integration/,busyhost cli confinement layout library lifecycle programs quotas verdicts)
+VM_PACKAGES := ./cgroup ./nsjail $(addprefix ./integration/,busyhost cli confinement cow images layout library lifecycle programs quotas verdicts workspaces)
 
 .PHONY: build demo test test-all test-race test-bin test-vm test-vm-root test-vm-user test-vm-hosts \
 	test-vm-systemd bench bench-systemd soak lint cross clean stage install uninstall dist test-install test-vm-install surface check-surface surface-bin
@@ -24,6 +24,7 @@ build:
 	@scripts/packages build
 	$(STATIC) -o bin/jail ./cmd/jail
 	$(STATIC) -o bin/jaild ./cmd/jaild
+	$(STATIC) -o bin/jail-unpack ./cmd/jail-unpack
 	CGO_ENABLED=1 $(BUILD) -o bin/jail-seccomp ./cmd/jail-seccomp
 
 stage: build
@@ -37,7 +38,7 @@ uninstall:
 	packaging/install --uninstall
 
 dist: stage
-	for arch in amd64 arm64; do GOARCH=$$arch $(STATIC) -o bin/$$arch/ ./cmd/jail ./cmd/jaild || exit; done
+	for arch in amd64 arm64; do GOARCH=$$arch $(STATIC) -o bin/$$arch/ ./cmd/jail ./cmd/jaild ./cmd/jail-unpack || exit; done
 	scripts/dist
 
 demo: build
@@ -47,7 +48,8 @@ demo: build
 test-bin: build
 	@scripts/packages test
 	$(STATIC) -o $(TEST_BIN)/ ./integration/probe github.com/nats-io/nats-server/v2
-	cp -f bin/jail bin/jaild bin/jail-seccomp $(TEST_BIN)/
+	cp -f bin/jail bin/jaild bin/jail-unpack bin/jail-seccomp $(TEST_BIN)/
+	sdks=$$(scripts/node-modules integration/e2b/testdata) && ln -sfn "$$sdks" $(TEST_BIN)/e2b
 
 test: test-bin
 	$(TEST_ENV) scripts/test-host
@@ -55,7 +57,7 @@ test: test-bin
 
 test-all: test-bin
 	@scripts/packages all
-	$(TEST_ENV) JAIL_TEST_ALL=1 scripts/go-test host ./integration/languages ./integration/tools
+	$(TEST_ENV) JAIL_TEST_ALL=1 scripts/go-test host ./integration/languages ./integration/tools ./cmd/jaild/internal/notebook
 
 test-race: test-bin
 	$(TEST_ENV) scripts/test-host -race
@@ -71,6 +73,8 @@ test-vm-root: test-bin
 
 test-vm-user: test-bin
 	$(TEST_ENV) scripts/go-test vm-user $(VM_PACKAGES)
+	@# An ordinary user's overlays need Linux 6.6.
+	$(TEST_ENV) JAIL_VM_KERNEL=recent scripts/go-test vm-user ./integration/cow
 
 test-vm-hosts: test-bin
 	$(TEST_ENV) scripts/go-test vm ./integration/hosts
@@ -123,6 +127,7 @@ surface-bin: build
 cross:
 	GOARCH=arm64 $(STATIC) -o bin/arm64/jail ./cmd/jail
 	GOARCH=arm64 $(STATIC) -o bin/arm64/jaild ./cmd/jaild
+	GOARCH=arm64 $(STATIC) -o bin/arm64/jail-unpack ./cmd/jail-unpack
 	packages=$$(scripts/pure-go-packages) && CGO_ENABLED=0 GOARCH=arm64 go vet $$packages
 
 clean:

@@ -20,6 +20,8 @@ flags jail
 #> jail run --publish VALUE
 #> jail run --publish VALUE default 127.0.0.1
 #> jail run --seccomp VALUE
+#> jail run --cow VALUE
+#> jail run --image VALUE
 #> jail run --in VALUE
 #> jail run --out VALUE
 #> jail run --out-optional VALUE
@@ -30,6 +32,7 @@ flags jail
 #> jail run --tmpfs VALUE default 64m
 #> jail run --workdir VALUE
 #> jail run --workdir VALUE default /box
+#> jail run --writable-root
 #> jail run --best-effort
 #> jail run --cgroup-parent VALUE
 #> jail run --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
@@ -52,6 +55,8 @@ flags jail
 #> jail run --stack VALUE default 1g
 #> jail run --timeout VALUE
 #> jail run --timeout VALUE default 60s
+#> jail run --apply
+#> jail run --diff VALUE
 #> jail run --explain
 #> jail run --json
 #> jail run --report VALUE
@@ -69,6 +74,8 @@ flags jail
 #> jail exec --publish VALUE
 #> jail exec --publish VALUE default 127.0.0.1
 #> jail exec --seccomp VALUE
+#> jail exec --cow VALUE
+#> jail exec --image VALUE
 #> jail exec --in VALUE
 #> jail exec --out VALUE
 #> jail exec --out-optional VALUE
@@ -79,6 +86,7 @@ flags jail
 #> jail exec --tmpfs VALUE default 64m
 #> jail exec --workdir VALUE
 #> jail exec --workdir VALUE default /box
+#> jail exec --writable-root
 #> jail exec --best-effort
 #> jail exec --cgroup-parent VALUE
 #> jail exec --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
@@ -101,6 +109,8 @@ flags jail
 #> jail exec --stack VALUE default 1g
 #> jail exec --timeout VALUE
 #> jail exec --timeout VALUE default 60s
+#> jail exec --apply
+#> jail exec --diff VALUE
 #> jail exec --explain
 #> jail exec --json
 #> jail exec --report VALUE
@@ -118,6 +128,7 @@ flags jail
 #> jail profiles --help
 #> jail profiles -h
 #> jail profiles --json
+#> jail profiles --image VALUE
 #> jail profiles --cgroup-parent VALUE
 #> jail profiles --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
 #> jail call
@@ -132,6 +143,8 @@ flags jail
 #> jail call --publish VALUE
 #> jail call --publish VALUE default 127.0.0.1
 #> jail call --seccomp VALUE
+#> jail call --cow VALUE
+#> jail call --image VALUE
 #> jail call --in VALUE
 #> jail call --ro VALUE
 #> jail call --rootfs VALUE
@@ -140,6 +153,7 @@ flags jail
 #> jail call --tmpfs VALUE default 64m
 #> jail call --workdir VALUE
 #> jail call --workdir VALUE default /box
+#> jail call --writable-root
 #> jail call --best-effort
 #> jail call --cgroup-parent VALUE
 #> jail call --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
@@ -199,11 +213,13 @@ flags jail
 #> jail judge --cache-solutions
 #> jail judge --cgroup-parent VALUE
 #> jail judge --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
+#> jail judge --checker-image VALUE
 #> jail judge --compiler-flag VALUE
 #> jail judge --cpuset VALUE
 #> jail judge --entry VALUE
 #> jail judge --env VALUE
 #> jail judge --fail-fast
+#> jail judge --image VALUE
 #> jail judge --jobs VALUE
 #> jail judge --jobs VALUE default 1
 #> jail judge --lang VALUE
@@ -241,8 +257,14 @@ flags jail
 #> jail cache -h
 #> jail cache --json
 #> jail cache --all
+#> jail cache --image VALUE
 #> jail cache --cgroup-parent VALUE
 #> jail cache --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
+#> jail image
+#> jail image --help
+#> jail image -h
+#> jail image --json
+#> jail image --plain-http
 
 flags jaild
 #> jaild
@@ -293,6 +315,7 @@ flags jaild
 #> jaild serve --disk VALUE default 64m
 #> jaild serve --drain VALUE
 #> jaild serve --drain VALUE default 60s
+#> jaild serve --image VALUE
 #> jaild serve --lang VALUE
 #> jaild serve --log-level VALUE
 #> jaild serve --log-level VALUE default info
@@ -319,6 +342,17 @@ flags jaild
 #> jaild serve --max-timeout VALUE default 60s
 #> jaild serve --net VALUE
 #> jaild serve --net VALUE default none
+#> jaild serve --max-ttl VALUE
+#> jaild serve --max-ttl VALUE default 1h
+#> jaild serve --template VALUE
+#> jaild serve --template-image VALUE
+#> jaild serve --workspace-domain VALUE
+#> jaild serve --workspace-memory VALUE
+#> jaild serve --workspace-memory VALUE default --max-memory
+#> jaild serve --workspace-output VALUE
+#> jaild serve --workspace-timeout VALUE
+#> jaild serve --workspaces VALUE
+#> jaild serve --workspaces VALUE default none
 #> jaild worker
 #> jaild worker --help
 #> jaild worker -h
@@ -343,6 +377,7 @@ flags jaild
 #> jaild worker --disk VALUE default 64m
 #> jaild worker --drain VALUE
 #> jaild worker --drain VALUE default 60s
+#> jaild worker --image VALUE
 #> jaild worker --lang VALUE
 #> jaild worker --log-level VALUE
 #> jaild worker --log-level VALUE default info
@@ -377,7 +412,11 @@ flags jaild
 #> jaild mcp --net VALUE
 #> jaild mcp --net VALUE default none
 #> jaild mcp --profile VALUE
+#> jaild mcp --publish VALUE
+#> jaild mcp --publish VALUE default 127.0.0.1
 #> jaild mcp --seccomp VALUE
+#> jaild mcp --cow VALUE
+#> jaild mcp --image VALUE
 #> jaild mcp --in VALUE
 #> jaild mcp --ro VALUE
 #> jaild mcp --rw VALUE
@@ -385,6 +424,7 @@ flags jaild
 #> jaild mcp --tmpfs VALUE default 64m
 #> jaild mcp --workdir VALUE
 #> jaild mcp --workdir VALUE default /box
+#> jaild mcp --writable-root
 #> jaild mcp --best-effort
 #> jaild mcp --cgroup-parent VALUE
 #> jaild mcp --cgroup-parent VALUE default $JAIL_CGROUP_PARENT
@@ -408,11 +448,14 @@ flags jaild
 #> jaild mcp --timeout VALUE
 #> jaild mcp --timeout VALUE default 60s
 #> jaild mcp --add-lang VALUE
+#> jaild mcp --allow-apply
 #> jaild mcp --compile-memory VALUE
 #> jaild mcp --compile-timeout VALUE
 #> jaild mcp --idle VALUE
 #> jaild mcp --idle VALUE default 1h
 #> jaild mcp --lang VALUE
+#> jaild mcp --save-changes VALUE
+#> jaild mcp --save-changes VALUE default ~/.local/state/jail/changes
 #> jaild mcp --workspaces VALUE
 #> jaild mcp --workspaces VALUE default 8
 

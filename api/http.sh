@@ -174,6 +174,8 @@ http /v1/openapi.yaml | surface -yaml-to-json | jq '{paths, security, servers} +
 #> schemas.Result.refused_hosts.items type=string
 #> schemas.Result.unenforced required=false type=array
 #> schemas.Result.unenforced.items type=string
+#> schemas.Result.changes required=false type=array
+#> schemas.Result.changes.items type=object
 #> schemas.Executed type=object
 #> schemas.Executed.allOf[] $ref=schemas/Result
 #> schemas.Executed.compile_output required=true type=string
@@ -541,6 +543,7 @@ http /metrics | grep '^jaild_.*{' | sed 's/="[^"]*"//g; s/ .*//'
 #> metric jaild_queue_jobs gauge
 #> metric jaild_request_duration_seconds histogram
 #> metric jaild_requests_total counter
+#> metric jaild_workspaces gauge
 #> jaild_jobs_total{kind,language,status}
 #> jaild_request_duration_seconds_bucket{route,le}
 #> jaild_request_duration_seconds_sum{route}

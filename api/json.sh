@@ -378,3 +378,23 @@ echo "output bytes $({ jail run cat /dev/zero 2>/dev/null || true; } | wc -c)"
 #> open files 1024
 #> /scratch 64M
 #> output bytes 67108864
+
+mkdir project && touch project/old project/gone
+jail run --json --cow project:/box sh -c 'echo 1 >old; rm gone; touch .envrc "$(printf "\377")"' 2>/dev/null | keys 'kind|sensitive'
+#>
+#> .status string
+#> .exit_code integer
+#> .signal null
+#> .cpu_time_ms number
+#> .wall_time_ms number
+#> .peak_memory_bytes integer
+#> .stdout string
+#> .stderr string
+#> .pids_limit_hit boolean
+#> .changes[].path string
+#> .changes[].kind = "added"
+#> .changes[].dir string
+#> .changes[].sensitive = true
+#> .changes[].kind = "deleted"
+#> .changes[].kind = "modified"
+#> .changes[].path_base64 string

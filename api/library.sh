@@ -48,6 +48,7 @@ library
 #> nsjail.Report.RefusedHosts []string json:"refused_hosts,omitempty"
 #> nsjail.Report.Unenforced []string json:"unenforced,omitempty"
 #> nsjail.Report.Explain []nsjail.Denial json:"explain,omitempty"
+#> nsjail.Report.Changes []nsjail.Change json:"changes,omitzero"
 #> runner.PluginError.Type string json:"type"
 #> runner.PluginError.Message string json:"message"
 #> runner.PluginError.Line int json:"line"

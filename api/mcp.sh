@@ -2,7 +2,8 @@
 # The tools of jaild mcp.
 # The lines that start with "#>" are recorded facts: see tools/surface/main.go.
 
-coproc jaild mcp --lang bash
+mkdir project
+coproc jaild mcp --lang bash --lang python --cow project:/project --allow-apply
 # request METHOD PARAMS leaves the answer in result.json.
 request() {
 	local answer
@@ -18,12 +19,86 @@ keys serverInfo.name <result.json | grep serverInfo
 
 request tools/list '{}'
 jq '.tools | INDEX(.name)' result.json | schema
+#> apply_changes name=apply_changes
+#> apply_changes.annotations idempotentHint=true openWorldHint=false readOnlyHint=false
+#> apply_changes.inputSchema additionalProperties=false type=object
+#> apply_changes.inputSchema.workspace required=false type=string
+#> apply_changes.outputSchema additionalProperties=false type=object
+#> apply_changes.outputSchema.paths required=true type=string
+#> apply_changes.outputSchema.count required=true type=integer
+#> apply_changes.outputSchema.new_workspace required=false type=boolean
+#> discard_changes name=discard_changes
+#> discard_changes.annotations idempotentHint=true openWorldHint=false readOnlyHint=false
+#> discard_changes.inputSchema additionalProperties=false type=object
+#> discard_changes.inputSchema.workspace required=false type=string
+#> discard_changes.outputSchema additionalProperties=false type=object
+#> discard_changes.outputSchema.paths required=true type=string
+#> discard_changes.outputSchema.count required=true type=integer
+#> discard_changes.outputSchema.new_workspace required=false type=boolean
+#> edit_file name=edit_file
+#> edit_file.annotations idempotentHint=false openWorldHint=false readOnlyHint=false
+#> edit_file.inputSchema additionalProperties=false type=object
+#> edit_file.inputSchema.path required=true type=string
+#> edit_file.inputSchema.workspace required=false type=string
+#> edit_file.inputSchema.old_text required=true type=string
+#> edit_file.inputSchema.new_text required=true type=string
+#> edit_file.inputSchema.replace_all required=false type=boolean
+#> edit_file.outputSchema additionalProperties=false type=object
+#> edit_file.outputSchema.replacements required=true type=integer
+#> edit_file.outputSchema.new_workspace required=false type=boolean
+#> list_changes name=list_changes
+#> list_changes.annotations idempotentHint=false openWorldHint=false readOnlyHint=true
+#> list_changes.inputSchema additionalProperties=false type=object
+#> list_changes.inputSchema.path required=false type=string
+#> list_changes.inputSchema.offset minimum=0 required=false type=integer
+#> list_changes.inputSchema.workspace required=false type=string
+#> list_changes.outputSchema additionalProperties=false type=object
+#> list_changes.outputSchema.paths required=true type=string
+#> list_changes.outputSchema.count required=true type=integer
+#> list_changes.outputSchema.new_workspace required=false type=boolean
+#> list_changes.outputSchema.conflict required=false type=string
+#> list_changes.outputSchema.diff required=false type=string
+#> list_changes.outputSchema.next_offset minimum=0 required=false type=integer
+#> list_files name=list_files
+#> list_files.annotations idempotentHint=false openWorldHint=false readOnlyHint=true
+#> list_files.inputSchema additionalProperties=false type=object
+#> list_files.inputSchema.path required=false type=string
+#> list_files.inputSchema.depth minimum=0 required=false type=integer
+#> list_files.inputSchema.workspace required=false type=string
+#> list_files.outputSchema additionalProperties=false type=object
+#> list_files.outputSchema.listing required=true type=string
+#> list_files.outputSchema.truncated required=false type=boolean
+#> list_files.outputSchema.new_workspace required=false type=boolean
+#> read_command name=read_command
+#> read_command.annotations idempotentHint=false openWorldHint=false readOnlyHint=false
+#> read_command.inputSchema additionalProperties=false type=object
+#> read_command.inputSchema.id required=false type=integer
+#> read_command.inputSchema.workspace required=false type=string
+#> read_command.inputSchema.stdin required=false type=string
+#> read_command.inputSchema.wait_ms required=false type=integer
+#> read_command.inputSchema.wait_for required=false type=string
+#> read_command.outputSchema additionalProperties=false type=object
+#> read_command.outputSchema.id required=true type=integer
+#> read_command.outputSchema.status required=true type=string
+#> read_command.outputSchema.exit_code required=false type=integer
+#> read_command.outputSchema.signal required=false type=string
+#> read_command.outputSchema.syscall required=false type=string
+#> read_command.outputSchema.stdout required=true type=string
+#> read_command.outputSchema.stderr required=true type=string
+#> read_command.outputSchema.stdout_omitted_bytes required=false type=integer
+#> read_command.outputSchema.stderr_omitted_bytes required=false type=integer
+#> read_command.outputSchema.refused_hosts required=false type=array
+#> read_command.outputSchema.refused_hosts.items type=string
+#> read_command.outputSchema.also_running required=false type=array
+#> read_command.outputSchema.also_running.items type=string
+#> read_command.outputSchema.new_workspace required=false type=boolean
 #> read_file name=read_file
 #> read_file.annotations idempotentHint=false openWorldHint=false readOnlyHint=true
 #> read_file.inputSchema additionalProperties=false type=object
 #> read_file.inputSchema.path required=true type=string
 #> read_file.inputSchema.workspace required=false type=string
 #> read_file.inputSchema.offset minimum=0 required=false type=integer
+#> read_file.inputSchema.as_picture required=false type=boolean
 #> read_file.outputSchema additionalProperties=false type=object
 #> read_file.outputSchema.content required=true type=string
 #> read_file.outputSchema.content_base64 contentEncoding=base64 required=false type=string
@@ -35,11 +110,32 @@ jq '.tools | INDEX(.name)' result.json | schema
 #> reset_workspace.inputSchema.workspace required=false type=string
 #> reset_workspace.outputSchema additionalProperties=false type=object
 #> reset_workspace.outputSchema.existed required=true type=boolean
+#> run_cell name=run_cell
+#> run_cell.annotations idempotentHint=false openWorldHint=false readOnlyHint=false
+#> run_cell.inputSchema additionalProperties=false type=object
+#> run_cell.inputSchema.language required=true type=string
+#> run_cell.inputSchema.language.enum[] python
+#> run_cell.inputSchema.code required=true type=string
+#> run_cell.inputSchema.restart required=false type=boolean
+#> run_cell.inputSchema.timeout_ms required=false type=integer
+#> run_cell.inputSchema.workspace required=false type=string
+#> run_cell.outputSchema additionalProperties=false type=object
+#> run_cell.outputSchema.status required=true type=string
+#> run_cell.outputSchema.result required=false type=string
+#> run_cell.outputSchema.exception required=false type=string
+#> run_cell.outputSchema.traceback required=false type=string
+#> run_cell.outputSchema.stdout required=false type=string
+#> run_cell.outputSchema.stderr required=false type=string
+#> run_cell.outputSchema.stdout_omitted_bytes required=false type=integer
+#> run_cell.outputSchema.stderr_omitted_bytes required=false type=integer
+#> run_cell.outputSchema.new_kernel required=false type=boolean
+#> run_cell.outputSchema.new_workspace required=false type=boolean
 #> run_code name=run_code
 #> run_code.annotations idempotentHint=false openWorldHint=false readOnlyHint=false
 #> run_code.inputSchema additionalProperties=false type=object
 #> run_code.inputSchema.language required=true type=string
 #> run_code.inputSchema.language.enum[] bash
+#> run_code.inputSchema.language.enum[] python
 #> run_code.inputSchema.code required=true type=string
 #> run_code.inputSchema.args required=false type=array
 #> run_code.inputSchema.args.items type=string
@@ -103,6 +199,48 @@ jq '.tools | INDEX(.name)' result.json | schema
 #> run_command.outputSchema.stderr_omitted_bytes required=false type=integer
 #> run_command.outputSchema.compile_output required=false type=string
 #> run_command.outputSchema.new_workspace required=false type=boolean
+#> start_command name=start_command
+#> start_command.annotations idempotentHint=false openWorldHint=false readOnlyHint=false
+#> start_command.inputSchema additionalProperties=false type=object
+#> start_command.inputSchema.command required=true type=string
+#> start_command.inputSchema.wait_ms required=false type=integer
+#> start_command.inputSchema.wait_for required=false type=string
+#> start_command.inputSchema.workspace required=false type=string
+#> start_command.outputSchema additionalProperties=false type=object
+#> start_command.outputSchema.id required=true type=integer
+#> start_command.outputSchema.status required=true type=string
+#> start_command.outputSchema.exit_code required=false type=integer
+#> start_command.outputSchema.signal required=false type=string
+#> start_command.outputSchema.syscall required=false type=string
+#> start_command.outputSchema.stdout required=true type=string
+#> start_command.outputSchema.stderr required=true type=string
+#> start_command.outputSchema.stdout_omitted_bytes required=false type=integer
+#> start_command.outputSchema.stderr_omitted_bytes required=false type=integer
+#> start_command.outputSchema.refused_hosts required=false type=array
+#> start_command.outputSchema.refused_hosts.items type=string
+#> start_command.outputSchema.also_running required=false type=array
+#> start_command.outputSchema.also_running.items type=string
+#> start_command.outputSchema.new_workspace required=false type=boolean
+#> stop_command name=stop_command
+#> stop_command.annotations idempotentHint=false openWorldHint=false readOnlyHint=false
+#> stop_command.inputSchema additionalProperties=false type=object
+#> stop_command.inputSchema.id required=false type=integer
+#> stop_command.inputSchema.workspace required=false type=string
+#> stop_command.outputSchema additionalProperties=false type=object
+#> stop_command.outputSchema.id required=true type=integer
+#> stop_command.outputSchema.status required=true type=string
+#> stop_command.outputSchema.exit_code required=false type=integer
+#> stop_command.outputSchema.signal required=false type=string
+#> stop_command.outputSchema.syscall required=false type=string
+#> stop_command.outputSchema.stdout required=true type=string
+#> stop_command.outputSchema.stderr required=true type=string
+#> stop_command.outputSchema.stdout_omitted_bytes required=false type=integer
+#> stop_command.outputSchema.stderr_omitted_bytes required=false type=integer
+#> stop_command.outputSchema.refused_hosts required=false type=array
+#> stop_command.outputSchema.refused_hosts.items type=string
+#> stop_command.outputSchema.also_running required=false type=array
+#> stop_command.outputSchema.also_running.items type=string
+#> stop_command.outputSchema.new_workspace required=false type=boolean
 #> write_file name=write_file
 #> write_file.annotations idempotentHint=true openWorldHint=false readOnlyHint=false
 #> write_file.inputSchema additionalProperties=false type=object
@@ -127,3 +265,18 @@ jq '.structuredContent' result.json | keys 'status|exit_code|omitted|new_workspa
 #> .stdout string
 #> .stdout_omitted_bytes = 10000
 #> .wall_time_ms number
+
+for code in '6 * 7' '1 / 0' 'import os; os._exit(0)'; do
+	request tools/call '{"name": "run_cell", "arguments": {"language": "python", "code": "'"$code"'"}}'
+	jq -r '.structuredContent | "\(.status) \(.result) \(.exception)"' result.json
+done
+#> ok 42 null
+#> exception null ZeroDivisionError
+#> kernel_died null KernelDied
+
+request tools/call '{"name": "start_command", "arguments": {"command": "cat", "wait_ms": 0}}'
+jq '.structuredContent' result.json | keys status
+#> .id integer
+#> .status = "running"
+#> .stderr string
+#> .stdout string

@@ -45,6 +45,7 @@ func TestExplainGrantsScratchSpaceTasksAndCalls(t *testing.T) {
 	d := newDesk(t)
 	d.paste(d.jail("run", "--explain", "sh", "-c", "trap 'rm /tmp/echo' EXIT; cp /bin/echo /tmp; /tmp/echo ran"), "ran\n", "a file in /tmp could not be executed")
 	d.paste(d.jail("run", "--explain", "--tmpfs=/tmp:1m", "sh", "-c", "trap 'rm /tmp/f' EXIT; head -c 2M /dev/zero >/tmp/f"), "", "/tmp was full at 1 MiB")
+	d.paste(d.jail("run", "--explain", "sh", "-c", "echo kept >/var/tmp/jail-hint && cat /var/tmp/jail-hint"), "kept\n", "(--tmpfs /var/tmp)")
 	d.paste(d.jail("run", "--explain", "--pids", "1", "sh", "-c", "/bin/true && /bin/echo forked"), "forked\n", "(--pids 512)")
 	d.paste(d.jail("run", "--explain", "--seccomp", "strict", "sh", "-c", "/bin/true && /bin/echo forked"), "forked\n", "(--seccomp default)")
 }
@@ -78,6 +79,8 @@ func TestExplainGrantsConnections(t *testing.T) {
 	direct := []string{"--allow-host", address, "curl", "--noproxy", "*", "-fsS", server.URL}
 	d.paste(d.jail(append([]string{"run", "--explain"}, direct...)...), "served", "(--net relay)")
 	d.paste(d.jail(append([]string{"run"}, direct...)...), "served", "never used the proxy")
+	byName := strings.Replace(address, "127.0.0.1", "localhost", 1)
+	d.paste(d.jail("run", "--explain", "--allow-host", byName, "curl", "-fsS", byName), "served", "--allow-host '"+address)
 	if got := d.jail("run", "--allow-host", "*.example.test", "false"); got.Stderr != "" {
 		t.Errorf("a wildcard can have no relay, but jail said %q", got.Stderr)
 	}

@@ -32,6 +32,13 @@ func TestAHardLimitThatMayExplainAFailureIsNamed(t *testing.T) {
 	}
 }
 
+func TestALimitAboveTheHardOneWorksAfterUlimit(t *testing.T) {
+	harness.SkipInVM(t)
+	run := []string{"run", "--open-files", "300", "sh", "-c", "ulimit -n"}
+	harness.WantMessage(t, harness.JailUnder(t, "ulimit -n 200", run...), 125, "raise that with ulimit")
+	harness.WantOutput(t, harness.JailUnder(t, "ulimit -n 300", run...), "300\n")
+}
+
 func TestDoctorNamesHardLimits(t *testing.T) {
 	harness.SkipInVM(t)
 	got := harness.JailUnder(t, "ulimit -s 8192 -f 1048576", "doctor")

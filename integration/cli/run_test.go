@@ -179,6 +179,14 @@ func TestCLIHelpGivesEachCommandsOwnDefaults(t *testing.T) {
 	}
 }
 
+func TestCLIHelpMayFollowAVerb(t *testing.T) {
+	for _, words := range [][2]string{{"profiles", "show"}, {"image", "pull"}, {"cache", "warm"}} {
+		if got := harness.Jail(t, words[0], words[1], "--help"); got.Exit != 0 || !strings.Contains(got.Stdout, "jail "+words[0]+" - ") {
+			t.Errorf("%q: %+v", words, got)
+		}
+	}
+}
+
 func TestCLIGuessesWhatWasMeant(t *testing.T) {
 	for line, want := range map[string]string{
 		"rnu": "did you mean `jail run`", "serve": "`jaild serve`", "version": "`jail --version`", "ls": "`jail --help` lists",

@@ -19,6 +19,8 @@ func shareCache() {
 		os.Setenv("GOCACHE", filepath.Join(own, "go-build"))
 	}
 	os.Setenv("XDG_CACHE_HOME", filepath.Join(os.TempDir(), "jail-test-cache-"+strconv.Itoa(os.Geteuid())))
+	// No test is to find the user's own images.
+	os.Setenv("XDG_DATA_HOME", filepath.Join(os.TempDir(), "jail-test-data-"+strconv.Itoa(os.Geteuid())))
 	if InVM() {
 		// A precompiled header would take minutes there, and be lost with the machine.
 		os.Setenv("JAIL_CACHE_FILL", "required")

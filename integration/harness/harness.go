@@ -43,6 +43,14 @@ func Binary(t testing.TB, name string) string {
 		}
 		built.dir = dir
 	}
+	if name == "jail" || name == "jaild" {
+		build(t, "jail-unpack") // They look for it beside themselves.
+	}
+	return build(t, name)
+}
+
+func build(t testing.TB, name string) string {
+	t.Helper()
 	path := filepath.Join(built.dir, name)
 	if _, err := os.Stat(path); err == nil {
 		return path
@@ -56,9 +64,9 @@ func Binary(t testing.TB, name string) string {
 	case "jail-seccomp":
 		cgo = "1"
 	}
-	build := exec.Command("go", "build", "-o", path, source)
-	build.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
-	if output, err := build.CombinedOutput(); err != nil {
+	cmd := exec.Command("go", "build", "-o", path, source)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
+	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("build %s: %v\n%s", name, err, output)
 	}
 	return path
@@ -86,4 +94,16 @@ func SkipInVM(t *testing.T) {
 	if InVM() {
 		t.Skip("slow on an emulated CPU, and no different there; the native run covers it")
 	}
+}
+
+// RootFS returns the Debian tree of scripts/rootfs, or skips the test.
+func RootFS(t *testing.T) string {
+	t.Helper()
+	tree := os.Getenv("JAIL_TEST_ROOTFS")
+	if tree == "" && os.Getenv("CI") != "" {
+		t.Fatal("JAIL_TEST_ROOTFS is not set")
+	} else if tree == "" {
+		t.Skip("JAIL_TEST_ROOTFS is not set: scripts/rootfs builds a Debian tree and prints its path")
+	}
+	return tree
 }

@@ -93,3 +93,18 @@ func TestAppArmorRestriction(t *testing.T) {
 		})
 	}
 }
+
+// The guest's CPUs have none of these settings, so files stand in for them.
+func TestDoctorsFixesQuietTheCPUs(t *testing.T) {
+	needVM(t, false)
+	const cpu = "/sys/devices/system/cpu"
+	s := host{setUp: "mount -t tmpfs tmpfs " + cpu + "; cd " + cpu + `; mkdir -p cpu0/cpufreq cpu1/cpufreq intel_pstate cpufreq smt
+		echo powersave | tee cpu0/cpufreq/scaling_governor >cpu1/cpufreq/scaling_governor
+		echo 0 >intel_pstate/no_turbo; echo 1 | tee cpufreq/boost >smt/active; echo on >smt/control`}.shell(t)
+	for _, check := range runDoctor(t, s).Checks {
+		if strings.Contains(check.Fix, cpu) {
+			s.paste(t, check.Fix)
+		}
+	}
+	harness.WantOutput(t, s.enter(t, "cat cpu?/cpufreq/scaling_governor intel_pstate/no_turbo cpufreq/boost smt/control"), "performance\nperformance\n1\n0\noff\n")
+}

@@ -20,7 +20,7 @@ import (
 
 const checkout = "../.."
 
-var programs = []string{"jail", "jaild", "jail-seccomp"}
+var programs = []string{"jail", "jaild", "jail-unpack", "jail-seccomp"}
 
 func needHost(t *testing.T) {
 	t.Helper()

@@ -135,7 +135,7 @@ func TestContents(t *testing.T) {
 		} {
 			want := programs
 			if arch != runtime.GOARCH {
-				want = programs[:2]
+				want = programs[:3]
 			}
 			if got := files(t, bin); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 				t.Errorf("%s holds %q", bin, got)

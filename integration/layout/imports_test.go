@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/programcache"},
 	{"internal/toolcache"},
 	{"internal/toolchain", "internal/cachestore", "internal/ending", "internal/execresult"},
-	{"nsjail"},
+	{"nsjail", "image"},
 	{"internal/sandbox"},
 	{"internal/sandbox/early"},
 	{"cgroup", "mount", "seccomp"},
@@ -88,7 +88,8 @@ func TestImportsPointDown(t *testing.T) {
 
 // Every import of cmd/jail is initialised on every start.
 func TestTheCLILinksNoHeavyDependency(t *testing.T) {
-	heavy := []string{"net/http", "github.com/nats-io/", "github.com/prometheus/", "github.com/modelcontextprotocol/", "github.com/seccomp/"}
+	heavy := []string{"net/http", "github.com/nats-io/", "github.com/prometheus/", "github.com/modelcontextprotocol/", "github.com/seccomp/",
+		"github.com/google/go-containerregistry/"}
 	for _, p := range listPackages(t, "-deps", module+"cmd/jail") {
 		if slices.ContainsFunc(heavy, func(prefix string) bool { return strings.HasPrefix(p.ImportPath, prefix) }) {
 			t.Errorf("jail links %s", p.ImportPath)

@@ -104,6 +104,18 @@ func TestForbiddenCallsAreFatalBeneathAnotherListener(t *testing.T) {
 			}
 		})
 	}
+	t.Run("workspace", func(t *testing.T) {
+		w, err := nsjail.NewWorkspace(t.Context(), harness.Probe(t), nsjail.WorkspaceOptions{})
+		harness.NoError(t, err)
+		defer w.Close()
+		for script, verdict := range map[string]string{"exec /probe inert-calls mount": forbidden, "kill -SYS $$": "signaled SIGSYS", "true": "ok"} {
+			job, err := w.Start(t.Context(), nsjail.Command{Args: harness.Shell(script).Args})
+			harness.NoError(t, err)
+			result, err := job.Wait(t.Context())
+			harness.NoError(t, err)
+			harness.WantVerdict(t, result.Report(), verdict)
+		}
+	})
 	if beneath {
 		// A parent that collects its child hides it from the init. The call still never returns.
 		harness.WantStdout(t, harness.RunIn(t, pool, harness.Shell("/probe inert-calls mount; echo $?")), "159\n")

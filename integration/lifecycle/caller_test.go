@@ -70,13 +70,17 @@ func TestL7CallersStateDoesNotReachTheProgram(t *testing.T) {
 	}
 }
 
-func TestL7PersonalityIsReset(t *testing.T) {
-	const fixedAddresses, file = "personality=0x40000", "/proc/self/personality"
-	if outcome := harness.Finish(t, commandInState(t, fixedAddresses, harness.Need(t, "cat"), file)); outcome.Stdout != "00040000\n" {
-		t.Fatalf("control: %+v", outcome)
-	}
-	if outcome := harness.Finish(t, commandInState(t, fixedAddresses, harness.Binary(t, "jail"), "run", "cat", file)); outcome.Stdout != "00000000\n" {
-		t.Errorf("%+v", outcome)
+func TestL7ThreadSettingsAreReset(t *testing.T) {
+	for _, c := range []struct{ state, file, outside, inside string }{
+		{"personality=0x40000", "/proc/self/personality", "00040000\n", "00000000\n"},
+		{"timerslack=5000000", "/proc/self/timerslack_ns", "5000000\n", "50000\n"},
+	} {
+		if outcome := harness.Finish(t, commandInState(t, c.state, harness.Need(t, "cat"), c.file)); outcome.Stdout != c.outside {
+			t.Fatalf("control for %s: %+v", c.state, outcome)
+		}
+		if outcome := harness.Finish(t, commandInState(t, c.state, harness.Binary(t, "jail"), "run", "cat", c.file)); outcome.Stdout != c.inside {
+			t.Errorf("%s: %+v", c.state, outcome)
+		}
 	}
 }
 

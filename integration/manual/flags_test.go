@@ -12,7 +12,7 @@ import (
 
 var (
 	helpFlag    = regexp.MustCompile(`(?m)^ +(--[\w-]+)( [A-Z\[])?`)
-	commandLine = regexp.MustCompile(`^ *(?:\$ )?(?:bin/)?(jail-seccomp|jaild? [a-z]+)( .*)?$`)
+	commandLine = regexp.MustCompile(`^ *(?:\$ )?(?:bin/)?(jail-seccomp|jail-unpack|jaild? [a-z]+)( .*)?$`)
 	flagWord    = regexp.MustCompile(`^\[?(--[a-z][\w-]*)(=?)`)
 )
 

@@ -58,8 +58,8 @@ func TestGettingStartedWalksPrintWhatTheyShow(t *testing.T) {
 	harness.Binary(t, "jaild") // builds it beside jail, unless it is there already
 	sections := strings.Split(readFile(t, repo+"/docs/getting-started.md"), "\n## ")
 	opening, walks := sections[0], sections[1:]
-	if len(walks) != 3 || len(codeBlocks(opening)) != 0 {
-		t.Fatalf("want three walks and no block before them, got %d and %d", len(walks), len(codeBlocks(opening)))
+	if len(walks) != 4 || len(codeBlocks(opening)) != 0 {
+		t.Fatalf("want four walks and no block before them, got %d and %d", len(walks), len(codeBlocks(opening)))
 	}
 	for _, walk := range walks {
 		title, _, _ := strings.Cut(walk, "\n")

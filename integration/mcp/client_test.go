@@ -4,6 +4,7 @@ package mcp_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -33,6 +34,24 @@ type result struct {
 	NextOffset    int    `json:"next_offset"`
 	SizeBytes     int    `json:"size_bytes"`
 	Existed       bool   `json:"existed"`
+
+	ID          int      `json:"id"`
+	AlsoRunning []string `json:"also_running"`
+
+	Result    string `json:"result"`
+	Exception string `json:"exception"`
+	Traceback string `json:"traceback"`
+	NewKernel bool   `json:"new_kernel"`
+
+	Replacements int    `json:"replacements"`
+	Listing      string `json:"listing"`
+	Truncated    bool   `json:"truncated"`
+	Paths        string `json:"paths"`
+	Count        int    `json:"count"`
+	Diff         string `json:"diff"`
+	Conflict     string `json:"conflict"`
+
+	pictures []*mcp.ImageContent
 }
 
 type logBuffer struct {
@@ -54,15 +73,16 @@ func (l *logBuffer) String() string {
 
 type client struct {
 	*testing.T
-	session *mcp.ClientSession
-	server  *exec.Cmd
-	log     logBuffer
+	session  *mcp.ClientSession
+	server   *exec.Cmd
+	log      logBuffer
+	progress logBuffer // a line for each notification
 }
 
 // command keeps the user's own profiles out, unless the test has set some.
 func command(t *testing.T, flags ...string) *exec.Cmd {
 	cmd := exec.Command(harness.Binary(t, "jaild"), append([]string{"mcp"}, flags...)...)
-	cmd.Env = append(os.Environ(), harness.OnlyRequiredFills)
+	cmd.Env = append(os.Environ(), harness.OnlyRequiredFills, "XDG_STATE_HOME="+t.TempDir())
 	if !strings.HasPrefix(os.Getenv("XDG_CONFIG_HOME"), os.TempDir()) {
 		cmd.Env = append(cmd.Env, "XDG_CONFIG_HOME="+t.TempDir())
 	}
@@ -84,8 +104,11 @@ func connect(t *testing.T, flags ...string) *client {
 
 func (c *client) start(transport mcp.Transport) {
 	c.Helper()
+	options := &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, n *mcp.ProgressNotificationClientRequest) {
+		fmt.Fprintln(&c.progress, n.Params.ProgressToken, n.Params.Progress > 0, n.Params.Message)
+	}}
 	var err error
-	if c.session, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(c.Context(), transport, nil); err != nil {
+	if c.session, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, options).Connect(c.Context(), transport, nil); err != nil {
 		c.Fatalf("%v: %s", err, &c.log)
 	}
 }
@@ -97,6 +120,9 @@ func (c *client) try(ctx context.Context, tool string, arguments args) (r result
 		return r, "protocol error: " + err.Error()
 	} else if reply.IsError {
 		return r, reply.Content[0].(*mcp.TextContent).Text
+	}
+	for _, content := range reply.Content[1:] {
+		r.pictures = append(r.pictures, content.(*mcp.ImageContent))
 	}
 	data, err := json.Marshal(reply.StructuredContent)
 	if err == nil {

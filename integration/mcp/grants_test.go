@@ -132,7 +132,7 @@ func TestBadFlagsStopTheServerAtOnce(t *testing.T) {
 		"--profile pyton":               "python",
 		"--profile fs":                  "--seccomp default",
 		"--lang fs":                     "no language",
-		"--publish 1:1":                 "--publish",
+		"--allow-apply":                 "--cow",
 	} {
 		if got := harness.Finish(t, command(t, strings.Fields(flags)...)); got.Exit != 125 || got.Stdout != "" || !strings.Contains(got.Stderr, want) {
 			t.Errorf("%s: %+v", flags, got)

@@ -77,3 +77,10 @@ func TestCodeImportsTheProject(t *testing.T) {
 		}
 	}
 }
+
+func TestASanitizedProgramRuns(t *testing.T) {
+	harness.SkipInVM(t)
+	harness.Need(t, "/usr/bin/gcc")
+	const line = `echo 'int main() { __builtin_puts("ran"); }' | gcc -fsanitize=address -xc - && ./a.out`
+	connect(t, "--lang=c", "--timeout=5m").prints("ran\n", line)
+}

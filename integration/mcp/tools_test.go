@@ -24,17 +24,29 @@ func keysOf(t *testing.T, schema any) []string {
 func TestToolsAndTheirKeysStay(t *testing.T) {
 	const run = "compile_output cpu_time_ms exit_code new_workspace peak_memory_bytes pids_limit_hit refused_hosts signal status " +
 		"stderr stderr_base64 stderr_omitted_bytes stdout stdout_base64 stdout_omitted_bytes syscall unenforced wall_time_ms"
+	const background = "also_running exit_code id new_workspace refused_hosts signal status stderr stderr_omitted_bytes stdout stdout_omitted_bytes syscall"
 	want := map[string]string{
+		"start_command": "command wait_for wait_ms workspace -> " + background,
+		"read_command":  "id stdin wait_for wait_ms workspace -> " + background,
+		"stop_command":  "id workspace -> " + background,
+		"run_cell": "code language restart timeout_ms workspace -> " +
+			"exception new_kernel new_workspace result status stderr stderr_omitted_bytes stdout stdout_omitted_bytes traceback",
+		"edit_file":       "new_text old_text path replace_all workspace -> new_workspace replacements",
+		"list_files":      "depth path workspace -> listing new_workspace truncated",
+		"list_changes":    "offset path workspace -> conflict count diff new_workspace next_offset paths",
+		"discard_changes": "workspace -> count new_workspace paths",
+		"apply_changes":   "workspace -> count new_workspace paths",
 		"run_command":     "command stdin timeout_ms workspace -> " + run,
 		"run_code":        "args code language stdin timeout_ms workspace -> " + run,
 		"write_file":      "content content_base64 path workspace -> new_workspace size_bytes",
-		"read_file":       "offset path workspace -> content content_base64 new_workspace next_offset",
+		"read_file":       "as_picture offset path workspace -> content content_base64 new_workspace next_offset",
 		"reset_workspace": "workspace -> existed",
 	}
+	harness.Need(t, "python3")
 	page, err := os.ReadFile("../../docs/mcp.md")
 	harness.NoError(t, err)
 	got := map[string]string{}
-	for tool, err := range connect(t).session.Tools(t.Context(), nil) {
+	for tool, err := range connect(t, "--cow", t.TempDir(), "--allow-apply").session.Tools(t.Context(), nil) {
 		harness.NoError(t, err)
 		inputs := keysOf(t, tool.InputSchema)
 		got[tool.Name] = strings.Join(slices.Concat(inputs, []string{"->"}, keysOf(t, tool.OutputSchema)), " ")

@@ -66,6 +66,8 @@ func enterState(name string, n []uint64) error {
 			return errno
 		}
 		return nil
+	case "timerslack": // nanoseconds
+		return unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(n[0]), 0, 0, 0)
 	case "soft": // resource, value
 		var limit unix.Rlimit
 		if err := unix.Getrlimit(int(n[0]), &limit); err != nil {

@@ -10,19 +10,8 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
-func rootfsTree(t *testing.T) string {
-	t.Helper()
-	tree := os.Getenv("JAIL_TEST_ROOTFS")
-	if tree == "" && os.Getenv("CI") != "" {
-		t.Fatal("JAIL_TEST_ROOTFS is not set")
-	} else if tree == "" {
-		t.Skip("JAIL_TEST_ROOTFS is not set: scripts/rootfs builds a Debian tree and prints its path")
-	}
-	return tree
-}
-
 func TestRootFSReplacesTheHostsSystem(t *testing.T) {
-	tree := rootfsTree(t)
+	tree := harness.RootFS(t)
 	programs, err := os.ReadDir(filepath.Join(tree, "usr/bin"))
 	if err != nil {
 		t.Fatal(err)
@@ -41,7 +30,7 @@ func TestRootFSReplacesTheHostsSystem(t *testing.T) {
 }
 
 func TestRootFSRunsItsOwnPrograms(t *testing.T) {
-	tree := rootfsTree(t)
+	tree := harness.RootFS(t)
 	pool := harness.NewPool(t, nsjail.Config{RootFS: tree}, 1)
 	for script, want := range map[string]string{
 		"cat /etc/debian_version":                    harness.ReadFile(t, filepath.Join(tree, "etc/debian_version")),
@@ -57,7 +46,7 @@ func TestRootFSRunsItsOwnPrograms(t *testing.T) {
 }
 
 func TestRootFSIsReadOnlyAndTakesGrants(t *testing.T) {
-	tree, shared := rootfsTree(t), t.TempDir()
+	tree, shared := harness.RootFS(t), t.TempDir()
 	// /var/tmp is open to everybody, so only the mount can refuse it.
 	got := harness.Jail(t, "run", "--rootfs", tree, "--rw", shared+":/opt/new/shared", "touch", "/var/tmp/canary", "/opt/new/shared/made")
 	if got.Exit != 1 || strings.Count(got.Stderr, "\n") != 1 || !strings.Contains(got.Stderr, "Read-only file system") {

@@ -77,6 +77,22 @@ func TestProfilesHaveRoomInTmpAndCanExecuteThere(t *testing.T) {
 	}
 }
 
+// With --target, pip unpacks in /tmp first.
+func TestPipInstallsALargeWheel(t *testing.T) {
+	harness.SkipInVM(t)
+	harness.Need(t, "python3")
+	if got := execCode(t, "python", "import pip"); got.Exit != 0 {
+		t.Skipf("the profile's Python has no pip: %+v", got)
+	}
+	harness.WantOutput(t, execCode(t, "python", `import os, subprocess, sys, zipfile
+with zipfile.ZipFile("big-1-py3-none-any.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
+    wheel.writestr("big.dat", bytes(70 << 20))
+    for name, text in ("METADATA", "Metadata-Version: 2.1\nName: big\nVersion: 1"), ("WHEEL", "Wheel-Version: 1.0"), ("RECORD", ""):
+        wheel.writestr("big-1.dist-info/" + name, text)
+subprocess.run([sys.executable, "-m", "pip", "install", "-qq", "--no-index", "--target", "site", wheel.filename], check=True)
+print(os.path.getsize("site/big.dat") >> 20)`, "--memory", "512m"), "70\n")
+}
+
 func TestSignalGroupReachesTheProgramsChildren(t *testing.T) {
 	output, outputEnd := io.Pipe()
 	defer output.Close()
@@ -90,4 +106,11 @@ func TestSignalGroupReachesTheProgramsChildren(t *testing.T) {
 	if result := harness.Wait(t, process); result.ExitCode != 128+int(syscall.SIGINT) {
 		t.Errorf("%+v", result.Report())
 	}
+}
+
+func TestSourceCodeCanOpenATerminal(t *testing.T) {
+	harness.SkipInVM(t)
+	harness.Need(t, "python3")
+	const code = `import os; outer, inner = os.openpty(); os.write(outer, b"hi\n"); print(os.ttyname(inner), os.read(inner, 9))`
+	harness.WantOutput(t, execCode(t, "python", code), "/dev/pts/0 b'hi\\n'\n")
 }

@@ -57,6 +57,39 @@ func TestC18SocketsAreBoundedInTheHostsNetwork(t *testing.T) {
 	}
 }
 
+func TestC18SocketsAreBoundedInAWorkspace(t *testing.T) {
+	for _, kind := range []string{"tcp", "unaccepted", "corked"} {
+		w, err := nsjail.NewWorkspace(t.Context(), nsjail.Config{}, nsjail.WorkspaceOptions{
+			Limits: nsjail.Limits{Memory: smallLimit}, In: []nsjail.File{{Name: "hoard", Data: compiledHoard(t), Mode: 0o755}},
+		})
+		harness.NoError(t, err)
+		t.Cleanup(func() { harness.NoError(t, w.Close()) })
+		// The first is the control, and the last shows that the workspace lives on.
+		for _, greedy := range []bool{false, true, false} {
+			args := []string{"./hoard", kind, "1", "1"}
+			if greedy {
+				args = []string{"./hoard", kind, fmt.Sprint(3 * smallLimit / 4), "4"}
+			}
+			job, err := w.Start(t.Context(), nsjail.Command{Args: args, Stdin: greedy, LeaveNothing: true})
+			harness.NoError(t, err)
+			output := job.Attach(0)
+			if chunk, err := output.Next(t.Context()); err == nil && number(t, string(chunk.Data)) < 2*smallLimit {
+				_ = job.CloseStdin() // The kernel has bounded it. It may have ended, or have no input.
+			}
+			output.Close()
+			result, err := job.Wait(t.Context())
+			harness.NoError(t, err)
+			if result.Status != nsjail.OK && (!greedy || result.Status != nsjail.MemoryLimit) {
+				t.Errorf("%q: got %s", args, result.Status)
+			}
+			harness.Eventually(t, "the memory is free again", func() bool {
+				usage, err := w.Usage()
+				return err == nil && usage.Memory < smallLimit/2
+			})
+		}
+	}
+}
+
 func TestC18PeakCountsSocketBuffers(t *testing.T) {
 	pool := harness.NewPool(t, nsjail.Config{}, 1)
 	for _, kind := range []string{"tcp", "udp"} {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jail/jail/integration/harness"
 )
@@ -203,3 +204,14 @@ func bashSubmission(code string, pairs ...any) object {
 
 // endless outlasts every wait of the tests, given --max-timeout 10m.
 func endless() object { return bash("echo up; sleep 600", "limits", object{"timeout_ms": 600_000}) }
+
+// awaitableEndless also returns a function that waits until the program runs. The metric
+// jaild_jobs_running rises before that, while a job is still being read.
+func awaitableEndless(t *testing.T) (request object, awaitRun func()) {
+	seconds := fmt.Sprintf("600.%d", time.Now().UnixNano())
+	isIt := func(pid int) bool { return strings.Contains(harness.ProcFile(pid, "cmdline"), seconds) }
+	return with(endless(), "code", "sleep "+seconds), func() {
+		t.Helper()
+		harness.Eventually(t, "the program runs", func() bool { return len(harness.PIDsWhere(isIt)) > 0 })
+	}
+}

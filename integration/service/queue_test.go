@@ -209,8 +209,10 @@ func TestAcrossMachines(t *testing.T) {
 	d.post(t, "/v1/execute", bash("cat", "stdin", large, "limits", object{"output_bytes": 4 << 20})).want(t, 200, "stdout", large)
 
 	ctx, leave := context.WithCancel(t.Context())
-	d.later(ctx, "/v1/execute", endless())
+	request, awaitRun := awaitableEndless(t)
+	d.later(ctx, "/v1/execute", request)
 	one.awaitMetric(t, "jaild_jobs_running", 1)
+	awaitRun()
 	leave()
 	one.awaitMetric(t, `jaild_jobs_total{kind="execute",language="bash",status="canceled"}`, 1)
 	d.awaitMetric(t, "jaild_queue_jobs", 0)

@@ -169,8 +169,10 @@ func TestL9AJobIsCanceledOnAnyMachine(t *testing.T) {
 	d, js := serve(t, append(args, "--no-worker", "--queue", "2")...), jetStream(t, url)
 	worker := setup{}.start(t, "worker", args...)
 	d.awaitLanguage(t, "bash")
-	running := d.postJob(t, with(endless(), "stdin_base64", randomBytes(200_000)))
+	request, awaitRun := awaitableEndless(t)
+	running := d.postJob(t, with(request, "stdin_base64", randomBytes(200_000)))
 	worker.awaitMetric(t, "jaild_jobs_running", 1)
+	awaitRun()
 	queued := d.postJob(t, with(endless(), "stdin_base64", randomBytes(20_000)))
 	d.post(t, "/v1/jobs", object{"execute": bash("true")}).want(t, 503)
 

@@ -227,7 +227,8 @@ func TestV5OutputBeforeAKillIsReturned(t *testing.T) {
 				r := run(t, c.limits, "say last-words "+c.steps)
 				return r, r.Status == c.want && r.Stdout == "last-words\n"
 			}
-			if c.want == nsjail.WallTimeLimit { // only the clock can end it before it has printed
+			// A time limit can end it before it has printed. An emulated CPU counts the host's stalls as CPU time.
+			if c.want == nsjail.WallTimeLimit || c.want == nsjail.CPUTimeLimit && harness.InVM() {
 				harness.Usually(t, "the output before the deadline", attempt)
 			} else if r, ok := attempt(); !ok {
 				t.Errorf("%s: %+v", c.steps, r)

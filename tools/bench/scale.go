@@ -56,18 +56,7 @@ func idleMemory() {
 	defer pool.Close()
 	report := func(when string) float64 {
 		time.Sleep(100 * time.Millisecond)
-		var total, inits int
-		for _, status := range must(filepath.Glob("/proc/[0-9]*/status")) {
-			text, _ := os.ReadFile(status) // it may have ended
-			if strings.HasPrefix(string(text), "Name:\tjail-init\n") && number(string(text), "PPid:") == os.Getpid() {
-				total += number(string(must(os.ReadFile(filepath.Dir(status)+"/smaps_rollup"))), "Pss:")
-				inits++
-			}
-		}
-		if inits != size {
-			log.Panicf("found %d inits of %d", inits, size)
-		}
-		mebibytes := float64(total) / size / 1024
+		mebibytes := initPSS(size)
 		fmt.Printf("  %-34s %9.2f MiB\n", when, mebibytes)
 		return mebibytes
 	}
@@ -77,6 +66,22 @@ func idleMemory() {
 		ok(pool.Run(ctx, limited(truePath)))
 	}
 	atMost("PSS of an idle warm sandbox, MiB", max(fresh, report(fmt.Sprintf("after %d runs each", runs/size))), 4)
+}
+
+// initPSS returns the mean PSS of our inits, in MiB. There must be count of them.
+func initPSS(count int) float64 {
+	var total, inits int
+	for _, status := range must(filepath.Glob("/proc/[0-9]*/status")) {
+		text, _ := os.ReadFile(status) // it may have ended
+		if strings.HasPrefix(string(text), "Name:\tjail") && number(string(text), "PPid:") == os.Getpid() {
+			total += number(string(must(os.ReadFile(filepath.Dir(status)+"/smaps_rollup"))), "Pss:")
+			inits++
+		}
+	}
+	if inits != count {
+		log.Panicf("found %d inits of %d", inits, count)
+	}
+	return float64(total) / float64(count) / 1024
 }
 
 func number(text, key string) int {

@@ -3,6 +3,7 @@ package images_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -186,4 +187,23 @@ func TestOnlyTheFirstRunNeedsTheHelper(t *testing.T) {
 	harness.WantMessage(t, run(), 125, "needs jail-unpack", "go install")
 	pull(t, name)
 	harness.WantOutput(t, run(), "ran\n")
+}
+
+func TestAnImageThatIsRemovedAfterItsUnpackingIsUnpackedAgain(t *testing.T) {
+	harness.SkipInVM(t)
+	for removals, ran := range map[int]bool{1: true, 100: false} {
+		oci.NewStore(t)
+		dir, name := t.TempDir(), withBash(t, nil).Write(t)
+		jail := harness.WriteProgram(t, dir, "jail", harness.ReadFile(t, harness.Binary(t, "jail")))
+		harness.WriteProgram(t, dir, "jail-unpack", fmt.Sprintf(
+			"#!/bin/sh -e\n'%s' \"$@\"\necho >>\"$0.calls\"\n[ $(wc -l <\"$0.calls\") -gt %d ] || '%s' image remove '%s'\n",
+			harness.Binary(t, "jail-unpack"), removals, jail, name))
+		cmd := harness.Command(t, "run", "--image", name, "sh", "-c", "echo ran")
+		cmd.Path = jail
+		if outcome := harness.Finish(t, cmd); ran {
+			harness.WantOutput(t, outcome, "ran\n")
+		} else {
+			harness.WantMessage(t, outcome, 125, "is not in the image store")
+		}
+	}
 }

@@ -66,7 +66,9 @@ func open(ctx context.Context, text string) (*Image, error) {
 		return nil, Error(text, err)
 	}
 	image, err := openCurrent(ref)
-	if ref.Path != "" && (errors.Is(err, ErrNotFound) || errors.Is(err, errDamaged)) {
+	// Somebody may remove the image, or change its source, before we have opened it.
+	const tries = 3
+	for try := 0; try < tries && ref.Path != "" && (errors.Is(err, ErrNotFound) || errors.Is(err, errDamaged)); try++ {
 		if err := RunHelper(ctx, text); err != nil {
 			return nil, err
 		}

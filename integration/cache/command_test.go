@@ -107,10 +107,8 @@ func TestATerminalIsToldOfAFillOnce(t *testing.T) {
 		harness.WriteFile(t, u.dir, "a.word", "usual")
 		harness.WriteFile(t, u.dir, "problem/1.in", "")
 		harness.WriteFile(t, u.dir, "problem/1.out", "v1 usual\n")
-		u.wrapper = []string{"sh", "-c", `exec "$0" -qec '"$JAIL" '"$2 $3 $4" /dev/null`, harness.Need(t, "script")}
-		u.env = append(u.env, "JAIL="+harness.Binary(t, "jail"))
 		for _, told := range []int{1, 0} {
-			got := u.jail(args...)
+			got := u.onTerminal(args...)
 			if got.Exit != 0 || strings.Count(got.Stdout, "jail: filling the cache of word (usual)") != told {
 				t.Errorf("%q: want %d messages, got %#v", args, told, got)
 			}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,6 +52,14 @@ func (u *user) command(args ...string) *exec.Cmd {
 func (u *user) jail(args ...string) harness.Outcome {
 	u.Helper()
 	return harness.Finish(u, u.command(args...))
+}
+
+// onTerminal returns both streams as Stdout. The arguments must need no quoting.
+func (u *user) onTerminal(args ...string) harness.Outcome {
+	u.Helper()
+	cmd := exec.CommandContext(u.Context(), harness.Need(u, "script"), "-qec", `"$JAIL" `+strings.Join(args, " "), os.DevNull)
+	cmd.Dir, cmd.Env = u.dir, append(slices.Clip(u.env), "JAIL="+harness.Binary(u, "jail"))
+	return harness.Finish(u, cmd)
 }
 
 func (u *user) execCommand(name string, flags ...string) *exec.Cmd {

@@ -253,6 +253,17 @@ func TestARefusedHostCanBeGrantedAsItIsNamed(t *testing.T) {
 	harness.WantOutput(t, d.shell(run+hint[2]+" "+hint[1]+curl), "served")
 }
 
+// A loopback address that is granted with no port gets no relay.
+func TestAClientThatNoRelayServesIsToldOfTheHostsNetwork(t *testing.T) {
+	harness.Need(t, "/usr/bin/curl")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "served") }))
+	defer server.Close()
+	run := harness.Binary(t, "jail") + " run --timeout 5m "
+	d, curl := newDesk(t), " curl -fsS --noproxy '*' "+server.URL
+	hint := d.hint(run+"--explain --net relay --allow-host 127.0.0.1"+curl, `only (--net host) would`)
+	harness.WantOutput(t, d.shell(run+hint[1]+curl), "served")
+}
+
 // hint wants a command to fail, and returns the match of pattern in its message.
 func (d *desk) hint(command, pattern string) []string {
 	d.Helper()

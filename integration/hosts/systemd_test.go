@@ -2,6 +2,7 @@ package hosts_test
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +50,15 @@ func TestSystemdRoot(t *testing.T) {
 		h := service("-p", "Delegate=yes")
 		checkWorks(t, h, cgroupRoot+"/system.slice/run-*.service")
 		checkLibrary(t, h, movesToChildAndBack)
+	})
+	t.Run("service that cannot reach systemd", func(t *testing.T) {
+		const cutOff = "InaccessiblePaths=-/run/dbus /run/systemd/private"
+		refused := service("-p", cutOff).jail(t, "run", "true")
+		hint := regexp.MustCompile(`give the service (\S+),`).FindStringSubmatch(refused.Stderr)
+		if refused.Exit != 125 || hint == nil {
+			t.Fatalf("want a refusal with a setting; got %+v", refused)
+		}
+		checkLimits(t, service("-p", cutOff, "-p", hint[1]))
 	})
 	// jail's pid in there is 2, which to systemd is another process.
 	t.Run("pid namespace", func(t *testing.T) {

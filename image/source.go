@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -187,9 +188,13 @@ func fromLayout(dir, tag string) (*source, error) {
 		if own != "" && !slices.Contains(tags, own) {
 			tags = append(tags, own)
 		}
-		if tag == "" || tag == own || sameName(tag, entry.Annotations["io.containerd.image.name"]) {
+		if tag == "" && own != "" || tag != "" && (tag == own || sameName(tag, entry.Annotations["io.containerd.image.name"])) {
 			chosen = append(chosen, entry)
 		}
+	}
+	// Beside a tag, an entry with none is an image that the tag has left.
+	if tag == "" && tags == nil {
+		chosen = listed.Manifests
 	}
 	several := slices.ContainsFunc(chosen, func(entry v1.Descriptor) bool { return entry.Digest != chosen[0].Digest })
 	if tag == "" && several && len(tags) > 1 || tag != "" && chosen == nil {
@@ -198,6 +203,12 @@ func fromLayout(dir, tag string) (*source, error) {
 	entry, err := choosePlatform(chosen)
 	if err != nil {
 		return nil, err
+	}
+	isRival := func(other v1.Descriptor) bool {
+		return other.Digest != entry.Digest && reflect.DeepEqual(other.Platform, entry.Platform)
+	}
+	if slices.ContainsFunc(chosen, isRival) {
+		return nil, errors.New("it holds several images, and no tag tells them apart: write the one that you want with a tag of its own")
 	}
 	return repository{layout.Path(dir).Blob, layout.Path(dir).Blob}.source(entry)
 }

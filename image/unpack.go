@@ -123,6 +123,9 @@ func isCorrupt(err error) bool {
 // finish makes the tree fit for a sandbox, and returns the image's defaults.
 func finish(t *tree, config v1.Config) (record imagestore.Record, err error) {
 	record.Entrypoint, record.Cmd = config.Entrypoint, config.Cmd
+	if slices.Equal(record.Entrypoint, []string{""}) { // This is how a Dockerfile drops its base's.
+		record.Entrypoint = nil
+	}
 	// A command with such an entry would be refused.
 	record.Env = slices.DeleteFunc(config.Env, func(entry string) bool { return strings.Index(entry, "=") < 1 })
 	if record.Dir, err = makeWorkDir(t, path.Join("/", config.WorkingDir)); err != nil {

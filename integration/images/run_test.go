@@ -43,6 +43,12 @@ func TestTheImageGivesTheDefaults(t *testing.T) {
 	harness.WantMessage(t, harness.Jail(t, "run", "--image", marked(t, "").Write(t)), 125, "no command of its own")
 }
 
+func TestAnEmptyEntryPointIsNone(t *testing.T) {
+	oci.NewStore(t)
+	name := withBash(t, oci.Object{"Entrypoint": []string{""}, "Cmd": []string{"sh", "-c", "echo ran"}}).Write(t)
+	harness.WantOutput(t, harness.Jail(t, "run", "--image", name), "ran\n")
+}
+
 func TestAWritableRootLeavesTheStoreAlone(t *testing.T) {
 	harness.NeedOverlays(t)
 	oci.NewStore(t)

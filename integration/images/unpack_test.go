@@ -256,6 +256,10 @@ func TestATagChoosesInADirectory(t *testing.T) {
 	wantMark(t, name+":app:one", "one")
 	wantRefusal(t, name, image.Options{}, "several images", `["one" "two"]`)
 	wantRefusal(t, name+":three", image.Options{}, `no image called "three"`)
+
+	// skopeo and buildah leave the old image listed, without its name, when a tag is written again.
+	wantMark(t, l.List(t, l.Add(t, marked(t, "old")), tagged("latest")), "latest")
+	wantRefusal(t, l.List(t, l.Add(t, marked(t, "old")), l.Add(t, marked(t, "new"))), image.Options{}, "several images", "no tag tells them apart")
 }
 
 // saved returns what `docker save` writes, before version 25 or since. Each image has its

@@ -55,7 +55,8 @@ func (s *Sandbox) Changes(ctx context.Context) (changes []Change, err error) {
 // directory, any permission but the one to execute, or what lies in .git.
 //
 // With [ErrConflict] the patch is complete. It leaves each file that the host has changed
-// too, and adds the program's version as NAME.sandbox.
+// too, and adds the program's version as NAME.sandbox. It does the same for a file in the
+// place of what git cannot remove: a FIFO, a socket, or a directory that holds an empty one.
 func (s *Sandbox) Diff(ctx context.Context, to io.Writer) error {
 	return s.withInstance(ctx, func(inst *instance) error { return inst.diff(ctx, to) })
 }
@@ -116,11 +117,21 @@ func (inst *instance) diff(ctx context.Context, to io.Writer) error {
 	if err := scan.WritePatch(ctx, to); err != nil {
 		return err
 	}
+	const aside = ", so the patch leaves the host's version, and adds the program's with " + cow.AsideSuffix + " after its name"
 	if paths := scan.Conflicts(); paths != nil {
-		return fmt.Errorf("%s %w, so the patch leaves the host's version, and adds the program's with %s after its name", someOf(paths), ErrConflict, cow.ConflictSuffix)
+		err = fmt.Errorf("%s %w"+aside, someOf(paths), ErrConflict)
 	}
-	return nil
+	if paths := scan.Blocked(); paths != nil {
+		err = errors.Join(err, blockedError("git cannot remove "+someOf(paths)+aside))
+	}
+	return err
 }
+
+// A blockedError is an ErrConflict for which the host need not have changed anything.
+type blockedError string
+
+func (e blockedError) Error() string { return string(e) }
+func (e blockedError) Unwrap() error { return ErrConflict }
 
 // scanToApply scans every grant, and fails unless its changes may be applied. The caller
 // closes the scans in both cases.

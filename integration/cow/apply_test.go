@@ -91,10 +91,29 @@ func TestSensitiveChangesNeedConsent(t *testing.T) {
 	}
 }
 
+func TestTheHooksOfEveryRepositoryNeedConsent(t *testing.T) {
+	harness.Need(t, "git")
+	const repository = "git init -q main; cd main; git config core.hooksPath tools/hooks; mkdir tools; "
+	for name, c := range map[string]struct{ setUp, grant, hooks string }{
+		"within the grant": {"", ".", "main/tools/hooks"},
+		"around the grant": {"", "main/tools", "hooks"},
+		"a worktree":       {"git -c user.name=a -c user.email=a@example.org commit -qm first --allow-empty; git worktree add -q ../other", "other", "tools/hooks"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := filepath.Join(project(t, repository+c.setUp), c.grant)
+			sandbox := changed(t, dir, "mkdir -p "+c.hooks+"; cd "+c.hooks+"; touch pre-commit ../harmless")
+			wantRefusal(t, sandbox, dir, nsjail.ErrSensitive, c.hooks+`/pre-commit" is`)
+			harness.NoError(t, sandbox.Discard(t.Context()))
+			inWork(t, sandbox, "touch harmless")
+			apply(t, sandbox)
+		})
+	}
+}
+
 func TestACommitNeedsNoConsent(t *testing.T) {
 	harness.Need(t, "git")
 	const git = "git -c user.name=a -c user.email=a@example.org "
-	dir := project(t, "git init -q; echo 1 > f; git add f; "+git+"commit -qm first")
+	dir := project(t, "git init -q; echo 1 > f; git add f; "+git+"commit -qm first; git config rerere.enabled true")
 	looked := inWork(t, harness.NewSandbox(t, cowConfig(dir)), "cp .git/index /tmp; touch -d @1000000000 f; git status; ! cmp .git/index /tmp/index")
 	wantChanges(t, looked.Changes)
 	wantChanges(t, inWork(t, harness.NewSandbox(t, cowConfig(dir)), "git update-index --chmod +x f").Changes, "modified .git/index")
@@ -106,6 +125,13 @@ func TestACommitNeedsNoConsent(t *testing.T) {
 	if got := onHost(t, dir, "git fsck --no-dangling; git status --short; git log --format=%s"); got != "second\nfirst\n" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestAnIndexWithIntendedFilesIsComparedToo(t *testing.T) {
+	harness.Need(t, "git")
+	dir := project(t, "git init -q; touch a f; git add f; git add -N a")
+	wantChanges(t, inWork(t, harness.NewSandbox(t, cowConfig(dir)), "cp .git/index /tmp; touch -d @1000000000 f; git status; ! cmp .git/index /tmp/index").Changes)
+	wantChanges(t, inWork(t, harness.NewSandbox(t, cowConfig(dir)), "git update-index --skip-worktree f").Changes, "modified .git/index")
 }
 
 func TestHugeSparseFileIsRefused(t *testing.T) {

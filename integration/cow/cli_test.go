@@ -71,6 +71,15 @@ func TestPatchForAPartOfARepositoryHasItsCommand(t *testing.T) {
 	}
 }
 
+func TestAPatchInTheGrantLeavesItselfOut(t *testing.T) {
+	harness.Need(t, "git")
+	dir := project(t, "")
+	got := runIn(t, dir, "--diff", dir+"/patch", "sh", "-c", "rm patch; echo work > f")
+	if got.Exit != 0 || onHost(t, dir, "git apply patch; cat f") != "work\n" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestWrittenDataIsBounded(t *testing.T) {
 	got := runIn(t, project(t, ""), "--disk", "1m", "sh", "-c", "head -c 2000000 /dev/zero > big")
 	if got.Exit != 1 || !strings.Contains(got.Stderr, "No space left") || !strings.Contains(got.Stderr, "--disk 64m") {

@@ -92,6 +92,38 @@ func TestAPatchUndoesNothingOfTheHosts(t *testing.T) {
 	wantTree(t, treeOf(t, dir), treeOf(t, project(t, "mkdir d; echo outside | tee both d/new; echo inside | tee both.sandbox mine")))
 }
 
+// git removes every file of a patch before it writes any, so one that it cannot write would cost the user z.
+func TestAPatchPutsAsideWhatGitCouldNotWrite(t *testing.T) {
+	harness.Need(t, "git")
+	for name, c := range map[string]struct {
+		before, inside, outside, after string
+		want                           error
+	}{
+		"a directory that git empties": {"mkdir -p d/e; touch d/e/f", "rm -r d; echo 1 > d", "", "echo 1 > d", nil},
+		"an empty directory":           {"mkdir d", "rmdir d; echo 1 > d", "", "echo 1 > d", nil},
+		"an empty one within":          {"mkdir -p d/empty; touch d/f", "rm -r d; ln -s z d", "", "mkdir -p d/empty; ln -s z d.sandbox", nsjail.ErrConflict},
+		"a repository within":          {"mkdir -p d/.git; touch d/.git/f", "rm -r d; echo 1 > d", "", "mkdir -p d/.git; touch d/.git/f; echo 1 > d.sandbox", nsjail.ErrConflict},
+		"a FIFO within":                {"mkdir d; mkfifo d/f", "rm -r d; echo 1 > d", "", "mkdir d; mkfifo d/f; echo 1 > d.sandbox", nsjail.ErrConflict},
+		"a FIFO":                       {"mkfifo f", "rm f; echo 1 > f", "", "mkfifo f; echo 1 > f.sandbox", nsjail.ErrConflict},
+		"a conflict within":            {"mkdir d; touch d/f", "rm -r d; echo 1 > d", "echo 2 > d/f", "mkdir d; echo 2 > d/f; echo 1 > d.sandbox", nsjail.ErrConflict},
+		"the host's file":              {"", "mkdir -p x/d; echo 1 > x/d/f", "echo 2 > x", "mkdir -p x.sandbox/d; echo 1 > x.sandbox/d/f; echo 2 > x", nsjail.ErrConflict},
+		"an earlier conflict":          {"touch a a.sandbox", "echo 1 > a", "echo 2 > a", "echo 2 > a; touch a.sandbox; echo 1 > a.sandbox.sandbox", nsjail.ErrConflict},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := project(t, "echo old > z; "+c.before)
+			sandbox := changed(t, dir, "echo new > z; "+c.inside)
+			onHost(t, dir, c.outside)
+			var patch strings.Builder
+			if err := sandbox.Diff(t.Context(), &patch); !errors.Is(err, c.want) {
+				t.Errorf("got the error %v, want %v", err, c.want)
+			}
+			onHost(t, dir, "git apply "+harness.WriteFile(t, t.TempDir(), "patch", patch.String()))
+			wantTree(t, treeOf(t, dir), treeOf(t, project(t, "echo new > z; "+c.after)))
+		})
+	}
+}
+
 func TestApplyKeepsTheHostsOtherChanges(t *testing.T) {
 	dir := project(t, "mkdir d; echo 1 > d/f; echo 2 > d/g; echo 3 > d/h; echo 4 > d/i")
 	sandbox := changed(t, dir, "echo mine > d/f; mv d/g d/moved; echo same > d/same")

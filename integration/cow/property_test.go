@@ -2,6 +2,7 @@ package cow
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -127,11 +128,15 @@ func TestChangesMatchAPlainCopy(t *testing.T) {
 				total += len(listed)
 
 				var patch bytes.Buffer
-				harness.NoError(t, sandbox.Diff(t.Context(), &patch))
-				onHost(t, patched, "find . -mindepth 1 -type d -empty -delete") // A checkout has none.
+				err := sandbox.Diff(t.Context(), &patch)
 				git := exec.Command("git", "apply", "--allow-empty", "--whitespace=nowarn")
 				git.Dir, git.Stdin = patched, &patch
 				harness.WantOutput(t, harness.Finish(t, git), "")
+				// What the patch has put aside takes the place of a directory that holds no file.
+				moved := onHost(t, patched, `find . -name '*.sandbox' -print -exec sh -ec 'find "${0%.*}" -type d -delete; mv "$0" "${0%.*}"' {} ';' 2>/dev/null || :`)
+				if moved == "" && err != nil || moved != "" && !errors.Is(err, nsjail.ErrConflict) {
+					t.Errorf("%q were put aside, with the error %v", moved, err)
+				}
 				wantTree(t, asGitSees(treeOf(t, patched)), asGitSees(want))
 				wantTree(t, treeOf(t, dir), before)
 

@@ -105,12 +105,7 @@ func (st *Staging) chown(dir int, name string, now file) error {
 // Conflicts returns the paths that the host has changed since the scan.
 func (st *Staging) Conflicts() (paths []string) {
 	for _, e := range st.edits {
-		var now file
-		if dir, err := openBeneath(st.Host, path.Dir(e.path), dirFlags); err == nil {
-			now, _ = examine(dir, path.Base(e.path)) // After an error it counts as missing.
-			unix.Close(dir)
-		}
-		if now.id != e.old.id || now.ctime != e.old.ctime {
+		if now := lookUp(st.Host, e.path); now.id != e.old.id || now.ctime != e.old.ctime {
 			paths = append(paths, e.path)
 		}
 	}

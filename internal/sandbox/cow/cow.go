@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"strconv"
 	"strings"
 
@@ -164,6 +165,17 @@ func examine(dir int, name string) (file, error) {
 	target, err := rawfs.Readlink(dir, name)
 	f.target = target
 	return f, err
+}
+
+// lookUp examines a path beneath top. After an error it counts as missing.
+func lookUp(top int, untrustedPath string) file {
+	dir, err := openBeneath(top, path.Dir(untrustedPath), dirFlags)
+	if err != nil {
+		return file{}
+	}
+	defer unix.Close(dir)
+	found, _ := examine(dir, path.Base(untrustedPath))
+	return found
 }
 
 // openRegular opens nothing else, since opening a FIFO or a device can block or have side effects.

@@ -19,28 +19,33 @@ func (s *Scan) isRefreshedIndex(name string) bool {
 }
 
 // stagedEntries returns the mode, hash, flags and path of every entry. It returns nil for
-// all but the usual format: version 2, with SHA-1 hashes and no extension that is required.
+// all but the usual formats: versions 2 and 3, with SHA-1 hashes and no extension that is required.
 // It takes the results of opening the index, and closes it.
 func stagedEntries(file *os.File, err error) []byte {
 	const (
 		maxSize, headerSize, hashSize = 64 << 20, 12, 20
 		modeAt, hashAt, flagsAt       = 24, 40, 60
-		pathAt, pathSizeMask          = 62, 0xfff
+		fixedSize, pathSizeMask       = 62, 0xfff
+		hasMoreFlags                  = 0x4000
 	)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
 	index, err := io.ReadAll(io.LimitReader(file, maxSize))
-	if err != nil || len(index) < headerSize || !bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00\x02")) {
+	if err != nil || len(index) < headerSize || !bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00")) || index[7] != 2 && index[7] != 3 {
 		return nil
 	}
 	staged, rest := []byte{}, index[headerSize:]
 	for range binary.BigEndian.Uint32(index[8:]) {
-		if len(rest) < pathAt {
+		if len(rest) < fixedSize {
 			return nil
 		}
-		end := pathAt + int(binary.BigEndian.Uint16(rest[flagsAt:])&pathSizeMask)
+		flags, pathAt := binary.BigEndian.Uint16(rest[flagsAt:]), fixedSize
+		if flags&hasMoreFlags != 0 {
+			pathAt += 2
+		}
+		end := pathAt + int(flags&pathSizeMask)
 		padded := end/8*8 + 8
 		if len(rest) < padded || bytes.IndexByte(rest[pathAt:], 0) != end-pathAt {
 			return nil

@@ -9,10 +9,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/fspath"
 )
@@ -29,33 +31,40 @@ func InPatch(name string) bool {
 // file's mode only whether its owner may execute it.
 //
 // The patch is against the host's present files, so an entry for a conflict would undo the
-// host's change. The program's version of such a file is added under another name instead.
+// host's change. The program's version of such a file is put aside, as is one that is [Scan.Blocked].
 func (s *Scan) WritePatch(ctx context.Context, to io.Writer) error {
 	if err := s.checkGrowth(true); err != nil {
 		return err
 	}
 	w := bufio.NewWriter(to)
-	for _, e := range s.edits {
+	own, names := idOf(to), s.patchNames()
+	for i, e := range s.edits {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if !InPatch(e.path) {
+		// The patch itself may lie in the grant, where a command such as `git clean` removes it.
+		if !InPatch(e.path) || e.old.exists() && e.old.id == own {
 			continue
 		}
-		if err := s.writeEdit(w, e); err != nil {
+		if err := s.writeEdit(w, e, names[i]); err != nil {
 			return fspath.Error("write the patch for", e.path, err)
 		}
 	}
 	return w.Flush()
 }
 
-// ConflictSuffix ends the name under which a patch adds a file that the host has changed too.
-const ConflictSuffix = ".sandbox"
+// idOf returns the id of the file that w writes to, or zeros if it is no file.
+func idOf(w io.Writer) [2]uint64 {
+	var st unix.Stat_t
+	if file, ok := w.(*os.File); ok {
+		_ = unix.Fstat(int(file.Fd()), &st) // Writing to it will fail too.
+	}
+	return [2]uint64{st.Dev, st.Ino}
+}
 
-func (s *Scan) writeEdit(w *bufio.Writer, e edit) error {
-	name := e.path
-	if e.conflict {
-		name, e.old = name+ConflictSuffix, file{}
+func (s *Scan) writeEdit(w *bufio.Writer, e edit, name string) error {
+	if name != e.path {
+		e.old = file{}
 	}
 	old, err := openBlob(s.Host, e.path, e.old)
 	if err != nil {

@@ -228,7 +228,7 @@ type Change struct {
 func (s *Scan) Changes() (changes []Change) {
 	sensitive := s.findSensitive()
 	for i, e := range s.edits {
-		hasListedContent := i+1 < len(s.edits) && fspath.Within(s.edits[i+1].path, e.path)
+		hasListedContent := s.nextIsWithin(i, e.path)
 		add := func(f file, kind string) {
 			change := Change{Path: e.path, Kind: kind, Sensitive: sensitive.holds(e)}
 			if f.isDir() {

@@ -1,14 +1,11 @@
 package cow
 
 import (
-	"io"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/jail/jail/internal/fspath"
-	"github.com/jail/jail/internal/sandbox/early/rawfs"
 )
 
 // Files and directories, at any depth, whose content a tool on the host runs when nobody has
@@ -23,38 +20,23 @@ var runsUnasked = []string{
 // What git only reads as data, at the top of its directory. So do all names that end in _head.
 var gitData = []string{
 	"objects", "refs", "reftable", "logs", "lfs", "index", "head", "packed-refs", "shallow",
-	"commit_editmsg", "merge_msg", "merge_mode", "squash_msg", "auto_merge",
+	"commit_editmsg", "merge_msg", "merge_mode", "squash_msg", "auto_merge", "merge_rr", "rr-cache",
 }
 
 // A sensitiveSet knows which edits could run code on the host later.
 type sensitiveSet struct {
 	scan    *Scan
-	hooks   []string        // where the host's repository keeps hooks outside .git
+	hooks   []string        // where the host's repositories keep hooks
 	gitDirs map[string]bool // directories that gain or change a HEAD, and so may be bare repositories
 }
 
 func (s *Scan) findSensitive() sensitiveSet {
-	set := sensitiveSet{scan: s, gitDirs: map[string]bool{}}
-	if len(s.edits) == 0 {
-		return set
-	}
+	set := sensitiveSet{scan: s, hooks: s.findHooks(), gitDirs: map[string]bool{}}
 	for _, e := range s.edits {
 		if name := path.Base(e.path); name == "HEAD" && e.now.exists() {
 			set.gitDirs[path.Dir(e.path)] = true
 		} else if name == "config" && s.hostHas(path.Join(path.Dir(e.path), "HEAD")) {
 			set.gitDirs[path.Dir(e.path)] = true
-		}
-	}
-	for _, dir := range []string{filepath.Join(s.Dir, ".git/hooks"), s.hooksPath()} {
-		names, _ := rawfs.List(s.Host, dir) // Most directories have no hooks.
-		for _, name := range append(names, ".") {
-			hook := filepath.Join(dir, name)
-			if target, err := filepath.EvalSymlinks(hook); err == nil {
-				hook = target
-			}
-			if relative, inside := strings.CutPrefix(hook, s.Dir+"/"); inside {
-				set.hooks = append(set.hooks, relative)
-			}
 		}
 	}
 	return set
@@ -68,29 +50,10 @@ func (s *Scan) hostHas(name string) bool {
 	return err == nil
 }
 
-// hooksPath returns core.hooksPath of the host's repository as an absolute path, or "".
-func (s *Scan) hooksPath() (dir string) {
-	config, err := openRegular(s.Host, ".git/config")
-	if err != nil {
-		return ""
-	}
-	defer config.Close()
-	text, _ := io.ReadAll(io.LimitReader(config, 1<<20)) // What was read is searched.
-	for line := range strings.Lines(string(text)) {
-		if key, value, _ := strings.Cut(line, "="); strings.EqualFold(strings.TrimSpace(key), "hooksPath") {
-			dir = strings.Trim(value, " \t\r\n\"")
-		}
-	}
-	if dir == "" || filepath.IsAbs(dir) {
-		return dir
-	}
-	return filepath.Join(s.Dir, dir)
-}
-
 func (set sensitiveSet) holds(e edit) bool {
 	// A link in place of a directory would lead a hook's path to other files.
 	leadsToHook := func(hook string) bool {
-		return fspath.Within(e.path, hook) || e.now.isLink() && fspath.Within(hook, e.path)
+		return hook == "." || fspath.Within(e.path, hook) || e.now.isLink() && fspath.Within(hook, e.path)
 	}
 	if slices.ContainsFunc(set.hooks, leadsToHook) {
 		return true

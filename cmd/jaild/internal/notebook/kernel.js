@@ -11,6 +11,9 @@ const threads = require("node:worker_threads");
 // A cell may declare these names for itself.
 const { process, Buffer, JSON, Promise, setImmediate } = globalThis;
 
+// Node has this parser for its own REPL. It is loaded now, since an interrupt could leave it half loaded.
+const [acorn, walk] = threads.isMainThread ? ["acorn/dist/acorn", "acorn-walk/dist/walk"].map((name) => require(`internal/deps/acorn/${name}`)) : [];
+
 const FRAME_TEXT = 4000;
 const MAX_TEXT = 1 << 20;
 const BUSY_AFTER_MS = 200;
@@ -88,8 +91,6 @@ function rewriteVariables(node, parent) {
  * @returns {{names: string[], functions: string, body: string}}
  */
 function rewrite(code) {
-  // Node has this parser for its own REPL.
-  const [acorn, walk] = ["acorn/dist/acorn", "acorn-walk/dist/walk"].map((name) => require(`internal/deps/acorn/${name}`));
   const options = { ecmaVersion: "latest", allowAwaitOutsideFunction: true, allowImportExportEverywhere: true };
   const parser = new acorn.Parser(options, code);
   const tree = parser.parse();
@@ -153,6 +154,20 @@ function bundle(value) {
   return data;
 }
 
+/**
+ * Returns a stream's write method that keeps no state. An interrupt can stop Node's own halfway,
+ * after which it holds back all output, in memory.
+ * @param {number} fd
+ */
+function writerTo(fd) {
+  return (/** @type {string | Uint8Array} */ chunk, /** @type {any[]} */ ...rest) => {
+    const bytes = typeof chunk === "string" ? Buffer.from(chunk, typeof rest[0] === "string" ? /** @type {any} */ (rest[0]) : "utf8") : chunk;
+    for (let done = 0; done !== bytes.byteLength; ) done += fs.writeSync(fd, bytes, done);
+    if (typeof rest.at(-1) === "function") process.nextTick(rest.at(-1));
+    return true;
+  };
+}
+
 class Kernel {
   marker = Buffer.from(`\xff${process.env.JAIL_KERNEL_MARKER}`, "latin1");
   // Opened anew, these stay blocking whatever a cell or its children do to the standard streams.
@@ -204,9 +219,10 @@ class Kernel {
 
   /**
    * @param {Request} request
+   * @param {() => boolean} isInterrupted
    * @returns {Promise<unknown>} the value of the last expression
    */
-  async run({ code, count }) {
+  async run({ code, count }, isInterrupted) {
     const name = `<cell-${count}>`;
     this.sources.set(name, code.split("\n"));
     let cell;
@@ -227,7 +243,7 @@ class Kernel {
     vm.runInThisContext(cell.functions, options);
     const body = vm.runInThisContext(`async () => {\n${cell.body}\n}`, { ...options, lineOffset: -1 });
     await new Promise(setImmediate); // so that none of our callers is on the stack
-    return body();
+    return isInterrupted() ? undefined : body();
   }
 
   /** @param {Request} request */
@@ -249,7 +265,7 @@ class Kernel {
     };
     this.interrupt = () => finish(() => undefined);
     try {
-      const value = await this.run(request);
+      const value = await this.run(request, () => isOver);
       await new Promise(setImmediate); // so that callbacks which are due print within this cell
       finish(() => (value === undefined ? undefined : { kind: "result", data: bundle(value), is_main: true }));
     } catch (error) {
@@ -261,8 +277,10 @@ class Kernel {
     const fd = fs.openSync("/proc/self/fd/0", "r");
     fs.closeSync(0);
     fs.openSync("/dev/null", "r"); // it gets the lowest number that is free
-    // Output must be in the pipe before the frame that ends its cell.
+    // Output must be in the pipe before the frame that ends its cell, a child's too.
     for (const stream of [process.stdout, process.stderr]) Reflect.get(stream, "_handle").setBlocking(true);
+    process.stdout.write = writerTo(this.stdout);
+    process.stderr.write = writerTo(this.stderr);
 
     const answered = new Int32Array(new SharedArrayBuffer(4));
     const source = `${process.env.JAIL_KERNEL}`;

@@ -226,10 +226,15 @@ def evaluate(tree: ast.Module | ast.Expression, name: str) -> object:
     return wait_for(value) if code.co_flags & CO_COROUTINE else value
 
 
+def ends_in_semicolon(statement: ast.stmt, name: str) -> bool:
+    line = linecache.getline(name, statement.end_lineno or 0).encode()
+    return line[statement.end_col_offset :].lstrip().startswith(b";")
+
+
 def run(source: str, name: str) -> None:
     tree = parse(source, name)
     last = tree.body[-1] if tree.body else None
-    if not isinstance(last, ast.Expr) or source.rstrip().endswith(";"):
+    if not isinstance(last, ast.Expr) or ends_in_semicolon(last, name):
         evaluate(tree, name)
         return
     tree.body.pop()

@@ -92,7 +92,7 @@ func TestPythonCells(t *testing.T) {
 		"def half(n):\n    return 1 // n\nx = 20", "",
 		"half(0)", "!ZeroDivisionError(…by zero)\nTraceback (most recent call last):\n"+
 			`  File "<cell 2>", line 1, in <module>`+"\n    half(0)\n…"+`  File "<cell 1>", line 2, in half`+"\n    return 1 // n\n…",
-		"x + 1", "=21", "_ * 2", "=42", "x;", "", "None", "", "", "", "'grüße😀'", "='grüße😀'",
+		"x + 1", "=21", "_ * 2", "=42", "x;", "", "x # a;", "=20", "'ü'; x ; # quiet", "", "None", "", "", "", "'grüße😀'", "='grüße😀'",
 		"\n    if x:\n      y = 3\n\n    y\n  ", "=3", "  # comment\nif x:\n  y = 4\ny", "=4",
 		"x = = 1", "!SyntaxError(…x = = 1…",
 		"import mine, os, sys; mine.N, os.path.exists('__pycache__')", "=(4, False)",
@@ -178,6 +178,27 @@ func TestAnInterruptKeepsTheState(t *testing.T) {
 			}
 			k.gives("kept", "=1")
 		})
+	}
+}
+
+func TestAnInterruptedPrintLeavesTheOutputWorking(t *testing.T) {
+	k := start(t, "javascript")
+	k.gives("kept = 1", "=1")
+	for _, size := range []int{5000, 20_000, 20_000, 20_000, 60_000, 300_000} {
+		cell := notebook.Cell{Code: fmt.Sprintf("const s = 'x'.repeat(%d); for (;;) console.log(s)", size), Timeout: 50 * time.Millisecond}
+		_, err := k.Kernel.Run(t.Context(), cell, func(notebook.Output) {})
+		harness.NoError(t, err)
+		k.gives("console.log(kept); process.stdout.write('32', 'hex', () => console.error(3)); 4", "1\n2=43\n")
+	}
+}
+
+func TestACellThatIsInterruptedBeforeItsStartNeverRuns(t *testing.T) {
+	k := start(t, "javascript")
+	slowToParse := strings.Repeat("0;", 3000) + "for (;;);"
+	_, summary := k.transcript(notebook.Cell{Code: slowToParse, Timeout: time.Millisecond})
+	got, _ := k.transcript(notebook.Cell{Code: "1 + 1", Timeout: 20 * time.Second})
+	if !summary.TimedOut || got != "=2" {
+		t.Errorf("%+v, and then %q", summary, got)
 	}
 }
 

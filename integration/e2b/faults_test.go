@@ -58,7 +58,18 @@ func TestBadRequestsHarmNoSandbox(t *testing.T) {
 	zipper := gzip.NewWriter(&bomb)
 	_, err := zipper.Write(make([]byte, 2<<20))
 	harness.NoError(t, errors.Join(err, zipper.Close()))
+	s.want(200, "POST", "/files?path=f", "precious", box.headers()...)
 	s.want(413, "POST", "/files?path=f", bomb.String(), box.headers("Content-Encoding", "gzip")...)
+	wantText(t, s.want(200, "GET", "/files?path=f", "", box.headers()...), "precious")
+	var small bytes.Buffer
+	zipper.Reset(&small)
+	_, err = io.WriteString(zipper, "replaced")
+	harness.NoError(t, errors.Join(err, zipper.Close()))
+	s.want(200, "POST", "/files?path=f", small.String(), box.headers("Content-Encoding", "gzip")...)
+	wantText(t, s.want(200, "GET", "/files?path=f", "", box.headers()...), "replaced")
+	if listed := box.call(200, "/filesystem.Filesystem/ListDir", `{"path": "/tmp"}`); strings.Contains(listed, ".jail-") {
+		t.Errorf("a draft is left: %s", listed)
+	}
 	s.want(400, "POST", "/files?path=f", "plain", box.headers("Content-Encoding", "gzip")...)
 	s.want(400, "POST", "/files", "no form", box.headers("Content-Type", "multipart/form-data; boundary=b")...)
 	s.want(400, "POST", "/files", "no path", box.headers()...)

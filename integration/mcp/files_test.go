@@ -1,8 +1,11 @@
 package mcp_test
 
 import (
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/jail/jail/integration/harness"
 )
 
 func TestEditingChangesOnlyWhatIsMeant(t *testing.T) {
@@ -54,4 +57,19 @@ func TestAFailedWriteRemovesNothingThatWasThere(t *testing.T) {
 	c.refuses("not a regular file", "write_file", args{"path": "new/../src", "content": ""})
 	c.refuses("Permission denied", "write_file", args{"path": "newer/../locked", "content": ""})
 	c.prints("a\nb\n", "cat src/file locked")
+}
+
+func TestAWriteKeepsAFilesOwnerAndItsOtherNames(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("needs root")
+	}
+	dir := t.TempDir()
+	theirs := harness.WriteFile(t, dir, "theirs", "old\n")
+	harness.NoError(t, os.Chown(theirs, 1234, 1234))
+	c := connect(t, "--lang", "bash", "--rw", dir+":/project", "--workdir", "/project")
+	c.run("echo old >mine; ln mine other")
+	c.refuses("Permission denied", "write_file", args{"path": "theirs", "content": "new\n"})
+	c.call("write_file", args{"path": "mine", "content": "new\n"})
+	c.prints("mine\nother\ntheirs\nold\nnew\n", "ls -A; cat theirs other")
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jail/jail/integration/harness"
 	"github.com/jail/jail/nsjail"
@@ -221,6 +222,19 @@ func TestChangesAreWatched(t *testing.T) {
 	harness.NoError(t, w.Close())
 	_, err = deep.Next()
 	wantError(t, "after Close", err, nsjail.ErrClosed)
+}
+
+func TestAWatchEndsRatherThanMissFilesOfARenamedDirectory(t *testing.T) {
+	w := plain(t)
+	output(t, w, "mkdir top")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	watcher, err := w.Watch(ctx, "top", true)
+	harness.NoError(t, err)
+	output(t, w, "mv top moved; mkdir moved/new; : >moved/new/f")
+	wantEvents(t, watcher, "create new")
+	_, err = watcher.Next()
+	wantError(t, "after the rename", err, fs.ErrNotExist)
 }
 
 func TestAWriteFromABlockedReaderKeepsNoFile(t *testing.T) {

@@ -34,6 +34,7 @@ type Watcher struct {
 	helper    func() (*Helper, error)
 	dirs      map[int]string // by watch descriptor, relative to root
 	queue     []Event
+	rootGone  bool // its path leads nowhere, so new directories cannot be watched
 }
 
 // Watch starts watching. It calls helper for a new Helper now, and for each new directory.
@@ -115,7 +116,7 @@ func (w *Watcher) control(use func(fd int)) error {
 // Next waits for an event. It is for one goroutine at a time.
 func (w *Watcher) Next() (Event, error) {
 	for len(w.queue) == 0 {
-		if len(w.dirs) == 0 {
+		if len(w.dirs) == 0 || w.rootGone {
 			return Event{}, unix.ENOENT
 		}
 		buf := make([]byte, 4096)
@@ -163,7 +164,9 @@ func (w *Watcher) note(watch int, mask uint32, name string) error {
 			return err
 		}
 		defer h.Close()
-		return ignoreMissing(w.addFromRoot(h, name))
+		err = w.addFromRoot(h, name)
+		w.rootGone = w.rootGone || errors.Is(err, unix.ENOENT)
+		return ignoreMissing(err)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -96,7 +97,7 @@ func (c *call) upload() error {
 			return err
 		}
 		written = append(written, writtenFile{path.Base(name), name, "file"})
-		return c.box.WriteFile(name, uploadReader{content}, 0o644)
+		return c.store(name, uploadReader{content})
 	}
 	name := c.r.URL.Query().Get("path")
 	if kind, parameters, _ := mime.ParseMediaType(c.r.Header.Get("Content-Type")); kind == "multipart/form-data" {
@@ -110,6 +111,27 @@ func (c *call) upload() error {
 		return err
 	}
 	return c.reply(http.StatusOK, written)
+}
+
+// store writes to the file itself, as watchers expect. An upload of unknown size may yet be
+// refused as too large, so it is received whole before it overwrites anything.
+func (c *call) store(name string, content io.Reader) error {
+	if c.r.ContentLength >= 0 && c.r.Header.Get("Content-Encoding") != "gzip" {
+		return c.box.WriteFile(name, content, 0o644)
+	} else if _, err := c.box.Stat(name); err != nil {
+		return c.box.WriteFile(name, content, 0o644)
+	}
+	draft := "/tmp/.jail-upload-" + rand.Text()
+	defer func() { _ = c.box.RemoveAll(draft) }() // It may not have been made.
+	if err := c.box.WriteFile(draft, content, 0o600); err != nil {
+		return err
+	}
+	received, err := c.box.Open(draft)
+	if err != nil {
+		return err
+	}
+	defer received.Close()
+	return c.box.WriteFile(name, received, 0o644)
 }
 
 func (c *call) uploadBody() (io.Reader, error) {

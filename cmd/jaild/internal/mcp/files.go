@@ -240,18 +240,18 @@ func (w *workspace) save(name string, data []byte) error {
 	case old.Mode()&0o222 == 0:
 		return syscall.EACCES
 	}
-	return w.replace(w.followLinks(name), data, old.Mode().Perm())
+	return w.replace(w.followLinks(name), data, old)
 }
 
 // replace puts a complete copy in a file's place. Where it cannot, it writes to the file
 // itself, once the copy has shown that there is room.
-func (w *workspace) replace(name string, data []byte, perm fs.FileMode) error {
+func (w *workspace) replace(name string, data []byte, old fs.FileInfo) error {
 	dir, _ := path.Split(name)
+	perm := old.Mode().Perm()
 	draft := dir + ".jail-" + rand.Text()
 	err := w.WriteFile(draft, bytes.NewReader(data), perm)
-	const umask = 0o022
 	// Renaming fails if the file is a mount point.
-	if err == nil && perm&umask == 0 && w.Rename(draft, name) == nil {
+	if err == nil && w.canStandIn(draft, old) && w.Rename(draft, name) == nil {
 		return nil
 	}
 	_ = w.RemoveAll(draft) // It may not have been made.
@@ -262,6 +262,17 @@ func (w *workspace) replace(name string, data []byte, perm fs.FileMode) error {
 		return err
 	}
 	return w.WriteFile(name, bytes.NewReader(data), perm)
+}
+
+// canStandIn reports whether renaming a draft over a file has the effect of writing to it. It
+// would otherwise change the file's owner or mode, or part it from its other names.
+func (w *workspace) canStandIn(draft string, old fs.FileInfo) bool {
+	info, err := w.Stat(draft)
+	if err != nil {
+		return false
+	}
+	a, b := info.Sys().(*syscall.Stat_t), old.Sys().(*syscall.Stat_t)
+	return a.Uid == b.Uid && a.Gid == b.Gid && a.Mode == b.Mode && b.Mode&0o200 != 0 && b.Nlink == 1
 }
 
 // followLinks returns a path of the same file whose last part is no link.

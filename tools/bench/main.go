@@ -26,9 +26,9 @@ func (s section) hasName(name string) bool {
 }
 
 var sections = []section{
-	{"submissions/cpp", submission("C++ with bits/stdc++.h", bitsSolution, 3, 0.33, 0)},
+	{"submissions/cpp", submission("C++ with bits/stdc++.h", bitsSolution, 9, 0.33, 0)},
 	{"submissions/iostream", submission("C++ with three headers", iostreamSolution, 5, 1.05, 0)},
-	{"submissions/java", submission("Java", javaSolution, 3, 0.85, 0)},
+	{"submissions/java", submission("Java", javaSolution, 7, 0.85, 0)},
 	{"submissions/python", submission("Python", pythonSolution, 15, 1.1, 20)},
 	{"submissions/javascript", submission("JavaScript", javaScriptSolution, 15, 1.1, 20)},
 	{"submissions/c", submission("C", cSolution, 31, 1.1, 20)},

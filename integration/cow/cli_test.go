@@ -78,6 +78,11 @@ func TestAPatchInTheGrantLeavesItselfOut(t *testing.T) {
 	if got.Exit != 0 || onHost(t, dir, "git apply patch; cat f") != "work\n" {
 		t.Errorf("got %+v", got)
 	}
+	dir = project(t, "mkdir out; touch out/f z")
+	got = runIn(t, dir, "--diff", dir+"/out/patch", "sh", "-c", "rm -r out; echo 1 > out; echo 2 > z")
+	if !strings.Contains(got.Stderr, `git cannot remove "out"`) || onHost(t, dir, "git apply out/patch; cat out.sandbox z") != "1\n2\n" {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func TestWrittenDataIsBounded(t *testing.T) {

@@ -225,16 +225,18 @@ func TestChangesAreWatched(t *testing.T) {
 }
 
 func TestAWatchEndsRatherThanMissFilesOfARenamedDirectory(t *testing.T) {
-	w := plain(t)
-	output(t, w, "mkdir top")
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	watcher, err := w.Watch(ctx, "top", true)
-	harness.NoError(t, err)
-	output(t, w, "mv top moved; mkdir moved/new; : >moved/new/f")
-	wantEvents(t, watcher, "create new")
-	_, err = watcher.Next()
-	wantError(t, "after the rename", err, fs.ErrNotExist)
+	for _, rename := range []string{"mv top moved", "mv top moved; mkdir top"} {
+		w := plain(t)
+		output(t, w, "mkdir top")
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		t.Cleanup(cancel)
+		watcher, err := w.Watch(ctx, "top", true)
+		harness.NoError(t, err)
+		output(t, w, rename+"; mkdir moved/new; : >moved/new/f")
+		wantEvents(t, watcher, "create new")
+		_, err = watcher.Next()
+		wantError(t, "after "+rename, err, fs.ErrNotExist)
+	}
 }
 
 func TestAWriteFromABlockedReaderKeepsNoFile(t *testing.T) {

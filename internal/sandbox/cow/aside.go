@@ -13,6 +13,7 @@ import (
 const AsideSuffix = ".sandbox"
 
 // Blocked returns the paths where the program has replaced something that git cannot remove.
+// It is called after WritePatch.
 func (s *Scan) Blocked() (paths []string) {
 	for i, e := range s.edits {
 		if !e.conflict && InPatch(e.path) && s.isBlocked(i) {
@@ -33,7 +34,7 @@ func (s *Scan) isBlocked(i int) bool {
 	for ; s.nextIsWithin(i, top.path); i++ {
 		e := s.edits[i+1]
 		goes := e.old.isRegular() || e.old.isLink() || e.old.isDir() && s.nextIsWithin(i+1, e.path)
-		if !goes || e.conflict || !InPatch(e.path) {
+		if !goes || e.conflict || s.isLeftOut(e) {
 			return true
 		}
 	}
@@ -48,13 +49,14 @@ func (s *Scan) nextIsWithin(i int, dir string) bool {
 // patchNames returns the name that each edit has in a patch.
 func (s *Scan) patchNames() []string {
 	names := make([]string, len(s.edits))
-	movedDir, movedTo := "", ""
+	movedDir, movedTo, taken := "", "", map[string]bool{}
 	for i, e := range s.edits {
 		switch {
 		case movedDir != "" && fspath.Within(e.path, movedDir):
 			names[i] = movedTo + strings.TrimPrefix(e.path, movedDir)
 		case e.conflict || s.isBlocked(i):
-			names[i] = s.freeName(e.path)
+			names[i] = s.freeName(e.path, taken)
+			taken[names[i]] = true
 			if e.now.isDir() && e.old.exists() && !e.old.isDir() { // The host's file stays in its place.
 				movedDir, movedTo = e.path, names[i]
 			}
@@ -65,11 +67,11 @@ func (s *Scan) patchNames() []string {
 	return names
 }
 
-// freeName adds the suffix until neither the host nor the program has that name.
-func (s *Scan) freeName(name string) string {
+// freeName adds the suffix until the name is not taken, and neither the host nor the program has it.
+func (s *Scan) freeName(name string, taken map[string]bool) string {
 	for {
 		name += AsideSuffix
-		if !lookUp(s.Host, name).exists() && !lookUp(s.Layers.Merged, name).exists() {
+		if !taken[name] && !lookUp(s.Host, name).exists() && !lookUp(s.Layers.Merged, name).exists() {
 			return name
 		}
 	}

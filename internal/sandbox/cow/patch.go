@@ -37,13 +37,13 @@ func (s *Scan) WritePatch(ctx context.Context, to io.Writer) error {
 		return err
 	}
 	w := bufio.NewWriter(to)
-	own, names := idOf(to), s.patchNames()
+	s.patchID = idOf(to)
+	names := s.patchNames()
 	for i, e := range s.edits {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		// The patch itself may lie in the grant, where a command such as `git clean` removes it.
-		if !InPatch(e.path) || e.old.exists() && e.old.id == own {
+		if s.isLeftOut(e) {
 			continue
 		}
 		if err := s.writeEdit(w, e, names[i]); err != nil {
@@ -51,6 +51,12 @@ func (s *Scan) WritePatch(ctx context.Context, to io.Writer) error {
 		}
 	}
 	return w.Flush()
+}
+
+// isLeftOut is also true of the patch itself, which may lie in the grant, where a command
+// such as `git clean` removes it.
+func (s *Scan) isLeftOut(e edit) bool {
+	return !InPatch(e.path) || e.old.exists() && e.old.id == s.patchID
 }
 
 // idOf returns the id of the file that w writes to, or zeros if it is no file.

@@ -36,6 +36,7 @@ type Scan struct {
 	copiedDirs []edit          // those whose origin is known, changed or not
 	hostInodes map[uint64]bool // of all that the walk has met
 	unlocked   []edit          // what has been made readable
+	patchID    [2]uint64       // of the file that WritePatch was given
 }
 
 // Scan compares the overlay with the host. Programs may go on running meanwhile.

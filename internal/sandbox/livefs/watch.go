@@ -30,11 +30,12 @@ type Event struct {
 type Watcher struct {
 	inotify   *os.File
 	root      string
+	rootInfo  fs.FileInfo // what was at root when the watch began
 	recursive bool
 	helper    func() (*Helper, error)
 	dirs      map[int]string // by watch descriptor, relative to root
 	queue     []Event
-	rootGone  bool // its path leads nowhere, so new directories cannot be watched
+	rootGone  bool // its path leads nowhere or elsewhere, so new directories cannot be watched
 }
 
 // Watch starts watching. It calls helper for a new Helper now, and for each new directory.
@@ -66,6 +67,11 @@ func (w *Watcher) addFromRoot(h *Helper, name string) error {
 		return err
 	}
 	defer root.release()
+	if w.rootInfo == nil {
+		w.rootInfo = root.info
+	} else if !os.SameFile(w.rootInfo, root.info) {
+		return unix.ENOENT
+	}
 	return w.add(h, root.remote, name, name)
 }
 

@@ -160,10 +160,22 @@ function bundle(value) {
  * @param {number} fd
  */
 function writerTo(fd) {
+  // console.log gives the same callback every time, so a loop of them takes one entry and one tick.
+  let due = { callback: () => {}, count: 0 };
+  const callLater = (/** @type {() => void} */ callback) => {
+    if (due.callback === callback && due.count > 0) return void due.count++;
+    const own = { callback, count: 1 };
+    process.nextTick(() => {
+      const { count } = own;
+      own.count = 0;
+      for (let i = 0; i < count; i++) callback();
+    });
+    due = own;
+  };
   return (/** @type {string | Uint8Array} */ chunk, /** @type {any[]} */ ...rest) => {
     const bytes = typeof chunk === "string" ? Buffer.from(chunk, typeof rest[0] === "string" ? /** @type {any} */ (rest[0]) : "utf8") : chunk;
     for (let done = 0; done !== bytes.byteLength; ) done += fs.writeSync(fd, bytes, done);
-    if (typeof rest.at(-1) === "function") process.nextTick(rest.at(-1));
+    if (typeof rest.at(-1) === "function") callLater(rest.at(-1));
     return true;
   };
 }

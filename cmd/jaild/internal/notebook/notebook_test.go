@@ -192,6 +192,14 @@ func TestAnInterruptedPrintLeavesTheOutputWorking(t *testing.T) {
 	}
 }
 
+func TestPrintingInALoopQueuesNothingForEachLine(t *testing.T) {
+	start(t, "javascript").gives(`
+		const {nextTick} = process; let ticks = 0, calls = 0; const count = () => calls++
+		process.nextTick = (...args) => { ticks++; nextTick(...args) }
+		for (let i = 0; i < 1000; i++) process.stdout.write('', count)
+		process.nextTick = nextTick; await new Promise(setImmediate); [ticks, calls]`, "=[ 1, 1000 ]")
+}
+
 func TestACellThatIsInterruptedBeforeItsStartNeverRuns(t *testing.T) {
 	k := start(t, "javascript")
 	slowToParse := strings.Repeat("0;", 3000) + "for (;;);"

@@ -225,6 +225,20 @@ func TestL10ANATSThatHangsShows(t *testing.T) {
 	d.stop(t)
 }
 
+func TestL10LanguagesThatCannotBeListedAreNotCalledUnknown(t *testing.T) {
+	t.Parallel()
+	dir, port := t.TempDir(), fmt.Sprint(harness.FreePort(t))
+	config := harness.WriteFile(t, dir, "nats.conf",
+		`authorization { users: [{user: jail, password: word, permissions: {publish: {deny: "$JS.API.CONSUMER.LIST.>"}}}] }`)
+	server := launch(t, exec.Command(harness.Binary(t, "nats-server"), "--config", config, "--jetstream", "--store_dir", dir, "--addr", "127.0.0.1", "--port", port))
+	server.await(t, "Server is ready")
+	d := serve(t, "--nats", "nats://jail:word@127.0.0.1:"+port)
+	d.post(t, "/v1/jobs", object{"execute": bash("true")}).want(t, 503)
+	d.post(t, "/submissions", object{"language_id": 46, "source_code": "true"}).want(t, 503)
+	d.get(t, "/v1/languages").want(t, 503)
+	d.get(t, "/languages/46").want(t, 503)
+}
+
 func TestL10AFullStoreIsNotHealthy(t *testing.T) {
 	t.Parallel()
 	d := serve(t, "--storage", "2m")

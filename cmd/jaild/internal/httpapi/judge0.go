@@ -39,25 +39,38 @@ type languageDetails struct {
 }
 
 // clientLanguages returns the languages as the client of Judge0's API is to see them.
-func (c *requestContext) clientLanguages() engine.Languages {
-	return judge0.ForClient(c.languages(c.ctx), c.r.Header)
+func (c *requestContext) clientLanguages() (engine.Languages, error) {
+	languages, err := c.languages(c.ctx)
+	return judge0.ForClient(languages, c.r.Header), err
 }
 
 func (c *requestContext) judge0Languages() error {
-	return c.reply(http.StatusOK, judge0.Languages(c.clientLanguages()))
+	languages, err := c.clientLanguages()
+	if err != nil {
+		return err
+	}
+	return c.reply(http.StatusOK, judge0.Languages(languages))
 }
 
 func (c *requestContext) allLanguages() error {
+	languages, err := c.clientLanguages()
+	if err != nil {
+		return err
+	}
 	all := []languageDetails{}
-	for _, l := range judge0.Languages(c.clientLanguages()) {
+	for _, l := range judge0.Languages(languages) {
 		all = append(all, languageDetails{Language: l})
 	}
 	return c.reply(http.StatusOK, all)
 }
 
 func (c *requestContext) showLanguage() error {
+	languages, err := c.clientLanguages()
+	if err != nil {
+		return err
+	}
 	id, _ := strconv.Atoi(c.r.PathValue("id"))
-	l, ok := judge0.Find(c.clientLanguages(), id)
+	l, ok := judge0.Find(languages, id)
 	if !ok {
 		return &httpError{http.StatusNotFound, "there is no such language"}
 	}

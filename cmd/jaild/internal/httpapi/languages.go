@@ -18,13 +18,15 @@ type languageCache struct {
 	sync.Mutex
 	languages engine.Languages
 	askedAt   time.Time
+	answered  bool // NATS answered when it was last asked
 }
 
 // languages returns those that a request may name: this machine's, or with a shared
-// queue those of any worker.
-func (s *service) languages(ctx context.Context) engine.Languages {
+// queue those of any worker. It fails if it knows none and NATS cannot tell, since a
+// client would otherwise hear that its language does not exist.
+func (s *service) languages(ctx context.Context) (engine.Languages, error) {
 	if !s.sharesQueue() {
-		return s.engine.Languages()
+		return s.engine.Languages(), nil
 	}
 	const maxAge = 250 * time.Millisecond
 	cache := &s.workerLanguages
@@ -33,13 +35,17 @@ func (s *service) languages(ctx context.Context) engine.Languages {
 	if time.Since(cache.askedAt) > maxAge && s.queue.Connected() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), briefWait)
 		defer cancel()
-		if all, err := queue.Languages[engine.Language](ctx, s.queue); err != nil {
+		all, err := queue.Languages[engine.Language](ctx, s.queue)
+		if err != nil {
 			slog.Warn("cannot list the workers' languages", "error", err)
 		} else {
 			slices.SortFunc(all, func(a, b engine.Language) int { return strings.Compare(a.Name, b.Name) })
 			cache.languages = all
 		}
-		cache.askedAt = time.Now()
+		cache.askedAt, cache.answered = time.Now(), err == nil
 	}
-	return cache.languages
+	if len(cache.languages) == 0 && (!cache.answered || !s.queue.Connected()) {
+		return nil, errNoQueue
+	}
+	return cache.languages, nil
 }

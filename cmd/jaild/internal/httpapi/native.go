@@ -20,7 +20,11 @@ func (c *requestContext) showOpenAPI() error {
 }
 
 func (c *requestContext) listLanguages() error {
-	return c.reply(http.StatusOK, map[string]any{"languages": append(engine.Languages{}, c.languages(c.ctx)...)})
+	languages, err := c.languages(c.ctx)
+	if err != nil {
+		return err
+	}
+	return c.reply(http.StatusOK, map[string]any{"languages": append(engine.Languages{}, languages...)})
 }
 
 type nativeJob interface {
@@ -57,7 +61,11 @@ func (c *requestContext) runAndReply(j nativeJob) error {
 
 // checkJob finds what is wrong with a request before it waits for its turn.
 func (c *requestContext) checkJob(j nativeJob) error {
-	err := j.Check(c.options.Engine.Rules, c.languages(c.ctx))
+	languages, err := c.languages(c.ctx)
+	if err != nil {
+		return err
+	}
+	err = j.Check(c.options.Engine.Rules, languages)
 	if request, ok := j.(*engine.Judge); ok && err == nil && request.Problem != "" {
 		_, err = problemStore{c.queue}.Find(c.ctx, request.Problem)
 	}

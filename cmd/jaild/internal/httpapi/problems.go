@@ -54,8 +54,10 @@ func (c *requestContext) storeProblem() error {
 	if err != nil {
 		return err
 	}
-	languages := c.languages(c.ctx)
-	if len(languages) == 0 {
+	languages, err := c.languages(c.ctx)
+	if err != nil {
+		return err
+	} else if len(languages) == 0 {
 		return &httpError{http.StatusServiceUnavailable, "no worker has offered a language yet, so none can check the problem"}
 	}
 	check, err := engine.NewProblemCheck(settings, c.options.Engine.Rules, languages)

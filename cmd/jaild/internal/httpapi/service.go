@@ -196,11 +196,11 @@ func run(stop, abort context.Context, options Options, routes []route, open func
 // isServer reports whether this is [Serve], which alone has the queue's settings.
 func (s *service) isServer() bool { return s.options.Queue != queue.Settings{} }
 
-// refreshLanguages keeps the workers' languages known without a request. During an
-// outage, a request would otherwise be told that its language does not exist.
+// refreshLanguages keeps the workers' languages known without a request. They are
+// then still known during an outage.
 func (s *service) refreshLanguages(ctx context.Context) {
 	for ticks := time.Tick(briefWait); ; {
-		s.languages(ctx)
+		_, _ = s.languages(ctx) // It logs a failure itself.
 		select {
 		case <-ticks:
 		case <-ctx.Done():

@@ -28,7 +28,10 @@ func (c *requestContext) createSubmission() error {
 	if err != nil {
 		return err
 	}
-	languages := c.clientLanguages()
+	languages, err := c.clientLanguages()
+	if err != nil {
+		return err
+	}
 	submission, fieldErrors := judge0.Parse(params, q.base64Encoded, c.options.Engine.Rules, languages)
 	if fieldErrors != nil {
 		return c.reply(http.StatusUnprocessableEntity, fieldErrors)
@@ -97,7 +100,9 @@ func (c *requestContext) renderStored(token string, q query) (map[string]any, er
 		if err := c.readPayload(request, &view.Submission); err != nil {
 			return nil, err
 		}
-		view.Languages = c.clientLanguages()
+		if view.Languages, err = c.clientLanguages(); err != nil {
+			return nil, err
+		}
 	}
 	object, err := view.Render(q.fields, q.base64Encoded)
 	if err != nil {
@@ -143,7 +148,10 @@ func (c *requestContext) createBatch() error {
 	if err := c.checkRoom(c.ctx, len(batch)); err != nil {
 		return err
 	}
-	languages := c.clientLanguages()
+	languages, err := c.clientLanguages()
+	if err != nil {
+		return err
+	}
 	status := http.StatusUnprocessableEntity // until one is accepted
 	answers := make([]any, len(batch))
 	for i, params := range batch {

@@ -1,8 +1,14 @@
 package nsjail
 
 import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // On a busy host the supervisor's samples come late. Holding the mutex has that effect.
@@ -56,10 +62,18 @@ func startReader(t *testing.T) (*Process, PipeEnd) {
 	return p, w
 }
 
-// awaitSleep waits until the program sleeps, and takes one sample. The caller holds p.mu.
+// awaitSleep waits until the program sleeps for want of input, and takes one sample.
+// The caller holds p.mu.
 func awaitSleep(t *testing.T, p *Process) {
-	for {
-		time.Sleep(5 * time.Millisecond)
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		tasks, err := p.instance.leaf.Tasks()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		if !slices.ContainsFunc(tasks, isReadingStdin) {
+			continue
+		}
 		own, err := p.activity()
 		if err != nil {
 			t.Error(err)
@@ -70,4 +84,12 @@ func awaitSleep(t *testing.T, p *Process) {
 			return
 		}
 	}
+	t.Error("the program never waited for its input")
+}
+
+// isReadingStdin reports whether a thread is blocked in a read of descriptor 0. Its state
+// would not tell, since a program that is still being loaded from disk sleeps too.
+func isReadingStdin(task string) bool {
+	call, _ := os.ReadFile("/proc/" + task + "/syscall")
+	return strings.HasPrefix(string(call), fmt.Sprint(unix.SYS_READ, " 0x0 "))
 }

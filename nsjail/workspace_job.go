@@ -17,8 +17,8 @@ import (
 var errNoInput = errors.New("the command was started with neither Stdin nor a Terminal")
 
 // A Job is a command that has been started in a [Workspace]. It ends when the command's
-// own process does. It is safe for concurrent use, and a method that acts on the program
-// returns [os.ErrProcessDone] once that has ended.
+// own process does, or up to [Command.WaitDelay] later. It is safe for concurrent use, and a
+// method that acts on the program returns [os.ErrProcessDone] once that has ended.
 type Job struct {
 	workspace *Workspace
 	command   Command
@@ -152,7 +152,7 @@ func (j *Job) signal(sig os.Signal, send signalFunc) error {
 }
 
 // Kill kills the program and all that it has started, in whatever group or session. The
-// status is then Canceled.
+// status is then Canceled, unless the program had exited already.
 func (j *Job) Kill() error { return j.kill(Canceled) }
 
 func (j *Job) kill(cause Status) error {

@@ -18,6 +18,8 @@ import (
 	"github.com/jail/jail/internal/sandbox/stream"
 )
 
+const maxWaitDelay = time.Hour
+
 // A Command is one program to start in a [Workspace].
 type Command struct {
 	// Args, Env and Dir are as in a [Cmd].
@@ -34,7 +36,12 @@ type Command struct {
 	// Timeout is the time on the clock after which the program is killed, with all that
 	// it has started. Zero means the workspace's [Limits.WallTime], and Unlimited none.
 	Timeout time.Duration
-	// LeaveNothing kills all that the program has started when it exits. False lets that run on.
+	// WaitDelay keeps the job going for up to this long after the program has exited, while
+	// something that it started still has its stdout or stderr open, as a script's tee does.
+	// Timeout ends that wait too. It has no effect on a Terminal. Zero does not wait, and the
+	// most is an hour.
+	WaitDelay time.Duration
+	// LeaveNothing kills all that the program has started when the job ends. False lets that run on.
 	LeaveNothing bool
 	// KeepOutput drops no output before the first [Job.Attach], and makes the program wait
 	// instead. False keeps only the recent output until then.
@@ -71,6 +78,8 @@ func (w *Workspace) execRequest(command Command) (*wire.Exec, error) {
 		return nil, err
 	} else if command.Terminal != nil && !w.inst.Terminals {
 		return nil, errNoTerminals
+	} else if command.WaitDelay < 0 || command.WaitDelay > maxWaitDelay {
+		return nil, fmt.Errorf("WaitDelay is %v, but must be from 0 to %v", command.WaitDelay, maxWaitDelay)
 	}
 	request := &wire.Exec{
 		Args: c.Args, Env: withoutLeakCheck(c.Env, w.inst.Seccomp), Dir: c.Dir,
@@ -99,8 +108,15 @@ func (w *Workspace) start(job *Job, request *wire.Exec) (err error) {
 	if timeout := cmp.Or(job.command.Timeout, w.limits.WallTime); timeout != Unlimited {
 		request.Deadline = wire.Now() + int64(timeout)
 	}
+	carried := slices.Clone(theirs)
+	if job.command.WaitDelay > 0 && !request.Terminal {
+		request.WaitDelay = int64(job.command.WaitDelay)
+		for _, file := range outputs {
+			carried = append(carried, int(file.Fd()))
+		}
+	}
 	if err == nil {
-		err = w.ask(request, theirs, func(answer wire.Message, pidfd []int) {
+		err = w.ask(request, carried, func(answer wire.Message, pidfd []int) {
 			spawned, _ := answer.(*wire.Spawned)
 			job.pid, job.started, job.pidfd = int(spawned.PID), spawned.Started, pidfd[0]
 			w.adopt(job, outputs)

@@ -58,6 +58,7 @@ equal(await run(box, 'echo $(whoami) $USER $HOME ~user $PWD; shopt -q login_shel
 equal(await run(box, 'echo $A $B $PWD', { envs: { B: 'own' }, cwd: '/tmp', user: 'user' }), 'box own /tmp\n')
 equal(await run(box, 'cp /bin/echo /tmp/a; cp /bin/echo a; /tmp/a 1; ./a 2'), '1\n2\n')
 equal((await run(box, 'yes é | head -n 500000')), 'é\n'.repeat(500000))
+equal(await run(box, 'exec > >(while kill -0 $$ 2>&-; do :; done; cat); echo late'), 'late\n')
 await assert.rejects(run(box, 'echo out; echo err >&2; exit 3'), { name: 'CommandExitError', exitCode: 3, stdout: 'out\n', stderr: 'err\n' })
 await fails(run(box, 'true', { cwd: 'missing' }), e2b.InvalidArgumentError, /home.user.missing/)
 await fails(run(box, 'true', { envs: { 'A=B': '' } }), e2b.InvalidArgumentError, /A=B/)
@@ -105,7 +106,9 @@ const type = async (text, answer) => {
   await box.pty.sendInput(shell.pid, Buffer.from(text))
   await until(() => screen.includes(answer))
 }
-await type('stty size\n', '30 90')
+// Bash sets the size again as it prints a prompt, which could undo the resizing.
+await type('PS1=$((6 * 7)):; stty size\n', '30 90')
+await until(() => screen.includes('42:'))
 await box.pty.resize(shell.pid, { cols: 120, rows: 40 })
 await shell.disconnect()
 const again = await box.pty.connect(shell.pid, { onData })

@@ -114,6 +114,50 @@ func TestLeaveNothingEndsDaemons(t *testing.T) {
 	awaitSleepers(t, w, 0)
 }
 
+func TestWaitDelayKeepsTheOutputOfWhatOutlivesTheProgram(t *testing.T) {
+	w := plain(t)
+	for _, leaveNothing := range []bool{false, true} {
+		// The subshell prints only once its parent has been reaped.
+		command := shell("(while kill -0 $$ 2>/dev/null; do sleep 0.01; done; echo late; exec >&-; sleep 0.05; echo later >&2) & exit 3")
+		command.WaitDelay, command.Timeout, command.LeaveNothing = time.Hour, nsjail.Unlimited, leaveNothing
+		result := wait(t, start(t, w, command), "nonzero_exit 3")
+		if got := string(result.Stdout) + string(result.Stderr); got != "late\nlater\n" {
+			t.Errorf("the output is %q", got)
+		}
+	}
+}
+
+func TestWaitDelayIsBounded(t *testing.T) {
+	w := plain(t)
+	const daemon = "(setsid sleep 600 &); read _; exit 0"
+	run := func(script string, delay, timeout time.Duration, leaveNothing bool) *nsjail.Job {
+		command := shell(script)
+		command.Stdin, command.WaitDelay, command.Timeout, command.LeaveNothing = true, delay, timeout, leaveNothing
+		job := start(t, w, command)
+		harness.NoError(t, job.CloseStdin())
+		return job
+	}
+	wait(t, run(daemon, time.Millisecond, nsjail.Unlimited, true), "ok")
+	wait(t, run(daemon, time.Hour, harness.Scaled(2000), true), "ok")
+	awaitSleepers(t, w, 0)
+
+	job := run(daemon, time.Hour, nsjail.Unlimited, false)
+	awaitSleepers(t, w, 1)
+	harness.Eventually(t, "the shell is reaped", func() bool { return errors.Is(job.Signal(syscall.Signal(0)), os.ErrProcessDone) })
+	harness.NoError(t, job.Kill())
+	wait(t, job, "ok")
+	awaitSleepers(t, w, 0)
+
+	wait(t, run(daemon, time.Millisecond, nsjail.Unlimited, false), "ok")
+	wait(t, run("sleep 600 >/dev/null 2>&1 &", time.Hour, nsjail.Unlimited, false), "ok")
+	awaitSleepers(t, w, 2)
+
+	_, err := w.Start(t.Context(), nsjail.Command{Args: []string{"true"}, WaitDelay: -1})
+	if err == nil || !strings.Contains(err.Error(), "WaitDelay") {
+		t.Errorf("a negative WaitDelay gave %v", err)
+	}
+}
+
 func TestSignalsReachAProcessOrItsGroup(t *testing.T) {
 	w := plain(t)
 	const script = "sleep 600 & echo ready; wait"

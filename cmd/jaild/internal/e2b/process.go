@@ -22,6 +22,9 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
+// outputDelay lets a script's tee or sed pass on its last lines after the shell has exited.
+const outputDelay = 500 * time.Millisecond
+
 var errNoStdin = invalid("the command has no stdin: start it with the option stdin")
 
 // A process is a command that a client has started and that still runs. The interpreters
@@ -157,7 +160,7 @@ func (c *call) start(request *startRequest, send func(*processResponse) error) e
 	p.hasStdin = !p.hasTerminal && (request.Stdin == nil || *request.Stdin)
 	command := nsjail.Command{
 		Args: slices.Concat([]string{config.Cmd}, config.Args), Env: slices.Concat(c.box.env, env), Dir: absolute(config.Cwd),
-		Stdin: p.hasStdin, Timeout: cmp.Or(c.options.Timeout, nsjail.Unlimited), KeepOutput: true,
+		Stdin: p.hasStdin, Timeout: cmp.Or(c.options.Timeout, nsjail.Unlimited), KeepOutput: true, WaitDelay: outputDelay,
 	}
 	if p.hasTerminal {
 		command.Terminal = new(request.PTY.windowSize())

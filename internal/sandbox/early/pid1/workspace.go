@@ -1,8 +1,8 @@
 package pid1
 
 // A workspace's init runs many commands at once. Its main thread waits in one poll for a
-// request, an ended child, a forbidden call or a command's deadline. The watchdog
-// thread keeps the workspace's own deadline, whatever the main thread is doing.
+// request, an ended child, a forbidden call, a closed output or a command's deadline. The
+// watchdog thread keeps the workspace's own deadline, whatever the main thread is doing.
 
 import (
 	"errors"
@@ -24,18 +24,10 @@ type workspace struct {
 	leaf       []int
 	unified    bool
 	trampoline int
-	commands   map[int]*command // those that have not been reaped, by pid
+	commands   map[int]*command // those whose end has not been reported, by pid
 	waiter     waiter
 	// The init never touches this. Each file helper uses its own copy.
 	helperBuffer *[wire.HelperBufferSize]byte
-}
-
-// A command is a process that the supervisor has started.
-type command struct {
-	deadline      int64 // zero for none, and once it has passed
-	report        wire.Exited
-	leavesNothing bool // what it started ends with it
-	namespace     int  // its open cgroup namespace: see workspace_kill.go
 }
 
 // A waiter is a thread that waits for children on the main thread's behalf. A signalfd
@@ -82,8 +74,13 @@ func (s *server) serveWorkspace() error {
 	for i := range fds {
 		fds[i].Events = unix.POLLIN
 	}
-	for {
-		_, err := unix.Ppoll(fds, w.enforceDeadlines(), nil)
+	for always := len(fds); ; {
+		timeout, err := w.checkCommands()
+		if err != nil {
+			return err
+		}
+		fds = w.appendAwaitedOutputs(fds[:always])
+		_, err = unix.Ppoll(fds, timeout, nil)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
@@ -160,8 +157,7 @@ func (w *workspace) answer() error {
 		err = w.watchdog.set(m.Deadline)
 	case *wire.Kill:
 		if m.PID == 0 {
-			killAll()
-			err = w.reapEnded(0)
+			err = w.endAll()
 		} else if c := w.commands[int(m.PID)]; c != nil {
 			w.kill(c)
 		}
@@ -178,57 +174,4 @@ func (w *workspace) answer() error {
 		reply = failure
 	}
 	return w.conn.Send(reply, carried...)
-}
-
-// enforceDeadlines kills the commands that are out of time. It returns how long
-// the next has, or nil.
-func (w *workspace) enforceDeadlines() *unix.Timespec {
-	var next int64
-	for _, c := range w.commands {
-		if c.deadline != 0 && c.deadline <= wire.Now() {
-			c.deadline, c.report.TimedOut = 0, true
-			w.kill(c)
-		} else if c.deadline != 0 && (next == 0 || c.deadline < next) {
-			next = c.deadline
-		}
-	}
-	if next == 0 {
-		return nil
-	}
-	return new(unix.NsecToTimespec(max(next-wire.Now(), 0)))
-}
-
-// reapEnded reports the commands that have ended, and collects orphans. Without WNOHANG
-// it goes on until no child is left.
-func (w *workspace) reapEnded(options int) error {
-	// Orphans can end as fast as they are reaped, and must not hold up the rest of the loop.
-	const mostAtOnce = 64
-	for count := 0; count < mostAtOnce || options&unix.WNOHANG == 0; count++ {
-		var status unix.WaitStatus
-		var usage unix.Rusage
-		next, forbidden := w.nextToReap(options)
-		pid, err := unix.Wait4(next, &status, options|unix.WALL, &usage)
-		switch c := w.commands[pid]; {
-		case errors.Is(err, unix.EINTR):
-		case err != nil: // ECHILD: the namespace is empty
-			return nil
-		case pid == 0:
-			return w.waiter.watch()
-		case status.Stopped(): // It has asked the init to trace it, which cannot resume it.
-			_ = unix.Kill(pid, unix.SIGKILL)
-		case c != nil:
-			c.report.Forbidden = c.report.Forbidden || forbidden
-			if forbidden || c.leavesNothing {
-				w.kill(c)
-			}
-			unix.Close(c.namespace)
-			delete(w.commands, pid)
-			c.report.WaitStatus, c.report.Ended = uint32(status), wire.Now()
-			c.report.CPUTime, c.report.MaxRSS = usage.Utime.Nano()+usage.Stime.Nano(), usage.Maxrss<<10
-			if err := w.conn.Send(&c.report); err != nil {
-				return err
-			}
-		}
-	}
-	return w.waiter.watch()
 }

@@ -38,8 +38,12 @@ func (w *workspace) namespaceName(c *command) string {
 
 // kill ends a command and all that it started.
 func (w *workspace) kill(c *command) {
+	c.stopAwaitingOutput()
 	// Its process group goes first and at one stroke, so that it sees none of the others die.
-	_ = unix.Kill(-int(c.report.PID), unix.SIGKILL) // ESRCH: the group is empty
+	// Some time after its process was reaped, that number may be another's.
+	if !c.reaped {
+		_ = unix.Kill(-int(c.report.PID), unix.SIGKILL) // ESRCH: the group is empty
+	}
 	w.killNamespace(w.namespaceName(c))
 }
 

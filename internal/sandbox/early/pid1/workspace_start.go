@@ -29,10 +29,16 @@ type launch struct {
 	namespace *rawtask.Step // opens the child's cgroup namespace, in the init's descriptor table
 }
 
-// start returns once the program runs. It takes over files, the three streams.
+// start returns once the program runs. It takes over files, which came with m.
 func (w *workspace) start(m *wire.Exec, files []int) (_ wire.Message, pidfd []int, err error) {
-	l := launch{workspace: w, exec: m, files: files}
-	defer func() { rawfs.CloseAll(l.files) }()
+	const streams = 3
+	l, outputs := launch{workspace: w, exec: m, files: files[:streams:streams]}, files[streams:]
+	defer func() {
+		rawfs.CloseAll(l.files)
+		if err != nil {
+			rawfs.CloseAll(outputs)
+		}
+	}()
 	started := wire.Now()
 	if l.program, err = findProgram(m); err != nil {
 		return nil, nil, err
@@ -52,8 +58,12 @@ func (w *workspace) start(m *wire.Exec, files []int) (_ wire.Message, pidfd []in
 	if err != nil {
 		return nil, nil, err
 	}
+	if old := w.commands[c.pid]; old != nil { // It awaits output, and its pid has come round again.
+		_ = w.reportEnd(old) // If this cannot be sent, neither can the answer.
+	}
 	w.commands[c.pid] = &command{
 		deadline: m.Deadline, leavesNothing: m.LeaveNothing, namespace: l.namespace.Result(), report: wire.Exited{PID: int64(c.pid)},
+		waitDelay: m.WaitDelay, outputs: outputs,
 	}
 	return &wire.Spawned{PID: int64(c.pid), Started: started}, []int{c.pidfd}, nil
 }

@@ -77,6 +77,9 @@ type Exec struct {
 	Terminal         bool   // descriptor 0 becomes the controlling terminal
 	Confirm          bool   // answer with Started
 	LeaveNothing     bool   // in a workspace, what the program starts ends with it
+	// WaitDelay is how long a workspace's command outlasts its process while its outputs are held.
+	// Unless it is zero, the read ends of stdout and stderr follow the program's descriptors.
+	WaitDelay int64
 }
 
 // Started says that execve has succeeded.
@@ -204,6 +207,7 @@ func (m *Exec) code(c *codec) {
 	number(c, &m.MaxStack)
 	number(c, &m.OpenFiles)
 	number(c, &m.Deadline)
+	number(c, &m.WaitDelay)
 	c.flags(&m.Terminal, &m.Confirm, &m.LeaveNothing)
 }
 

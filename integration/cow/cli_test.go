@@ -85,6 +85,15 @@ func TestAPatchInTheGrantLeavesItselfOut(t *testing.T) {
 	}
 }
 
+func TestAPatchStaysWhereTheProgramHasMadeADirectory(t *testing.T) {
+	harness.Need(t, "git")
+	dir := project(t, "touch z")
+	got := runIn(t, dir, "--diff", dir+"/out", "sh", "-c", "rm out; mkdir out; echo 1 > out/f; echo 2 > z")
+	if !strings.Contains(got.Stderr, `git cannot remove "out"`) || onHost(t, dir, "git apply out; cat out.sandbox/f z") != "1\n2\n" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestWrittenDataIsBounded(t *testing.T) {
 	got := runIn(t, project(t, ""), "--disk", "1m", "sh", "-c", "head -c 2000000 /dev/zero > big")
 	if got.Exit != 1 || !strings.Contains(got.Stderr, "No space left") || !strings.Contains(got.Stderr, "--disk 64m") {

@@ -108,6 +108,7 @@ func TestAPatchPutsAsideWhatGitCouldNotWrite(t *testing.T) {
 		"a conflict within":            {"mkdir d; touch d/f", "rm -r d; echo 1 > d", "echo 2 > d/f", "mkdir d; echo 2 > d/f; echo 1 > d.sandbox", nsjail.ErrConflict},
 		"the host's file":              {"", "mkdir -p x/d; echo 1 > x/d/f", "echo 2 > x", "mkdir -p x.sandbox/d; echo 1 > x.sandbox/d/f; echo 2 > x", nsjail.ErrConflict},
 		"two conflicts":                {"touch a a.sandbox", "echo 1 > a; echo 3 > a.sandbox", "echo 2 | tee a a.sandbox", "echo 2 | tee a a.sandbox; echo 1 > a.sandbox.sandbox; echo 3 > a.sandbox.sandbox.sandbox", nsjail.ErrConflict},
+		"the longest name":             {"", "echo 1 > $(printf %0255d 0)", "echo 2 > $(printf %0255d 0)", "echo 2 > $(printf %0255d 0); echo 1 > $(printf %0247d 0).sandbox", nsjail.ErrConflict},
 		"an earlier conflict":          {"touch a a.sandbox", "echo 1 > a", "echo 2 > a", "echo 2 > a; touch a.sandbox; echo 1 > a.sandbox.sandbox", nsjail.ErrConflict},
 	} {
 		t.Run(name, func(t *testing.T) {

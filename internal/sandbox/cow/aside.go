@@ -4,7 +4,10 @@ package cow
 // write. So what cannot go to its own path is put aside: the patch adds it under another name.
 
 import (
+	"path"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/fspath"
 )
@@ -29,7 +32,7 @@ func (s *Scan) isBlocked(i int) bool {
 	if !top.old.exists() || !top.now.exists() || top.old.kind() == top.now.kind() {
 		return false
 	} else if !top.old.isDir() {
-		return !top.old.isRegular() && !top.old.isLink()
+		return !top.old.isRegular() && !top.old.isLink() || top.now.isDir() && s.isLeftOut(top)
 	}
 	for ; s.nextIsWithin(i, top.path); i++ {
 		e := s.edits[i+1]
@@ -68,9 +71,11 @@ func (s *Scan) patchNames() []string {
 }
 
 // freeName adds the suffix until the name is not taken, and neither the host nor the program has it.
-func (s *Scan) freeName(name string, taken map[string]bool) string {
-	for {
-		name += AsideSuffix
+// The end of a name that would become too long makes room for that.
+func (s *Scan) freeName(own string, taken map[string]bool) string {
+	dir, base := path.Split(own)
+	for suffix := AsideSuffix; ; suffix += AsideSuffix {
+		name := dir + base[:min(len(base), max(unix.NAME_MAX-len(suffix), 0))] + suffix
 		if !taken[name] && !lookUp(s.Host, name).exists() && !lookUp(s.Layers.Merged, name).exists() {
 			return name
 		}

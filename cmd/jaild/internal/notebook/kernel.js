@@ -9,7 +9,9 @@ const vm = require("node:vm");
 const threads = require("node:worker_threads");
 
 // A cell may declare these names for itself.
-const { process, Buffer, JSON, Promise, setImmediate } = globalThis;
+const { process, Atomics, Buffer, Error, JSON, Number, Promise, Reflect, setImmediate } = globalThis;
+// It may not declare these, which the parser looks up among the globals.
+const RESERVED = ["BigInt", "Object", "RegExp", "String", "SyntaxError", "globalThis", "parseFloat"];
 
 // Node has this parser for its own REPL. It is loaded now, since an interrupt could leave it half loaded.
 const [acorn, walk] = threads.isMainThread ? ["acorn/dist/acorn", "acorn-walk/dist/walk"].map((name) => require(`internal/deps/acorn/${name}`)) : [];
@@ -246,6 +248,8 @@ class Kernel {
       error.stack = `${error}\n    at ${name}:${cause.loc.line}:${cause.loc.column + 1}`;
       throw error;
     }
+    const reserved = cell.names.find((declared) => RESERVED.includes(declared));
+    if (reserved) throw new SyntaxError(`the notebook needs the global ${reserved}: declare another name, or declare it in a block`);
     // Assigning is not enough, since a global such as crypto has only a getter.
     for (const declared of cell.names) {
       const value = Reflect.get(globalThis, declared);

@@ -17,6 +17,7 @@ import sys
 import threading
 import traceback
 import types
+import warnings
 from collections.abc import Coroutine, Iterator, Sequence
 from typing import Any
 
@@ -44,6 +45,8 @@ sending = threading.RLock()
 main = types.ModuleType("__main__")
 interruptible = False
 event_loop: Any = None
+# Collecting a stream that a cell has put around a standard one would close that too.
+kept_streams: set[object] = set()
 
 
 def send(message: dict[str, Any], fd: int = stdout_fd) -> None:
@@ -160,6 +163,7 @@ class LibraryPatcher:
 
 def parse(source: str, name: str) -> ast.Module:
     """Also accepts what people write by Jupyter's habit: an indented cell, !command, %pip and %matplotlib."""
+    source = source.removeprefix("\ufeff")
     lines = io.StringIO(source, newline=None).readlines()
     margin = re.search(r"^([ \t]*)[^#\s]", source, re.MULTILINE)
     if margin and margin[1]:
@@ -174,9 +178,15 @@ def parse(source: str, name: str) -> ast.Module:
             if not magic:
                 raise
         indent, sign, command = magic.groups()
+        following = row + 1
+        while command.endswith("\\") and following < len(lines):
+            command = command[:-1] + lines[following].rstrip("\n")
+            lines[following] = "\n"
+            following += 1
         if sign == "%":
             command = f"{sys.executable} -m {command}" if command.startswith("pip") else ":"
-        lines[row] = f"{indent}_exit_code = __import__('subprocess').call({command!r}, shell=True)\n"
+        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        lines[row] = f"{indent}_exit_code = __import__('subprocess').call({[shell, '-c', command]!r})\n"
 
 
 def wait_for(coroutine: Coroutine[Any, Any, object]) -> object:
@@ -196,15 +206,15 @@ def wait_for(coroutine: Coroutine[Any, Any, object]) -> object:
         if asyncio.current_task(event_loop):
             raise KeyboardInterrupt
         # Raising within the loop's own code could leave that unusable.
-        event_loop.call_soon_threadsafe(task.cancel)
+        event_loop.call_soon_threadsafe(lambda: task.cancel())  # the task may be yet to be made
         interrupted = True
 
     global event_loop
     if event_loop is None or event_loop.is_closed():
         event_loop = asyncio.new_event_loop()
     asyncio.set_event_loop(event_loop)
-    task = event_loop.create_task(outcome())
     signal.signal(signal.SIGINT, cancel)
+    task = event_loop.create_task(outcome())
     try:
         value, error = event_loop.run_until_complete(task)
     except asyncio.CancelledError:  # it had not begun
@@ -294,6 +304,8 @@ def serve(request: dict[str, Any]) -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):  # the cell may have put anything there
             stream.flush()
+            if stream.fileno() in (1, 2):
+                kept_streams.add(stream)
     error = drawing_error if error is None else error
     if error is not None:
         send_error(error)
@@ -312,6 +324,8 @@ kernel_pid = os.getpid()
 with open(os.devnull) as empty:
     os.dup2(empty.fileno(), 0)
 os.environ.setdefault("MPLBACKEND", "Agg")
+# Python says this of a cell that is interrupted before it has begun.
+warnings.filterwarnings("ignore", "coroutine '<module>' was never awaited")
 builtins.__dict__["display"] = display
 sys.meta_path.insert(0, LibraryPatcher())
 sys.modules["__main__"] = main  # where pickle looks for a cell's classes

@@ -104,6 +104,9 @@ func TestPythonCells(t *testing.T) {
 		"import multiprocessing\nwith multiprocessing.Pool(2) as pool: r = pool.map(half, [1, 2])\nr", "=[1, 0]",
 		"if os.fork(): os.wait()\n7", "=7",
 		"%matplotlib inline\nif x:\n  !echo a\n'''\n!b'''", "a\n='\\n!b'",
+		"\ufeff!source /dev/null && echo a \\\n  b\\\r\nc\nx", "a bc\n=20",
+		"import io; sys.stdout = io.TextIOWrapper(sys.stdout.buffer); print(1)", "1\n", "sys.stdout = io.TextIOWrapper(sys.stdout.buffer); print(2)", "2\n",
+		"sys.stdout = open(1, 'w'); print(3)", "3\n", "sys.stdout = sys.__stdout__; print(4)", "4\n",
 		"class Rich:\n  def __repr__(self): return 'r '\n  def _repr_html_(self): return '<b>'\n  def _repr_png_(self): return b'x', {}\n"+
 			"  def _repr_json_(self): return {1}\n  def _repr_latex_(self): raise KeyError\nRich()", "=r image/png,text/html_repr_latex_ failed: KeyError()\n",
 		"Rich", "=<class '__main__.Rich'>",
@@ -135,6 +138,23 @@ func TestJavaScriptCells(t *testing.T) {
 		"console.log('x'.repeat(1e6)); 1", "xx…\n=1", "2", "=2",
 		"Buffer.from('89504e47', 'hex')", "=<Buffer 89 50 4e 47>image/png",
 	)
+}
+
+func TestNoGlobalThatACellDeclaresBreaksTheKernel(t *testing.T) {
+	k := start(t, "javascript")
+	names, _ := k.transcript(notebook.Cell{Code: "console.log(Object.getOwnPropertyNames(require('vm').runInNewContext('this')).join(' '))"})
+	if !strings.Contains(names, " Object ") && !strings.HasPrefix(names, "Object ") {
+		t.Fatalf("the globals are %q", names)
+	}
+	k.gives("const Object = {}", "!SyntaxError(the notebook needs the global Object…", "const Own = TypeError", "")
+	for name := range strings.FieldsSeq(names) {
+		k.transcript(notebook.Cell{Code: "const " + name + " = {}", Timeout: time.Minute})
+		k.gives(`[1.5, 2n, "\u{1f600}", /a/u]`, "=[ 1.5, 2n, '😀', /a/u ]", "throw new Own('"+name+"')", "!TypeError("+name+")…")
+	}
+	_, summary := k.transcript(notebook.Cell{Code: "for (;;);", Timeout: 50 * time.Millisecond})
+	if !summary.TimedOut || summary.Died != nil {
+		t.Errorf("%+v", summary)
+	}
 }
 
 func TestPicturesAndTables(t *testing.T) {

@@ -29,6 +29,7 @@ type process struct {
 	job            *nsjail.Job
 	offset         int64 // how much of its output has been read
 	stdout, stderr decoder
+	written        chan struct{} // closed once the latest line has been written
 }
 
 func startProcess(ctx context.Context, workspace *nsjail.Workspace, options Options) (*process, error) {
@@ -45,7 +46,8 @@ func startProcess(ctx context.Context, workspace *nsjail.Workspace, options Opti
 	if err != nil {
 		return nil, fmt.Errorf("start the %s kernel: %w", options.Language, err)
 	}
-	p := &process{job: job}
+	p := &process{job: job, written: make(chan struct{})}
+	close(p.written)
 	p.stdout = decoder{stream: Stdout, marker: []byte("\xff" + marker)}
 	p.stderr = decoder{stream: Stderr, marker: p.stdout.marker}
 
@@ -72,12 +74,12 @@ func startProcess(ctx context.Context, workspace *nsjail.Workspace, options Opti
 func (p *process) exchange(ctx context.Context, line []byte, emit func(Output)) (interrupted bool, err error) {
 	output := p.job.Attach(p.offset)
 	defer output.Close()
+	p.send(line)
 	finished, quiet := make(chan struct{}), make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(quiet)
 		p.interrupt(finished)
 	})
-	go p.write(line) // a kernel that is printing may not read yet
 	err = p.readUntilDone(context.WithoutCancel(ctx), output, emit)
 	close(finished)
 	if interrupted = !stop(); interrupted {
@@ -86,14 +88,23 @@ func (p *process) exchange(ctx context.Context, line []byte, emit func(Output)) 
 	return interrupted, err
 }
 
-// write fails only if the kernel has ended or closed its input, which shows in its output or
-// as a time-out.
-func (p *process) write(line []byte) { _, _ = p.job.Write(line) }
+// send writes in the background, since a kernel that is printing may not read yet. Lines keep
+// their order, so that an interrupt cannot reach the next cell.
+func (p *process) send(line []byte) {
+	previous, written := p.written, make(chan struct{})
+	p.written = written
+	go func() {
+		defer close(written)
+		<-previous
+		// This fails only if the kernel has ended or closed its input, which shows in its output or as a time-out.
+		_, _ = p.job.Write(line)
+	}()
+}
 
 // interrupt does what Ctrl-C would until the cell has finished, and kills a kernel that goes on.
 func (p *process) interrupt(finished <-chan struct{}) {
 	for range interrupts {
-		go p.write([]byte("\n"))
+		p.send([]byte("\n"))
 		_ = p.job.SignalGroup(syscall.SIGINT) // it may have ended
 		select {
 		case <-finished:

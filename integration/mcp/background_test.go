@@ -90,7 +90,7 @@ func TestBackgroundCommandsAreFedReadAndStopped(t *testing.T) {
 	if r := c.call("stop_command", args{"id": stubborn.ID}); r.Status != nsjail.Canceled {
 		t.Errorf("%+v", r)
 	}
-	c.prints("", "! grep -lsx sleep /proc/*/comm")
+	c.prints("", untilNoSleeper)
 }
 
 func TestBackgroundCommandsAreBounded(t *testing.T) {

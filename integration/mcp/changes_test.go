@@ -35,8 +35,10 @@ func TestChangesAreListedAndDiscardedButNotApplied(t *testing.T) {
 		!strings.Contains(diff, "-old\n+new\n") || strings.Count(diff, "\n+") != 5003 {
 		t.Errorf("%+.300v, then %+.300v", first, rest)
 	}
-	if r := c.call("list_changes", args{"path": ".venv/grö"}); !strings.HasSuffix(r.Diff, "+cached\n") {
-		t.Errorf("%+.300v", r)
+	for _, path := range []string{".venv/grö", "./.venv/", "/project/.venv/größe"} {
+		if r := c.call("list_changes", args{"path": path}); !strings.HasSuffix(r.Diff, "+cached\n") {
+			t.Errorf("%s: %+.300v", path, r)
+		}
 	}
 	if _, failure := c.try(t.Context(), "apply_changes", nil); !strings.Contains(failure, "unknown tool") {
 		t.Errorf("without --allow-apply: %q", failure)
@@ -74,7 +76,7 @@ func TestChangesOutlastIdlenessAndTheServer(t *testing.T) {
 	c, dir := connectToProject(t, "--idle", "100ms", "--save-changes", patches)
 	c.startUntil("ready", "echo new >file; echo ready; sleep 1000")
 	harness.Eventually(t, "the workspace is idle", func() bool { return strings.Contains(c.log.String(), "kept for its changes") })
-	c.prints("new\n", "cat file; ! grep -lsx sleep /proc/*/comm")
+	c.prints("new\n", "cat file; "+untilNoSleeper)
 	harness.NoError(t, c.session.Close())
 	saved, err := filepath.Glob(patches + "/*")
 	if len(saved) != 1 || !strings.Contains(c.log.String(), saved[0]) {

@@ -61,18 +61,22 @@ func TestToolsAndTheirKeysStay(t *testing.T) {
 	}
 }
 
+// untilNoSleeper runs into the time limit if a sleep is left. One that has been killed needs a CPU to end.
+const untilNoSleeper = "while grep -qsx sleep /proc/*/comm; do :; done"
+
 func TestCommandsShareFilesAndNothingElse(t *testing.T) {
 	c := connect(t)
 	first := c.call("run_command", args{"command": "cat >note; export A=1; cd /tmp; sleep 1000 & echo no >&2; exit 3", "stdin": "grüße"})
 	if first.Status != nsjail.NonzeroExit || *first.ExitCode != 3 || first.Stderr != "no\n" || !first.NewWorkspace || first.WallTimeMS <= 0 || first.PeakMemoryBytes <= 0 {
 		t.Errorf("%+v", first)
 	}
-	if r := c.run(`cat note; echo " $A $PWD"; grep -lx sleep /proc/*/comm`); r.Stdout != "grüße  /box\n" || r.NewWorkspace {
+	if r := c.run(`cat note; echo " $A $PWD"; ` + untilNoSleeper); r.Status != nsjail.OK || r.Stdout != "grüße  /box\n" || r.NewWorkspace {
 		t.Errorf("%+v", r)
 	}
 	if r := c.run("kill -ABRT $$"); r.Status != nsjail.Signaled || r.ExitCode != nil || *r.Signal != "SIGABRT" {
 		t.Errorf("%+v", r)
 	}
+	c.prints("late\n", "exec > >(while kill -0 $$ 2>&-; do :; done; cat); echo late")
 	c.prints("", "cat") // and not the protocol's stream
 	if r := c.run("--version"); r.Status != nsjail.NonzeroExit {
 		t.Errorf("a command was taken for an option: %+v", r)

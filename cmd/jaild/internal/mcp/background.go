@@ -205,14 +205,15 @@ func (w *workspace) running(except *background) (lines []string) {
 
 func (w *workspace) report(b *background, out *backgroundOutput) error {
 	*out = backgroundOutput{ID: b.id, Status: "running", AlsoRunning: w.running(b)}
-	if b.hasEnded() {
+	hasEnded := b.hasEnded()
+	if hasEnded {
 		if b.err != nil {
 			return b.err
 		}
 		r := b.result.Report()
 		out.Status, out.ExitCode, out.Signal, out.Syscall, out.RefusedHosts = string(r.Status), r.ExitCode, r.Signal, r.Syscall, r.RefusedHosts
 	}
-	stdout, stderr, omitted := b.meter.take()
+	stdout, stderr, omitted := b.meter.take(!hasEnded)
 	out.Stdout, out.Stderr, out.omittedOutput = escapeControls(stdout), escapeControls(stderr), omitted
 	return nil
 }

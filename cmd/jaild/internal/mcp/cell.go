@@ -63,7 +63,7 @@ func (s *server) runCell(ctx context.Context, in cellInput) (out cellOutput, err
 		default:
 			out.Status = cmp.Or(m.limitPassed(), out.Status, nsjail.OK)
 		}
-		stdout, stderr, omitted := m.take()
+		stdout, stderr, omitted := m.take(false)
 		out.Stdout, out.Stderr, out.omittedOutput = escapeControls(stdout), escapeControls(stderr), omitted
 		out.NewKernel = isNew || summary.Restarted
 		return err

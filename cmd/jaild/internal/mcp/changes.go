@@ -51,6 +51,7 @@ func (s *setup) copyOnWriteGrants() (count int) {
 
 func (s *server) listChanges(ctx context.Context, in changesInput) (out diffOutput, err error) {
 	var diff []byte
+	in.Path = s.asListed(in.Path)
 	out.changesOutput, err = s.withChanges(ctx, in.workspaceInput, func(w *workspace) (changes []nsjail.Change, err error) {
 		err = w.inTurn(ctx, func() error {
 			if changes, err = w.Changes(ctx); err != nil || s.copyOnWriteGrants() > 1 {
@@ -73,6 +74,17 @@ func (s *server) listChanges(ctx context.Context, in changesInput) (out diffOutp
 	data, next := page(diff, in.Offset)
 	out.Diff, out.NextOffset = escapeControls(data), next
 	return out, err
+}
+
+// asListed makes a path relative to the copy-on-write grant, as a model may give any of its forms.
+func (s *setup) asListed(name string) string {
+	for _, b := range s.config.Binds {
+		dir, _ := filepath.Abs(cmp.Or(b.Target, b.Source)) // The sandbox has done the same.
+		if rest, isInside := strings.CutPrefix(name+"/", dir+"/"); b.CopyOnWrite && isInside {
+			return strings.TrimSuffix(rest, "/")
+		}
+	}
+	return strings.TrimPrefix(name, "./")
 }
 
 // discardChanges does not wait for its turn, since it ends the call that has it.

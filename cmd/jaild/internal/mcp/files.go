@@ -19,12 +19,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/jail/jail/internal/units"
 	"github.com/jail/jail/nsjail"
 )
 
 const (
-	maxEdited   = 16 << 20
 	maxLinks    = 40
 	readTimeout = 30 * time.Second
 )
@@ -59,18 +57,6 @@ type readOutput struct {
 	NextOffset    uint64 `json:"next_offset,omitempty" jsonschema:"where to go on; absent at the end of the file"`
 	workspaceOutput
 	pictureOutput
-}
-
-type editInput struct {
-	fileInput
-	OldText    string `json:"old_text" jsonschema:"exactly as it is in the file, with enough around it to occur only once"`
-	NewText    string `json:"new_text"`
-	ReplaceAll bool   `json:"replace_all,omitempty" jsonschema:"replace every occurrence"`
-}
-
-type editOutput struct {
-	Replacements int `json:"replacements"`
-	workspaceOutput
 }
 
 func (s *server) writeFile(ctx context.Context, in writeInput) (out writeOutput, err error) {
@@ -139,34 +125,6 @@ func page(data []byte, offset uint64) (_ []byte, next uint64) {
 		end--
 	}
 	return data[:end], offset + uint64(end)
-}
-
-func (s *server) editFile(ctx context.Context, in editInput) (out editOutput, err error) {
-	if in.OldText == "" {
-		return out, errors.New("old_text is empty: make a new file with write_file")
-	}
-	out.workspaceOutput, err = s.withFile(ctx, in.fileInput, func(w *workspace, name string) error {
-		data, err := w.load(name, 0, maxEdited+1)
-		if err != nil {
-			return err
-		}
-		text, from, to := string(data), in.OldText, in.NewText
-		// A model writes LF, whatever the file has.
-		if lines := strings.Count(text, "\n"); lines > 0 && strings.Count(text, "\r\n") == lines && !strings.Contains(from+to, "\r") {
-			from, to = strings.ReplaceAll(from, "\n", "\r\n"), strings.ReplaceAll(to, "\n", "\r\n")
-		}
-		out.Replacements = strings.Count(text, from)
-		switch {
-		case max(len(text), len(text)+out.Replacements*(len(to)-len(from))) > maxEdited:
-			return fmt.Errorf("it is or would become larger than %s: edit it with a command", units.FormatSize(maxEdited))
-		case out.Replacements == 0:
-			return errors.New("old_text does not occur in it: read the file, and mind the white space")
-		case strings.Index(text, from) != strings.LastIndex(text, from) && !in.ReplaceAll: // Count misses those that overlap.
-			return fmt.Errorf("old_text occurs %d times: add the lines around it, or set replace_all", max(out.Replacements, 2))
-		}
-		return w.save(name, []byte(strings.ReplaceAll(text, from, to)))
-	})
-	return out, err
 }
 
 func (s *server) withFile(ctx context.Context, in fileInput, work func(w *workspace, name string) error) (workspaceOutput, error) {

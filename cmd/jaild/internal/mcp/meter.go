@@ -157,8 +157,8 @@ type omittedOutput struct {
 }
 
 // take returns the end of what has been written since the last take.
-func (m *meter) take() (stdout, stderr []byte, omitted omittedOutput) {
-	stdout, omitted.StdoutOmitted = m.stdout.take()
-	stderr, omitted.StderrOmitted = m.stderr.take()
+func (m *meter) take(moreMayFollow bool) (stdout, stderr []byte, omitted omittedOutput) {
+	stdout, omitted.StdoutOmitted = m.stdout.take(moreMayFollow)
+	stderr, omitted.StderrOmitted = m.stderr.take(moreMayFollow)
 	return stdout, stderr, omitted
 }

@@ -34,9 +34,24 @@ func (p *pictureOutput) show(data []byte) error {
 		return errors.New("not shown: it is no PNG, JPEG or GIF")
 	case len(data) > maxPictureBytes || max(config.Width, config.Height) > maxPictureSide:
 		return fmt.Errorf("not shown: scale it down to %s and %d pixels a side", units.FormatSize(maxPictureBytes), maxPictureSide)
+	case !reachesItsEnd(format, data):
+		return errors.New("not shown: the file is cut short")
 	case len(p.shown) == maxPictures:
 		return fmt.Errorf("not shown: a result holds %d pictures", maxPictures)
 	}
 	p.shown = append(p.shown, &mcp.ImageContent{Data: data, MIMEType: "image/" + format})
 	return nil
+}
+
+// reachesItsEnd looks for the mark that ends a picture. Decoding it would show more, but could
+// take 500 MB. Cameras put data of their own after the mark, and a JPEG's preview has one too.
+func reachesItsEnd(format string, data []byte) bool {
+	const pngEnd, jpegScan, jpegEnd, gifEnd = "IEND\xaeB`\x82", "\xff\xda", "\xff\xd9", "\x00;"
+	switch format {
+	case "png":
+		return bytes.Contains(data, []byte(pngEnd))
+	case "jpeg":
+		return bytes.LastIndex(data, []byte(jpegEnd)) > bytes.LastIndex(data, []byte(jpegScan))
+	}
+	return bytes.HasSuffix(bytes.TrimRight(data, "\x00\r\n"), []byte(gifEnd))
 }

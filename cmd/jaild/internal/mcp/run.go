@@ -21,6 +21,8 @@ const (
 	snippetName = "jail_snippet"
 	// The kernel's bound on one argument, less its NUL.
 	maxCommand = 128<<10 - 1
+	// outputDelay lets a script's tee or sed pass on its last lines after the shell has exited.
+	outputDelay = 500 * time.Millisecond
 )
 
 type timeoutInput struct {
@@ -142,7 +144,7 @@ func (s *server) run(ctx context.Context, cmd nsjail.Cmd, args []string, in runI
 			return err
 		}
 		result, err := m.follow(job, baseline)
-		result.Stdout, result.Stderr, out.omittedOutput = m.take()
+		result.Stdout, result.Stderr, out.omittedOutput = m.take(false)
 		out.Report = result.Report()
 		out.Stdout, out.Stderr = escapeControls(result.Stdout), escapeControls(result.Stderr)
 		return err
@@ -157,7 +159,7 @@ func (s *server) start(ctx context.Context, w *workspace, cmd nsjail.Cmd, args [
 	}
 	command.Args = slices.Concat(w.withoutLostCaches(cmd.Args), args)
 	command.Env, command.Dir = w.withoutLostCaches(cmd.Env), cmd.Dir
-	command.LeaveNothing, command.KeepOutput = true, true
+	command.LeaveNothing, command.KeepOutput, command.WaitDelay = true, true, outputDelay
 	return w.Start(ctx, command)
 }
 

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,16 +41,32 @@ func (t *tail) peek() []byte {
 }
 
 // take removes and returns what is kept, from a whole character on, and how much came
-// between that and the last take.
-func (t *tail) take() (kept []byte, omitted int64) {
+// between that and the last take. If more may follow, half a character or CRLF stays behind.
+func (t *tail) take(moreMayFollow bool) (kept []byte, omitted int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	kept, fresh := t.kept, t.total-t.taken
-	t.kept, t.taken = nil, t.total
 	for fresh > maxText && len(kept) > maxText-(utf8.UTFMax-1) && !utf8.RuneStart(kept[0]) {
 		kept = kept[1:]
 	}
-	return kept, fresh - int64(len(kept))
+	omitted = fresh - int64(len(kept))
+	end := len(kept)
+	if moreMayFollow {
+		end = finishedLength(kept)
+	}
+	t.kept = slices.Clone(kept[end:])
+	t.taken = t.total - int64(len(t.kept))
+	return kept[:end], omitted
+}
+
+// finishedLength leaves out a last character that is incomplete, or a CR that an LF may follow.
+func finishedLength(text []byte) int {
+	for start := len(text) - 1; start >= max(len(text)-(utf8.UTFMax-1), 0); start-- {
+		if !utf8.FullRune(text[start:]) || string(text[start:]) == "\r" {
+			return start
+		}
+	}
+	return len(text)
 }
 
 // oneLine escapes a name for a list that has a line for each.

@@ -44,10 +44,27 @@ func TestTail(t *testing.T) {
 				w.write(piece)
 			}
 			held := cap(w.kept)
-			if got, omitted := w.take(); string(got) != c.want || int(omitted) != len(c.text)-len(c.want) || held > 3*maxText {
+			if got, omitted := w.take(false); string(got) != c.want || int(omitted) != len(c.text)-len(c.want) || held > 3*maxText {
 				t.Errorf("%.10q of %d bytes, by %d: kept %d, omitted %d", c.text, len(c.text), size, len(got), omitted)
 			}
 		}
+	}
+}
+
+func TestNoCharacterIsSplitBetweenTwoTakes(t *testing.T) {
+	const text = "é😀\r\n\xff€\r"
+	var w tail
+	var got string
+	for i := range len(text) {
+		w.write([]byte{text[i]})
+		kept, omitted := w.take(i < len(text)-1)
+		if omitted != 0 {
+			t.Errorf("%d bytes were omitted at %d", omitted, i)
+		}
+		got += escapeControls(kept)
+	}
+	if want := escapeControls([]byte(text)); got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

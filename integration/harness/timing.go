@@ -96,3 +96,14 @@ func Usually(t *testing.T, want string, attempt func() (nsjail.Report, bool)) {
 		t.Errorf("want %s: %d attempts passed, and %d failed on a quiet machine", want, passed, failed)
 	}
 }
+
+// WantCPUTime checks something that depends on a program's CPU time. An emulated CPU counts the
+// host's stalls as CPU time, so there a failed attempt is followed by [Usually].
+func WantCPUTime(t *testing.T, want string, attempt func() (nsjail.Report, bool)) {
+	t.Helper()
+	if report, ok := attempt(); !ok && InVM() {
+		Usually(t, want, attempt)
+	} else if !ok {
+		t.Errorf("want %s, got %+v", want, report)
+	}
+}

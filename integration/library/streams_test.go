@@ -101,8 +101,11 @@ func TestLibraryOneWriterKeepsTheOrder(t *testing.T) {
 	}
 }
 
+// wellWithinTheTimeLimit leaves room for starting sandboxes, and is a third of a run's default.
+const wellWithinTheTimeLimit = 20 * time.Second
+
 func TestLibraryCallersStreamErrorsAreReturned(t *testing.T) {
-	defer harness.WantDoneIn(t, 0)()
+	defer harness.WantDoneIn(t, wellWithinTheTimeLimit)()
 	broken := errors.New("broken on purpose")
 	for _, cmd := range []nsjail.Cmd{
 		{Args: []string{"cat"}, Stdin: iotest.ErrReader(broken)},
@@ -163,7 +166,7 @@ func TestC17OnlyAPipeIsHandedOverAsAPipeEnd(t *testing.T) {
 }
 
 func TestLibraryPipeJoinsTwoSandboxes(t *testing.T) {
-	defer harness.WantDoneIn(t, 0)()
+	defer harness.WantDoneIn(t, wellWithinTheTimeLimit)()
 	pool := harness.NewPool(t, nsjail.Config{}, 2)
 	asker := harness.Shell(`n=1; while [ $n -lt 1000 ]; do echo $n; read -r n; done; echo $n >&2`)
 	doubler := harness.Shell(`while read -r n; do echo $((2 * n)); done </dev/stdin`)

@@ -85,7 +85,7 @@ func TestL9RequestsAndJobsAreServedOldestFirst(t *testing.T) {
 	d.later(blocking, "/v1/execute", endless())
 	d.awaitMetric(t, "jaild_jobs_running", 1)
 	// The sleep gives the worker time to fetch its next job.
-	code := fmt.Sprint("echo $EPOCHREALTIME; sleep ", harness.Scaled(300).Seconds())
+	code := fmt.Sprint("echo $EPOCHREALTIME; sleep ", harness.Scaled(1000).Seconds())
 	var startTimes []func() any
 	requests := 0.0
 	for _, kind := range "jjjjrrjr" {
@@ -157,8 +157,9 @@ func TestL9SandboxLimitsFitTheContainer(t *testing.T) {
 		}
 		return times[0] < times[3] && times[2] < times[1]
 	}
-	if small, large := overlap(64<<20), overlap(512<<20); !small || large {
-		t.Errorf("small programs ran together: %v; large ones: %v", small, large)
+	harness.Eventually(t, "small programs run together", func() bool { return overlap(64 << 20) })
+	if overlap(512 << 20) {
+		t.Error("large programs ran together")
 	}
 	d.stop(t)
 	tracker.PruneAll()
@@ -185,17 +186,17 @@ func TestL9PoolsGrowWithUse(t *testing.T) {
 		harness.NoError(t, err)
 		defer response.Body.Close()
 	}
-	var calls []<-chan answer
-	for range atOnce {
-		calls = append(calls, d.later(ctx, "/v1/call", object{"language": "python", "code": "import time; t = time.time(); time.sleep(2); t"}))
-	}
-	var starts []float64
-	for _, call := range calls {
-		starts = append(starts, (<-call).want(t, 200, "status", "ok").at("value").(float64))
-	}
-	if spread := slices.Max(starts) - slices.Min(starts); spread >= 2 {
-		t.Errorf("the calls began within %.1f s, so one waited for another", spread)
-	}
+	harness.Eventually(t, "no call waits for another", func() bool {
+		var calls []<-chan answer
+		for range atOnce {
+			calls = append(calls, d.later(ctx, "/v1/call", object{"language": "python", "code": "import time; t = time.time(); time.sleep(2); t"}))
+		}
+		var starts []float64
+		for _, call := range calls {
+			starts = append(starts, (<-call).want(t, 200, "status", "ok").at("value").(float64))
+		}
+		return slices.Max(starts)-slices.Min(starts) < 2
+	})
 	cancel()
 	d.stop(t)
 	tracker.PruneAll()

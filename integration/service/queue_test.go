@@ -185,7 +185,7 @@ func TestFullStorageRefusesJobs(t *testing.T) {
 func TestAcrossMachines(t *testing.T) {
 	t.Parallel()
 	store := t.TempDir()
-	server, url := startNATS(t, store, "-1")
+	server, url := startNATS(t, store, fmt.Sprint(harness.FreePort(t)))
 	early := launch(t, marked("one").command(t, "worker", "--nats", url, "--max-timeout", "10m", "--max-pids", "50"))
 	early.await(t, "msg=waiting")
 	d := serve(t, "--nats", url, "--no-worker", "--max-timeout", "10m")

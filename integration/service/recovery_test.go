@@ -152,7 +152,7 @@ func TestL10AFullDiskOfNATSIsNamed(t *testing.T) {
 
 func TestL10AnEmptiedNATSIsSetUpAgain(t *testing.T) {
 	t.Parallel()
-	server, url := startNATS(t, t.TempDir(), "-1")
+	server, url := startNATS(t, t.TempDir(), fmt.Sprint(harness.FreePort(t)))
 	d, worker := serve(t, "--nats", url, "--no-worker"), setup{}.start(t, "worker", "--nats", url)
 	d.awaitLanguage(t, "bash")
 	waiting := d.later(t.Context(), "/v1/execute", bash("sleep 9"))
@@ -170,7 +170,7 @@ func TestL10ADamagedConsumerOfNATSIsNamed(t *testing.T) {
 	t.Parallel()
 	const consumer = "streams/jail_jobs/obs/bash"
 	store := t.TempDir()
-	server, url := startNATS(t, store, "-1")
+	server, url := startNATS(t, store, fmt.Sprint(harness.FreePort(t)))
 	d := serve(t, "--nats", url, "--no-worker")
 	worker := setup{}.start(t, "worker", "--nats", url)
 	d.awaitLanguage(t, "bash")

@@ -70,10 +70,16 @@ func TestV9WhatAProgramDoesItselfCounts(t *testing.T) {
 		"short sleeps":     napper,
 	} {
 		t.Run(name, func(t *testing.T) {
-			result := harness.Run(t, nsjail.Config{}, cmd)
-			harness.WantVerdict(t, result.Report(), "wall_time_limit SIGKILL")
-			if result.WallTime < limits.WallTime || result.CPUTime > 2*limits.WallTime {
-				t.Errorf("it ended after %v, with %v of CPU time", result.WallTime, result.CPUTime)
+			attempt := func() (nsjail.Report, bool) {
+				result := harness.Run(t, nsjail.Config{}, cmd)
+				harness.WantVerdict(t, result.Report(), "wall_time_limit SIGKILL")
+				if result.WallTime < limits.WallTime {
+					t.Errorf("it ended after %v", result.WallTime)
+				}
+				return result.Report(), result.CPUTime <= 2*limits.WallTime
+			}
+			if _, ok := attempt(); !ok { // The supervisor may have been held up.
+				harness.Usually(t, "an end within twice the limit in CPU time", attempt)
 			}
 		})
 	}

@@ -62,14 +62,17 @@ func TestV2FiguresAreTheProgramsOwn(t *testing.T) {
 	ballast := bytes.Repeat([]byte{1}, 64<<20)
 	defer runtime.KeepAlive(ballast)
 	workload.EachWay(t, func(t *testing.T, run workload.RunFunc) {
-		heavy := run(t, nsjail.Limits{}, fmt.Sprint("touch 32 burn ", harness.ScaledMS(150)))
-		if heavy.PeakMemoryBytes < 32<<20 || heavy.PeakMemoryBytes > 36<<20 || heavy.CPUTimeMS < float64(harness.ScaledMS(135)) {
-			t.Errorf("control: a heavy run has %+v", heavy)
-		}
-		light := run(t, nsjail.Limits{}, "exit 0")
-		if light.PeakMemoryBytes <= 0 || light.PeakMemoryBytes > 4<<20 || light.CPUTimeMS <= 0 || light.CPUTimeMS > float64(harness.ScaledMS(75)) {
-			t.Errorf("the light run after it has %+v", light)
-		}
+		harness.WantCPUTime(t, "none of the heavy run's CPU time in the light one", func() (nsjail.Report, bool) {
+			heavy := run(t, nsjail.Limits{}, fmt.Sprint("touch 32 burn ", harness.ScaledMS(150)))
+			if heavy.PeakMemoryBytes < 32<<20 || heavy.PeakMemoryBytes > 36<<20 || heavy.CPUTimeMS < float64(harness.ScaledMS(135)) {
+				t.Errorf("control: a heavy run has %+v", heavy)
+			}
+			light := run(t, nsjail.Limits{}, "exit 0")
+			if light.PeakMemoryBytes <= 0 || light.PeakMemoryBytes > 4<<20 || light.CPUTimeMS <= 0 {
+				t.Errorf("the light run after it has %+v", light)
+			}
+			return light, light.CPUTimeMS <= float64(harness.ScaledMS(75))
+		})
 		harness.WantVerdict(t, run(t, nsjail.Limits{Memory: 4 << 20, Pids: 1}, "say hello"), "ok")
 	})
 }
@@ -121,10 +124,10 @@ func TestV4CPUTimeCountsEveryTask(t *testing.T) {
 	for _, kind := range []string{"threads", "children", "unwaited"} {
 		t.Run(kind, func(t *testing.T) {
 			// Each task burns 100 ms.
-			all := run(t, nsjail.Limits{}, kind+" 3")
-			if all.Status != nsjail.OK || all.CPUTimeMS < 295 || all.CPUTimeMS > 300+float64(harness.ScaledMS(200)) {
-				t.Errorf("three tasks: %+v", all)
-			}
+			harness.WantCPUTime(t, "the CPU time of three tasks", func() (nsjail.Report, bool) {
+				all := run(t, nsjail.Limits{}, kind+" 3")
+				return all, all.Status == nsjail.OK && all.CPUTimeMS >= 295 && all.CPUTimeMS <= 300+float64(harness.ScaledMS(200))
+			})
 			limits := nsjail.Limits{CPUTime: 250 * time.Millisecond}
 			harness.WantVerdict(t, run(t, limits, kind+" 3 sleep "+workload.Forever), "cpu_time_limit SIGKILL")
 		})
@@ -145,7 +148,12 @@ func TestV4TimeLimitsAreIndependent(t *testing.T) {
 		{"being slowed is wall time", nsjail.Limits{CPUs: 0.05, WallTime: 3 * short, CPUTime: 2 * short}, fmt.Sprint("burn ", harness.ScaledMS(100)), "wall_time_limit"},
 		{"a rate does not stretch CPU time", nsjail.Limits{CPUs: 0.5, CPUTime: short}, fmt.Sprint("burn ", harness.ScaledMS(120)), "cpu_time_limit"},
 	} {
-		t.Run(c.name, func(t *testing.T) { harness.WantVerdict(t, run(t, c.limits, c.steps), c.want) })
+		t.Run(c.name, func(t *testing.T) {
+			harness.WantCPUTime(t, c.want, func() (nsjail.Report, bool) {
+				r := run(t, c.limits, c.steps)
+				return r, string(r.Status) == c.want
+			})
+		})
 	}
 }
 

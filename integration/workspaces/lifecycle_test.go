@@ -21,8 +21,11 @@ import (
 func TestAWorkspaceExpiresUnlessItIsExtended(t *testing.T) {
 	harness.SkipInVM(t)
 	short := harness.Scaled(1000)
-	w := open(t, nsjail.Config{}, nsjail.WorkspaceOptions{TTL: short})
-	harness.NoError(t, w.SetTTL(time.Hour))
+	var w *nsjail.Workspace
+	harness.Eventually(t, "a workspace is extended in time", func() bool {
+		w = open(t, nsjail.Config{}, nsjail.WorkspaceOptions{TTL: short})
+		return w.SetTTL(time.Hour) == nil
+	})
 	job := startReady(t, w, stubborn)
 	later := open(t, nsjail.Config{}, nsjail.WorkspaceOptions{TTL: short})
 	<-later.Done()

@@ -60,7 +60,7 @@ test-all: test-bin
 	$(TEST_ENV) JAIL_TEST_ALL=1 scripts/go-test host ./integration/languages ./integration/tools ./cmd/jaild/internal/notebook
 
 test-race: test-bin
-	$(TEST_ENV) scripts/test-host -race
+	$(TEST_ENV) scripts/test-race
 
 # A virtual machine uses one CPU, so two run at a time. What they share is built first.
 test-vm: test-bin dist

@@ -192,7 +192,7 @@ func (e *embeddedServer) close() {
 // for that many more bytes. That is no outage, since all that is smaller still works.
 func (e *embeddedServer) checkDisk(size int) error {
 	var disk syscall.Statfs_t
-	if err := syscall.Fstatfs(int(e.lock.Fd()), &disk); err != nil {
+	if err := syscall.Statfs(e.dir, &disk); err != nil {
 		return e.diskOutage(err)
 	}
 	free := disk.Bavail * uint64(disk.Bsize)

@@ -91,7 +91,7 @@ test-vm-install: dist
 	JAIL_TEST_DIST="$(CURDIR)/dist" scripts/go-test vm-systemd ./integration/install
 
 soak: test-bin
-	$(TEST_ENV) JAIL_SOAK=full scripts/go-test host -run Soak -timeout 60m -v ./integration/lifecycle ./integration/service ./integration/busyhost
+	$(TEST_ENV) JAIL_SOAK=full scripts/go-test host -run Soak -timeout 60m -v ./integration/lifecycle ./integration/service ./integration/busyhost ./integration/workspaces
 
 # SECTIONS="submissions/java latency" narrows it.
 bench: build

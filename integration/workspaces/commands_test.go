@@ -114,6 +114,20 @@ func TestLeaveNothingEndsDaemons(t *testing.T) {
 	awaitSleepers(t, w, 0)
 }
 
+func TestLeaveNothingEndsAProcessThatKeepsForking(t *testing.T) {
+	harness.SkipInVM(t)
+	harness.Need(t, "perl")
+	w := open(t, nsjail.Config{}, nsjail.WorkspaceOptions{Limits: nsjail.Limits{Pids: 1000}})
+	// With these, a look at all processes takes longer than a fork.
+	startReady(t, w, "for i in $(seq 300); do sleep 600 & done; echo ready; wait")
+	// It holds the lock for as long as it lives, under a new pid and in a new session all the time.
+	const script = "use POSIX; $end = time + 20; while (time < $end) { _exit 0 if fork; setsid }"
+	for i := 0; i < 20 && !t.Failed(); i++ {
+		wait(t, start(t, w, nsjail.Command{Args: []string{"flock", "lock", "perl", "-e", script}, LeaveNothing: true, WaitDelay: 10 * time.Millisecond}), "ok")
+		output(t, w, "flock -w 10 lock true")
+	}
+}
+
 func TestWaitDelayKeepsTheOutputOfWhatOutlivesTheProgram(t *testing.T) {
 	w := plain(t)
 	for _, leaveNothing := range []bool{false, true} {

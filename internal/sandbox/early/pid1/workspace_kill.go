@@ -5,6 +5,7 @@ package pid1
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"unsafe"
 
@@ -47,17 +48,26 @@ func (w *workspace) kill(c *command) {
 	w.killNamespace(w.namespaceName(c))
 }
 
-// killNamespace goes through the processes until it finds no new one in the namespace.
+// killNamespace goes through the processes until no new one is in the namespace, or may have
+// been. One that has ended before it was looked at may have forked first.
 func (w *workspace) killNamespace(namespace string) {
 	const mostPasses = 100
-	killed := map[int]bool{1: true}
-	for pass, found := 0, namespace != ""; found && pass < mostPasses; pass++ {
-		found = false
+	seen := map[int]bool{1: true}
+	for pass, again := 0, namespace != ""; again && pass < mostPasses; pass++ {
+		again = false
 		names, _ := rawfs.List(w.unhiddenProc, ".")
-		for _, name := range names {
-			if pid, err := strconv.Atoi(name); err == nil && !killed[pid] && w.namespaceOf(pid) == namespace {
+		for _, name := range slices.Backward(names) { // The newest is the likeliest to fork next.
+			pid, err := strconv.Atoi(name)
+			if err != nil || seen[pid] {
+				continue
+			}
+			seen[pid] = true
+			switch w.namespaceOf(pid) {
+			case namespace:
 				_ = unix.Kill(pid, unix.SIGKILL) // ESRCH: it has just ended
-				killed[pid], found = true, true
+				again = true
+			case "":
+				again = true
 			}
 		}
 	}

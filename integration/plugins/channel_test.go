@@ -28,7 +28,7 @@ func TestHostFunctions(t *testing.T) {
 		"broken": func(context.Context, []json.RawMessage) (any, error) { return make(chan int), nil },
 	}
 	for language, source := range map[string]struct{ catch, many string }{
-		js: {"try { refuse() } catch (e) { [e.name, e.message] }", "echo(...Array(n).fill(0)).length"},
+		js: {"try { refuse() } catch (e) { e instanceof HostError && [e.name, e.message] }", "echo(...Array(n).fill(0)).length"},
 		py: {"try: refuse()\nexcept HostError as e: x = [type(e).__name__, str(e)]\nx", "len(echo(*[0] * n))"},
 	} {
 		pool := newPool(t, runner.PluginOptions{Language: language, Functions: functions}, 2)

@@ -591,6 +591,7 @@
       file = findMainFile(start.path);
       resolveFromFile();
     }
+    define("HostError", HostError);
     if (!start.function) for (const name of Object.keys(start.context)) define(name, start.context[name]);
     for (const name of start.functions) define(name, hostFunction(name));
     for (const name of start.async_functions ?? []) define(name, asyncHostFunction(name));

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 FILE = "plugin.py"
 VALUE = "<value>"  # no identifier, so no plugin has a variable of this name
 MAIN_FILES = ("plugin.py", "main.py", "__init__.py", "__main__.py")
+MAIN_SCRIPTS = ("plugin.py", "main.py", "__main__.py", "__init__.py")
 # What a bare plugin lacks of the builtins, beside import.
 NOT_BARE = "__loader__ __spec__ breakpoint copyright credits exit help input license open quit"
 OUTCOMES = 5  # the pipe for the outcomes of asynchronous host functions
@@ -192,13 +193,13 @@ def add_import_folder(folder: str) -> None:
         sys.path.append(os.path.dirname(folder))
 
 
-def find_main_file(path: str) -> str:
+def find_main_file(path: str, candidates: tuple[str, ...]) -> str:
     """Return the file that path names, or the folder's main file, and prepare its imports."""
     file = os.path.abspath(path)
     if os.path.isdir(file):
-        found = [name for name in MAIN_FILES if os.path.isfile(os.path.join(file, name))]
+        found = [name for name in candidates if os.path.isfile(os.path.join(file, name))]
         if not found:
-            raise ImportError(f"{path} has no main file: call it one of {', '.join(MAIN_FILES)}")
+            raise ImportError(f"{path} has no main file: call it one of {', '.join(candidates)}")
         file = os.path.join(file, found[0])
     add_import_folder(os.getcwd())
     add_import_folder(os.path.dirname(file))
@@ -213,40 +214,65 @@ def read_source(file: str) -> str:
         return decode_source(content.read())
 
 
-def new_module(file: str) -> types.ModuleType:
-    """Return an empty module for a main file, named as import would name it."""
+def enclosing_package(file: str, names: dict[str, Any]) -> str:
+    """Load the package that a file is a part of, and return its name, or "" if there is none."""
+    folder, base = os.path.split(file)
+    if base == "__init__.py":
+        folder = os.path.dirname(folder)
+    init = os.path.join(folder, "__init__.py")
+    return load(init, names).__name__ if folder != "/" and os.path.isfile(init) else ""
+
+
+def module_name(file: str, package: str) -> str:
+    """Return the name that import would give a file, if that is free."""
+    folder, base = os.path.split(file)
+    stem = os.path.basename(folder) if base == "__init__.py" else os.path.splitext(base)[0]
+    name = stem.replace(".", "_")
+    if package:
+        return f"{package}.{name}"
+    return f"plugin_{name}" if name in sys.modules else name
+
+
+def new_module(file: str, name: str) -> types.ModuleType:
+    """Return an empty module for a file."""
     from importlib.util import module_from_spec, spec_from_loader
 
-    folder, base = os.path.split(file)
-    is_package = base == "__init__.py"
-    stem = os.path.basename(folder) if is_package else os.path.splitext(base)[0]
-    name = stem.replace(".", "_")
-    if name in sys.modules:
-        name = f"plugin_{name}"
     spec = spec_from_loader(name, None, origin=file)
     assert spec is not None
     spec.has_location = True
-    # Relative imports need a package, so the main file stands for its folder.
-    spec.submodule_search_locations = [folder]
+    # Relative imports need a package, so a file that is in none stands for its folder.
+    if "." not in name or os.path.basename(file) == "__init__.py":
+        spec.submodule_search_locations = [os.path.dirname(file)]
     module = sys.modules[name] = module_from_spec(spec)
     return module
 
 
 def load(file: str, names: dict[str, Any]) -> types.ModuleType:
-    """Return the module of a main file, with names added. It runs only once."""
-    if file in loaded:
-        vars(loaded[file]).update(names)
-        return loaded[file]
-    module = loaded[file] = new_module(file)
-    vars(module).update(names)
-    evaluate(read_source(file), file, vars(module))
-    return module
+    """Return the module of a file, with names added. It runs only once."""
+    if file not in loaded:
+        package = enclosing_package(file, names)
+        name = module_name(file, package)
+        if not (package and name in sys.modules):  # its package may have imported it
+            scope = vars(new_module(file, name))
+            scope.update(names)
+            evaluate(read_source(file), file, scope)
+        loaded[file] = sys.modules[name]
+    vars(loaded[file]).update(names)
+    return loaded[file]
+
+
+def package_of_script(file: str, names: dict[str, Any]) -> str:
+    """Return where the relative imports of a file start that runs as __main__."""
+    package = enclosing_package(file, names)
+    if os.path.basename(file) == "__init__.py":
+        return new_module(file, module_name(file, package)).__name__
+    return package
 
 
 def preload(name: str) -> None:
     """Import a module, or load a path that starts with "/" or "."."""
     if name.startswith(("/", ".")):
-        load(find_main_file(name), {"HostError": HostError})
+        load(find_main_file(name, MAIN_FILES), {"HostError": HostError})
     else:
         add_import_folder(os.getcwd())
         __import__(name)
@@ -303,7 +329,7 @@ def run(start: dict[str, Any], file: str) -> object:
     scope = vars(module)
     source = start["source"]
     if "path" in start:
-        scope["__file__"] = file
+        scope.update(__file__=file, __package__=package_of_script(file, given))
         source = read_source(file)
     scope.update(given)
     if "function" not in start:
@@ -355,7 +381,7 @@ def main() -> None:
         prefix = ""
         _, start = exchange("ready", {})
         if "path" in start:
-            file = find_main_file(start["path"])
+            file = find_main_file(start["path"], MAIN_FILES if "function" in start else MAIN_SCRIPTS)
         answer("result", run(start, file))
     except SystemExit:
         raise

@@ -182,13 +182,17 @@ func fromLayout(dir, tag string) (*source, error) {
 		return nil, fmt.Errorf("read index.json: %w", err)
 	}
 	var chosen []v1.Descriptor
-	var tags []string
+	var tags, names []string
 	for _, entry := range listed.Manifests {
 		own := entry.Annotations["org.opencontainers.image.ref.name"]
 		if own != "" && !slices.Contains(tags, own) {
 			tags = append(tags, own)
 		}
-		if tag == "" && own != "" || tag != "" && (tag == own || sameName(tag, entry.Annotations["io.containerd.image.name"])) {
+		name := entry.Annotations["io.containerd.image.name"]
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+		if tag == "" && own != "" || tag != "" && (tag == own || sameName(tag, name)) {
 			chosen = append(chosen, entry)
 		}
 	}
@@ -207,7 +211,10 @@ func fromLayout(dir, tag string) (*source, error) {
 	isRival := func(other v1.Descriptor) bool {
 		return other.Digest != entry.Digest && reflect.DeepEqual(other.Platform, entry.Platform)
 	}
-	if slices.ContainsFunc(chosen, isRival) {
+	hasRival := slices.ContainsFunc(chosen, isRival)
+	if hasRival && len(names) > 1 { // `docker save one two` tags both as latest.
+		return nil, choiceError("", names)
+	} else if hasRival {
 		return nil, errors.New("it holds several images, and no tag tells them apart: write the one that you want with a tag of its own")
 	}
 	return repository{layout.Path(dir).Blob, layout.Path(dir).Blob}.source(entry)

@@ -257,6 +257,15 @@ func TestATagChoosesInADirectory(t *testing.T) {
 	wantRefusal(t, name, image.Options{}, "several images", `["one" "two"]`)
 	wantRefusal(t, name+":three", image.Options{}, `no image called "three"`)
 
+	latest := func(repository string) oci.Object {
+		descriptor := l.Add(t, marked(t, repository))
+		descriptor["annotations"] = oci.Object{"org.opencontainers.image.ref.name": "latest", "io.containerd.image.name": repository + ":latest"}
+		return descriptor
+	}
+	name = l.List(t, latest("one"), latest("two"))
+	wantRefusal(t, name, image.Options{}, `["one:latest" "two:latest"]`)
+	wantMark(t, name+":two:latest", "two")
+
 	// skopeo and buildah leave the old image listed, without its name, when a tag is written again.
 	wantMark(t, l.List(t, l.Add(t, marked(t, "old")), tagged("latest")), "latest")
 	wantRefusal(t, l.List(t, l.Add(t, marked(t, "old")), l.Add(t, marked(t, "new"))), image.Options{}, "several images", "no tag tells them apart")

@@ -84,6 +84,9 @@ func (s *setup) asListed(name string) string {
 			return strings.TrimSuffix(rest, "/")
 		}
 	}
+	if name == "." {
+		return ""
+	}
 	return strings.TrimPrefix(name, "./")
 }
 

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"image"
@@ -44,14 +45,24 @@ func (p *pictureOutput) show(data []byte) error {
 }
 
 // reachesItsEnd looks for the mark that ends a picture. Decoding it would show more, but could
-// take 500 MB. Cameras put data of their own after the mark, and a JPEG's preview has one too.
+// take 500 MB. Cameras put data of their own after the mark.
 func reachesItsEnd(format string, data []byte) bool {
-	const pngEnd, jpegScan, jpegEnd, gifEnd = "IEND\xaeB`\x82", "\xff\xda", "\xff\xd9", "\x00;"
+	const pngEnd, jpegEnd, gifEnd = "IEND\xaeB`\x82", "\xff\xd9", "\x00;"
 	switch format {
 	case "png":
 		return bytes.Contains(data, []byte(pngEnd))
 	case "jpeg":
-		return bytes.LastIndex(data, []byte(jpegEnd)) > bytes.LastIndex(data, []byte(jpegScan))
+		return bytes.Contains(afterMetadata(data), []byte(jpegEnd))
 	}
 	return bytes.HasSuffix(bytes.TrimRight(data, "\x00\r\n"), []byte(gifEnd))
+}
+
+// afterMetadata skips a JPEG's first segments, one of which may hold a preview with an end of its own.
+func afterMetadata(jpeg []byte) []byte {
+	const markerSize, firstMetadata = 2, 0xe0
+	rest := jpeg[markerSize:]
+	for len(rest) >= 2*markerSize && rest[0] == 0xff && rest[1] >= firstMetadata && rest[1] != 0xff {
+		rest = rest[min(markerSize+int(binary.BigEndian.Uint16(rest[markerSize:])), len(rest)):]
+	}
+	return rest
 }

@@ -7,6 +7,7 @@ import (
 	"image/jpeg"
 	"image/png"
 	"io"
+	"slices"
 	"testing"
 )
 
@@ -24,10 +25,15 @@ func TestAPictureThatIsCutShortIsNotShown(t *testing.T) {
 		if err := encode(&file); err != nil {
 			t.Fatal(err)
 		}
-		whole := file.Len()
-		file.WriteString("\r\n")
-		for size := range file.Len() + 1 {
-			if err := new(pictureOutput).show(file.Bytes()[:size]); (err == nil) != (size >= whole) {
+		data, trailer := file.Bytes(), "\r\n"
+		if format == "jpeg" {
+			const preview = "\xff\xe1\x00\x08\xff\xd8\xff\xda\xff\xd9"
+			data, trailer = slices.Insert(data, 2, []byte(preview)...), "a video\xff\xda"
+		}
+		whole := len(data)
+		data = append(data, trailer...)
+		for size := range len(data) + 1 {
+			if err := new(pictureOutput).show(data[:size]); (err == nil) != (size >= whole) {
 				t.Errorf("%s, with %d of %d bytes: %v", format, size, whole, err)
 			}
 		}

@@ -25,8 +25,11 @@ type Denial struct {
 	Flags []string `json:"flags,omitempty"`
 }
 
-func (inst *instance) explained() explain.Sandbox {
-	return explain.Sandbox{Plan: inst.plan, Box: inst.boxDir, HostNetwork: inst.HostNetwork, AllowHosts: inst.AllowHosts, Relay: inst.Relay}
+func (inst *instance) explained(limits Limits) explain.Sandbox {
+	return explain.Sandbox{
+		Plan: inst.plan, Box: inst.boxDir, Memory: limits.Memory,
+		HostNetwork: inst.HostNetwork, AllowHosts: inst.AllowHosts, Relay: inst.Relay, Relays: inst.relays,
+	}
 }
 
 // glanceAtFailure looks for a cause that is cheap to see, if the program has failed and
@@ -35,7 +38,7 @@ func (p *Process) glanceAtFailure(done *wire.Done) {
 	if r := &p.result; p.watcher == nil && r.ExitCode != 0 {
 		failure := explain.Failure{ExitCode: r.ExitCode, Started: time.Now().Add(-p.elapsed()), PeakMemory: r.PeakMemory, MaxRSS: done.MaxRSS}
 		failure.ProxyUnused = p.proxy != nil && !p.proxy.Used() && len(p.instance.hosts.Relays(nil)) > 0
-		explain.Glance(p.ctx, p.instance.explained(), failure)
+		explain.Glance(p.ctx, p.instance.explained(p.cmd.limits), failure)
 	}
 }
 
@@ -45,7 +48,7 @@ func (p *Process) listDenials() {
 		return
 	}
 	p.stopProxy()
-	end := explain.Ending{RefusedHosts: p.result.RefusedHosts}
+	end := explain.Ending{RefusedHosts: p.result.RefusedHosts, Failed: p.result.ExitCode != 0}
 	if p.result.PidsLimitHit {
 		end.TaskLimit = p.cmd.limits.Pids
 	}

@@ -81,7 +81,7 @@ func (p *Process) start(confirm bool) (err error) {
 		return err
 	}
 	if inst.Explain {
-		if p.watcher, err = explain.NewWatcher(inst.explained(), inst.Seccomp, inst.listener); err != nil {
+		if p.watcher, err = explain.NewWatcher(inst.explained(limits), inst.Seccomp, inst.listener); err != nil {
 			return err
 		}
 	}

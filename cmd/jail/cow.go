@@ -42,7 +42,7 @@ func (k *keeping) open(config nsjail.Config, cmd nsjail.Cmd) (err error) {
 	} else if k.diff != "" && grants > 1 {
 		return errors.New("a patch is for one directory: give --cow once, for a directory that holds them all")
 	}
-	k.patch, err = reportfile.OpenFor("--diff", k.diff, config, cmd, k.apply)
+	k.patch, err = reportfile.OpenToReplace("--diff", k.diff, "diff --git ", config, cmd, k.apply)
 	return err
 }
 
@@ -110,21 +110,25 @@ func writePatch(ctx context.Context, sandbox *nsjail.Sandbox, patch *os.File, ch
 		say("the patch leaves out what lies in .git, commits included: %s", paths)
 	}
 	if len(changes) > 0 {
-		if dir := pathInRepository(changes[0].Dir); dir != "." {
-			say("the grant lies inside a repository, so use: %s", advice.Words("git", "apply", "--directory", dir, patch.Name()))
+		if top := repositoryAround(changes[0].Dir); top != "" {
+			name, _ := filepath.Abs(patch.Name()) // It has been opened by that name.
+			dir := filepath.Join(".", strings.TrimPrefix(changes[0].Dir, top))
+			say("the grant lies inside a repository, so use: %s", advice.Words("git", "-C", top, "apply", "--directory", dir, name))
 		}
 	}
-	return patch.Close()
+	return reportfile.Finish(patch)
 }
 
-// pathInRepository returns dir relative to the top of its git repository, or "." if it is in none.
-func pathInRepository(dir string) string {
-	for top := dir; top != "/"; top = filepath.Dir(top) {
-		if flags.Exists(filepath.Join(top, ".git")) {
-			return filepath.Join(".", strings.TrimPrefix(dir, top))
-		}
+// repositoryAround returns the top of dir's git repository, or "" if that is dir itself or there is none.
+func repositoryAround(dir string) string {
+	top := dir
+	for top != "/" && !flags.Exists(filepath.Join(top, ".git")) {
+		top = filepath.Dir(top)
 	}
-	return "."
+	if top == dir || top == "/" {
+		return ""
+	}
+	return top
 }
 
 // summarise says what has changed and what became of it.

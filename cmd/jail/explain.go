@@ -12,6 +12,7 @@ import (
 
 	"github.com/jail/jail/cmd/internal/flags"
 	"github.com/jail/jail/cmd/jail/internal/advice"
+	"github.com/jail/jail/cmd/jail/internal/reportfile"
 	denials "github.com/jail/jail/internal/sandbox/explain"
 	"github.com/jail/jail/nsjail"
 )
@@ -39,7 +40,7 @@ func (e *explaining) wanted() bool { return e.asked || e.profileFile != "" }
 func (o *options) printDenials(result nsjail.Result, profile *os.File) error {
 	if profile != nil {
 		_, err := profile.WriteString(advice.Profile(result.Explain, o.profile, o.why.image))
-		if err = errors.Join(err, profile.Close()); err != nil {
+		if err = errors.Join(err, reportfile.Finish(profile)); err != nil {
 			return fmt.Errorf("--save-profile: %w", err)
 		}
 	}

@@ -98,7 +98,7 @@ func (o *options) execute(ctx context.Context, object objectFunc) (nsjail.Result
 	if err != nil {
 		return nsjail.Result{}, err
 	}
-	profile, err := reportfile.OpenFor("--save-profile", o.why.profileFile, o.config, o.cmd, o.changes.apply)
+	profile, err := reportfile.OpenToReplace("--save-profile", o.why.profileFile, advice.ProfileStart, o.config, o.cmd, o.changes.apply)
 	if err != nil {
 		return nsjail.Result{}, err
 	}

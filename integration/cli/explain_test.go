@@ -40,11 +40,37 @@ func TestExplainGrantsPaths(t *testing.T) {
 	harness.WantMessage(t, d.jail("run", "--explain", "--", "sh", "-c", "test -e /nowhere/absent"), 1, "jail: ")
 }
 
+func TestExplainGrantsWhatIsNeverNamed(t *testing.T) {
+	harness.SkipInVM(t)
+	harness.Need(t, "python3")
+	d := newDesk(t)
+	for name, content := range map[string]string{
+		"main.py": "import helper, pkg.m", "helper.py": "print('helped')", "pkg/__init__.py": "", "pkg/m.py": "print('packaged')",
+		"diary.txt": "", "results/old": "",
+	} {
+		harness.WriteFile(t, d.dir, name, content)
+	}
+	command := d.paste(d.jail("run", "--explain", "--in", "main.py", "python3", "main.py"), "helped\npackaged\n", "(--in diary.txt)")
+	if strings.Contains(command, "diary") || strings.Contains(command, "results") {
+		t.Errorf("too much is copied by %s", command)
+	}
+	d.paste(d.jail("exec", "--explain", "main.py"), "helped\npackaged\n")
+	d.paste(d.jail("run", "--explain", "python3", "-m", "pkg.m"), "packaged\n")
+	d.paste(d.jail("run", "--explain", "sh", "-c", "echo 1 >results/new && echo written"), "written\n", "(--in results)")
+	if got := d.denials("sh", "-c", "mkdir -p results/new; ls"); len(got) > 0 && got[0].Likely {
+		t.Errorf("a program that has missed nothing: %+v", got)
+	}
+}
+
 func TestExplainGrantsScratchSpaceTasksAndCalls(t *testing.T) {
 	harness.SkipInVM(t)
 	d := newDesk(t)
 	d.paste(d.jail("run", "--explain", "sh", "-c", "trap 'rm /tmp/echo' EXIT; cp /bin/echo /tmp; /tmp/echo ran"), "ran\n", "a file in /tmp could not be executed")
 	d.paste(d.jail("run", "--explain", "--tmpfs=/tmp:1m", "sh", "-c", "trap 'rm /tmp/f' EXIT; head -c 2M /dev/zero >/tmp/f"), "", "/tmp was full at 1 MiB")
+	large := []string{"--disk", "20m", "--memory", "40m", "sh", "-c", "head -c 50M /dev/zero >f"}
+	for _, flags := range [][]string{{"run"}, {"run", "--explain"}, {"run", "--save-profile", "large.toml"}} {
+		d.paste(d.jail(append(flags, large...)...), "")
+	}
 	d.paste(d.jail("run", "--explain", "sh", "-c", "echo kept >/var/tmp/jail-hint && cat /var/tmp/jail-hint"), "kept\n", "(--tmpfs /var/tmp)")
 	d.paste(d.jail("run", "--explain", "--pids", "1", "sh", "-c", "/bin/true && /bin/echo forked"), "forked\n", "(--pids 512)")
 	d.paste(d.jail("run", "--explain", "--seccomp", "strict", "sh", "-c", "/bin/true && /bin/echo forked"), "forked\n", "(--seccomp default)")
@@ -79,6 +105,9 @@ func TestExplainGrantsConnections(t *testing.T) {
 	direct := []string{"--allow-host", address, "curl", "--noproxy", "*", "-fsS", server.URL}
 	d.paste(d.jail(append([]string{"run", "--explain"}, direct...)...), "served", "(--net relay)")
 	d.paste(d.jail(append([]string{"run"}, direct...)...), "served", "never used the proxy")
+	if got := d.denials(append([]string{"--net", "relay"}, direct...)...); len(got) > 0 && got[0].Likely {
+		t.Errorf("a connection through a relay: %+v", got)
+	}
 	byName := strings.Replace(address, "127.0.0.1", "localhost", 1)
 	d.paste(d.jail("run", "--explain", "--allow-host", byName, "curl", "-fsS", byName), "served", "--allow-host '"+address)
 	if got := d.jail("run", "--allow-host", "*.example.test", "false"); got.Stderr != "" {
@@ -102,6 +131,11 @@ func TestExplainWorksForSourceCodeAndSavesAProfile(t *testing.T) {
 		t.Errorf("the command does not take its grants from the profile: %s", command)
 	}
 	d.paste(d.jail("run", "--save-profile", "tasks.toml", "--pids=1", "sh", "-c", "/bin/true && /bin/echo forked"), "forked\n")
+	harness.WantMessage(t, d.jail("run", "--save-profile", "main.sh", "true"), 125, "main.sh", "overwrite")
+	d.jail("run", "--save-profile", "tasks.toml", "no-such-program")
+	if got := harness.ReadFile(t, d.dir+"/tasks.toml"); !strings.Contains(got, "pids") {
+		t.Errorf("after a run that never started, the profile is %q", got)
+	}
 	harness.WantMessage(t, d.jail("run", "--rw", ".", "--save-profile", "forged.toml", "true"), 125, "--save-profile", "outside --rw")
 	harness.WantMessage(t, d.jail("run", "--profile", "base.toml", "--save-profile", "base.toml", "true"), 125, "overwrite")
 }

@@ -66,8 +66,31 @@ func TestPatchForAPartOfARepositoryHasItsCommand(t *testing.T) {
 	dir := project(t, "git init -q; mkdir 'a b'") + "/a b"
 	got := runIn(t, dir, "--apply", "--out", "missing", "sh", "-c", "echo work > f")
 	command := regexp.MustCompile(`so use: (.*)`).FindStringSubmatch(got.Stderr)
-	if got.Exit != 125 || command == nil || onHost(t, dir, "ls; "+command[1]+"; cat f") != "work\n" {
+	if got.Exit != 125 || command == nil || onHost(t, dir, "ls; (cd /; "+command[1]+"); cat f") != "work\n" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOnlyAPatchIsReplacedAndOnlyByAnother(t *testing.T) {
+	dir := project(t, "echo 'echo mine' > fix.sh")
+	harness.WantMessage(t, runIn(t, dir, "--diff", dir+"/fix.sh", "true"), 125, "fix.sh", "overwrite")
+	patch := t.TempDir() + "/patch"
+	runIn(t, dir, "--diff", patch, "sh", "-c", "seq 1000 > long")
+	runIn(t, dir, "--diff", patch, "no-such-program")
+	if got := onHost(t, dir, "cat fix.sh; tail -n 1 "+patch); got != "echo mine\n+1000\n" {
+		t.Errorf("got %q", got)
+	}
+	runIn(t, dir, "--diff", patch, "sh", "-c", "echo 1 > short")
+	if got := harness.ReadFile(t, patch); !strings.HasSuffix(got, "\n+1\n") || strings.Contains(got, "long") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAPatchCanShareAFileWithJailsMessages(t *testing.T) {
+	dir := project(t, "")
+	got := onHost(t, t.TempDir(), harness.Binary(t, "jail")+" run --cow "+dir+":/w --diff /dev/stdout sh -c 'echo 1 > /w/f' >log 2>&1; cat log")
+	if !strings.HasPrefix(got, "diff --git a/f b/f\n") || !strings.Contains(got, "\n+1\njail: added f") {
+		t.Errorf("got %q", got)
 	}
 }
 

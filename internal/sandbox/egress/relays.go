@@ -55,6 +55,14 @@ func (grants Grants) Relays(ownPorts []uint16) (relays Relays) {
 	return relays
 }
 
+// ListenAt reports whether one of them has that address. A client that tries localhost by
+// IPv6 first goes on to IPv4, so the two count as one.
+func (relays Relays) ListenAt(at netip.AddrPort) bool {
+	return slices.ContainsFunc(relays, func(r relay) bool {
+		return r.at == at || r.to.host == "localhost" && at == netip.AddrPortFrom(netip.IPv6Loopback(), r.at.Port())
+	})
+}
+
 // Hosts returns the lines of /etc/hosts that lead the granted names to their relays.
 func (relays Relays) Hosts() string {
 	var lines []string

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/jail/jail/internal/sandbox/egress"
 	"github.com/jail/jail/mount"
 )
 
@@ -60,12 +61,15 @@ type Sandbox struct {
 	HostNetwork bool
 	AllowHosts  []string
 	Relay       bool
+	Relays      egress.Relays
+	Memory      int64 // the limit, or at most zero
 }
 
 // An Ending is what the supervisor knows of a run that is over.
 type Ending struct {
 	TaskLimit    int      // the limit at which a task was refused, or zero
 	RefusedHosts []string // by the proxy
+	Failed       bool
 }
 
 // Denials lists what was denied, with the likely causes of a failure first. It is
@@ -78,6 +82,9 @@ func (w *Watcher) Denials(end Ending) []Denial {
 			Kind: kindTasks, Subject: limit, Text: "a process or thread was refused at the limit of " + limit,
 			Likely: true, Flags: []string{"--pids", strconv.Itoa(MoreTasks(end.TaskLimit))},
 		})
+	}
+	if end.Failed && !slices.ContainsFunc(list, func(d Denial) bool { return d.Likely }) {
+		list = append(w.listingDenials(), list...)
 	}
 	slices.SortStableFunc(list, func(a, b Denial) int { return cmp.Compare(rank(a), rank(b)) })
 	return list[:min(len(list), maxDenials)]

@@ -53,7 +53,7 @@ func (v view) glance(f Failure) Denial {
 	for _, e := range v.Plan {
 		used, full := v.usage(e)
 		if full {
-			return fullDenial(e, "is full")
+			return v.fullDenial(e, "is full")
 		}
 		gone -= used
 	}
@@ -68,7 +68,7 @@ func (v view) glance(f Failure) Denial {
 		}
 		// A program that cleans up leaves only this trace: memory that was no process's own.
 		if e.Size > 0 && gone >= e.Size-e.Size/8 && gone-f.MaxRSS >= e.Size/2 {
-			return fullDenial(e, "may have been full")
+			return v.fullDenial(e, "may have been full")
 		}
 	}
 	if f.ProxyUnused && !v.Relay {

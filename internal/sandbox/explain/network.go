@@ -117,7 +117,7 @@ func (w *Watcher) connectionDenials(refusedByProxy []string) (list []Denial) {
 	}
 	for _, to := range n.addresses {
 		isLocal := to.Addr().IsLoopback() || to.Addr().IsUnspecified()
-		if !isLocal || !n.ownPorts[to.Port()] && strings.Contains(listeners, fmt.Sprintf(":%04X ", to.Port())) {
+		if !isLocal || !n.ownPorts[to.Port()] && !w.Relays.ListenAt(to) && strings.Contains(listeners, fmt.Sprintf(":%04X ", to.Port())) {
 			list = append(list, w.connectionDenial(to.String(), false))
 		}
 	}

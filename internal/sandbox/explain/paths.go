@@ -59,6 +59,9 @@ func (w *Watcher) notePath(c caller, call watchedCall) {
 		use = useOfOpen(c.arg(call.arg+1), missing > 0)
 	}
 	on := w.mountOf(resolved)
+	if call.use == opens && c.arg(call.arg+1)&unix.O_DIRECTORY != 0 && missing == 0 && isBox(on) {
+		w.noteListing(resolved)
+	}
 	switch isMkdir := call.nr == unix.SYS_MKDIRAT || c.Syscall() == "mkdir"; {
 	case on.Kind == mount.KindDevice || on.Kind == mount.KindDevpts:
 	case use == creates && on.Writable && missing <= 1:

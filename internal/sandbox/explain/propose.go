@@ -38,34 +38,35 @@ func (w *Watcher) pathDenials() (list []Denial) {
 	}
 	w.merge(h, found)
 	for _, p := range found {
-		switch {
-		case p.flag == "":
-		case p.flag == "--in" || p.flag == "--tmpfs" || p.host == p.inside:
-			p.Flags = []string{p.flag, p.host}
-		default:
-			p.Flags = []string{p.flag, p.host + ":" + p.inside}
-		}
-		list = append(list, p.Denial)
+		list = append(list, p.withFlags())
 	}
 	return list
+}
+
+func (p proposal) withFlags() Denial {
+	switch {
+	case p.flag == "":
+	case p.flag == "--in" || p.flag == "--tmpfs" || p.host == p.inside:
+		p.Flags = []string{p.flag, p.host}
+	default:
+		p.Flags = []string{p.flag, p.host + ":" + p.inside}
+	}
+	return p.Denial
 }
 
 // propose reports false if the call would have failed outside too.
 func (w *Watcher) propose(h *host, note pathNote) (p proposal, denied bool) {
 	on := w.mountOf(note.path)
 	switch {
-	case on.Target == mount.Box && on.Kind == mount.KindTmpfs:
-		// Outside, the program would have started in the caller's working directory.
-		name := strings.TrimPrefix(note.path, mount.Box+"/")
-		if !exists(name) || note.inDir {
+	case isBox(on) && note.inDir:
+		// The program could not make the file, for want of its directory.
+		dir := path.Dir(note.path)
+		if _, missing := w.resolve(dir, true); missing == 0 {
 			return p, false
 		}
-		p = proposal{Denial{Kind: kindMissing, Subject: note.path}, "--in", name, note.path}
-		p.Text = strconv.Quote(name) + " is in the current directory, and not in /box"
-		if top, _, _ := strings.Cut(name, "/"); top != name {
-			p.host = name + ":" + name
-		}
-		return p.checked(h.objection(name, false)), true
+		return proposeCopy(h, dir)
+	case isBox(on):
+		return proposeCopy(h, note.path)
 	case note.write:
 		return proposeWrite(h, note, on)
 	case !exists(note.path):
@@ -77,6 +78,22 @@ func (w *Watcher) propose(h *host, note pathNote) (p proposal, denied bool) {
 		p.host, p.inside = whole, whole
 	}
 	return p.checked(h.objection(note.path, false)), true
+}
+
+func isBox(e mount.Entry) bool { return e.Target == mount.Box && e.Kind == mount.KindTmpfs }
+
+// proposeCopy is for a path in /box. Outside, the program would have started in the caller's working directory.
+func proposeCopy(h *host, inside string) (p proposal, denied bool) {
+	name := strings.TrimPrefix(inside, mount.Box+"/")
+	if !exists(name) {
+		return p, false
+	}
+	p = proposal{Denial{Kind: kindMissing, Subject: inside}, "--in", name, inside}
+	p.Text = strconv.Quote(name) + " is in the current directory, and not in /box"
+	if strings.Contains(name, "/") {
+		p.host = name + ":" + name
+	}
+	return p.checked(h.objection(name, false)), true
 }
 
 func proposeWrite(h *host, note pathNote, on mount.Entry) (p proposal, denied bool) {

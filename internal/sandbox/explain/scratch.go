@@ -46,7 +46,7 @@ func (w *Watcher) scratchDenials() (list []Denial) {
 	for _, e := range w.Plan {
 		cure := []string{"--tmpfs", e.Target}
 		if w.full[e.Target] {
-			list = append(list, fullDenial(e, "was full"))
+			list = append(list, w.fullDenial(e, "was full"))
 			cure = list[len(list)-1].Flags // The larger tmpfs allows execution too.
 		}
 		if w.noExec[e.Target] {
@@ -56,12 +56,16 @@ func (w *Watcher) scratchDenials() (list []Denial) {
 	return list
 }
 
-// fullDenial proposes four times the size.
-func fullDenial(e mount.Entry, state string) Denial {
-	size := strconv.FormatInt(max(4*e.Size>>20, 64), 10) + "m"
+// fullDenial proposes four times the size, and the memory for that, since the files count as such.
+func (s Sandbox) fullDenial(e mount.Entry, state string) Denial {
+	mebibytes := max(4*e.Size>>20, 64)
+	size := strconv.FormatInt(mebibytes, 10) + "m"
 	flags := []string{"--tmpfs", e.Target + ":" + size}
 	if e.Target == mount.Box || e.CopyOnWrite {
 		flags = []string{"--disk", size}
+	}
+	if memory := s.Memory >> 20; s.Memory > 0 && mebibytes >= memory {
+		flags = append(flags, "--memory", strconv.FormatInt(memory+mebibytes, 10)+"m")
 	}
 	text := fmt.Sprintf("%s %s at %s", e.Target, state, units.FormatSize(e.Size))
 	return Denial{Kind: kindFull, Subject: e.Target, Text: text, Likely: true, Flags: flags}

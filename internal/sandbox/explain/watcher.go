@@ -45,6 +45,7 @@ type Watcher struct {
 
 	calls   []Denial
 	paths   pathNotes
+	listed  []string // directories in /box
 	network networkNotes
 	full    map[string]bool // by the tmpfs's path
 	noExec  map[string]bool

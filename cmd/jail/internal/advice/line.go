@@ -61,7 +61,7 @@ func (o option) setting() string {
 	case "tmpfs":
 		target, _, _ := strings.Cut(o.value, ":")
 		return "mount " + filepath.Clean(target)
-	case "pids", "disk", "seccomp", "profile", "net":
+	case "pids", "disk", "memory", "seccomp", "profile", "net":
 		return o.name
 	}
 	return o.name + " " + o.value

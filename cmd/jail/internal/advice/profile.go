@@ -12,11 +12,14 @@ import (
 	"github.com/jail/jail/nsjail"
 )
 
+// ProfileStart is the first line of every [Profile].
+const ProfileStart = "# The program chose what to try, so read this before you use it.\n"
+
 // Profile writes the grants of the likely denials as a profile, on top of the run's own
 // if it had one, and with the image of --image. A profile has no key for --in.
 func Profile(denials []nsjail.Denial, extends, image string) string {
 	var out strings.Builder
-	out.WriteString("# The program chose what to try, so read this before you use it.\nversion = 1\n")
+	out.WriteString(ProfileStart + "version = 1\n")
 	if toolchain.IsPath(extends) {
 		extends, _ = filepath.Abs(extends) // The run has opened it already.
 	}
@@ -33,6 +36,7 @@ func Profile(denials []nsjail.Denial, extends, image string) string {
 	}{
 		{"--ro", "ro", true}, {"--rw", "rw", true}, {"--tmpfs", "tmpfs", true}, {"--allow-host", "allow_hosts", true},
 		{"--seccomp", "seccomp", false}, {"--pids", "limits.pids", false}, {"--disk", "limits.disk", false},
+		{"--memory", "limits.memory", false},
 	} {
 		var values []string
 		for pair := range slices.Chunk(pairsOf(cure, key.flag), 2) {

@@ -121,7 +121,7 @@ func (r *Replacement) Write(write func(io.Writer) error) error {
 }
 
 func (r *Replacement) append(write func(io.Writer) error) error {
-	stream, err := os.OpenFile(r.target, os.O_WRONLY|os.O_APPEND, 0)
+	stream, err := openShared(r.target)
 	if err != nil {
 		return err
 	}

@@ -3,10 +3,15 @@
 package reportfile
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/sandbox/grants"
 	"github.com/jail/jail/nsjail"
@@ -21,6 +26,47 @@ func Open(name string, config nsjail.Config, cmd nsjail.Cmd) (*os.File, error) {
 // OpenFor is Open for the file of any flag. With applying, the program's changes to
 // a copy-on-write grant will reach the host.
 func OpenFor(flag, name string, config nsjail.Config, cmd nsjail.Cmd, applying bool) (*os.File, error) {
+	return open(flag, name, config, cmd, applying, os.O_APPEND|os.O_TRUNC)
+}
+
+// OpenToReplace is like OpenFor, but the file stays as it is until it is written, and [Finish]
+// is called. One that exists must be empty or begin with start, as an earlier one of its kind
+// does. That saves a script whose name has become the flag's value by mistake.
+func OpenToReplace(flag, name, start string, config nsjail.Config, cmd nsjail.Cmd, applying bool) (*os.File, error) {
+	file, err := open(flag, name, config, cmd, applying, 0)
+	if file == nil || isShared(name) {
+		return file, err
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !beginsWith(name, start) {
+		file.Close()
+		return nil, fmt.Errorf("%s %q would overwrite a file that %s has not written: remove it, or choose another", flag, name, flag)
+	}
+	return file, nil
+}
+
+func beginsWith(name, start string) bool {
+	file, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	first, _ := bufio.NewReader(file).Peek(len(start)) // A shorter file gives less.
+	return string(first) == start
+}
+
+// Finish closes a file, and drops what it held beyond the end of what has been written.
+func Finish(file *os.File) error {
+	info, err := file.Stat()
+	if err == nil && info.Mode().IsRegular() && !isShared(file.Name()) {
+		var end int64
+		if end, err = file.Seek(0, io.SeekCurrent); err == nil {
+			err = file.Truncate(end)
+		}
+	}
+	return errors.Join(err, file.Close())
+}
+
+func open(flag, name string, config nsjail.Config, cmd nsjail.Cmd, applying bool, mode int) (*os.File, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -40,15 +86,28 @@ func OpenFor(flag, name string, config nsjail.Config, cmd nsjail.Cmd, applying b
 	if isAmong(name, possibleInputs(flag, config, cmd)) {
 		return nil, fmt.Errorf("%s %q would overwrite an input of this run: choose another file", flag, name)
 	}
-	mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	if !isShared(name) {
-		mode |= os.O_TRUNC
+	var report *os.File
+	if isShared(name) {
+		report, err = openShared(name)
+	} else {
+		report, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|mode, 0o666)
 	}
-	report, err := os.OpenFile(name, mode, 0o666)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	return report, nil
+}
+
+// openShared copies jail's own descriptor if that is the file, since two with an offset each
+// would overwrite each other's text.
+func openShared(name string) (*os.File, error) {
+	for fd, own := range []string{1: "/dev/stdout", 2: "/dev/stderr"} {
+		if isAmong(name, []string{own}) {
+			copied, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+			return os.NewFile(uintptr(copied), name), err
+		}
+	}
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 }
 
 // isShared reports whether a name, such as /dev/stderr, may lead to a file that others

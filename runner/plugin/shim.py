@@ -215,12 +215,20 @@ def read_source(file: str) -> str:
 
 
 def enclosing_package(file: str, names: dict[str, Any]) -> str:
-    """Load the package that a file is a part of, and return its name, or "" if there is none."""
+    """Load the package that a file's relative imports need, and return its name, or else ""."""
     folder, base = os.path.split(file)
     if base == "__init__.py":
         folder = os.path.dirname(folder)
+    elif not has_relative_import(file):
+        return ""
     init = os.path.join(folder, "__init__.py")
     return load(init, names).__name__ if folder != "/" and os.path.isfile(init) else ""
+
+
+def has_relative_import(file: str) -> bool:
+    """Report whether a line of a file begins one."""
+    words = (line.split() for line in read_source(file).splitlines())
+    return any(len(line) > 1 and line[0] == "from" and line[1].startswith(".") for line in words)
 
 
 def module_name(file: str, package: str) -> str:
@@ -348,7 +356,8 @@ def describe(error: BaseException, file: str, prefix: str) -> dict[str, object]:
     for name, source in sources.items():
         linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
     report = traceback.TracebackException.from_exception(error)
-    while report.stack and report.stack[0].filename not in sources:
+    own = (*sources, os.path.dirname(file) + "/") if os.path.isabs(file) else tuple(sources)
+    while report.stack and not report.stack[0].filename.startswith(own):
         del report.stack[0]
     lines = [frame.lineno for frame in report.stack if frame.filename == file]
     message, line = str(error), lines[-1] if lines else 0

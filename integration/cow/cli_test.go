@@ -88,9 +88,11 @@ func TestOnlyAPatchIsReplacedAndOnlyByAnother(t *testing.T) {
 
 func TestAPatchCanShareAFileWithJailsMessages(t *testing.T) {
 	dir := project(t, "")
-	got := onHost(t, t.TempDir(), harness.Binary(t, "jail")+" run --cow "+dir+":/w --diff /dev/stdout sh -c 'echo 1 > /w/f' >log 2>&1; cat log")
-	if !strings.HasPrefix(got, "diff --git a/f b/f\n") || !strings.Contains(got, "\n+1\njail: added f") {
-		t.Errorf("got %q", got)
+	for _, name := range []string{"/dev/stdout", "/proc/self/fd/2"} {
+		got := onHost(t, t.TempDir(), harness.Binary(t, "jail")+" run --cow "+dir+":/w --diff "+name+" sh -c 'echo 1 | tee /w/f' >log 2>&1; cat log")
+		if !strings.HasPrefix(got, "1\ndiff --git a/f b/f\n") || !strings.Contains(got, "\n+1\njail: added f") {
+			t.Errorf("%s gave %q", name, got)
+		}
 	}
 }
 

@@ -113,7 +113,7 @@ func openShared(name string) (*os.File, error) {
 // isShared reports whether a name, such as /dev/stderr, may lead to a file that others
 // write to as well.
 func isShared(name string) bool {
-	return strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/shm/")
+	return strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/shm/") || strings.HasPrefix(name, "/proc/self/fd/")
 }
 
 // possibleInputs lists stdin, the copies, the grants, and every word of the command

@@ -46,7 +46,7 @@ func TestExplainGrantsWhatIsNeverNamed(t *testing.T) {
 	d := newDesk(t)
 	for name, content := range map[string]string{
 		"main.py": "import helper, pkg.m", "helper.py": "print('helped')", "pkg/__init__.py": "", "pkg/m.py": "print('packaged')",
-		"diary.txt": "", "results/old": "",
+		"diary.txt": "", "diary.py": "", "results/old": "",
 	} {
 		harness.WriteFile(t, d.dir, name, content)
 	}

@@ -4,6 +4,8 @@ package explain
 // do, never names what it misses. So this file has to guess.
 
 import (
+	"bufio"
+	"io"
 	"os"
 	"path"
 	"slices"
@@ -12,8 +14,8 @@ import (
 	"github.com/jail/jail/mount"
 )
 
-// The bounds on the directories that are noted, and on the files that are reported.
-const maxListed, maxGuesses = 8, 20
+// The bounds on the directories that are noted, the files that are reported, and the bytes read of a script.
+const maxListed, maxGuesses, maxScript = 8, 20, 256 << 10
 
 func (w *Watcher) noteListing(dir string) {
 	if len(w.listed) < maxListed && !slices.Contains(w.listed, dir) {
@@ -38,27 +40,47 @@ func (w *Watcher) listingDenials() (list []Denial) {
 	return list
 }
 
-// missingFrom returns paths in /box. Likely are Python's packages, and files of a type that has
-// been copied in, such as a module beside a script.
+// missingFrom returns paths in /box. Likely are the Python modules that a script there names in
+// an import, or with no such script, as under `python -m`, the packages.
 func (w *Watcher) missingFrom(dir string) (likely, others []string) {
 	outside := "." + strings.TrimPrefix(dir, mount.Box)
 	entries, _ := os.ReadDir(outside) // The program may have made it.
-	var absent []string
-	copiedTypes := map[string]bool{}
+	var absent, imported []string
+	hasScript := false
 	for _, entry := range entries[:min(len(entries), maxSearched)] {
 		name := entry.Name()
-		if _, missing := w.resolve(path.Join(dir, name), false); missing == 0 {
-			copiedTypes[path.Ext(name)] = true
-		} else if !strings.HasPrefix(name, ".") && name != "__pycache__" {
+		_, missing := w.resolve(path.Join(dir, name), false)
+		if missing == 0 && path.Ext(name) == ".py" && entry.Type().IsRegular() {
+			hasScript = true
+			imported = append(imported, wordsOfImports(path.Join(outside, name))...)
+		} else if missing > 0 && !strings.HasPrefix(name, ".") && name != "__pycache__" {
 			absent = append(absent, name)
 		}
 	}
 	for _, name := range absent {
-		if path.Ext(name) != "" && copiedTypes[path.Ext(name)] || exists(path.Join(outside, name, "__init__.py")) {
+		if slices.Contains(imported, strings.TrimSuffix(name, ".py")) || !hasScript && exists(path.Join(outside, name, "__init__.py")) {
 			likely = append(likely, path.Join(dir, name))
 		} else {
 			others = append(others, path.Join(dir, name))
 		}
 	}
 	return likely, others
+}
+
+// wordsOfImports returns the names in the lines of a script that begin an import.
+func wordsOfImports(script string) (words []string) {
+	file, err := os.Open(script)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	for lines := bufio.NewScanner(io.LimitReader(file, maxScript)); lines.Scan(); {
+		line := strings.FieldsFunc(lines.Text(), func(r rune) bool { return strings.ContainsRune(" \t,.;\ufeff", r) })
+		if len(line) > 1 && line[0] == "import" {
+			words = append(words, line[1:]...)
+		} else if len(line) > 1 && line[0] == "from" {
+			words = append(words, line[1])
+		}
+	}
+	return words
 }

@@ -82,8 +82,8 @@ func useFiles(t *testing.T, w *nsjail.Workspace, mark string) error {
 
 func TestSoakCommandsOfOneWorkspaceEndRightAndLeaveNothing(t *testing.T) {
 	const callers = 8
-	perCaller := 60
-	if os.Getenv("JAIL_SOAK") == "full" {
+	perCaller, isFull := 60, os.Getenv("JAIL_SOAK") == "full"
+	if isFull {
 		perCaller = 6250
 	} else if harness.InVM() {
 		perCaller = 6
@@ -125,7 +125,7 @@ func TestSoakCommandsOfOneWorkspaceEndRightAndLeaveNothing(t *testing.T) {
 	harness.Eventually(t, "no process or descriptor is left", func() bool { return descriptors() <= most && len(tracker.Programs()) == 0 })
 	memory := harness.ProcStatus(init, "RssAnon")
 	t.Logf("after %d calls the init has %d KiB of its own", callers*perCaller, memory)
-	if memory > 16<<10 {
+	if isFull && memory > 8<<10 { // The short form also runs with the race detector, which takes more.
 		t.Error("the init has grown")
 	}
 }

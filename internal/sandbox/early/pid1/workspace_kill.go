@@ -5,8 +5,8 @@ package pid1
 
 import (
 	"errors"
-	"slices"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -56,7 +56,7 @@ func (w *workspace) killNamespace(namespace string) {
 	for pass, again := 0, namespace != ""; again && pass < mostPasses; pass++ {
 		again = false
 		names, _ := rawfs.List(w.unhiddenProc, ".")
-		for _, name := range slices.Backward(names) { // The newest is the likeliest to fork next.
+		for _, name := range names {
 			pid, err := strconv.Atoi(name)
 			if err != nil || seen[pid] {
 				continue
@@ -70,6 +70,18 @@ func (w *workspace) killNamespace(namespace string) {
 				again = true
 			}
 		}
+		if again {
+			w.killNewest(namespace)
+		}
+	}
+}
+
+// killNewest catches a process that forks and exits faster than all processes can be listed.
+func (w *workspace) killNewest(namespace string) {
+	load, _ := rawfs.ReadFile(w.unhiddenProc, "loadavg") // It ends with the pid that was given out last.
+	pid, err := strconv.Atoi(strings.TrimSpace(load[strings.LastIndexByte(load, ' ')+1:]))
+	if err == nil && w.namespaceOf(pid) == namespace {
+		_ = unix.Kill(pid, unix.SIGKILL) // ESRCH: it has just ended
 	}
 }
 

@@ -219,10 +219,10 @@ def enclosing_package(file: str, names: dict[str, Any]) -> str:
     folder, base = os.path.split(file)
     if base == "__init__.py":
         folder = os.path.dirname(folder)
-    elif not has_relative_import(file):
-        return ""
     init = os.path.join(folder, "__init__.py")
-    return load(init, names).__name__ if folder != "/" and os.path.isfile(init) else ""
+    if folder == "/" or not os.path.isfile(init):
+        return ""
+    return load(init, names).__name__ if base == "__init__.py" or has_relative_import(file) else ""
 
 
 def has_relative_import(file: str) -> bool:
@@ -260,11 +260,12 @@ def load(file: str, names: dict[str, Any]) -> types.ModuleType:
     if file not in loaded:
         package = enclosing_package(file, names)
         name = module_name(file, package)
-        if not (package and name in sys.modules):  # its package may have imported it
-            scope = vars(new_module(file, name))
-            scope.update(names)
-            evaluate(read_source(file), file, scope)
-        loaded[file] = sys.modules[name]
+        if not (package and name in sys.modules):
+            module = loaded[file] = new_module(file, name)
+            vars(module).update(names)  # first, so that the file's own definitions win
+            evaluate(read_source(file), file, vars(module))
+            return module
+        loaded[file] = sys.modules[name]  # its package has imported it
     vars(loaded[file]).update(names)
     return loaded[file]
 

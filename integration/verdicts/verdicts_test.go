@@ -126,7 +126,10 @@ func TestV4CPUTimeCountsEveryTask(t *testing.T) {
 			// Each task burns 100 ms.
 			harness.WantCPUTime(t, "the CPU time of three tasks", func() (nsjail.Report, bool) {
 				all := run(t, nsjail.Limits{}, kind+" 3")
-				return all, all.Status == nsjail.OK && all.CPUTimeMS >= 295 && all.CPUTimeMS <= 300+float64(harness.ScaledMS(200))
+				if all.Status != nsjail.OK || all.CPUTimeMS < 295 {
+					t.Errorf("three tasks: %+v", all)
+				}
+				return all, all.CPUTimeMS <= 300+float64(harness.ScaledMS(200))
 			})
 			limits := nsjail.Limits{CPUTime: 250 * time.Millisecond}
 			harness.WantVerdict(t, run(t, limits, kind+" 3 sleep "+workload.Forever), "cpu_time_limit SIGKILL")
@@ -151,6 +154,9 @@ func TestV4TimeLimitsAreIndependent(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			harness.WantCPUTime(t, c.want, func() (nsjail.Report, bool) {
 				r := run(t, c.limits, c.steps)
+				if r.Status != nsjail.CPUTimeLimit { // A stall can cause no other wrong status.
+					harness.WantVerdict(t, r, c.want)
+				}
 				return r, string(r.Status) == c.want
 			})
 		})

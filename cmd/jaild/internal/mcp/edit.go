@@ -69,7 +69,8 @@ func (in editInput) applyTo(text string) (edited string, count int, err error) {
 		start := offsetIn(text, at)
 		out.WriteString(text[:start])
 		out.WriteString(to)
-		text, searched = text[offsetIn(text, at+len(from)):], searched[at+len(from):]
+		end := start + offsetIn(text[start:], len(from))
+		text, searched = text[end:], searched[at+len(from):]
 	}
 	return out.String() + text, count, nil
 }

@@ -1,12 +1,15 @@
 package mcp
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/jail/jail/cmd/jaild/internal/jsonparts"
 )
 
 // maxText is how many bytes of a stream or a file go into one result.
@@ -61,12 +64,10 @@ func (t *tail) take(moreMayFollow bool) (kept []byte, omitted int64) {
 
 // finishedLength leaves out a last character that is incomplete, or a CR that an LF may follow.
 func finishedLength(text []byte) int {
-	for start := len(text) - 1; start >= max(len(text)-(utf8.UTFMax-1), 0); start-- {
-		if !utf8.FullRune(text[start:]) || string(text[start:]) == "\r" {
-			return start
-		}
+	if bytes.HasSuffix(text, []byte("\r")) {
+		return len(text) - 1
 	}
-	return len(text)
+	return jsonparts.WholeCharacters(text)
 }
 
 // oneLine escapes a name for a list that has a line for each.

@@ -45,10 +45,11 @@ func (c *command) stopAwaitingOutput() {
 // appendAwaitedOutputs asks for no event, since a poll always reports that the last writer has gone.
 func (w *workspace) appendAwaitedOutputs(fds []unix.PollFd) []unix.PollFd {
 	for _, c := range w.commands {
+		if !c.reaped {
+			continue
+		}
 		for _, fd := range c.outputs {
-			if c.reaped {
-				fds = append(fds, unix.PollFd{Fd: int32(fd)})
-			}
+			fds = append(fds, unix.PollFd{Fd: int32(fd)})
 		}
 	}
 	return fds
